@@ -2,7 +2,7 @@ version: v2
 clean: true
 plugins:
   - local: [node, node_modules/ts-proto/protoc-gen-ts_proto]
-    out: src/contract/gen
+    out: src/api/gen
     strategy: all
     opt:
       - outputServices=generic-definitions

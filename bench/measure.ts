@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { programPath } from "../src/contract/programs.js";
+import { programPath } from "../src/base/programs.js";
 import { Host } from "../test/support/host.js";
 import { upStubs } from "../test/support/seats.js";
 

@@ -1,7 +1,7 @@
-import type { Client } from "../src/client/client.js";
-import { broadcast, send } from "../src/client/messages.js";
-import { changeItem, createItem, listItems, nextItems } from "../src/client/queue.js";
-import { getState, putState } from "../src/client/state.js";
+import type { Client } from "../src/clients/core/client.js";
+import { broadcast, send } from "../src/clients/core/messages.js";
+import { changeItem, createItem, listItems, nextItems } from "../src/clients/core/queue.js";
+import { getState, putState } from "../src/clients/core/state.js";
 import type { Host } from "../test/support/host.js";
 import { BODY, upMany } from "./measure.js";
 import { chain, runToEnd, writeGraph } from "./runs.js";

@@ -1,11 +1,11 @@
 import { getTableColumns, getTableName } from "drizzle-orm";
 import type { PgTable } from "drizzle-orm/pg-core";
-import { outbox } from "../src/mesh/tables.js";
-import { items } from "../src/queue/tables.js";
-import { runs, steps } from "../src/runs/tables.js";
-import { stateRecords } from "../src/state/tables.js";
-import type { Sql } from "../src/store/database.js";
-import { events } from "../src/store/tables.js";
+import { outbox } from "../src/features/hosts/tables.js";
+import { items } from "../src/features/queue/tables.js";
+import { runs, steps } from "../src/features/runs/tables.js";
+import { stateRecords } from "../src/features/state/tables.js";
+import type { Sql } from "../src/platform/store/database.js";
+import { events } from "../src/platform/store/tables.js";
 import { onDatabaseOf } from "../test/store/support.js";
 import type { Host } from "../test/support/host.js";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { startNode } from "../src/client/start-node.js";
+import { startNode } from "../src/clients/core/start-node.js";
 import { elapsedMs, percentile, type Section, upMany, withHosts } from "./measure.js";
 import { cpuMs, memoryMb } from "./processes.js";
 

@@ -1,7 +1,7 @@
 import { appendFileSync } from "node:fs";
-import type { Client } from "../src/client/client.js";
-import { readEvents } from "../src/client/events.js";
-import { followRun, startRun } from "../src/client/runs.js";
+import type { Client } from "../src/clients/core/client.js";
+import { readEvents } from "../src/clients/core/events.js";
+import { followRun, startRun } from "../src/clients/core/runs.js";
 import type { Host } from "../test/support/host.js";
 import { elapsedMs, inParallel, medianMs, type Section, withHosts } from "./measure.js";
 

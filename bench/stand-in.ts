@@ -1,10 +1,10 @@
-import { Multiplexer } from "../src/contract/multiplexer.js";
-import { mintCertificate } from "../src/mesh/certificate.js";
-import { dial, fetchCertificate } from "../src/mesh/dial.js";
-import { pairWith } from "../src/mesh/pairing.js";
-import { pairingKeyFrom } from "../src/mesh/pairing-key.js";
-import { PeerRpc, PROTOCOL } from "../src/mesh/protocol.js";
-import { lost, Wire } from "../src/mesh/wire.js";
+import { mintCertificate } from "../src/features/hosts/certificate.js";
+import { dial, fetchCertificate } from "../src/features/hosts/dial.js";
+import { pairWith } from "../src/features/hosts/pairing.js";
+import { pairingKeyFrom } from "../src/features/hosts/pairing-key.js";
+import { PeerRpc, PROTOCOL } from "../src/features/hosts/protocol.js";
+import { lost, Wire } from "../src/features/hosts/wire.js";
+import { Multiplexer } from "../src/platform/grpc/multiplexer.js";
 import { type Host, TOKEN } from "../test/support/host.js";
 import { freePort } from "../test/support/ports.js";
 

@@ -1,4 +1,4 @@
-import type { Rig } from "../src/client/library.js";
+import type { Rig } from "../src/clients/library/library.js";
 import { BODY } from "./measure.js";
 import { CROWD_SEAT, OTHER_SEAT, SEAT } from "./sizes.js";
 

@@ -1,7 +1,7 @@
-import { send } from "../src/client/messages.js";
-import { changeItem, createItem } from "../src/client/queue.js";
-import { startRun } from "../src/client/runs.js";
-import { OPERATOR } from "../src/contract/names.js";
+import { OPERATOR } from "../src/api/names.js";
+import { send } from "../src/clients/core/messages.js";
+import { changeItem, createItem } from "../src/clients/core/queue.js";
+import { startRun } from "../src/clients/core/runs.js";
 import { rigFile } from "../test/seats/support.js";
 import { BODY, upMany } from "./measure.js";
 import { SEAT, type Site } from "./sizes.js";

@@ -1,8 +1,8 @@
 import { Client as McpClient } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { connect, type Rig } from "../src/client/library.js";
-import { formatBytes, MIB } from "../src/contract/limits.js";
-import { programPath } from "../src/contract/programs.js";
+import { formatBytes, MIB } from "../src/api/limits.js";
+import { programPath } from "../src/base/programs.js";
+import { connect, type Rig } from "../src/clients/library/library.js";
 import { BODY, type Row, type Section } from "./measure.js";
 import { SEAT, type Site, type Sites, type Trial, turnAbout, withSizes } from "./sizes.js";
 import { libraryCalls, mcpCalls } from "./sweep-calls.js";

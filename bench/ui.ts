@@ -1,5 +1,5 @@
-import { send } from "../src/client/messages.js";
-import { createItem } from "../src/client/queue.js";
+import { send } from "../src/clients/core/messages.js";
+import { createItem } from "../src/clients/core/queue.js";
 import { launchBrowser, startUi } from "../test/ui/support.js";
 import { BODY, inParallel, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
 

@@ -30,7 +30,7 @@ const bundle = (file) =>
     supported: { "dynamic-import": false },
     logLevel: "warning",
   });
-const library = "src/client/library.ts";
+const library = "src/clients/library/library.ts";
 const declarations =
   "--ignoreConfig --declaration --emitDeclarationOnly --noCheck --strict --target es2023 --module nodenext --types node";
 await Promise.all([
@@ -56,7 +56,7 @@ await Promise.all([
 ]);
 
 await build({
-  entryPoints: ["app.tsx", "app.css", "index.html", "icon.svg"].map((file) => join("src/ui/page", file)),
+  entryPoints: ["app.tsx", "app.css", "index.html", "icon.svg"].map((file) => join("src/clients/ui/page", file)),
   outdir: "dist/ui",
   loader: { ".html": "copy", ".svg": "copy" },
   bundle: true,

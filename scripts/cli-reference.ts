@@ -1,5 +1,5 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
-import { examplesOf, fullName, TOPICS, topicOf } from "../src/cli/help.js";
+import { examplesOf, fullName, TOPICS, topicOf } from "../src/clients/cli/help.js";
 
 /** Every visible command below `parent`, in the order of the help. */
 export function commandsBelow(parent: CommandUnknownOpts): CommandUnknownOpts[] {

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
-import { buildProgram } from "../src/cli/program.js";
-import { packagePath } from "../src/contract/programs.js";
+import { packagePath } from "../src/base/programs.js";
+import { buildProgram } from "../src/clients/cli/program.js";
 import { cliReference } from "./cli-reference.js";
 
 writeFileSync(packagePath("docs", "cli.md"), cliReference(await buildProgram()));

@@ -1,15 +1,15 @@
 // Writes the JSON Schema of each file format into dist/schemas, for editors.
 import { mkdirSync, writeFileSync } from "node:fs";
-import type { Schema } from "../src/files/schema.js";
-import type { Action } from "../src/runs/action.js";
-import { AGENT_CONFIG } from "../src/runs/actions/agent.js";
-import { MCP_CALL_CONFIG } from "../src/runs/actions/mcp-call.js";
-import { basicActions } from "../src/runs/actions/registry.js";
-import { PIPELINE_SCHEMA } from "../src/runs/pipeline/schema.js";
-import { PROJECT_SCHEMA, SECRETS_SCHEMA } from "../src/runs/project.js";
-import { workflowSchema } from "../src/runs/workflow/schema.js";
-import { AGENT_SCHEMA } from "../src/seats/spec/agent-schema.js";
-import { RIG_SCHEMA } from "../src/seats/spec/rig-schema.js";
+import { PIPELINE_SCHEMA } from "../src/features/pipelines/schema.js";
+import type { Action } from "../src/features/runs/action.js";
+import { AGENT_CONFIG } from "../src/features/runs/actions/agent.js";
+import { MCP_CALL_CONFIG } from "../src/features/runs/actions/mcp-call.js";
+import { basicActions } from "../src/features/runs/actions/registry.js";
+import { PROJECT_SCHEMA, SECRETS_SCHEMA } from "../src/features/runs/project.js";
+import { workflowSchema } from "../src/features/runs/workflow/schema.js";
+import { AGENT_SCHEMA } from "../src/features/seats/spec/agent-schema.js";
+import { RIG_SCHEMA } from "../src/features/seats/spec/rig-schema.js";
+import type { Schema } from "../src/platform/files/schema.js";
 
 /** Those that only a running node can make are known here by their config. */
 const ACTIONS = new Map<string, Pick<Action, "config">>([

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { programPath } from "../src/contract/programs.js";
+import { programPath } from "../src/base/programs.js";
 import { DATABASES } from "./support/host.js";
 import { arrival, as, received, startLoggingHost } from "./support/seats.js";
 

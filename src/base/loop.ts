@@ -1,7 +1,7 @@
+import { type Backoff, backoffMs } from "./backoff.js";
 import type { Log } from "./log.js";
 
-const FIRST_RETRY_MS = 50;
-const LAST_RETRY_MS = 2000;
+const RETRY: Backoff = { firstMs: 50, maxMs: 2000 };
 
 /**
  * The lifecycle of all background work. `step` runs after each `wake`, never twice at once, and once more if it was
@@ -58,7 +58,7 @@ export class Loop {
         this.#failures = 0;
       } catch (error) {
         if (this.#failures === 0) this.log.warn({ err: error, loop: this.name }, "a step failed and will be retried");
-        this.wakeIn(Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LAST_RETRY_MS));
+        this.wakeIn(backoffMs(RETRY, ++this.#failures));
         break;
       }
     }

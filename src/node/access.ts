@@ -1,4 +1,4 @@
-import type { Method } from "../contract/rpc.js";
+import type { Method } from "../api/rpc.js";
 import {
   BackupRpc,
   ChatRpc,
@@ -19,7 +19,7 @@ import {
   TranscriptRpc,
   ViewRpc,
   WorkerRpc,
-} from "../contract/services.js";
+} from "../api/services.js";
 
 /** Who may make a call from another host. One that is not listed here is denied to all of them. */
 export const ACCESS: Record<"local" | "manage" | "peer", Method[]> = {

@@ -1,11 +1,11 @@
 import { dirname } from "node:path";
-import type { Environment } from "../contract/environment.js";
-import { RigError } from "../contract/errors.js";
-import { urlPasswords } from "../contract/masker.js";
-import { shellWords } from "../contract/shell.js";
-import { type Server, serverFor } from "../runs/mcp/server.js";
-import { Surroundings } from "../runs/surroundings.js";
-import type { McpServerPlan, RigPlan } from "../seats/spec/plan.js";
+import type { Environment } from "../api/environment.js";
+import { RigError } from "../api/errors.js";
+import { urlPasswords } from "../base/masker.js";
+import { shellWords } from "../base/shell.js";
+import { type Server, serverFor } from "../features/runs/mcp/server.js";
+import { RunEnvironment } from "../features/runs/run-environment.js";
+import type { McpServerPlan, RigPlan } from "../features/seats/spec/plan.js";
 
 const START_VARIABLE = "RIGMESH_SERVER_START";
 
@@ -22,10 +22,11 @@ function planOf({ reach }: Server, written: McpServerPlan): McpServerPlan {
 export function agentServers({ file, mcpServers, seats }: RigPlan, env: Environment): RigPlan["mcpServers"] {
   const servers = Object.entries(mcpServers).map(([name, plan]) => {
     try {
-      const surroundings = new Surroundings("", [dirname(file)], env, []);
-      const filled = planOf(serverFor({ name, file, plan }, surroundings), plan);
+      const runEnvironment = new RunEnvironment("", [dirname(file)], env, []);
+      const filled = planOf(serverFor({ name, file, plan }, runEnvironment), plan);
       const secretUrl =
-        "url" in filled && (urlPasswords(filled.url).length > 0 || surroundings.masker.text(filled.url) !== filled.url);
+        "url" in filled &&
+        (urlPasswords(filled.url).length > 0 || runEnvironment.masker.text(filled.url) !== filled.url);
       if (secretUrl && seats.some(({ runtime }) => runtime === "codex")) {
         const message = "Its URL holds a secret, and Codex would show that to every user on its command line.";
         throw new RigError("invalid_file", message, "Pass the secret in `headers` instead.");

@@ -4,8 +4,8 @@ import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RigError, systemCode } from "../contract/errors.js";
-import { socketPath } from "../contract/home.js";
+import { RigError, systemCode } from "../api/errors.js";
+import { socketPath } from "../api/home.js";
 
 const ATTEMPTS = 40;
 const ANSWER_TIMEOUT_MS = 2000;

@@ -8,14 +8,14 @@ import {
   type ServerUnaryCall,
   type sendUnaryData,
 } from "@grpc/grpc-js";
-import { grpcFailure } from "../base/grpc-failure.js";
-import { type CallFrame, CallHeader } from "../contract/gen/rigmesh/v1/common.js";
-import { nodeSocket } from "../contract/home.js";
-import { LIMITS } from "../contract/limits.js";
-import { canceled, Multiplexer } from "../contract/multiplexer.js";
-import { decode, grpcMethod, HEADER_KEY } from "../contract/rpc.js";
-import { NodeRpc } from "../contract/services.js";
-import type { Store } from "../store/store.js";
+import { type CallFrame, CallHeader } from "../api/gen/rigmesh/v1/common.js";
+import { nodeSocket } from "../api/home.js";
+import { LIMITS } from "../api/limits.js";
+import { decode, grpcMethod, HEADER_KEY } from "../api/rpc.js";
+import { NodeRpc } from "../api/services.js";
+import { canceled, Multiplexer } from "../platform/grpc/multiplexer.js";
+import { grpcFailure } from "../platform/grpc/status.js";
+import type { Store } from "../platform/store/store.js";
 import type { Router } from "./router.js";
 import { addStandardServices } from "./standard-services.js";
 

@@ -1,9 +1,9 @@
 import { copyFileSync, statSync, truncateSync } from "node:fs";
 import { destination, multistream, pino, stdTimeFunctions } from "pino";
+import { nodeLog } from "../api/home.js";
+import { MIB } from "../api/limits.js";
 import type { Log } from "../base/log.js";
 import { Loop } from "../base/loop.js";
-import { nodeLog } from "../contract/home.js";
-import { MIB } from "../contract/limits.js";
 
 const LARGEST_LOG_BYTES = 16 * MIB;
 const CHECK_EVERY_MS = 600_000;

@@ -3,10 +3,10 @@
 //   as-before  with the saved settings alone, if there are any
 //   restore FILE [yes]
 import { setFlagsFromString } from "node:v8";
+import { NODE_SECRETS } from "../api/environment.js";
+import { RigError } from "../api/errors.js";
+import { ensureHome, homeFrom } from "../api/home.js";
 import type { Log } from "../base/log.js";
-import { NODE_SECRETS } from "../contract/environment.js";
-import { RigError } from "../contract/errors.js";
-import { ensureHome, homeFrom } from "../contract/home.js";
 import { lockHome } from "./home-lock.js";
 import { openLog } from "./log.js";
 import { startNode } from "./node.js";

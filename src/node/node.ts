@@ -1,58 +1,59 @@
 import { Registry } from "prom-client";
+import { RigError } from "../api/errors.js";
 import { isLoopback } from "../base/addresses.js";
 import type { Log } from "../base/log.js";
-import { RigError } from "../contract/errors.js";
-import { seatToken } from "../mesh/identity.js";
-import { Mesh } from "../mesh/mesh.js";
-import { chatRetention } from "../messages/chat/chatrooms.js";
-import { messageRetention, startMessages } from "../messages/messages.js";
-import { Book } from "../queue/book.js";
-import { itemRetention, Queue } from "../queue/queue.js";
-import { agentAction } from "../runs/actions/agent.js";
-import { mcpCall } from "../runs/actions/mcp-call.js";
-import { basicActions } from "../runs/actions/registry.js";
-import { Engine } from "../runs/engine.js";
-import { McpClient } from "../runs/mcp/client.js";
-import { Pipelines } from "../runs/pipeline/pipelines.js";
-import { stepKeys } from "../runs/reservations.js";
-import { runRetention } from "../runs/retention.js";
-import { Lookout } from "../seats/lookout.js";
-import { openSeats } from "../seats/seats.js";
-import { Transcripts } from "../seats/transcripts/transcripts.js";
-import { stateRetention } from "../state/lifetime.js";
-import { State } from "../state/state.js";
-import { EventLog } from "../store/events.js";
-import { Maintenance } from "../store/maintenance.js";
-import { workerLogRetention } from "../workers/logs.js";
-import { Workers } from "../workers/workers.js";
+import { chatRetention } from "../features/chat/chatrooms.js";
+import { chatRoutes } from "../features/chat/handlers.js";
+import { eventRoutes } from "../features/events/handlers.js";
+import { hostRoutes } from "../features/hosts/handlers.js";
+import { seatToken } from "../features/hosts/identity.js";
+import { Mesh } from "../features/hosts/mesh.js";
+import { mcpRoutes } from "../features/mcp/handlers.js";
+import { messageRoutes } from "../features/messages/handlers.js";
+import { messageRetention, startMessages } from "../features/messages/messages.js";
+import { outboxRoutes } from "../features/outbox/handlers.js";
+import { pipelineRoutes } from "../features/pipelines/handlers.js";
+import { Pipelines } from "../features/pipelines/pipelines.js";
+import { queueRoutes } from "../features/queue/handlers.js";
+import { ItemStore } from "../features/queue/item-store.js";
+import { itemRetention, Queue } from "../features/queue/queue.js";
+import { agentAction } from "../features/runs/actions/agent.js";
+import { mcpCall } from "../features/runs/actions/mcp-call.js";
+import { basicActions } from "../features/runs/actions/registry.js";
+import { Engine } from "../features/runs/engine.js";
+import { runRoutes } from "../features/runs/handlers.js";
+import { McpClient } from "../features/runs/mcp/client.js";
+import { stepKeys } from "../features/runs/reservations.js";
+import { runRetention } from "../features/runs/retention.js";
+import { seatRoutes } from "../features/seats/handlers.js";
+import { SeatMonitor } from "../features/seats/seat-monitor.js";
+import { openSeats } from "../features/seats/seats.js";
+import { starterRoutes } from "../features/seats/starter-handlers.js";
+import { stateRoutes } from "../features/state/handlers.js";
+import { stateRetention } from "../features/state/lifetime.js";
+import { State } from "../features/state/state.js";
+import { taskRoutes } from "../features/tasks/handlers.js";
+import { transcriptRoutes } from "../features/transcripts/handlers.js";
+import { Transcripts } from "../features/transcripts/transcripts.js";
+import { viewRoutes } from "../features/views/handlers.js";
+import { inboxRoutes } from "../features/views/inbox.js";
+import { workerRoutes } from "../features/workers/handlers.js";
+import { workerLogRetention } from "../features/workers/logs.js";
+import { Workers } from "../features/workers/workers.js";
+import { EventLog } from "../platform/store/events.js";
+import { Maintenance } from "../platform/store/maintenance.js";
+import { Timer } from "../platform/timer/timer.js";
 import { agentServers } from "./agent-servers.js";
 import { Declarations } from "./declared/declarations.js";
 import { declaredPeers } from "./declared/peers.js";
 import { declaredRigs } from "./declared/rigs.js";
+import { nodeRoutes } from "./handlers.js";
 import { listenLocally } from "./local-listener.js";
 import { keepLogSmall } from "./log.js";
 import { registerMetrics } from "./metrics/register.js";
 import { openHost } from "./open-host.js";
 import type { Parts } from "./parts.js";
 import { Router } from "./router.js";
-import { chatRoutes } from "./services/chat.js";
-import { eventRoutes } from "./services/events.js";
-import { hostRoutes } from "./services/hosts.js";
-import { inboxRoutes } from "./services/inbox.js";
-import { mcpRoutes } from "./services/mcp.js";
-import { messageRoutes } from "./services/messages.js";
-import { nodeRoutes } from "./services/node.js";
-import { outboxRoutes } from "./services/outbox.js";
-import { pipelineRoutes } from "./services/pipelines.js";
-import { queueRoutes } from "./services/queue.js";
-import { runRoutes } from "./services/runs.js";
-import { seatRoutes } from "./services/seats.js";
-import { starterRoutes } from "./services/starters.js";
-import { stateRoutes } from "./services/state.js";
-import { taskRoutes } from "./services/tasks.js";
-import { transcriptRoutes } from "./services/transcripts.js";
-import { viewRoutes } from "./services/views.js";
-import { workerRoutes } from "./services/workers.js";
 import { type Settings, saveSettings } from "./settings.js";
 import { listenOnTcp } from "./tcp-listener.js";
 
@@ -63,7 +64,7 @@ const SERVICES = [
   nodeRoutes,
   eventRoutes,
   hostRoutes,
-  seatRoutes,
+  ({ seats, queue }: Parts) => seatRoutes(seats, (seat) => queue.itemStore.pendingFor(seat)),
   pipelineRoutes,
   messageRoutes,
   chatRoutes,
@@ -77,13 +78,14 @@ const SERVICES = [
   inboxRoutes,
   queueRoutes,
   workerRoutes,
-  runRoutes,
+  ({ engine, pipelines }: Parts) => runRoutes(engine, (run, resume) => pipelines.unlessReplaced(run, resume)),
 ];
 
 /** Wiring only: builds each layer on the ones below it. */
 async function assemble(home: string, settings: Settings, log: Log, onStop: OnStop): Promise<Parts> {
   const { store, self } = await openHost(home, settings, log);
   onStop(() => store.close());
+  const timer = new Timer(store, log);
   const mesh = new Mesh(self, store, log, settings);
   await mesh.load();
   checkBind(settings, mesh);
@@ -96,15 +98,15 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     agentServers,
   });
   onStop(() => seats.close());
-  const transcripts = new Transcripts(home, seats.roster, seats.tmux, log);
+  const transcripts = new Transcripts(home, seats.registry, seats.tmux, log);
   onStop(() => transcripts.stop());
-  const lookout = new Lookout(seats.roster, store, log);
-  onStop(() => lookout.stop());
-  const messages = await startMessages(store, mesh, seats.roster, settings, log);
+  const monitor = new SeatMonitor(seats.registry, store, log);
+  onStop(() => monitor.stop());
+  const messages = await startMessages(store, mesh, seats.registry, settings, log);
   onStop(() => messages.stop());
-  onStop(async () => seats.roster.abandon());
-  seats.roster.onPrompt((seat) => messages.guard.received(seat, 0));
-  const queue = new Queue(store, new Book(mesh, seats.roster, messages), log);
+  onStop(async () => seats.registry.abandon());
+  seats.registry.onPrompt((seat) => messages.guard.received(seat, 0));
+  const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages), timer, log);
   onStop(() => queue.stop());
   const workers = new Workers(store, queue, log);
   onStop(() => workers.stop());
@@ -113,9 +115,9 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const mcp = new McpClient(home, state, log);
   onStop(() => mcp.stop());
   const engine = new Engine(store, basicActions(), log);
-  engine.actions.set("agent", agentAction(engine, queue.book));
+  engine.actions.set("agent", agentAction(engine, queue.itemStore));
   onStop(() => engine.stop());
-  engine.actions.set("mcp_call", mcpCall(mcp, engine, seats.roster));
+  engine.actions.set("mcp_call", mcpCall(mcp, engine, seats.registry));
   const events = new EventLog(store);
   const maintenance = new Maintenance(
     store,
@@ -136,7 +138,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     mesh,
     seats,
     transcripts,
-    lookout,
+    monitor,
     pipelines: new Pipelines(engine, seats.tmux, home),
     messages,
     state,
@@ -183,9 +185,9 @@ export async function startNode(
   settings.port = tcp.port;
   mesh.start({
     serve: (invocation, abort, peer) => router.serve(invocation, abort, peer),
-    seatNames: () => seats.roster.all().map(({ name }) => name),
+    seatNames: () => seats.registry.all().map(({ name }) => name),
   });
-  seats.roster.onChange(() => mesh.seatsChanged());
+  seats.registry.onChange(() => mesh.seatsChanged());
   onStop(() => mesh.stop());
   saveSettings(home, { ...settings, selfHostId: self.id });
   onStop(keepLogSmall(home, log));

@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
+import { RigError } from "../api/errors.js";
+import { offsetClock, systemClock } from "../base/clock.js";
 import type { Log } from "../base/log.js";
-import { RigError } from "../contract/errors.js";
-import { type Identity, mintIdentity, readIdentity } from "../mesh/identity.js";
-import { embeddedBackend, embeddedFolder } from "../store/embedded/backend.js";
-import { type Backend, serverBackend } from "../store/session.js";
-import { Store } from "../store/store.js";
-import { removeTwin } from "../store/twin.js";
+import { type Identity, mintIdentity, readIdentity } from "../features/hosts/identity.js";
+import { embeddedBackend, embeddedFolder } from "../platform/store/embedded/backend.js";
+import { type Backend, serverBackend } from "../platform/store/session.js";
+import { removeSnapshotCopy } from "../platform/store/snapshot-copy.js";
+import { Store } from "../platform/store/store.js";
 import { describeDatabase, type Settings } from "./settings.js";
 
 export function backendFor(home: string, settings: Settings, log: Log): Backend {
@@ -25,8 +26,13 @@ export async function openHost(home: string, settings: Settings, log: Log): Prom
   if (settings.selfHostId && !settings.databaseUrl && !existsSync(embeddedFolder(home))) {
     throw anotherHost(home, settings, undefined);
   }
-  await removeTwin(home);
-  const store = await Store.open(backendFor(home, settings, log), log);
+  await removeSnapshotCopy(home);
+  const clockFile = process.env.RIGMESH_CLOCK_FILE;
+  const store = await Store.open(
+    backendFor(home, settings, log),
+    log,
+    clockFile ? offsetClock(clockFile) : systemClock,
+  );
   try {
     const found = await readIdentity(store);
     if (settings.selfHostId && found?.id !== settings.selfHostId) throw anotherHost(home, settings, found?.id);

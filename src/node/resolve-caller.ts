@@ -1,10 +1,10 @@
+import type { Caller } from "../api/caller.js";
+import { RigError } from "../api/errors.js";
+import type { CallHeader } from "../api/gen/rigmesh/v1/common.js";
+import { OPERATOR, splitTriple } from "../api/names.js";
+import { checkSender } from "../api/sender.js";
 import { sameSecret } from "../base/secrets.js";
-import type { Caller } from "../contract/caller.js";
-import { RigError } from "../contract/errors.js";
-import type { CallHeader } from "../contract/gen/rigmesh/v1/common.js";
-import { OPERATOR, splitTriple } from "../contract/names.js";
-import { checkSender } from "../contract/sender.js";
-import { type Identity, seatToken } from "../mesh/identity.js";
+import { type Identity, seatToken } from "../features/hosts/identity.js";
 
 function seatOn(host: string, claimed: string): string {
   const split = splitTriple(claimed);

@@ -1,13 +1,13 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { RigError } from "../api/errors.js";
 import type { Log } from "../base/log.js";
-import { RigError } from "../contract/errors.js";
-import { readIdentity } from "../mesh/identity.js";
-import { forgetWhatWasWritten } from "../mesh/outbox.js";
-import { parkUndelivered } from "../messages/intervene.js";
-import { holdRestoredSteps } from "../runs/restored.js";
-import { loadBackup, verifyBackup, writeBackup } from "../store/backup.js";
-import { Store } from "../store/store.js";
+import { readIdentity } from "../features/hosts/identity.js";
+import { forgetWhatWasWritten } from "../features/hosts/outbox.js";
+import { parkUndelivered } from "../features/messages/intervene.js";
+import { holdRestoredSteps } from "../features/runs/restored.js";
+import { loadBackup, verifyBackup, writeBackup } from "../platform/store/backup.js";
+import { Store } from "../platform/store/store.js";
 import { backendFor } from "./open-host.js";
 import { describeDatabase, type Settings, saveSettings } from "./settings.js";
 

@@ -1,17 +1,17 @@
+import type { Caller } from "../api/caller.js";
+import { RigError } from "../api/errors.js";
+import { triple } from "../api/names.js";
+import { needsManage, notRelayed } from "../api/remote.js";
+import { pathOf } from "../api/rpc.js";
 import { indexBy } from "../base/collections.js";
 import type { Log } from "../base/log.js";
-import type { Caller } from "../contract/caller.js";
-import { RigError } from "../contract/errors.js";
-import type { Abortable, Invocation } from "../contract/multiplexer.js";
-import { triple } from "../contract/names.js";
-import { needsManage, notRelayed } from "../contract/remote.js";
-import { pathOf } from "../contract/rpc.js";
-import type { Identity } from "../mesh/identity.js";
-import type { Mesh } from "../mesh/mesh.js";
-import { explain } from "../store/database.js";
+import type { Identity } from "../features/hosts/identity.js";
+import type { Mesh } from "../features/hosts/mesh.js";
+import type { Abortable, Invocation } from "../platform/grpc/multiplexer.js";
+import type { Call, Forward, Route } from "../platform/grpc/route.js";
+import { explain } from "../platform/store/database.js";
 import { ACCESS } from "./access.js";
 import { localCaller, peerCaller } from "./resolve-caller.js";
-import type { Call, Forward, Route } from "./route.js";
 
 export type CallObserver = (path: string, durationMs: number, failure: RigError | undefined) => void;
 

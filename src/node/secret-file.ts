@@ -1,5 +1,5 @@
-import { RigError } from "../contract/errors.js";
-import { readSource } from "../files/source.js";
+import { RigError } from "../api/errors.js";
+import { readSource } from "../platform/files/source.js";
 
 /** The secret in a file, without the line end that editors add. An empty file is a mistake, never "no secret". */
 export function readSecret(path: string): string {

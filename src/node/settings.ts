@@ -2,12 +2,12 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { NODE_SECRETS } from "../api/environment.js";
+import { attempt, messageOf, oneOf, RigError } from "../api/errors.js";
 import { sha256 } from "../base/secrets.js";
 import { writeAtomically } from "../base/write-atomically.js";
-import { NODE_SECRETS } from "../contract/environment.js";
-import { attempt, messageOf, oneOf, RigError } from "../contract/errors.js";
-import { normalizeUrl } from "../mesh/dial.js";
-import { pairingKeyFrom } from "../mesh/pairing-key.js";
+import { normalizeUrl } from "../features/hosts/dial.js";
+import { pairingKeyFrom } from "../features/hosts/pairing-key.js";
 import { readSecret } from "./secret-file.js";
 
 export interface DeclaredPeer {

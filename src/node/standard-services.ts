@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import type { MethodDefinition, Server, ServiceDefinition, UntypedServiceImplementation } from "@grpc/grpc-js";
-import { packagePath } from "../contract/programs.js";
-import type { Store } from "../store/store.js";
+import { packagePath } from "../base/programs.js";
+import type { Store } from "../platform/store/store.js";
 
 type Registrar = Pick<Server, "addService">;
 

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { createServer as createHttpServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer, type Socket } from "node:net";
+import { messageOf, RigError } from "../api/errors.js";
 import { isLoopback } from "../base/addresses.js";
 import { sameSecret, sha256 } from "../base/secrets.js";
-import { messageOf, RigError } from "../contract/errors.js";
-import { VERSION } from "../contract/version.js";
-import { unavailable } from "../store/database.js";
+import { VERSION } from "../base/version.js";
+import { unavailable } from "../platform/store/database.js";
 import type { Parts } from "./parts.js";
 
 const TLS_HANDSHAKE = 0x16;

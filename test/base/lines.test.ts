@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { MaskablePieces } from "../../src/contract/lines.js";
+import { MaskablePieces } from "../../src/base/lines.js";
 
 test("an endless line is passed on whole, and never cut inside a secret or a character", () => {
   const secret = "hush-hush-now";

@@ -1,11 +1,11 @@
 import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { chatHistory, postToChat, waitForChat } from "../../src/client/chat.js";
-import { nodeCaller } from "../../src/contract/caller.js";
-import { MessageRpc } from "../../src/contract/services.js";
-import { Chatrooms, chatRetention } from "../../src/messages/chat/chatrooms.js";
-import { embeddedBackend } from "../../src/store/embedded/backend.js";
-import { Store } from "../../src/store/store.js";
+import { nodeCaller } from "../../src/api/caller.js";
+import { MessageRpc } from "../../src/api/services.js";
+import { chatHistory, postToChat, waitForChat } from "../../src/clients/core/chat.js";
+import { Chatrooms, chatRetention } from "../../src/features/chat/chatrooms.js";
+import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
+import { Store } from "../../src/platform/store/store.js";
 import { rigFile } from "../seats/support.js";
 import { DATABASES, Host } from "../support/host.js";
 

@@ -1,6 +1,6 @@
 import postgres from "postgres";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { LIMITS } from "../../src/contract/limits.js";
+import { LIMITS } from "../../src/api/limits.js";
 import { rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 import { upStubs } from "../support/seats.js";

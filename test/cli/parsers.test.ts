@@ -1,13 +1,13 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { splitCommand } from "../../src/cli/command-line.js";
-import { parseItemLine } from "../../src/cli/queue/item-file.js";
-import { milliseconds } from "../../src/client/duration.js";
-import { attempt, RigError } from "../../src/contract/errors.js";
-import { shellWords } from "../../src/contract/shell.js";
-import { normalizeUrl } from "../../src/mesh/dial.js";
-import { parseTime } from "../../src/queue/item.js";
+import { attempt, RigError } from "../../src/api/errors.js";
+import { shellWords } from "../../src/base/shell.js";
+import { splitCommand } from "../../src/clients/cli/command-line.js";
+import { parseItemLine } from "../../src/clients/cli/queue/item-file.js";
+import { milliseconds } from "../../src/clients/core/duration.js";
+import { normalizeUrl } from "../../src/features/hosts/dial.js";
+import { parseTime } from "../../src/features/queue/item.js";
 
 const anyText = fc.string({ unit: "binary" });
 const madeOf = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 8 }).map((parts) => parts.join(""));

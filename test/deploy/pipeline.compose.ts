@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { packagePath } from "../../src/contract/programs.js";
+import { packagePath } from "../../src/base/programs.js";
 import { gives, Pipeline, sh } from "../pipeline/support.js";
 import { Host } from "../support/host.js";
 import { freePort } from "../support/ports.js";

@@ -3,11 +3,11 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { launchd } from "../../src/cli/service/launchd.js";
-import { systemd } from "../../src/cli/service/systemd.js";
-import { isListening } from "../../src/client/start-node.js";
-import { programPath } from "../../src/contract/programs.js";
-import { QueueRpc, SeatRpc } from "../../src/contract/services.js";
+import { QueueRpc, SeatRpc } from "../../src/api/services.js";
+import { programPath } from "../../src/base/programs.js";
+import { launchd } from "../../src/clients/cli/service/launchd.js";
+import { systemd } from "../../src/clients/cli/service/systemd.js";
+import { isListening } from "../../src/clients/core/start-node.js";
 import { DATABASES, TOKEN } from "../support/host.js";
 import { hostsForEachTest, pending, runInForeground, seats } from "./support.js";
 

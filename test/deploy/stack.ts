@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { promisify } from "node:util";
-import { packagePath } from "../../src/contract/programs.js";
+import { packagePath } from "../../src/base/programs.js";
 
 const IMAGE = "rigmesh-test";
 export const HOST_IMAGE = `${IMAGE}:host`;

@@ -3,8 +3,8 @@ import { cpSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { connect } from "../../src/client/library.js";
-import { packagePath, programPath } from "../../src/contract/programs.js";
+import { packagePath, programPath } from "../../src/base/programs.js";
+import { connect } from "../../src/clients/library/library.js";
 import { Host, TOKEN } from "../support/host.js";
 import { PAGES } from "./pages.js";
 

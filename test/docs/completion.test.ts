@@ -1,9 +1,9 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { candidates } from "../../src/cli/complete.js";
-import { buildProgram } from "../../src/cli/program.js";
-import { programPath } from "../../src/contract/programs.js";
+import { programPath } from "../../src/base/programs.js";
+import { candidates } from "../../src/clients/cli/complete.js";
+import { buildProgram } from "../../src/clients/cli/program.js";
 import { Host } from "../support/host.js";
 
 const program = await buildProgram();

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { packagePath } from "../../src/contract/programs.js";
+import { packagePath } from "../../src/base/programs.js";
 import { PAGES } from "./pages.js";
 
 const linksOf = ({ prose }) => [...prose.matchAll(/\]\((?!https?:)([^)\s]+)\)/g)].map(([, link]) => link);

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { packagePath } from "../../src/contract/programs.js";
+import { packagePath } from "../../src/base/programs.js";
 
 const FENCE = /^```(\w*)\n(.*?)^```$/gms;
 const paths = readdirSync(packagePath("docs")).flatMap((file) => (file.endsWith(".md") ? `docs/${file}` : []));

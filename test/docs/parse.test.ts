@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { buildProgram } from "../../src/cli/program.js";
-import { packagePath } from "../../src/contract/programs.js";
+import { packagePath } from "../../src/base/programs.js";
+import { buildProgram } from "../../src/clients/cli/program.js";
 import { PAGES } from "./pages.js";
 
 /** The arguments of each `rig` in a shell line, also behind a pipe, a variable or `docker compose exec`. */

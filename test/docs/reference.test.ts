@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { cliReference, commandsBelow } from "../../scripts/cli-reference.js";
-import { examplesOf, fullName, summary, topicOf } from "../../src/cli/help.js";
-import { buildProgram } from "../../src/cli/program.js";
-import { packagePath } from "../../src/contract/programs.js";
+import { packagePath } from "../../src/base/programs.js";
+import { examplesOf, fullName, summary, topicOf } from "../../src/clients/cli/help.js";
+import { buildProgram } from "../../src/clients/cli/program.js";
 
 const program = await buildProgram();
 const commands = commandsBelow(program);

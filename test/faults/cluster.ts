@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isListening } from "../../src/client/start-node.js";
+import { isListening } from "../../src/clients/core/start-node.js";
 import { Host } from "../support/host.js";
 import { createDatabase, postgresBinaries, startPostgres } from "../support/postgres.js";
 import { upStubs } from "./observe.js";

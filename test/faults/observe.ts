@@ -2,7 +2,7 @@ import { createReadStream, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { createGunzip } from "node:zlib";
-import { HostRpc, OutboxRpc } from "../../src/contract/services.js";
+import { HostRpc, OutboxRpc } from "../../src/api/services.js";
 
 /** Every host has the same seats, so only a triple tells them apart. */
 export const SEATS = ["p-one@r", "p-two@r"];

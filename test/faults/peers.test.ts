@@ -1,9 +1,9 @@
 import postgres from "postgres";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { send } from "../../src/client/messages.js";
-import { changeItem, createItem, listItems, showItem } from "../../src/client/queue.js";
-import { MIB } from "../../src/contract/limits.js";
-import { NodeRpc, QueueRpc } from "../../src/contract/services.js";
+import { MIB } from "../../src/api/limits.js";
+import { NodeRpc, QueueRpc } from "../../src/api/services.js";
+import { send } from "../../src/clients/core/messages.js";
+import { changeItem, createItem, listItems, showItem } from "../../src/clients/core/queue.js";
 import { DATABASES } from "../support/host.js";
 import { killNow } from "./cluster.js";
 import { bodiesAt, isDrained, linksOf, paneOf, parseEnvelope, SEATS } from "./observe.js";

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { nearest } from "../../src/contract/nearest.js";
-import { parseData } from "../../src/contract/runs.js";
-import { DataFile } from "../../src/files/data-file.js";
-import { choice, ignored, list, mapOf, record, text } from "../../src/files/schema.js";
+import { parseData } from "../../src/api/runs.js";
+import { nearest } from "../../src/base/nearest.js";
+import { DataFile } from "../../src/platform/files/data-file.js";
+import { choice, ignored, list, mapOf, record, text } from "../../src/platform/files/schema.js";
 import { scratch } from "./scratch.js";
 
 const SCHEMA = record(

@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { AttemptLost } from "../../src/client/library.js";
-import { itemTransitions } from "../../src/client/queue.js";
-import { packagePath } from "../../src/contract/programs.js";
-import { WorkerRpc } from "../../src/contract/services.js";
+import { WorkerRpc } from "../../src/api/services.js";
+import { packagePath } from "../../src/base/programs.js";
+import { itemTransitions } from "../../src/clients/core/queue.js";
+import { AttemptLost } from "../../src/clients/library/library.js";
 import { Host } from "../support/host.js";
 import { upStubs } from "../support/seats.js";
 import { library } from "../workers/support.js";

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { LIMITS, MIB } from "../../src/contract/limits.js";
-import { patientFetch } from "../../src/runs/mcp/patient-fetch.js";
+import { LIMITS, MIB } from "../../src/api/limits.js";
+import { patientFetch } from "../../src/features/runs/mcp/patient-fetch.js";
 import { mockServer } from "../runs/support.js";
 
 test("the limit is on each event of a stream, not on their sum", async () => {

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { programPath } from "../../src/contract/programs.js";
+import { programPath } from "../../src/base/programs.js";
 import { readIfThere, rigFile, submissions } from "../seats/support.js";
 import { Host } from "../support/host.js";
 

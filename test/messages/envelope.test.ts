@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { splitTriple, triple } from "../../src/contract/names.js";
-import { renderEnvelope } from "../../src/messages/envelope.js";
-import { LoopGuard } from "../../src/messages/loop-guard.js";
-import { newMessage } from "../../src/messages/message.js";
+import { splitTriple, triple } from "../../src/api/names.js";
+import { renderEnvelope } from "../../src/features/messages/envelope.js";
+import { LoopGuard } from "../../src/features/messages/loop-guard.js";
+import { newMessage } from "../../src/features/messages/message.js";
 import { bodyOf } from "../support/seats.js";
 
 const sender = { seat: "orch-main@rig-a", host: "host-1a2b3c4d" };

@@ -6,9 +6,9 @@ import { credentials, makeClientConstructor } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { service as healthService } from "grpc-health-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { nodeSocket } from "../../src/contract/home.js";
-import { packagePath } from "../../src/contract/programs.js";
-import { allMethods, pathOf } from "../../src/contract/rpc.js";
+import { nodeSocket } from "../../src/api/home.js";
+import { allMethods, pathOf } from "../../src/api/rpc.js";
+import { packagePath } from "../../src/base/programs.js";
 import { ACCESS } from "../../src/node/access.js";
 import { Host } from "../support/host.js";
 

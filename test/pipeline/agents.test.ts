@@ -1,10 +1,10 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { resumeRun } from "../../src/client/runs.js";
-import { MIB } from "../../src/contract/limits.js";
-import { programPath } from "../../src/contract/programs.js";
-import { locateProgram } from "../../src/seats/runtimes/find-program.js";
+import { MIB } from "../../src/api/limits.js";
+import { programPath } from "../../src/base/programs.js";
+import { resumeRun } from "../../src/clients/core/runs.js";
+import { locateProgram } from "../../src/platform/process/find-program.js";
 import { databaseText, isAlive, mockServer, statusesOf } from "../runs/support.js";
 import { Host } from "../support/host.js";
 import { gives, PASS_ON, Pipeline, sh } from "./support.js";

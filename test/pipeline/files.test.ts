@@ -4,11 +4,11 @@ import { Ajv } from "ajv";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { packagePath } from "../../src/contract/programs.js";
-import { shellWords } from "../../src/contract/shell.js";
-import { splitWords } from "../../src/runs/pipeline/agent-config.js";
-import { kindOf } from "../../src/runs/pipeline/kind.js";
-import { LogText } from "../../src/runs/pipeline/pane-order.js";
+import { packagePath } from "../../src/base/programs.js";
+import { shellWords } from "../../src/base/shell.js";
+import { splitWords } from "../../src/features/pipelines/agent-config.js";
+import { kindOf } from "../../src/features/pipelines/kind.js";
+import { LogText } from "../../src/features/pipelines/pane-order.js";
 import { Host } from "../support/host.js";
 import { Pipeline, sh } from "./support.js";
 

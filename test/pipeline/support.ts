@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import { followRun, getRun, runInfo } from "../../src/client/runs.js";
-import { mintRunId } from "../../src/contract/ids.js";
-import { PipelineRpc } from "../../src/contract/services.js";
+import { mintRunId } from "../../src/api/ids.js";
+import { PipelineRpc } from "../../src/api/services.js";
+import { followRun, getRun, runInfo } from "../../src/clients/core/runs.js";
 import { Folder } from "../runs/support.js";
 
 /** A script agent. `Pipeline` writes `source` to NAME.sh. */

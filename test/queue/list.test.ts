@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { newItem } from "../../src/queue/item.js";
-import { newestItems } from "../../src/queue/list.js";
-import { items } from "../../src/queue/tables.js";
+import { newItem } from "../../src/features/queue/item.js";
+import { newestItems } from "../../src/features/queue/list.js";
+import { items } from "../../src/features/queue/tables.js";
 import { openStore } from "../store/support.js";
 import { DATABASES } from "../support/host.js";
 import "../support/seed.js";

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { attempt, RigError } from "../../src/contract/errors.js";
-import { ITEM_STATES } from "../../src/contract/vocabulary.js";
-import { newItem } from "../../src/queue/item.js";
-import { transition } from "../../src/queue/transitions.js";
+import { attempt, RigError } from "../../src/api/errors.js";
+import { ITEM_STATES } from "../../src/api/vocabulary.js";
+import { newItem } from "../../src/features/queue/item.js";
+import { transition } from "../../src/features/queue/transitions.js";
 
 const ACTORS = {
   owner: { seat: "dev-one@shop", host: "here" },

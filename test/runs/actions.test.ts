@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { readEvents } from "../../src/client/events.js";
-import { LIMITS } from "../../src/contract/limits.js";
+import { LIMITS } from "../../src/api/limits.js";
+import { readEvents } from "../../src/clients/core/events.js";
 import { Host } from "../support/host.js";
 import { mockServer, Project, shell, value } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { readEvents } from "../../src/client/events.js";
-import { cancelRun, listRuns, resumeRun } from "../../src/client/runs.js";
-import { LIMITS } from "../../src/contract/limits.js";
+import { LIMITS } from "../../src/api/limits.js";
+import { readEvents } from "../../src/clients/core/events.js";
+import { cancelRun, listRuns, resumeRun } from "../../src/clients/core/runs.js";
 import { DATABASES, Host } from "../support/host.js";
 import { isAlive, mark, mockServer, Project, shell, statusesOf, value } from "./support.js";
 

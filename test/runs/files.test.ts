@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { checkRun, listRuns } from "../../src/client/runs.js";
-import { nodeLog } from "../../src/contract/home.js";
-import { packagePath } from "../../src/contract/programs.js";
+import { nodeLog } from "../../src/api/home.js";
+import { packagePath } from "../../src/base/programs.js";
+import { checkRun, listRuns } from "../../src/clients/core/runs.js";
 import { Host, TOKEN } from "../support/host.js";
 import { databaseText, mark, mockServer, Project, shell, value } from "./support.js";
 

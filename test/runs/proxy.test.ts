@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { X509CertificateGenerator } from "@peculiar/x509";
 import { expect, onTestFinished, test } from "vitest";
-import { proxyFor } from "../../src/runs/actions/proxy.js";
+import { proxyFor } from "../../src/features/runs/actions/proxy.js";
 import { Host } from "../support/host.js";
 import { Project } from "./support.js";
 

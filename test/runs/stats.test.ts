@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { newItem } from "../../src/queue/item.js";
-import { items } from "../../src/queue/tables.js";
-import { readFigures } from "../../src/runs/stats.js";
+import { newItem } from "../../src/features/queue/item.js";
+import { items } from "../../src/features/queue/tables.js";
+import { readFigures } from "../../src/features/tasks/stats.js";
 import { openStore } from "../store/support.js";
 import { DATABASES } from "../support/host.js";
 

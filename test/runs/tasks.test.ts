@@ -1,10 +1,10 @@
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { cancelRun } from "../../src/client/runs.js";
-import { runs, steps } from "../../src/runs/tables.js";
-import { embeddedBackend } from "../../src/store/embedded/backend.js";
-import { Store } from "../../src/store/store.js";
-import { workerLogs } from "../../src/workers/tables.js";
+import { cancelRun } from "../../src/clients/core/runs.js";
+import { runs, steps } from "../../src/features/runs/tables.js";
+import { workerLogs } from "../../src/features/workers/tables.js";
+import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
+import { Store } from "../../src/platform/store/store.js";
 import { rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 import { mark, Project, shell } from "./support.js";

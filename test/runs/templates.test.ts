@@ -4,15 +4,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { isSecretName, Masker, urlPasswords } from "../../src/contract/masker.js";
-import { DataFile } from "../../src/files/data-file.js";
-import { ollamaUrl } from "../../src/runs/actions/llm-providers.js";
-import { retryAfterMs } from "../../src/runs/actions/request.js";
-import { notAncestors } from "../../src/runs/graph.js";
-import { buildJson } from "../../src/runs/templates/json.js";
-import { Renderer } from "../../src/runs/templates/render.js";
-import { buildCommand } from "../../src/runs/templates/shell.js";
-import { buildUrl } from "../../src/runs/templates/url.js";
+import { isSecretName, Masker, urlPasswords } from "../../src/base/masker.js";
+import { ollamaUrl } from "../../src/features/runs/actions/llm-providers.js";
+import { retryAfterMs } from "../../src/features/runs/actions/request.js";
+import { notAncestors } from "../../src/features/runs/graph.js";
+import { DataFile } from "../../src/platform/files/data-file.js";
+import { buildJson } from "../../src/platform/templates/json.js";
+import { Renderer } from "../../src/platform/templates/render.js";
+import { buildCommand } from "../../src/platform/templates/shell.js";
+import { buildUrl } from "../../src/platform/templates/url.js";
 
 const renderer = (state, config = {}) =>
   new Renderer({ state, env: { BASE: "http://api.test/v1/" }, secrets: {} }, config);

@@ -4,19 +4,19 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { interrupted } from "../../src/runs/action.js";
-import { basicActions } from "../../src/runs/actions/registry.js";
-import { stepsForOperator } from "../../src/runs/attention.js";
-import { Engine } from "../../src/runs/engine.js";
-import { cancelRun, resumeRun } from "../../src/runs/intervene.js";
-import { readRun } from "../../src/runs/read.js";
-import { runRetention } from "../../src/runs/retention.js";
-import { starting } from "../../src/runs/start.js";
-import { runs, stepLogs, steps as stepRows } from "../../src/runs/tables.js";
-import { openingWorkflows } from "../../src/runs/workflow/open.js";
-import { findArchived } from "../../src/store/archive.js";
-import { embeddedBackend, embeddedFolder } from "../../src/store/embedded/backend.js";
-import { Store } from "../../src/store/store.js";
+import { interrupted } from "../../src/features/runs/action.js";
+import { basicActions } from "../../src/features/runs/actions/registry.js";
+import { stepsForOperator } from "../../src/features/runs/attention.js";
+import { Engine } from "../../src/features/runs/engine.js";
+import { cancelRun, resumeRun } from "../../src/features/runs/intervene.js";
+import { readRun } from "../../src/features/runs/read.js";
+import { runRetention } from "../../src/features/runs/retention.js";
+import { starting } from "../../src/features/runs/start.js";
+import { runs, stepLogs, steps as stepRows } from "../../src/features/runs/tables.js";
+import { openingWorkflows } from "../../src/features/runs/workflow/open.js";
+import { findArchived } from "../../src/platform/store/archive.js";
+import { embeddedBackend, embeddedFolder } from "../../src/platform/store/embedded/backend.js";
+import { Store } from "../../src/platform/store/store.js";
 import { shell, value } from "./support.js";
 
 const home = mkdtempSync(join(tmpdir(), "rig-waits-"));
@@ -165,7 +165,7 @@ test("a plan may let other branches go on after a failure", async () => {
   await start("y", steps, { failureStops: "descendants" });
   await expect.poll(() => statuses("y")).toBe("failed failed succeeded pending succeeded");
   expect(await store.db.select().from(stepLogs)).toMatchObject([{ run: "y", step: "slow", text: "noted" }]);
-  expect([engine.board.runs.size, engine.held.size, engine.board.slotsTaken]).toEqual([0, 0, 0]);
+  expect([engine.activeRuns.runs.size, engine.held.size, engine.activeRuns.slotsTaken]).toEqual([0, 0, 0]);
 });
 
 test("retention archives finished runs whole, and leaves active ones", async () => {

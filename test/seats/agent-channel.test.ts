@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { agentFolder, agentSocket } from "../../src/seats/runtimes/agent/folder.js";
-import { openInbox } from "../../src/seats/runtimes/agent/inbox.js";
-import { record } from "../../src/seats/runtimes/agent/journal.js";
+import { agentFolder, agentSocket } from "../../src/features/agents/folder.js";
+import { openInbox } from "../../src/features/agents/inbox.js";
+import { record } from "../../src/features/agents/journal.js";
 import { Bench } from "./support.js";
 
 // The test plays the agent's side of the journal and the inbox. `npm run test:agents` has the real ones play it.

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { AGENT_CLIS } from "../../src/contract/agent-clis.js";
-import { ALLOWED_TOOLS } from "../../src/seats/runtimes/agent/mcp.js";
+import { AGENT_CLIS } from "../../src/api/agent-clis.js";
+import { ALLOWED_TOOLS } from "../../src/features/agents/mcp.js";
 import { Host } from "../support/host.js";
 import { readIfThere, rigFile } from "./support.js";
 

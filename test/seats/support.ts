@@ -1,9 +1,9 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { runtimeOf } from "../../src/seats/runtimes/registry.js";
-import { Seat } from "../../src/seats/seat.js";
-import { TmuxServer } from "../../src/seats/tmux/server.js";
+import { runtimeOf } from "../../src/features/seats/runtimes/registry.js";
+import { Seat } from "../../src/features/seats/seat.js";
+import { TmuxServer } from "../../src/platform/tmux/server.js";
 
 /** Exactly what the stub `seat` was sent, in order, if it ran with RIGMESH_STUB_LOG set to `folder`. */
 export function submissions(folder, seat) {

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { mergeBlocks } from "../../src/seats/managed-blocks.js";
-import { InputLine } from "../../src/seats/runtimes/stub/keys.js";
-import { showsDraft } from "../../src/seats/tmux/draft.js";
+import { mergeBlocks } from "../../src/features/seats/managed-blocks.js";
+import { InputLine } from "../../src/features/seats/runtimes/stub/keys.js";
+import { showsDraft } from "../../src/platform/tmux/draft.js";
 
 describe("managed blocks", () => {
   const begin = (id) => `<!-- BEGIN OpenRig MANAGED BLOCK: ${id} -->`;

@@ -2,10 +2,10 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { packagePath } from "../../src/contract/programs.js";
-import { findSource, recordOf } from "../../src/seats/source.js";
-import { readRig } from "../../src/seats/spec/read-rig.js";
-import { starterFile, starterNames } from "../../src/seats/starters.js";
+import { packagePath } from "../../src/base/programs.js";
+import { findSource, recordOf } from "../../src/features/seats/source.js";
+import { readRig } from "../../src/features/seats/spec/read-rig.js";
+import { starterFile, starterNames } from "../../src/features/seats/starters.js";
 import { rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 
@@ -63,9 +63,12 @@ test("the user's own rig file wins over a starter", () => {
 
 test("a starter stays in its first folder and says so, also after the package has moved", () => {
   const { plan, cwd } = findSource(knowing(), "pair", host.folder);
-  const roster = knowing(recordOf({ ...plan, file: "/old/node_modules/rigmesh/starters/pair.yaml" }, cwd));
-  expect(findSource(roster, "pair", host.folder)).toMatchObject({ plan: { file: starterFile("pair") }, warnings: [] });
-  const elsewhere = findSource(roster, "pair", host.home);
+  const registry = knowing(recordOf({ ...plan, file: "/old/node_modules/rigmesh/starters/pair.yaml" }, cwd));
+  expect(findSource(registry, "pair", host.folder)).toMatchObject({
+    plan: { file: starterFile("pair") },
+    warnings: [],
+  });
+  const elsewhere = findSource(registry, "pair", host.home);
   expect([folders(elsewhere), elsewhere.warnings]).toEqual([[host.folder], [expect.stringContaining("--cwd .")]]);
 });
 

@@ -1,11 +1,11 @@
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { nodeCaller } from "../../src/contract/caller.js";
-import { finishTasks, reopenTasks, stateRetention } from "../../src/state/lifetime.js";
-import { appendAt, readHeads, readRecords } from "../../src/state/records.js";
-import { State } from "../../src/state/state.js";
-import { embeddedBackend } from "../../src/store/embedded/backend.js";
-import { Store } from "../../src/store/store.js";
+import { nodeCaller } from "../../src/api/caller.js";
+import { finishTasks, reopenTasks, stateRetention } from "../../src/features/state/lifetime.js";
+import { appendAt, readHeads, readRecords } from "../../src/features/state/records.js";
+import { State } from "../../src/features/state/state.js";
+import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
+import { Store } from "../../src/platform/store/store.js";
 import { Host } from "../support/host.js";
 
 let host;

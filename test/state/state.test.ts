@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { getState, putState, putStateJson, readState } from "../../src/client/state.js";
-import { LIMITS } from "../../src/contract/limits.js";
-import { StateRpc } from "../../src/contract/services.js";
+import { LIMITS } from "../../src/api/limits.js";
+import { StateRpc } from "../../src/api/services.js";
+import { getState, putState, putStateJson, readState } from "../../src/clients/core/state.js";
 import { DATABASES, Host } from "../support/host.js";
 
 async function all(records) {

@@ -3,8 +3,8 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { send } from "../../src/client/messages.js";
-import { changeItem, createItem, listItems, showItem } from "../../src/client/queue.js";
+import { send } from "../../src/clients/core/messages.js";
+import { changeItem, createItem, listItems, showItem } from "../../src/clients/core/queue.js";
 import { bodiesAt, isDrained, SEATS, tablesOf } from "../faults/observe.js";
 import { linkedPair, newHost, numbered } from "../faults/support.js";
 import { DATABASES } from "../support/host.js";
@@ -77,7 +77,7 @@ describe.each(DATABASES)("on the %s database", (database) => {
       const { error } = await host.refusal(["backup", "restore", host.write("damaged.gz", content)]);
       expect([name, error]).toEqual([name, "invalid_file"]);
     }
-    const newer = host.write("newer.gz", gzipSync(text.replace(/"version":\d+/, '"version":9999')));
+    const newer = host.write("newer.gz", gzipSync(text.replace('"migrations":[', '"migrations":["9999_later",')));
     expect(await host.refusal(["backup", "restore", newer])).toMatchObject({ error: "schema_too_new" });
     expect(await ids(host)).toEqual(["second", "first"]);
   });

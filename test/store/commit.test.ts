@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "drizzle-orm";
 import { describe, expect, test, vi } from "vitest";
-import { RigError } from "../../src/contract/errors.js";
-import { spentKeys } from "../../src/mesh/tables.js";
-import { EventLog } from "../../src/store/events.js";
-import { events } from "../../src/store/tables.js";
+import { RigError } from "../../src/api/errors.js";
+import { spentKeys } from "../../src/features/hosts/tables.js";
+import { EventLog } from "../../src/platform/store/events.js";
+import { events } from "../../src/platform/store/tables.js";
 import { DATABASES } from "../support/host.js";
 import { openStore } from "./support.js";
 

@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { createItem, listItems } from "../../src/client/queue.js";
-import { MIB } from "../../src/contract/limits.js";
-import { outbox } from "../../src/mesh/tables.js";
-import { Maintenance } from "../../src/store/maintenance.js";
+import { MIB } from "../../src/api/limits.js";
+import { createItem, listItems } from "../../src/clients/core/queue.js";
+import { outbox } from "../../src/features/hosts/tables.js";
+import { Maintenance } from "../../src/platform/store/maintenance.js";
 import { newHost } from "../faults/support.js";
 import { bytesIn, log, openStore } from "./support.js";
 

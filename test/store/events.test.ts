@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { EventLog } from "../../src/store/events.js";
-import { events } from "../../src/store/tables.js";
+import { EventLog } from "../../src/platform/store/events.js";
+import { events } from "../../src/platform/store/tables.js";
 import { DATABASES } from "../support/host.js";
 import "../support/seed.js";
 import { openStore } from "./support.js";

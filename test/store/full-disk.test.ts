@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import postgres from "postgres";
 import { expect, onTestFinished, test } from "vitest";
-import { createItem, listItems } from "../../src/client/queue.js";
+import { createItem, listItems } from "../../src/clients/core/queue.js";
 import { newHost } from "../faults/support.js";
 import { DATABASES, Host } from "../support/host.js";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { launch } from "../../src/client/start-node.js";
+import { launch } from "../../src/clients/core/start-node.js";
 import { tablesOf } from "../faults/observe.js";
 import { newHost, numbered } from "../faults/support.js";
 import { DATABASES } from "../support/host.js";

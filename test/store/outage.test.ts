@@ -1,8 +1,8 @@
 import postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { send } from "../../src/client/messages.js";
-import { createItem } from "../../src/client/queue.js";
-import { events } from "../../src/store/tables.js";
+import { send } from "../../src/clients/core/messages.js";
+import { createItem } from "../../src/clients/core/queue.js";
+import { events } from "../../src/platform/store/tables.js";
 import { ownPostgres } from "../faults/cluster.js";
 import { bodiesAt, isDrained, SEATS, tablesOf } from "../faults/observe.js";
 import { newHost, numbered, stubHost } from "../faults/support.js";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { send } from "../../src/client/messages.js";
-import { changeItem, createItem, handOffItem, showItem } from "../../src/client/queue.js";
+import { send } from "../../src/clients/core/messages.js";
+import { changeItem, createItem, handOffItem, showItem } from "../../src/clients/core/queue.js";
 import { bodiesAt, isDrained, linksOf, SEATS, tablesOf } from "../faults/observe.js";
 import { linkedPair, stubHost } from "../faults/support.js";
 import { DATABASES } from "../support/host.js";

@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
-import { embeddedBackend, embeddedFolder } from "../../src/store/embedded/backend.js";
-import { serverBackend } from "../../src/store/session.js";
-import { Store } from "../../src/store/store.js";
+import { embeddedBackend, embeddedFolder } from "../../src/platform/store/embedded/backend.js";
+import { serverBackend } from "../../src/platform/store/session.js";
+import { Store } from "../../src/platform/store/store.js";
 import { createDatabase } from "../support/postgres.js";
 
 export const log = pino({ level: "silent" });

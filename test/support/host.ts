@@ -4,11 +4,11 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, 
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client } from "../../src/client/client.js";
-import { isListening, isRunning } from "../../src/client/start-node.js";
-import { nodeStatus } from "../../src/client/stop-node.js";
-import { socketPath } from "../../src/contract/home.js";
-import { packagePath, programPath } from "../../src/contract/programs.js";
+import { socketPath } from "../../src/api/home.js";
+import { packagePath, programPath } from "../../src/base/programs.js";
+import { Client } from "../../src/clients/core/client.js";
+import { isListening, isRunning } from "../../src/clients/core/start-node.js";
+import { nodeStatus } from "../../src/clients/core/stop-node.js";
 import { freePort } from "./ports.js";
 import { createDatabase } from "./postgres.js";
 
@@ -104,6 +104,11 @@ export class Host {
 
   stop() {
     return this.json(["daemon", "stop"]);
+  }
+
+  /** Sets the node's clock this far ahead of the machine's. The first call must come before the node starts. */
+  shiftClock(offsetMs) {
+    this.env.RIGMESH_CLOCK_FILE = this.write("clock-offset", String(offsetMs));
   }
 
   /** Sends the node SIGKILL, and waits until it has gone. */

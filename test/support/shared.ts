@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
-import { embeddedBackend, embeddedFolder } from "../../src/store/embedded/backend.js";
-import { Store } from "../../src/store/store.js";
+import { embeddedBackend, embeddedFolder } from "../../src/platform/store/embedded/backend.js";
+import { Store } from "../../src/platform/store/store.js";
 import { postgresBinaries, startPostgres } from "./postgres.js";
 
 /**

@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { MIB } from "../../src/contract/limits.js";
-import { TranscriptFiles } from "../../src/seats/transcripts/files.js";
-import { BREAK, departed } from "../../src/seats/transcripts/snapshot.js";
+import { MIB } from "../../src/api/limits.js";
+import { TranscriptFiles } from "../../src/features/transcripts/files.js";
+import { BREAK, departed } from "../../src/features/transcripts/snapshot.js";
 
 /** A pane of 10 rows that keeps its last `kept` lines. */
 function snapshotOf(printed, kept) {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { RELAUNCHED } from "../../src/seats/transcripts/snapshot.js";
+import { RELAUNCHED } from "../../src/features/transcripts/snapshot.js";
 import { readIfThere, rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 

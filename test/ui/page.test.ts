@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { lay } from "../../src/ui/page/layout.js";
-import { splitParams, withParams } from "../../src/ui/protocol.js";
+import { lay } from "../../src/clients/ui/page/layout.js";
+import { splitParams, withParams } from "../../src/clients/ui/protocol.js";
 
 test("any text survives as a parameter", () => {
   fc.assert(

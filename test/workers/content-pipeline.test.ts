@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { itemTransitions } from "../../src/client/queue.js";
-import { SeatRpc } from "../../src/contract/services.js";
+import { SeatRpc } from "../../src/api/services.js";
+import { itemTransitions } from "../../src/clients/core/queue.js";
 import { Host } from "../support/host.js";
 import { library } from "./support.js";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { itemTransitions } from "../../src/client/queue.js";
-import { Lines } from "../../src/contract/lines.js";
+import { Lines } from "../../src/base/lines.js";
+import { itemTransitions } from "../../src/clients/core/queue.js";
 import { running } from "../seats/support.js";
 import { arrival, as, received, startLoggingHost, upStubs } from "../support/seats.js";
 import { library, puppet, seen } from "./support.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { connect } from "../../src/client/library.js";
+import { connect } from "../../src/clients/library/library.js";
 import { readIfThere } from "../seats/support.js";
 
 /** A member that runs `puppet.mjs`. */

@@ -1,7 +1,7 @@
+import { RigError } from "../../api/errors.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
-import { RigError } from "../../contract/errors.js";
-import { explain } from "../../store/database.js";
+import { explain } from "../../platform/store/database.js";
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 30_000;

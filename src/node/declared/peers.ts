@@ -1,7 +1,7 @@
-import { RigError } from "../../contract/errors.js";
-import { fetchCertificate } from "../../mesh/dial.js";
-import { fingerprintOf } from "../../mesh/identity.js";
-import { pairingKeyFrom } from "../../mesh/pairing-key.js";
+import { RigError } from "../../api/errors.js";
+import { fetchCertificate } from "../../features/hosts/dial.js";
+import { fingerprintOf } from "../../features/hosts/identity.js";
+import { pairingKeyFrom } from "../../features/hosts/pairing-key.js";
 import type { Parts } from "../parts.js";
 import { readSecret } from "../secret-file.js";
 import { type DeclaredPeer, saveSettings } from "../settings.js";

@@ -1,13 +1,13 @@
-import { RigError } from "../../contract/errors.js";
-import { findSource, type RigSource, reread } from "../../seats/source.js";
+import { RigError } from "../../api/errors.js";
+import { findSource, type RigSource, reread } from "../../features/seats/source.js";
 import type { Parts } from "../parts.js";
 import type { Declaration } from "./declarations.js";
 
 /** The rigs that the settings name and, if `restoring`, every other that was up when the host last ran. */
-export function declaredRigs({ settings, seats: { roster, lifecycle } }: Parts, restoring: boolean): Declaration[] {
+export function declaredRigs({ settings, seats: { registry, lifecycle } }: Parts, restoring: boolean): Declaration[] {
   const boot = async (source: RigSource): Promise<void> => {
     // `rig down` holds until `rig up`, whatever is declared.
-    if (roster.rig(source.plan.name)?.up === false) return;
+    if (registry.rig(source.plan.name)?.up === false) return;
     const { seats } = await lifecycle.up(source, { env: process.env });
     const failed = seats.find(({ outcome }) => outcome === "failed");
     if (!failed) return;
@@ -17,16 +17,16 @@ export function declaredRigs({ settings, seats: { roster, lifecycle } }: Parts, 
 
   const declared = (settings.rigs ?? []).map((path) => ({
     name: `the rig ${path}`,
-    fulfil: () => boot(findSource(roster, path, "/")),
+    fulfil: () => boot(findSource(registry, path, "/")),
   }));
   // A rig that is both is booted twice, in turn, and the second time finds it running.
-  const restored = roster
+  const restored = registry
     .allRigs()
-    .filter(({ name, up }) => restoring && up && roster.seatsOf(name).some(({ status }) => status !== "running"))
+    .filter(({ name, up }) => restoring && up && registry.seatsOf(name).some(({ status }) => status !== "running"))
     .map(({ name }) => ({
       name: `the rig ${name}`,
       fulfil: async (): Promise<void> => {
-        const record = roster.rig(name);
+        const record = registry.rig(name);
         if (record?.up) await boot(reread(record));
       },
     }));

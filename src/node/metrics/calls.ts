@@ -1,5 +1,5 @@
+import type { Instruments } from "../../platform/metrics/instruments.js";
 import type { CallObserver } from "../router.js";
-import type { Instruments } from "./instruments.js";
 
 export function callMetrics(make: Instruments): CallObserver {
   const calls = make.histogram({ name: "rig_rpc_duration_seconds", help: "Time to answer a call.", label: "method" });

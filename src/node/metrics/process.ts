@@ -1,6 +1,6 @@
-import { VERSION } from "../../contract/version.js";
+import { VERSION } from "../../base/version.js";
+import type { Instruments } from "../../platform/metrics/instruments.js";
 import type { Parts } from "../parts.js";
-import type { Instruments } from "./instruments.js";
 
 /** Not prom-client's default metrics: its event-loop monitor would wake an idle node a hundred times a second. */
 export function processMetrics(make: Instruments, { declared }: Parts): void {

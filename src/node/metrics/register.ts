@@ -1,15 +1,15 @@
+import { meshMetrics } from "../../features/hosts/metrics.js";
+import { messageMetrics } from "../../features/messages/metrics.js";
+import { queueMetrics } from "../../features/queue/metrics.js";
+import { runMetrics } from "../../features/runs/metrics.js";
+import { seatMetrics } from "../../features/seats/metrics.js";
+import { workerMetrics } from "../../features/workers/metrics.js";
+import { Instruments } from "../../platform/metrics/instruments.js";
+import { storeMetrics } from "../../platform/store/metrics.js";
 import type { Parts } from "../parts.js";
 import type { CallObserver } from "../router.js";
 import { callMetrics } from "./calls.js";
-import { Instruments } from "./instruments.js";
-import { meshMetrics } from "./mesh.js";
-import { messageMetrics } from "./messages.js";
 import { processMetrics } from "./process.js";
-import { queueMetrics } from "./queue.js";
-import { runMetrics } from "./runs.js";
-import { seatMetrics } from "./seats.js";
-import { storeMetrics } from "./store.js";
-import { workerMetrics } from "./workers.js";
 
 /** One file for each feature. A test holds docs/metrics.md to what these register. */
 const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [

@@ -1,10 +1,10 @@
 import { join, relative } from "node:path";
 import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
-import { AGENT_SCHEMA } from "../../../src/seats/spec/agent-schema.js";
-import { startupSteps } from "../../../src/seats/spec/plan.js";
-import { readRig } from "../../../src/seats/spec/read-rig.js";
-import { RIG_SCHEMA } from "../../../src/seats/spec/rig-schema.js";
+import { AGENT_SCHEMA } from "../../../src/features/seats/spec/agent-schema.js";
+import { startupSteps } from "../../../src/features/seats/spec/plan.js";
+import { readRig } from "../../../src/features/seats/spec/read-rig.js";
+import { RIG_SCHEMA } from "../../../src/features/seats/spec/rig-schema.js";
 import { scratch } from "../../files/scratch.js";
 
 /** A rig whose one pod, `dev`, has these members, one a line from line 5. */

@@ -1,0 +1,52 @@
+import { RigError } from "./errors.js";
+
+export const MIB = 1024 * 1024;
+
+export const LIMITS = {
+  bodyBytes: MIB,
+  /** A broadcast's body times the seats that it reaches on one host. */
+  broadcastBytes: 64 * MIB,
+  nameLength: 128,
+  fileBytes: MIB,
+  fileNesting: 64,
+  /** Of arrays and objects in users' JSON: results, state, inputs and outputs. */
+  dataNesting: 256,
+  seatsPerHost: 1000,
+  recordsPerPeer: 1_000_000,
+  summaryBytes: 4096,
+  noteBytes: 16_384,
+  /** What an item is blocked on, or closed in favour of. */
+  referenceBytes: 400,
+  tagsPerItem: 64,
+  /** What a step may print or fetch. As JSON, with its escapes, that may take the second figure. */
+  outputBytes: 16 * MIB,
+  outputJsonBytes: 33 * MIB,
+  /** Steps that run a program or make a request, over all runs. */
+  stepsAtOnce: 64,
+  /** One version in a task's state, and so one step's output. */
+  payloadBytes: 16 * MIB,
+  /** One gRPC message. Lists are paged well below it. */
+  rpcBytes: 64 * MIB,
+  /** A page or batch takes no further row once it holds this much. */
+  pageBytes: 2 * MIB,
+} as const;
+
+/** A call of an MCP tool, unless it says otherwise. The time is that of one attempt. */
+export const MCP_CALL = { timeoutMs: 30_000, attempts: 3 } as const;
+
+export function formatBytes(bytes: number): string {
+  return bytes >= MIB && bytes % MIB === 0 ? `${bytes / MIB} MiB` : `${bytes.toLocaleString("en-US")} bytes`;
+}
+
+export function tooLarge(what: string, limitBytes: number): RigError {
+  return new RigError(
+    "limit_exceeded",
+    `The ${what} is over the limit of ${formatBytes(limitBytes)}.`,
+    "Put the content in a file and pass on its path instead.",
+    { limit: limitBytes },
+  );
+}
+
+export function checkSize(what: string, text: string | undefined, limitBytes: number = LIMITS.bodyBytes): void {
+  if (text !== undefined && Buffer.byteLength(text) > limitBytes) throw tooLarge(what, limitBytes);
+}

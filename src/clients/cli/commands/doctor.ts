@@ -1,0 +1,119 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import type { Command } from "@commander-js/extra-typings";
+import { AGENT_CLIS } from "../../../api/agent-clis.js";
+import { failedCheck, passedCheck } from "../../../api/checks.js";
+import { RigError } from "../../../api/errors.js";
+import type { Check } from "../../../api/gen/rigmesh/v1/hosts.js";
+import { HostRpc, NodeRpc } from "../../../api/services.js";
+import { VERSION } from "../../../base/version.js";
+import { printChecks } from "../checks.js";
+import { withProgress } from "../output.js";
+import { rig, verb } from "../verb.js";
+
+const VERSION_TIMEOUT_MS = 10_000;
+
+function atLeast(version: string, major: number, minor: number): boolean {
+  const [, has = "Infinity", hasMinor = "0"] = /(\d+)\.(\d+)/.exec(version) ?? [];
+  return Number(has) > major || (Number(has) === major && Number(hasMinor) >= minor);
+}
+
+function versionOf(program: string, flag: string): Promise<string | undefined> {
+  return promisify(execFile)(program, [flag], { timeout: VERSION_TIMEOUT_MS }).then(
+    ({ stdout }) => stdout.trim().split("\n")[0],
+    () => undefined,
+  );
+}
+
+function finding(name: string, error: ConstructorParameters<typeof RigError>, status?: "warn"): Check {
+  return failedCheck(name, new RigError(...error), status);
+}
+
+async function programChecks(): Promise<Check[]> {
+  const tmux = await versionOf("tmux", "-V");
+  const agents = Object.values(AGENT_CLIS).map(async ({ program, install }) => {
+    const version = await versionOf(program, "--version");
+    return version === undefined
+      ? finding(
+          program,
+          ["program_not_found", "It is not installed; only seats of that runtime need it.", `Run \`${install}\`.`],
+          "warn",
+        )
+      : passedCheck(program, version);
+  });
+  return [
+    atLeast(process.version, 20, 19)
+      ? passedCheck("Node.js", process.version)
+      : finding("Node.js", ["program_not_found", `${process.version} is too old.`, "Install Node.js 20.19 or later."]),
+    tmux && atLeast(tmux, 3, 2)
+      ? passedCheck("tmux", tmux)
+      : finding("tmux", [
+          "program_not_found",
+          tmux ? `${tmux} is too old.` : "It is not installed.",
+          "Install tmux 3.2 or later: `sudo apt-get install tmux` or `brew install tmux`.",
+        ]),
+    ...(await Promise.all(agents)),
+  ];
+}
+
+async function nodeChecks(): Promise<Check[]> {
+  const status = await rig.call(NodeRpc.status, {});
+  const { hosts } = await rig.call(HostRpc.list, { waitMs: 2000 });
+  return [
+    status.semver === VERSION
+      ? passedCheck("node", `${status.selfHostId}, pid ${status.pid}`)
+      : finding(
+          "node",
+          [
+            "protocol_mismatch",
+            `It runs ${status.semver}, and this command is ${VERSION}.`,
+            "Run `rig daemon stop && rig daemon start`; seats keep running.",
+          ],
+          "warn",
+        ),
+    status.databaseAvailable
+      ? passedCheck("database", status.database)
+      : finding("database", [
+          "database_unavailable",
+          `${status.database} cannot be reached.`,
+          "Check that it is running and that its disk has room; `rig daemon logs` has the cause.",
+        ]),
+    passedCheck("port", `Listening on ${status.url}`),
+    ...status.pending.map((problem) =>
+      finding("declared", ["timeout", `Still trying ${problem}`, "The node tries again by itself."], "warn"),
+    ),
+    ...hosts.map(({ id, status, problem, backlog }) =>
+      status === "up"
+        ? passedCheck("link", `${id} is up.`)
+        : finding(
+            "link",
+            [
+              "host_unreachable",
+              `${id} is down, with ${backlog} waiting. ${problem ?? ""}`.trim(),
+              `Run \`rig host doctor ${id}\`.`,
+            ],
+            "warn",
+          ),
+    ),
+  ];
+}
+
+/** A node that cannot start says which of its needs is the cause. */
+function startFailure(thrown: unknown): Check[] {
+  const error = RigError.from(thrown);
+  const part = /database|identity|schema|disk/.test(error.code)
+    ? "database"
+    : /port|bind/.test(error.code)
+      ? "port"
+      : "node";
+  return [failedCheck(part, error)];
+}
+
+export function register(program: Command): void {
+  verb(program, "doctor", "Check this host, and give a fix for each finding", ["rig doctor"]).action(
+    async (options) => {
+      const checks = await withProgress("Checking", Promise.all([programChecks(), nodeChecks().catch(startFailure)]));
+      printChecks(options, checks.flat());
+    },
+  );
+}

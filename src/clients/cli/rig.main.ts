@@ -1,0 +1,27 @@
+#!/usr/bin/env node
+// Compiling the CLI takes longer than most commands do, so it is run from a V8 code cache.
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { Script } from "node:vm";
+import { programPath } from "../../base/programs.js";
+
+const filename = programPath("cli");
+// V8 checks only its own version, which different releases of Node share, so the name is what keeps them apart.
+const cache = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
+const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
+const source = `(function (module, exports, require, __dirname) {${readFileSync(filename, "utf8")}\n})`;
+const script = new Script(source, { filename, cachedData });
+
+function saveCache(): void {
+  const draft = `${cache}.${process.pid}`;
+  try {
+    writeFileSync(draft, "");
+    writeFileSync(draft, script.createCachedData(), { flush: true });
+    renameSync(draft, cache);
+  } catch {
+    // The empty write has found, cheaply, that the install is not ours to change. The command works without a cache.
+  }
+}
+
+// The build makes the cache for its own Node. Any other makes one on its first run.
+if (!cachedData || process.env.RIGMESH_WRITE_CODE_CACHE) process.on("exit", saveCache);
+script.runInThisContext()(module, exports, require, __dirname);

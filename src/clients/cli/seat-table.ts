@@ -1,0 +1,23 @@
+import type { SeatSummary } from "../../api/gen/rigmesh/v1/seats.js";
+import { visible } from "../../base/visible.js";
+import { type Column, paintState, table } from "./output.js";
+
+export const NO_RIGS = "No rigs. Start one with `rig up FILE`.";
+
+const SEAT_COLUMNS: Column<SeatSummary>[] = [
+  ["SEAT", (row) => row.canonicalSessionName],
+  ["RUNTIME", (row) => row.runtime],
+  ["STATUS", (row) => row.sessionStatus, paintState],
+  ["ACTIVITY", (row) => row.agentActivity?.state, paintState],
+  ["WORK", (row) => row.pendingWorkCount],
+  ["HOST", (row) => row.host],
+];
+
+export function describeSeats(seats: SeatSummary[]): string {
+  const attach = seats.find((seat) => seat.attachCommand)?.attachCommand;
+  return [
+    table(seats, SEAT_COLUMNS, NO_RIGS),
+    ...seats.flatMap((seat) => (seat.attention ? visible(seat.attention) : [])),
+    ...(attach ? [`Attach with \`rig attach SEAT\`, or: ${attach}`] : []),
+  ].join("\n");
+}

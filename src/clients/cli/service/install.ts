@@ -1,0 +1,87 @@
+import { execFile } from "node:child_process";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { messageOf, RigError } from "../../../api/errors.js";
+import type { NodeStatus } from "../../../api/gen/rigmesh/v1/node.js";
+import { MIB } from "../../../api/limits.js";
+import type { Client } from "../../core/client.js";
+import { nodeStatus, stopNode } from "../../core/stop-node.js";
+import { type Manager, type Step, serviceFor } from "./definition.js";
+import { launchd } from "./launchd.js";
+import { systemd } from "./systemd.js";
+
+const START_TIMEOUT_MS = 60_000;
+const PAIRING_TIMEOUT_MS = 10_000;
+
+export function managerFor({ home, env }: Client): Manager {
+  const service = serviceFor(home, env);
+  return process.platform === "darwin" ? launchd(service) : systemd(service, env);
+}
+
+/** Resolves to what the user should know of the steps that were refused. */
+async function perform(steps: Step[]): Promise<string[]> {
+  const notes: string[] = [];
+  for (const { argv, ifRefused } of steps) {
+    const [program = "", ...args] = argv;
+    await promisify(execFile)(program, args, { maxBuffer: 16 * MIB }).catch((error) => {
+      if (ifRefused !== undefined) return notes.push(ifRefused);
+      throw new RigError(
+        "service_manager_failed",
+        `The service manager did not take the request (${messageOf(error).trim().replace(/\n+/g, ": ")}).`,
+        "Run this in a login of your own, not through su or sudo. Without systemd or launchd, have your init run `rig daemon run --service`.",
+      );
+    });
+  }
+  return notes.filter(Boolean);
+}
+
+/** The node's status as soon as it is `wanted`, or undefined if that takes too long. */
+async function statusOnce(
+  client: Client,
+  timeoutMs: number,
+  wanted: (status: NodeStatus) => boolean,
+): Promise<NodeStatus | undefined> {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(100)) {
+    // A node that the service is replacing may hang up.
+    const status = await nodeStatus(client).catch(() => undefined);
+    if (status && wanted(status)) return status;
+  }
+  return undefined;
+}
+
+/**
+ * `start` runs the node once from here, which saves its settings for the service and shows a bad one to the person who
+ * typed it. Resolves once the service's own node serves.
+ */
+export async function install(
+  client: Client,
+  manager: Manager,
+  start: () => Promise<unknown>,
+): Promise<{ status: NodeStatus; notes: string[] }> {
+  await perform([{ argv: manager.probe }]);
+  await stopNode(client);
+  await start();
+  // A token that was given as a variable is not saved, so this node is the only one that can pair with it.
+  await statusOnce(client, PAIRING_TIMEOUT_MS, ({ pending }) => pending.length === 0);
+  await stopNode(client);
+  mkdirSync(dirname(manager.file), { recursive: true });
+  writeFileSync(manager.file, manager.text);
+  const notes = await perform(manager.install);
+  const status = await statusOnce(client, START_TIMEOUT_MS, () => true);
+  if (status) return { status, notes };
+  throw new RigError(
+    "node_unreachable",
+    `${manager.file} is installed, but its node has not started.`,
+    "Run `rig daemon run --service` to see why.",
+  );
+}
+
+/** Resolves to whether there was a service. */
+export async function uninstall(manager: Manager): Promise<boolean> {
+  if (!existsSync(manager.file)) return false;
+  await perform(manager.uninstall);
+  rmSync(manager.file);
+  return true;
+}

@@ -1,0 +1,50 @@
+import { createContext } from "preact";
+import type { LinkedHost } from "../../../api/gen/rigmesh/v1/hosts.js";
+import type { Views } from "../protocol.js";
+import { useView, useViews } from "./live.js";
+
+/** A host as every page sees it. For one that is down, the views are the last known. */
+export interface Host {
+  id: string;
+  /** Its alias if it has one, else its id. */
+  name: string;
+  /** Unset for the host that serves the page. */
+  link: LinkedHost | undefined;
+  down: boolean;
+  problem: string | undefined;
+  map: Views["map"] | undefined;
+  counts: Views["counts"] | undefined;
+  inbox: Views["inbox"] | undefined;
+}
+
+export const Hosts = createContext<Host[]>([]);
+
+/** This host first; none until the node has answered. */
+export function useHosts(): Host[] {
+  const { value, error } = useView("hosts");
+  const ids = value ? [value.selfHostId, ...value.hosts.map(({ id }) => id)] : [];
+  const each = ids.map((host) => ({ host }));
+  const [maps, counts, inboxes] = [useViews("map", each), useViews("counts", each), useViews("inbox", each)];
+  return ids.map((id, index) => {
+    const link = value?.hosts[index - 1];
+    const failure = error ?? maps[index]?.error;
+    return {
+      id,
+      name: link?.aliases[0] ?? id,
+      link,
+      down: link?.status === "down" || failure !== undefined,
+      problem: error?.message ?? link?.problem ?? failure?.message,
+      map: maps[index]?.value,
+      counts: counts[index]?.value,
+      inbox: inboxes[index]?.value,
+    };
+  });
+}
+
+export function seatsOf({ map }: Host): Views["map"]["rigs"][number]["seats"] {
+  return map?.rigs.flatMap(({ seats }) => seats) ?? [];
+}
+
+export function openItems(hosts: Host[], state: string): number {
+  return hosts.reduce((sum, { counts }) => sum + (counts?.byState[state] ?? 0), 0);
+}

@@ -1,0 +1,27 @@
+import { useEffect, useState } from "preact/hooks";
+import { splitTriple } from "../../../api/names.js";
+import { type Params, splitParams, withParams } from "../protocol.js";
+
+export interface Route {
+  name: string;
+  params: Params;
+}
+
+export function href(page: string, params?: Params): string {
+  return `#/${withParams(page, params)}`;
+}
+
+export function seatHref(triple: string): string {
+  return href("seat", splitTriple(triple));
+}
+
+export function useRoute(): Route {
+  const [hash, setHash] = useState(location.hash);
+  useEffect(() => {
+    const changed = (): void => setHash(location.hash);
+    addEventListener("hashchange", changed);
+    changed();
+    return () => removeEventListener("hashchange", changed);
+  }, []);
+  return splitParams(hash.slice("#/".length));
+}

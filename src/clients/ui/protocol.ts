@@ -1,0 +1,72 @@
+// What the server and the page agree on. The page bundles this file, so it imports only types.
+
+import type { ErrorJson } from "../../api/errors.js";
+import type { HostList } from "../../api/gen/rigmesh/v1/hosts.js";
+import type { InboxEntry, Mail } from "../../api/gen/rigmesh/v1/messages.js";
+import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
+import type { HostMap, PaneText, QueueCounts } from "../../api/gen/rigmesh/v1/views.js";
+import type { Listing } from "../core/pages.js";
+import type { QueueItem } from "../core/queue.js";
+import type { RunInfo, RunReport, StepInfo } from "../core/runs.js";
+
+export type ItemLine = Pick<
+  QueueItem,
+  "qitemId" | "host" | "state" | "priority" | "sourceSession" | "destinationSession" | "tsCreated" | "tsUpdated"
+> & { title: string; dueAt: string | undefined };
+
+/** An item of a handoff chain. One whose host is away is known by its id alone. */
+export interface ChainLink {
+  id: string;
+  item?: ItemLine | undefined;
+}
+
+export type StepLine = Omit<StepInfo, "config" | "input" | "output"> & { name: string };
+
+/** Everything that the page can follow. Each is asked of one host. */
+export interface Views {
+  hosts: HostList;
+  map: HostMap;
+  counts: QueueCounts;
+  inbox: Listing<InboxEntry>;
+  outbox: Listing<Mail>;
+  screen: PaneText;
+  messages: Listing<Mail>;
+  items: Listing<ItemLine>;
+  item: { item: QueueItem; history: Transition[]; chain: ChainLink[] };
+  runs: Listing<RunInfo>;
+  run: Omit<RunReport, "steps"> & { steps: StepLine[] };
+  step: StepInfo | undefined;
+}
+
+/** With an `error`, the `value` is the last one known. */
+export interface Reading<Value> {
+  value?: Value | undefined;
+  error?: ErrorJson | undefined;
+}
+
+export const ACTIONS = [
+  "send",
+  "dismiss",
+  "release",
+  "recall",
+  "restart",
+  "done",
+  "resolve",
+  "cancel-item",
+  "resume",
+  "cancel-run",
+] as const;
+export type ActionName = (typeof ACTIONS)[number];
+
+export type Params = Record<string, string | undefined>;
+
+/** `name?a=b`, without the parameters that are unset. */
+export function withParams(name: string, params: Params = {}): string {
+  const set = Object.entries(params).flatMap(([key, value]) => (value ? [[key, value]] : []));
+  return set.length > 0 ? `${name}?${new URLSearchParams(Object.fromEntries(set))}` : name;
+}
+
+export function splitParams(text: string): { name: string; params: Params } {
+  const [name = "", ...query] = text.split("?");
+  return { name, params: Object.fromEntries(new URLSearchParams(query.join("?"))) };
+}

@@ -1,0 +1,115 @@
+import type { Event } from "../../api/gen/rigmesh/v1/events.js";
+import { OPERATOR } from "../../api/names.js";
+import { HostRpc, MessageRpc, OutboxRpc, ViewRpc } from "../../api/services.js";
+import type { CallOptions, Client } from "../core/client.js";
+import { collectPages } from "../core/pages.js";
+import { itemTransitions, listItems, showItem } from "../core/queue.js";
+import { getRun, listRuns } from "../core/runs.js";
+import { chainOf, lineOf } from "./chain.js";
+import type { Params, Views } from "./protocol.js";
+
+export interface Asking {
+  client: Client;
+  params: Params;
+  options: CallOptions;
+}
+
+export interface View<Value> {
+  read(asking: Asking, last: Value | undefined): Promise<Value>;
+  /** Whether an event of its host may have changed it. A view without this waits for a change inside `read`. */
+  touchedBy?(event: Event, params: Params): boolean;
+  /** Events of every host count, not only of its own. */
+  anyHost?: boolean;
+  /** Whether it is about to change with no event to say so. */
+  settling?(value: Value): boolean;
+}
+
+const WAIT_MS = 30_000;
+const DEFAULT_ROWS = 50;
+const MOST_ROWS = 1000;
+
+function rows({ limit }: Params): number {
+  return Math.min(Math.max(Math.trunc(Number(limit)) || DEFAULT_ROWS, 1), MOST_ROWS);
+}
+
+function isOf({ kind }: Event, ...prefixes: string[]): boolean {
+  return prefixes.some((prefix) => kind.startsWith(prefix));
+}
+
+const aboutRun = (event: Event, { id }: Params): boolean => event.subject === id;
+
+export const VIEWS: { [Name in keyof Views]: View<Views[Name]> } = {
+  hosts: {
+    read: ({ client, options }) => client.call(HostRpc.list, {}, options),
+    touchedBy: (event) => isOf(event, "host.", "message.", "queue."),
+    // A peer's acknowledgement is not an event.
+    settling: ({ hosts }) => hosts.some(({ status, backlog }) => status === "up" && backlog > 0),
+  },
+  map: {
+    read: ({ client, options }, last) => client.call(ViewRpc.map, { version: last?.version, waitMs: WAIT_MS }, options),
+  },
+  screen: {
+    read: ({ client, params: { seat }, options }, last) =>
+      client.call(ViewRpc.screen, { seat, version: last?.version, waitMs: WAIT_MS }, options),
+  },
+  counts: {
+    read: ({ client, options }) => client.call(ViewRpc.counts, {}, options),
+    touchedBy: (event) => isOf(event, "queue.", "rig."),
+  },
+  inbox: {
+    read: async ({ client, params, options }) => {
+      const page = await client.call(ViewRpc.inbox, { limit: rows(params) }, options);
+      return { entries: page.entries, more: page.next !== undefined };
+    },
+    touchedBy: (event) =>
+      isOf(event, "message.", "queue.created")
+        ? event.dataJson.includes(OPERATOR)
+        : isOf(event, "queue.", "inbox.", "step.", "run.", "host."),
+  },
+  outbox: {
+    read: ({ client, params, options }) =>
+      collectPages(rows(params), (page) => client.call(OutboxRpc.list, page, options)),
+    touchedBy: (event) => isOf(event, "message.", "queue.", "host.", "seat."),
+    anyHost: true,
+  },
+  messages: {
+    read: ({ client, params, options }) =>
+      collectPages(rows(params), (page) => client.call(MessageRpc.history, { ...page, seat: params.seat }, options)),
+    touchedBy: (event, { seat = "" }) => event.subject === seat || event.dataJson.includes(seat),
+  },
+  items: {
+    read: async ({ client, params, options }) => {
+      const { state, destination, source } = params;
+      const which = state === "overdue" ? { overdue: true } : { states: state && state !== "all" ? [state] : [] };
+      const query = { ...which, closedToo: state === "all", allRigs: true, destination, source, limit: rows(params) };
+      const { entries, more } = await listItems(client, query, options);
+      return { entries: entries.map(lineOf), more };
+    },
+    touchedBy: (event) => isOf(event, "queue."),
+  },
+  item: {
+    read: async ({ client, params: { id = "" }, options }) => {
+      const [item, history] = await Promise.all([showItem(client, id, options), itemTransitions(client, id, options)]);
+      return { item, history, chain: await chainOf(client, item, options) };
+    },
+    touchedBy: (event) => isOf(event, "queue.", "host."),
+    anyHost: true,
+  },
+  runs: {
+    read: ({ client, params, options }) => listRuns(client, { limit: rows(params), status: params.status }, options),
+    touchedBy: (event) => isOf(event, "run."),
+  },
+  run: {
+    read: async ({ client, params: { id = "" }, options }) => {
+      const run = await getRun(client, id, options);
+      const steps = Object.entries(run.steps).map(([name, { config, input, output, ...step }]) => ({ name, ...step }));
+      return { ...run, steps };
+    },
+    touchedBy: aboutRun,
+  },
+  step: {
+    read: async ({ client, params: { id = "", step = "" }, options }) =>
+      (await getRun(client, id, { ...options, step })).steps[step],
+    touchedBy: aboutRun,
+  },
+};

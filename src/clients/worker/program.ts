@@ -1,0 +1,126 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { LIMITS, tooLarge } from "../../api/limits.js";
+import { inputJson, inputOf } from "../../api/work.js";
+import { Lines } from "../../base/lines.js";
+import type { Masker } from "../../base/masker.js";
+import { AttemptLost, type Job } from "./job.js";
+
+/** Room for the largest result with every character escaped. */
+const LINE_CHARACTERS = 7 * LIMITS.bodyBytes;
+const KILL_AFTER_MS = 1000;
+/** A child that escaped the kill may hold the pipes open for good. */
+const DRAIN_MS = 500;
+
+interface Reply {
+  id?: unknown;
+  output?: unknown;
+  error?: unknown;
+  heartbeat?: unknown;
+}
+
+const NO_REPLY: Reply = {};
+
+interface InHand {
+  job: Job;
+  resolve(output: unknown): void;
+  reject(error: Error): void;
+}
+
+/** One life of a resident worker's program, which is asked and answers in JSON lines. */
+export class Program {
+  /** Resolves to how it ended, such as "exited with status 3", once all that it printed has been read. */
+  readonly ended: Promise<string>;
+  /** Resolves as soon as it can take no further item. */
+  readonly unusable: Promise<void>;
+  answered = false;
+  /** The item that it has, or had when it ended. */
+  job: Job | undefined;
+  readonly #child: ChildProcessWithoutNullStreams;
+  #inHand: InHand | undefined;
+  #ending: string | undefined;
+
+  constructor(
+    [command = "", ...args]: string[],
+    private readonly log: (line: string, job: Job | undefined) => void,
+    private readonly masker: Masker,
+  ) {
+    // In a group of its own, so that what it started ends with it. Python would hold its answers back in a buffer.
+    const child = spawn(command, args, { detached: true, env: { PYTHONUNBUFFERED: "1", ...process.env } });
+    this.#child = child;
+    child.stdin.on("error", () => {});
+    const stdout = new Lines(LINE_CHARACTERS, (line, cut) => this.#read(line, cut));
+    const stderr = new Lines(LINE_CHARACTERS, (line) => log(line, this.job));
+    child.stdout.setEncoding("utf8").on("data", (chunk: string) => stdout.write(chunk));
+    child.stderr.setEncoding("utf8").on("data", (chunk: string) => stderr.write(chunk));
+
+    const closed = new Promise((resolve) => child.once("close", resolve));
+    const exited = new Promise<string>((resolve) => {
+      child.once("error", (error) => resolve(`could not be started (${error.message})`));
+      child.once("exit", (code, signal) => resolve(signal ? `was ended by ${signal}` : `exited with status ${code}`));
+    });
+    this.unusable = exited.then(() => this.#signal("SIGKILL"));
+    this.ended = exited.then(async (ending) => {
+      await Promise.race([closed, sleep(DRAIN_MS)]);
+      for (const stream of child.stdio) stream?.destroy();
+      stderr.end();
+      stdout.end();
+      this.#ending = ending;
+      this.#inHand?.reject(new AttemptLost(`The worker ${ending}.`));
+      return ending;
+    });
+  }
+
+  /** Resolves to its output. */
+  ask(job: Job): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (this.#ending) return reject(new AttemptLost(`The worker ${this.#ending}.`));
+      this.job = job;
+      this.#inHand = { job, resolve, reject };
+      const head = JSON.stringify({ id: job.id, task_id: job.taskId }).slice(0, -1);
+      this.#child.stdin.write(`${head},"input":${inputJson(job.item.body)}}\n`);
+    });
+  }
+
+  /** Nothing that it says from now on is an answer. */
+  async end(): Promise<void> {
+    this.#inHand = undefined;
+    this.#signal("SIGTERM");
+    const timer = setTimeout(() => this.#signal("SIGKILL"), KILL_AFTER_MS);
+    await this.ended;
+    clearTimeout(timer);
+  }
+
+  #signal(name: NodeJS.Signals): void {
+    try {
+      if (this.#child.pid && !this.#ending) process.kill(-this.#child.pid, name);
+    } catch {
+      // The whole group has gone already.
+    }
+  }
+
+  #read(line: string, cut: boolean): void {
+    const held = this.#inHand;
+    const isObject = line.trimStart().startsWith("{");
+    const { id, output, error, heartbeat } = isObject && !cut ? inputOf<Reply>(line) : NO_REPLY;
+    const failed = error !== undefined && error !== null;
+    if (cut && isObject && held) this.#answer(() => held.reject(tooLarge("result", LIMITS.bodyBytes)));
+    else if (id === undefined || !(failed || output !== undefined || heartbeat === true)) this.log(line, this.job);
+    else if (!held || id !== held.job.id) this.log(`Ignored, as it is not about the item in hand: ${line}`, this.job);
+    else if (failed) {
+      const message = this.masker.text(typeof error === "string" ? error : JSON.stringify(error));
+      this.#answer(() => held.reject(new Error(message)));
+    } else if (output !== undefined) this.#answer(() => held.resolve(this.masker.value(output)));
+    else held.job.heartbeat();
+  }
+
+  #answer(settle: () => void): void {
+    this.#inHand = undefined;
+    this.answered = true;
+    // What it wrote to stderr before its answer is read in this same turn, and belongs to this item.
+    setImmediate(() => {
+      this.job = undefined;
+      settle();
+    });
+  }
+}

@@ -1,0 +1,57 @@
+import { readFileSync } from "node:fs";
+import type { EdgeKind, Resource, RigPlan, SeatPlan } from "../seats/spec/plan.js";
+
+/** An edge as told to the seat at its start, and to the seat at its end. */
+const RELATIONS: Record<EdgeKind, [string, string]> = {
+  delegates_to: ["you give it work", "it gives you work"],
+  spawned_by: ["it started you", "you started it"],
+  can_observe: ["you watch its work", "it watches your work"],
+  collaborates_with: ["you work together", "you work together"],
+  escalates_to: ["you take problems to it", "it brings problems to you"],
+};
+const MOST_PEERS = 30;
+
+const MANNERS = `A message from another seat or from a person arrives as a prompt that begins with "From:". The sender does not see \
+what you write here: to answer, call the rig_send tool with that "From:" address. Use the rig_* tools and not the \`rig\` \
+command, which may need approval. Do not answer a mere acknowledgement.
+Work that must not be dropped is a queue item. Give one with rig_queue_create. When you are given one, call \
+rig_queue_claim, do it, and end with rig_queue_done, rig_queue_handoff or rig_queue_block.
+Answers arrive by themselves, so end your turn rather than wait or poll. rig_whoami lists your team as it is now.`;
+
+export function readText(path: string): string {
+  return new TextDecoder().decode(readFileSync(path)).trim();
+}
+
+function describePeer(rig: RigPlan, self: SeatPlan, peer: SeatPlan): string {
+  const relations = rig.edges.flatMap(({ kind, from, to }) => {
+    if (from === self.logicalId && to === peer.logicalId) return RELATIONS[kind][0];
+    return from === peer.logicalId && to === self.logicalId ? RELATIONS[kind][1] : [];
+  });
+  const role = peer.role?.trim().split("\n")[0] ?? (peer.label === peer.member ? [] : peer.label);
+  const facts = [peer.runtime, role, ...new Set(relations)].flat();
+  return `- ${peer.name}: ${facts.join("; ")}`;
+}
+
+/** Who the agent is, who its peers are and how to reach them; then the seat's guidance, in layer order. */
+export function briefing(rig: RigPlan, seat: SeatPlan): string {
+  const peers = rig.seats.filter(({ name }) => name !== seat.name);
+  const listed = peers.slice(0, MOST_PEERS).map((peer) => describePeer(rig, seat, peer));
+  if (peers.length > MOST_PEERS) listed.push(`- and ${peers.length - MOST_PEERS} more`);
+  return [
+    "# Your seat",
+    `You are ${seat.name}, a seat in the rig "${rig.name}", a team of agents. ${rig.summary ?? ""}`.trim(),
+    seat.role ? `Your role: ${seat.role.trim()}` : [],
+    peers.length > 0 ? ["Your peers:", ...listed].join("\n") : [],
+    MANNERS,
+    seat.guidance.map(({ path }) => readText(path)),
+  ]
+    .flat()
+    .join("\n\n");
+}
+
+/** For resources that an agent cannot load: it can still read them when they are needed. */
+export function pointersTo(heading: string, resources: Resource[]): string {
+  if (resources.length === 0) return "";
+  const lines = resources.map(({ id, path }) => `- ${id}: ${path}`);
+  return `\n\n# ${heading}\n\nRead one of these when a task calls for it.\n${lines.join("\n")}`;
+}

@@ -1,0 +1,168 @@
+import { statSync } from "node:fs";
+import type { Pane } from "../../platform/tmux/pane.js";
+import { lastPasted, paste, pressEnter } from "../../platform/tmux/paste.js";
+import type { Delivery, DeliveryOutcome } from "../seats/directory.js";
+import type { Activity, Channel } from "../seats/runtimes/runtime.js";
+import { HOLD_REASONS } from "../seats/runtimes/typed-channel.js";
+import { wasReceived } from "./conversation.js";
+import { post, reachInbox } from "./inbox.js";
+import { type Handover, record } from "./journal.js";
+import { type Patience, Presence } from "./presence.js";
+import { showsUnsent } from "./screen.js";
+
+const START_MS = 60_000;
+/** How long an agent that has nothing else to do may take over a receipt. */
+const RECEIPT_MS = 15_000;
+/** How long typed text may take to show as work. */
+const TAKE_UP_MS = 1500;
+const RECHECK_MS = 5000;
+
+const HOLDS: Record<Exclude<Activity, "idle">, string> = {
+  unknown: HOLD_REASONS.starting,
+  needs_input: "the agent is showing a dialog",
+  running: "the agent is busy",
+};
+const DELIVERED: DeliveryOutcome = { status: "delivered" };
+
+/**
+ * The way into a real agent. A message goes to its inbox, and counts as delivered once it is in the conversation: a busy
+ * agent takes it in between two steps. Keys are typed only into an agent that is idle.
+ */
+export class AgentChannel implements Channel {
+  readonly started: Promise<void>;
+  private readonly presence: Presence;
+  private readonly closing = new AbortController();
+  private readonly abandoning = new AbortController();
+  private holding = new AbortController();
+  /** Raw text has no envelope, and must not pass for a person's prompt. */
+  private typedRaw = false;
+
+  constructor(
+    private readonly pane: Pane,
+    private readonly folder: string,
+    private readonly changed: () => void,
+    prompted: () => void,
+  ) {
+    this.presence = new Presence(pane, folder, (id) => {
+      if (!id && !this.typedRaw) prompted();
+      this.typedRaw = false;
+    });
+    this.started = this.leaves("unknown", START_MS);
+  }
+
+  state(): Promise<Activity> {
+    return this.presence.state();
+  }
+
+  /** It may be called again with the same message, also by the next node: that never makes a second copy. */
+  async deliver(delivery: Delivery): Promise<DeliveryOutcome> {
+    const { handed, inbox, launch } = this.presence.report;
+    if (handed?.key === delivery.key && (handed.fate !== "dropped" || wasReceived(handed))) return this.outcome();
+    if (delivery.raw || !inbox || launch?.typed) return this.type(delivery);
+    const reason = await this.obstacle(false);
+    if (reason) return this.hold(reason, false);
+    const socket = await reachInbox(inbox);
+    if (!socket) return this.type(delivery);
+    const file = this.presence.report.conversation?.file;
+    const offset = (file && statSync(file, { throwIfNoEntry: false })?.size) || 0;
+    record(this.folder, { handed: { key: delivery.key, id: delivery.shortId, file, offset } });
+    post(socket, delivery.text);
+    return this.outcome();
+  }
+
+  receipt(): Promise<string> {
+    return lastPasted(this.pane);
+  }
+
+  abandon(): void {
+    this.abandoning.abort();
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.holding.abort();
+    this.presence.close();
+  }
+
+  private async obstacle(typed: boolean): Promise<string | undefined> {
+    const state = await (typed ? this.presence.stateForKeys() : this.state());
+    return state === "idle" || (state === "running" && !typed) ? undefined : HOLDS[state];
+  }
+
+  private async type({ key, text, raw }: Delivery): Promise<DeliveryOutcome> {
+    const reason = await this.obstacle(true);
+    if (reason) return this.hold(reason, true);
+    this.typedRaw = raw && !text.startsWith("/");
+    const result = await paste(this.pane, { key, text, avoidQuestions: true });
+    if (result !== "pasted") {
+      this.typedRaw = false;
+      // The pane itself reports a death and the end of copy mode.
+      if (result !== "dead" && result !== "mode") this.retryOnRedraw();
+      return { status: "held", reason: HOLD_REASONS[result] };
+    }
+    // Older versions of Claude Code swallow an Enter that comes with a paste.
+    const takenUp = (await this.takesUp(text)) || ((await pressEnter(this.pane, key)) && (await this.takesUp(text)));
+    if (takenUp && (raw || this.pane.alive)) return DELIVERED;
+    return { status: "unconfirmed", reason: "it was typed, and the agent did not take it up" };
+  }
+
+  /** Until the agent shows that it is working, the next text would find it idle, and could land on a dialog. */
+  private async takesUp(text: string): Promise<boolean> {
+    await this.leaves("idle", TAKE_UP_MS);
+    return (await this.state()) !== "idle" || !showsUnsent(await this.presence.screen(), text);
+  }
+
+  /** Waits for as long as the agent may still read the message that it was handed. */
+  private async outcome(): Promise<DeliveryOutcome> {
+    const { presence, pane } = this;
+    const { signal } = this.abandoning;
+    const handed = (): Handover | undefined => presence.report.handed;
+    const decided = (): boolean => !pane.alive || handed()?.fate !== undefined;
+    const idle = (): boolean => presence.stated() === "idle";
+    while (!decided()) {
+      await presence.until(async () => decided() || idle() || undefined, { signal });
+      const moved = await presence.until(async () => decided() || !idle() || undefined, {
+        signal,
+        timeoutMs: RECEIPT_MS,
+      });
+      if (signal.aborted) throw new Error("The node is stopping; the next one will wait for the agent's receipt.");
+      if (!moved && (await presence.shown()) !== "needs_input") break;
+    }
+    const last = handed();
+    if (last && wasReceived(last)) return DELIVERED;
+    if (last?.fate === "refused") return { status: "failed", reason: `the agent refused it (${last.reason})` };
+    if (!pane.alive) return { status: "held", reason: HOLD_REASONS.dead };
+    if (last?.fate === "dropped") return this.hold("the agent was interrupted before it read the message", false);
+    return { status: "unconfirmed", reason: "the agent was handed the message, and gave no receipt" };
+  }
+
+  private hold(reason: string, typed: boolean): DeliveryOutcome {
+    this.retryWhen(async () => (await this.obstacle(typed)) !== reason, typed || !this.presence.stated());
+    return { status: "held", reason };
+  }
+
+  private retryOnRedraw(): void {
+    const screen = (): Promise<string> => this.presence.screen().then(String);
+    const before = screen();
+    // The timeout covers a screen that changed before it was first read.
+    this.retryWhen(async () => (await before) !== (await screen()), true, RECHECK_MS);
+  }
+
+  /** Only the latest hold counts. */
+  private retryWhen(test: () => Promise<boolean>, onScreen: boolean, timeoutMs?: number): void {
+    this.holding.abort();
+    if (this.closing.signal.aborted) return;
+    this.holding = new AbortController();
+    const { signal } = this.holding;
+    void this.when(test, { onScreen, timeoutMs, signal }).then(() => signal.aborted || this.changed());
+  }
+
+  private leaves(state: Activity, timeoutMs: number): Promise<void> {
+    const patience = { onScreen: true, timeoutMs, signal: this.closing.signal };
+    return this.when(async () => (await this.state()) !== state, patience);
+  }
+
+  private async when(test: () => Promise<boolean>, patience: Patience): Promise<void> {
+    await this.presence.until(async () => !this.pane.alive || (await test()) || undefined, patience);
+  }
+}

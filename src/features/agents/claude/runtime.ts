@@ -1,0 +1,86 @@
+import { dirname, join } from "node:path";
+import { RigError } from "../../../api/errors.js";
+import { mapValues } from "../../../base/collections.js";
+import { programPath } from "../../../base/programs.js";
+import { shellWords } from "../../../base/shell.js";
+import type { SeatPlan } from "../../seats/spec/plan.js";
+import { flag } from "../flag.js";
+import { isSettings, mergeSettings, readFragments, type Settings } from "../fragments.js";
+import { ALLOWED_TOOLS, RIG_SERVER, reference, rigEntry, Secrets } from "../mcp.js";
+import { type AgentLaunch, agentRuntime } from "../runtime.js";
+import { gather } from "../skills.js";
+
+const PERMISSION_FLAGS = { default: [], auto: ["--permission-mode", "auto"], yolo: ["--dangerously-skip-permissions"] };
+
+function fragmentsOf(seat: SeatPlan): { settings: Settings[]; servers: Settings[] } {
+  const hooks = readFragments(seat, "claude_activity_hooks", JSON.parse).map(({ hooks }) => ({ hooks }));
+  const servers = readFragments(seat, "claude_mcp_fragment", JSON.parse);
+  return {
+    settings: [...readFragments(seat, "claude_settings_fragment", JSON.parse), ...hooks],
+    servers: servers.map((fragment) => (isSettings(fragment.mcpServers) ? fragment.mcpServers : fragment)),
+  };
+}
+
+function ownSettings({ folder }: AgentLaunch): Settings {
+  const command = shellWords([process.execPath, programPath("claude-hook"), folder]);
+  const hooks = [{ hooks: [{ type: "command", command, async: true }] }];
+  return {
+    hooks: { SessionStart: hooks, UserPromptSubmit: hooks },
+    permissions: { allow: ALLOWED_TOOLS.map((tool) => `mcp__${RIG_SERVER}__${tool}`) },
+    // Without this, an agent whose prompts are off asks a person about each message.
+    crossSessionInbound: "accept",
+  };
+}
+
+function ownServers({ rig, folder }: AgentLaunch, secrets: Secrets): Settings {
+  const declared = mapValues(rig.mcpServers, (server) =>
+    "url" in server
+      ? { type: "http", url: reference(secrets.keep(server.url)), headers: secrets.references(server.headers) }
+      : { ...server, env: secrets.references(server.env) },
+  );
+  return { ...declared, [RIG_SERVER]: { ...rigEntry(folder), alwaysLoad: true } };
+}
+
+/** A plugin is the only way to give skills and subagents to one launch. */
+function pluginOf({ seat, write }: AgentLaunch): string[] {
+  if (seat.skills.length + seat.subagents.length === 0) return [];
+  const plugin = dirname(dirname(write("plugin/.claude-plugin/plugin.json", JSON.stringify({ name: "rig" }))));
+  gather(seat.skills, join(plugin, "skills"));
+  gather(seat.subagents, join(plugin, "agents"), ".md");
+  return [plugin];
+}
+
+export const claudeCode = agentRuntime({
+  name: "claude-code",
+
+  check({ seat, env }) {
+    fragmentsOf(seat);
+    if (seat.permissionPolicy === "yolo" && process.getuid?.() === 0 && env.IS_SANDBOX !== "1") {
+      const message = `${seat.name} has builtin:yolo, which Claude Code refuses as root.`;
+      throw new RigError("invalid_argument", message, "Run rigmesh as another user, or use builtin:auto.");
+    }
+  },
+
+  async launch(launch) {
+    const { program, seat, resume, write } = launch;
+    const secrets = new Secrets();
+    const fragments = fragmentsOf(seat);
+    const settings = mergeSettings([...fragments.settings, ownSettings(launch)], true);
+    const mcpServers = Object.assign({}, ...fragments.servers, ownServers(launch, secrets));
+    // Otherwise a resumed conversation keeps the role and the peers that it began with.
+    const rebrief = resume && (await launch.help()).includes("--system-prompt-snapshot");
+    const argv = [
+      program,
+      ...["--mcp-config", write("mcp.json", JSON.stringify({ mcpServers }))],
+      ...["--settings", write("settings.json", JSON.stringify(settings))],
+      ...["--append-system-prompt-file", write("briefing.md", launch.briefing)],
+      ...[...pluginOf(launch), ...seat.plugins.map(({ path }) => path)].flatMap((path) => ["--plugin-dir", path]),
+      ...flag("--model", seat.model),
+      ...flag("--effort", seat.effort),
+      ...PERMISSION_FLAGS[seat.permissionPolicy],
+      ...flag("--resume", resume?.id),
+      ...flag("--system-prompt-snapshot", rebrief ? "off" : undefined),
+    ];
+    return { argv, env: secrets.env, reports: false };
+  },
+});

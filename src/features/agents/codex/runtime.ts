@@ -1,0 +1,54 @@
+import { join } from "node:path";
+import { programPath } from "../../../base/programs.js";
+import { pointersTo } from "../briefing.js";
+import { flag } from "../flag.js";
+import { agentSocket } from "../folder.js";
+import type { Settings } from "../fragments.js";
+import { Secrets } from "../mcp.js";
+import { type AgentLaunch, agentRuntime } from "../runtime.js";
+import { allSkills, gather } from "../skills.js";
+import { configFlags, configOf, fragmentsOf } from "./config.js";
+import type { BridgeSetup } from "./setup.js";
+
+const PERMISSION_KEY = /approval|sandbox|permissions/;
+
+function bridged(launch: AgentLaunch, config: Settings): string[] {
+  const { program, home, folder, files, seat, briefing, resume, write } = launch;
+  const setup: BridgeSetup = {
+    ...{ program, folder, briefing, cwd: seat.cwd, resume: resume?.id },
+    flags: configFlags(config, (key) => !PERMISSION_KEY.test(key)),
+    permissionFlags: configFlags(config, (key) => PERMISSION_KEY.test(key)),
+    sockets: {
+      inbox: agentSocket(home, seat.name, "inbox"),
+      server: agentSocket(home, seat.name, "server"),
+      relay: agentSocket(home, seat.name, "relay"),
+    },
+    skills: gather(allSkills(seat), join(files, "skills")),
+  };
+  return [process.execPath, programPath("codex-bridge"), write("bridge.json", JSON.stringify(setup))];
+}
+
+/** Codex by itself, to be typed into. It says nothing of its state or its conversation. */
+function alone({ program, seat, briefing, resume }: AgentLaunch, config: Settings, help: string): string[] {
+  const instructions = [config.developer_instructions ?? [], briefing + pointersTo("Skills", allSkills(seat))];
+  return [
+    program,
+    ...flag("resume", resume?.id),
+    // A shared server would have another seat's environment.
+    ...(help.includes("--no-daemon") ? ["--no-daemon"] : []),
+    ...configFlags({ ...config, developer_instructions: instructions.flat().join("\n\n") }),
+  ];
+}
+
+export const codex = agentRuntime({
+  name: "codex",
+  check: ({ seat }) => void fragmentsOf(seat),
+
+  async launch(launch) {
+    const secrets = new Secrets();
+    const config = configOf(launch, secrets);
+    const help = await launch.help();
+    const reports = !launch.typed && help.includes("--remote") && help.includes("unix://");
+    return { argv: reports ? bridged(launch, config) : alone(launch, config, help), env: secrets.env, reports };
+  },
+});

@@ -1,0 +1,81 @@
+import { type Entry, messageIdIn } from "../journal.js";
+import type { Connection, Rpc, Thread, ThreadStatus } from "./connection.js";
+
+/** Codex may follow one turn with another, for input that came as the first was ending. */
+const AFTERMATH_MS = 1000;
+
+/** Follows the thread that is on the screen, and puts messages into it. */
+export class Threads {
+  private current?: { id: string; connection: Connection };
+  private readonly statuses = new Map<string, ThreadStatus>();
+  /** The message that has yet to show in a thread. Once Codex has it: the thread, and whether it was mid-turn. */
+  private unread?: { id: string; text: string; thread?: string; joined?: boolean };
+  private aftermath?: NodeJS.Timeout;
+
+  constructor(private readonly say: (entry: Entry) => void) {}
+
+  /** The terminal program started, resumed or forked `thread`. */
+  opened(thread: Thread, connection: Connection): void {
+    this.current = { id: thread.id, connection };
+    this.say({ conversation: { id: thread.id, file: thread.path ?? "" } });
+    this.changed(thread.id, thread.status);
+  }
+
+  notified({ method, params: { threadId, status, item } = {} }: Rpc): void {
+    if (method === "thread/status/changed" && threadId && status) this.changed(threadId, status);
+    if (method !== "item/completed" || item?.type !== "userMessage") return;
+    const prompt = messageIdIn(item.content?.map(({ text }) => text).join("\n") ?? "");
+    const awaited = prompt === this.unread?.id;
+    if (awaited) this.unread = undefined;
+    if (awaited || threadId === this.current?.id) this.say({ prompt });
+  }
+
+  take(text: string): void {
+    this.unread = { id: messageIdIn(text), text };
+    void this.submit();
+  }
+
+  private isActive(thread: string): boolean {
+    return this.statuses.get(thread)?.type === "active";
+  }
+
+  private changed(thread: string, status: ThreadStatus): void {
+    if (status.type === "active") this.statuses.set(thread, status);
+    else this.statuses.delete(thread);
+    if (!this.current) return;
+    // A subagent's question is shown on the same screen.
+    const asking = [...this.statuses.values()].some(({ activeFlags }) => activeFlags?.length);
+    this.say({ state: asking ? "needs_input" : this.isActive(this.current.id) ? "running" : "idle" });
+    if (thread === this.unread?.thread) this.expect(thread);
+    else if (!this.isActive(this.current.id)) void this.submit();
+  }
+
+  /** Esc ends a turn, and Codex throws away the input that the turn had yet to read. */
+  private expect(thread: string): void {
+    const { unread } = this;
+    clearTimeout(this.aftermath);
+    if (this.isActive(thread)) return;
+    this.aftermath = setTimeout(() => {
+      if (!unread || this.unread !== unread) return;
+      this.unread = undefined;
+      // What began a turn of its own and still did not show was turned away, by a hook say, and would be again.
+      if (unread.joined) this.say({ dropped: unread.id });
+    }, AFTERMATH_MS);
+  }
+
+  private async submit(): Promise<void> {
+    const { unread, current } = this;
+    if (!unread || !current || unread.thread) return;
+    unread.joined = this.isActive(current.id);
+    unread.thread = current.id;
+    const input = [{ type: "text", text: unread.text }];
+    const { error } = await current.connection.call("turn/start", { threadId: current.id, input });
+    if (!error) return;
+    unread.thread = undefined;
+    // A review or a compaction takes no input, so that waits for its end.
+    if (this.isActive(current.id)) return;
+    if (unread.joined) return this.submit();
+    this.unread = undefined;
+    this.say({ refused: { id: unread.id, reason: error.message.slice(0, 500) } });
+  }
+}

@@ -1,0 +1,48 @@
+import { type Environment, SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE } from "../../api/environment.js";
+import { mapValues } from "../../base/collections.js";
+import { programPath } from "../../base/programs.js";
+
+/** The name under which every agent gets `rig mcp serve`. */
+export const RIG_SERVER = "rig";
+/** How the server finds its seat. Agents are given the names, and take the values from their own environment. */
+export const SEAT_VARIABLES = ["OPENRIG_HOME", SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE];
+
+const family = (name: string, verbs: string): string[] => verbs.split(" ").map((verb) => `${name}_${verb}`);
+
+/** What an agent may call with no prompt. Each is named, so that a new tool asks until it is added here. */
+export const ALLOWED_TOOLS = [
+  ...family("rig", "whoami ps capture send broadcast"),
+  ...family("rig_queue", "create list show transitions next claim unclaim done block update handoff"),
+  ...family("rig_chatroom", "send history wait topic"),
+  ...family("rig_state", "put get history"),
+];
+
+/** Keeps values that may be secrets out of files and command lines, by giving each a variable of the seat. */
+export class Secrets {
+  readonly env: Environment = {};
+
+  /** Gives the variable's name. */
+  keep(value: string): string {
+    const name = `RIGMESH_MCP_${Object.keys(this.env).length}`;
+    this.env[name] = value;
+    return name;
+  }
+
+  /** `values` with each one replaced by `${VARIABLE}`. */
+  references(values: Record<string, string>): Record<string, string> {
+    return mapValues(values, (value) => reference(this.keep(value)));
+  }
+}
+
+export function reference(variable: string): string {
+  return `\${${variable}}`;
+}
+
+export function rigCommand(folder: string): { command: string; args: string[] } {
+  return { command: process.execPath, args: [programPath("seat-tools"), folder] };
+}
+
+/** Our server as Claude Code and Pi write one. */
+export function rigEntry(folder: string): object {
+  return { ...rigCommand(folder), env: Object.fromEntries(SEAT_VARIABLES.map((name) => [name, reference(name)])) };
+}

@@ -1,0 +1,150 @@
+import { type FSWatcher, watch } from "node:fs";
+import { basename, dirname } from "node:path";
+import { Waiters } from "../../base/waiters.js";
+import type { Pane } from "../../platform/tmux/pane.js";
+import type { Activity } from "../seats/runtimes/runtime.js";
+import { Journal, journalPath, parseIfWhole, type Report, readFrom } from "./journal.js";
+import { activityOn } from "./screen.js";
+
+const REDRAW_MS = 150;
+/** An agent may draw its input box, and only then cover it with a question. */
+const STEADY_MS = 1500;
+/** The wait is bounded, because a policy or an old version may keep the tools from ever loading. */
+const TOOLS_MS = 30_000;
+
+/** What one running agent is doing: by its own word where it gives any, or else by its screen. Nothing is polled. */
+export class Presence {
+  private readonly journal: Journal;
+  private readonly news = new Waiters();
+  private readonly watchers = new Map<string, FSWatcher>();
+  private published?: Activity;
+  private clearSince?: number;
+  private toolsDueAt?: number;
+  private redraw?: NodeJS.Timeout;
+  private ended = false;
+  private closed = false;
+
+  constructor(
+    private readonly pane: Pane,
+    folder: string,
+    private readonly onPrompt: (id: string) => void,
+  ) {
+    this.journal = new Journal(folder);
+    if (pane.adopted) this.clearSince = -STEADY_MS;
+    this.ended = !pane.alive;
+    pane.on("change", () => {
+      this.refresh();
+      // The next launch writes a new journal in the same place.
+      this.ended = !pane.alive;
+    });
+    this.stated();
+  }
+
+  get report(): Report {
+    if (!this.ended) for (const id of this.journal.catchUp()) this.onPrompt(id);
+    return this.journal.report;
+  }
+
+  /** The state in the agent's own words, once it is ready. */
+  stated(): Activity | undefined {
+    const { state, statusFile } = this.report;
+    this.watchFile(journalPath(this.journal.folder));
+    if (!statusFile) return state === "unknown" ? undefined : state;
+    this.watchFile(statusFile);
+    const status = parseIfWhole<{ status?: string }>(readFrom(statusFile, 0).toString())?.status;
+    if (status) this.published = status === "waiting" ? "needs_input" : status === "busy" ? "running" : "idle";
+    return this.published;
+  }
+
+  async screen(): Promise<string[]> {
+    return this.pane.alive ? this.pane.host.run(["capture-pane", "-p", "-t", this.pane.row.id]).catch(() => []) : [];
+  }
+
+  async shown(): Promise<Activity> {
+    return activityOn(await this.screen());
+  }
+
+  async state(): Promise<Activity> {
+    const stated = this.stated();
+    if (stated === "idle" && this.lacksTools()) return "unknown";
+    if (stated === "idle" || stated === "running") this.clearSince ??= performance.now();
+    else if (stated) this.clearSince = undefined;
+    return stated ?? this.stateForKeys();
+  }
+
+  /** Stricter: `idle` only if the screen agrees, and has shown no dialog for a moment. */
+  async stateForKeys(): Promise<Activity> {
+    const shown = await this.shown();
+    const stated = this.stated();
+    const { launch, inbox, state } = this.report;
+    // An agent that is going to speak for itself is not ready before it has.
+    const silent = state === "unknown" || (inbox && !launch?.typed) ? "unknown" : shown;
+    // A menu that a person opened takes keys as a dialog does, and not every agent reports it.
+    const activity = shown === "needs_input" ? shown : (stated ?? silent);
+    if (activity === "needs_input" || activity === "unknown") this.clearSince = undefined;
+    else this.clearSince ??= performance.now();
+    if (stated === "idle" && activity === "idle" && this.lacksTools()) return "unknown";
+    if (activity !== "idle" || performance.now() - (this.clearSince ?? 0) >= STEADY_MS) return activity;
+    this.wakeIn(REDRAW_MS);
+    return "unknown";
+  }
+
+  /** Tries `attempt` now and after each change, until it gives something. A redrawn screen counts if `onScreen`. */
+  async until<T>(
+    attempt: () => Promise<T | undefined>,
+    { timeoutMs = Number.POSITIVE_INFINITY, onScreen = false, signal }: Patience,
+  ): Promise<T | undefined> {
+    const unwatch = onScreen ? this.pane.watch(() => this.wakeIn(REDRAW_MS)) : undefined;
+    // Output from before the watch began is not reported.
+    if (onScreen) this.wakeIn(REDRAW_MS);
+    return this.news.until([""], timeoutMs, signal, attempt).finally(unwatch);
+  }
+
+  /** A wait that is under way still ends with the pane. */
+  close(): void {
+    this.closed = true;
+    for (const watcher of this.watchers.values()) watcher.close();
+  }
+
+  /** Claude Code takes a prompt before its MCP servers are up, and that conversation then starts without our tools. */
+  private lacksTools(): boolean {
+    if (this.report.hasTools !== false) return false;
+    this.toolsDueAt ??= performance.now() + TOOLS_MS;
+    if (performance.now() >= this.toolsDueAt) return false;
+    this.wakeIn(REDRAW_MS);
+    return true;
+  }
+
+  private refresh(): void {
+    this.stated();
+    this.news.notifyAll();
+  }
+
+  private wakeIn(delayMs: number): void {
+    this.redraw ??= setTimeout(() => {
+      this.redraw = undefined;
+      this.news.notifyAll();
+    }, delayMs).unref();
+  }
+
+  /** By its folder, because the file may be replaced or not be there yet. */
+  private watchFile(path: string): void {
+    if (this.closed || this.watchers.has(path)) return;
+    try {
+      const watcher = watch(dirname(path), { persistent: false }, (_event, name) => {
+        if (name === basename(path)) this.refresh();
+      });
+      watcher.on("error", () => this.watchers.delete(path));
+      this.watchers.set(path, watcher);
+    } catch {
+      // The folder is not there yet, or the system is out of watches. Whoever is waiting looks again.
+      this.wakeIn(REDRAW_MS);
+    }
+  }
+}
+
+export interface Patience {
+  timeoutMs?: number;
+  onScreen?: boolean;
+  signal: AbortSignal;
+}

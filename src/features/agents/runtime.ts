@@ -1,0 +1,120 @@
+import { execFile } from "node:child_process";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { AGENT_CLIS } from "../../api/agent-clis.js";
+import type { Environment } from "../../api/environment.js";
+import { RigError } from "../../api/errors.js";
+import { locateProgram } from "../../platform/process/find-program.js";
+import type { LaunchRequest, Runtime } from "../seats/runtimes/runtime.js";
+import type { Resource } from "../seats/spec/plan.js";
+import { briefing } from "./briefing.js";
+import { AgentChannel } from "./channel.js";
+import { beginJournal, toResume, wasReceived } from "./conversation.js";
+import { agentFolder } from "./folder.js";
+import { type Conversation, Journal } from "./journal.js";
+import { RIG_SERVER } from "./mcp.js";
+
+/** Set to `typed` in a seat's `env`, it puts guarded typing in place of the agent's own channel. */
+const CHANNEL_VARIABLE = "RIGMESH_AGENT_CHANNEL";
+const HELP_MS = 30_000;
+
+/** A launch's request, with its seat cut down to the resources that apply this time. */
+export interface AgentLaunch extends LaunchRequest {
+  program: string;
+  /** The folder of the seat's journal. */
+  folder: string;
+  /** An empty folder for the files of this launch. */
+  files: string;
+  briefing: string;
+  resume?: Conversation;
+  typed: boolean;
+  /** Writes a file in `files`, and gives its path. */
+  write(name: string, content: string): string;
+  /** The program's `--help`, which tells what this version can do. */
+  help(): Promise<string>;
+}
+
+/** What is particular to one agent CLI. */
+export interface Agent {
+  name: keyof typeof AGENT_CLIS;
+  /** Throws what would make `launch` fail. */
+  check?(request: LaunchRequest): void;
+  /** `env` adds to the seat's. With `reports`, the agent is not ready until it says so in the journal. */
+  launch(launch: AgentLaunch): Promise<{ argv: string[]; env: Environment; reports: boolean }>;
+}
+
+function findAgent({ name }: Agent, { seat, env }: LaunchRequest): string {
+  const { program, install } = AGENT_CLIS[name];
+  const found = locateProgram(program, seat.cwd, env.PATH ?? "");
+  if (found) return found;
+  const message = `${seat.name} runs "${program}", which is not on your PATH.`;
+  throw new RigError("program_not_found", message, `Install it with \`${install}\`.`);
+}
+
+function prepareLaunch(agent: Agent, request: LaunchRequest, resume: Conversation | undefined): AgentLaunch {
+  // A new conversation needs all that the first one was given, whatever the occasion.
+  const applies = ({ appliesOn }: Resource): boolean =>
+    appliesOn?.some((occasion) => occasion === request.occasion || (occasion === "fresh_start" && !resume)) ?? true;
+  const { guidance, skills } = request.seat;
+  const seat = { ...request.seat, guidance: guidance.filter(applies), skills: skills.filter(applies) };
+  const program = findAgent(agent, request);
+  const folder = agentFolder(request.home, seat.name);
+  const files = join(folder, "launch");
+  rmSync(files, { recursive: true, force: true });
+  mkdirSync(files, { recursive: true, mode: 0o700 });
+  return {
+    ...{ ...request, seat, program, folder, files, resume },
+    briefing: briefing(request.rig, seat),
+    typed: request.env[CHANNEL_VARIABLE] === "typed",
+    write(name, content) {
+      const path = join(files, name);
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, content, { mode: 0o600 });
+      return path;
+    },
+    // A program that cannot even print its help will say why in its pane.
+    help: () =>
+      new Promise((resolve) => {
+        const options = { cwd: files, env: request.env, timeout: HELP_MS };
+        execFile(program, ["--help"], options, (_error, stdout) => resolve(stdout)).stdin?.end();
+      }),
+  };
+}
+
+/** All that the real agents share. */
+export function agentRuntime(agent: Agent): Runtime {
+  return {
+    check(request) {
+      findAgent(agent, request);
+      if (Object.hasOwn(request.rig.mcpServers, RIG_SERVER)) {
+        const message = `The MCP server name "${RIG_SERVER}" is taken by the one that every agent is given.`;
+        throw new RigError("invalid_file", message, `Rename it under mcp_servers in ${request.rig.file}.`);
+      }
+      agent.check?.(request);
+    },
+
+    async launch(request) {
+      const { home, seat } = request;
+      const last = new Journal(agentFolder(home, seat.name)).report;
+      const { resume, note } = toResume(request, last);
+      const launch = prepareLaunch(agent, request, resume);
+      const { argv, env, reports } = await agent.launch(launch);
+      const facts = { runtime: seat.runtime, cwd: seat.cwd, typed: launch.typed };
+      beginJournal(
+        launch.folder,
+        { launch: facts, conversation: resume, hasTools: false, ...(reports && { state: "unknown" }) },
+        last,
+      );
+      return { argv, env: { ...request.env, ...env }, resumed: resume !== undefined, note, watched: true };
+    },
+
+    connect: (pane, seat, changed, { home, prompted }) =>
+      new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted),
+
+    recall(home, seat, key) {
+      const { handed } = new Journal(agentFolder(home, seat.name)).report;
+      // "no" leads to another `deliver`, which takes up the same handover and does not make a new one.
+      return handed?.key === key ? (wasReceived(handed) ? "yes" : "no") : undefined;
+    },
+  };
+}

@@ -1,0 +1,27 @@
+import type { Activity } from "../seats/runtimes/runtime.js";
+
+/** Dialogs and status lines are at the foot of the screen; above them is the conversation, which may say anything. */
+const FOOT_LINES = 14;
+const CHOSEN = /^[\s│]*[❯›>→] \d+\. /;
+const KEY_HINT = /enter (to )?(confirm|continue|select)|esc(ape)?(\/\S+)? (to )?(cancel|decline|go back|back|exit)/i;
+const WORKING = /esc to interrupt/i;
+const INPUT_BOX = /^[\s│]*[>❯›](\s|$)/;
+
+/** What an agent's screen shows it to be doing. It is for the times and versions in which the agent does not say. */
+export function activityOn(screen: string[]): Activity {
+  const foot = screen.filter((line) => line.trim() !== "").slice(-FOOT_LINES);
+  // A dialog takes the place of the input box, so nothing above the last marked line is part of one.
+  const marked = foot.findLastIndex((line) => INPUT_BOX.test(line));
+  if (foot.slice(Math.max(marked, 0)).some((line) => CHOSEN.test(line) || KEY_HINT.test(line))) return "needs_input";
+  if (foot.some((line) => WORKING.test(line))) return "running";
+  return marked >= 0 ? "idle" : "unknown";
+}
+
+/** Whether a framed input box still holds `text`, or the label that stands for a long paste. */
+export function showsUnsent(screen: string[], text: string): boolean {
+  const row = screen.findLastIndex((line) => INPUT_BOX.test(line));
+  if (activityOn(screen) !== "idle" || !/^\s*╭?─{10}/.test(screen[row - 1] ?? "")) return false;
+  const held = screen[row]?.replace(INPUT_BOX, "").trim() ?? "";
+  const start = text.trim().split("\n")[0]?.slice(0, 20).trim();
+  return held.startsWith("[Pasted text") || (!!start && held.startsWith(start));
+}

@@ -1,0 +1,25 @@
+import { isoTime } from "../../api/rpc.js";
+import { EventRpc } from "../../api/services.js";
+import { type Route, route } from "../../platform/grpc/route.js";
+import type { EventLog } from "../../platform/store/events.js";
+
+const PAGE_EVENTS = 1000;
+
+export function eventRoutes({ events }: { events: EventLog }): Route[] {
+  return [
+    route(EventRpc.read, async (request, call) => {
+      const after = request.after ?? (await events.tail(request.tail, request));
+      const page = await events.read({ ...request, after, limit: PAGE_EVENTS }, request.waitMs, call.signal);
+      return {
+        cursor: page.cursor,
+        events: page.events.map(({ seq, at, kind, subject, data }) => ({
+          cursor: seq,
+          at: isoTime(at),
+          kind,
+          subject,
+          dataJson: JSON.stringify(data),
+        })),
+      };
+    }),
+  ];
+}

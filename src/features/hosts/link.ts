@@ -1,0 +1,199 @@
+import { RigError } from "../../api/errors.js";
+import type { Hello } from "../../api/gen/rigmesh/v1/peer.js";
+import { Loop } from "../../base/loop.js";
+import { Waiters } from "../../base/waiters.js";
+import type { Invocation } from "../../platform/grpc/multiplexer.js";
+import { dial } from "./dial.js";
+import { checkProtocol, PeerRpc, PROTOCOL } from "./protocol.js";
+import type { Peer } from "./registry.js";
+import { type LinkContext, Session } from "./session.js";
+import { lost, Wire } from "./wire.js";
+
+const FIRST_REDIAL_MS = 100;
+const LAST_REDIAL_MS = 3000;
+/** How long a caller waits for one more try at a host that was down a moment ago. */
+const SECOND_LOOK_MS = 250;
+
+/**
+ * Our side of the relation with one peer.
+ *
+ *   connecting ── hello ──▶ up ── silence or a broken stream ──▶ down ── hello ──▶ up
+ *        └── the first dial fails ──▶ down
+ *
+ * While it is not up it dials, if the peer has an address, and it takes a stream that the peer dials at any time.
+ */
+export class Link {
+  state: "connecting" | "up" | "down" = "connecting";
+  /** Why it is not up. */
+  problem: RigError | undefined;
+  /** What the peer last said its seats are. It only ever serves to warn. */
+  seats: ReadonlySet<string> = new Set();
+  #session: Session | undefined;
+  #writtenThrough: number;
+  #failures = 0;
+  #failedAt = 0;
+  #stopped = false;
+  readonly #wires = new Set<Wire>();
+  readonly #changes = new Waiters();
+  readonly #dialer: Loop;
+  readonly #ending = new Set<Promise<void>>();
+
+  /** `seqAtStart` is above every record of earlier runs, any of which a run that crashed may have written. */
+  constructor(
+    private readonly context: LinkContext,
+    readonly peer: Peer,
+    seqAtStart: number,
+  ) {
+    this.#writtenThrough = peer.writtenThrough ?? seqAtStart;
+    this.#dialer = new Loop(`dial ${peer.id}`, context.log, () => this.#dial());
+    // A peer with no address is given the time of one of its own redials.
+    if (peer.url) this.#dialer.wake();
+    else this.#dialer.wakeIn(LAST_REDIAL_MS);
+  }
+
+  get rttMs(): number | undefined {
+    return this.#session?.wire.rttMs;
+  }
+
+  get lastSeenAt(): number | null {
+    return this.#session?.wire.heardAt ?? this.peer.lastSeenAt;
+  }
+
+  /** Whether the outbox record `seq` may have reached the peer. */
+  mayHaveWritten(seq: number): boolean {
+    return this.#session !== undefined || seq <= this.#writtenThrough;
+  }
+
+  wake(): void {
+    this.#session?.pump.wake();
+  }
+
+  announceSeats(): void {
+    this.#session?.wire.send({ seats: { names: this.context.seatNames() } });
+  }
+
+  /** Starts afresh, as after a change of address. */
+  redial(): void {
+    if (this.#session) return;
+    for (const wire of this.#wires) wire.close(lost("Its address has changed."));
+    this.state = "connecting";
+    this.#failures = 0;
+    this.#dialer.wake();
+  }
+
+  /** Resolves to whether the link is up, waiting at most `waitMs`, and far less for a host that is known to be down. */
+  async reach(waitMs: number): Promise<boolean> {
+    if (this.#session || waitMs <= 0) return this.#session !== undefined;
+    const known = this.state === "down";
+    if (known && (!this.peer.url || Date.now() - this.#failedAt < FIRST_REDIAL_MS)) return false;
+    const watch = this.#changes.watch(["state"], known ? Math.min(waitMs, SECOND_LOOK_MS) : waitMs);
+    if (known) this.#dialer.wake();
+    await watch.next();
+    watch.close();
+    return this.#session !== undefined;
+  }
+
+  async call(invocation: Invocation, signal: AbortSignal): Promise<Buffer> {
+    if (!this.#session) await this.reach(LAST_REDIAL_MS);
+    if (this.#session) return this.#session.calls.call(invocation, signal);
+    throw new RigError(
+      "host_unreachable",
+      `The host ${this.peer.id} is down. ${this.problem?.message ?? ""}`.trim(),
+      `See \`rig host doctor ${this.peer.id}\`. Messages and new items for it wait until it returns.`,
+      { host: this.peer.id },
+    );
+  }
+
+  /** Takes over a stream whose other end has shown this peer's certificate. Resolves when the stream has closed. */
+  async adopt(wire: Wire, dialedByUs: boolean): Promise<RigError> {
+    if (this.#stopped) wire.close(lost("Its node is stopping."));
+    this.#wires.add(wire);
+    let session: Session | undefined;
+    wire.onFrame = (frame) => {
+      if (frame.hello) session ??= this.#begin(wire, frame.hello, dialedByUs);
+      else if (frame.seats) this.seats = new Set(frame.seats.names);
+      else session?.receive(frame);
+    };
+    wire.send({ hello: { protocol: PROTOCOL, bootId: this.context.bootId } });
+    const reason = await wire.closed;
+    this.#wires.delete(wire);
+    if (session) this.#end(session, reason);
+    return reason;
+  }
+
+  async stop(reason: RigError): Promise<void> {
+    this.#stopped = true;
+    const dialing = this.#dialer.stop();
+    if (this.#session) this.#end(this.#session, reason);
+    for (const wire of this.#wires) wire.close(reason);
+    await Promise.all([dialing, ...this.#ending]);
+  }
+
+  async #dial(): Promise<void> {
+    const { url, certificate } = this.peer;
+    if (this.#session) return;
+    let reason = lost("It has no address that this host can dial, and it has not dialed in.");
+    if (url) {
+      const { stream, hangUp } = dial(this.context.self, { url, certificate }, PeerRpc.link);
+      reason = await this.adopt(new Wire(stream, hangUp), true);
+    }
+    if (this.#session || url !== this.peer.url) return;
+    this.#failedAt = Date.now();
+    this.#become("down", reason);
+    // The jitter keeps the peers of a restarted hub from dialing in step.
+    if (url)
+      this.#dialer.wakeIn(Math.min(FIRST_REDIAL_MS * 2 ** this.#failures++, LAST_REDIAL_MS) * (1 - Math.random() / 2));
+  }
+
+  #begin(wire: Wire, { protocol, bootId }: Hello, dialedByUs: boolean): Session {
+    checkProtocol(protocol);
+    const current = this.#session;
+    const duplicate = lost("Another stream took the place of this one.");
+    // When both sides dial at once, both keep the stream that the lower id dialed.
+    const crossed = current?.origin.bootId === bootId && current.origin.dialedByUs !== dialedByUs;
+    if (crossed && dialedByUs !== this.context.self.id < this.peer.id) throw duplicate;
+
+    const session = new Session(this.context, this.peer, wire, { dialedByUs, bootId });
+    this.#session = session;
+    if (current) this.#end(current, duplicate);
+    this.#failures = 0;
+    this.#become("up", undefined);
+    this.announceSeats();
+    wire.ping();
+    session.pump.wake();
+    return session;
+  }
+
+  #end(session: Session, reason: RigError): void {
+    session.wire.close(reason);
+    const ending = session.end().finally(() => this.#ending.delete(ending));
+    this.#ending.add(ending);
+    this.#writtenThrough = Math.max(this.#writtenThrough, session.writtenThrough);
+    if (this.#session !== session) return;
+    this.#session = undefined;
+    this.peer.lastSeenAt = session.wire.heardAt;
+    this.#become("down", reason);
+    this.#dialer.wakeIn(FIRST_REDIAL_MS);
+  }
+
+  #become(state: "up" | "down", problem: RigError | undefined): void {
+    const flipped = (state === "up") !== (this.state === "up");
+    this.state = state;
+    this.problem = problem;
+    this.#changes.notify("state");
+    if (!flipped) return;
+    const { store, registry, log } = this.context;
+    const { id, lastSeenAt } = this.peer;
+    const writtenThrough = this.#writtenThrough;
+    log.info({ peer: id, reason: problem?.message }, `the link is ${state}`);
+    // If this is lost, the next start assumes that every record was written, which is the safe side.
+    const saving = store
+      .write((tx) => {
+        tx.emit(`host.${state}`, id, problem && { reason: problem.message });
+        if (state === "down") registry.update(tx, this.peer, { lastSeenAt, writtenThrough });
+      })
+      .catch(() => {})
+      .finally(() => this.#ending.delete(saving));
+    this.#ending.add(saving);
+  }
+}

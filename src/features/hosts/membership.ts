@@ -1,0 +1,186 @@
+import { eq } from "drizzle-orm";
+import { RigError } from "../../api/errors.js";
+import type { AddHostRequest, RemoveHostResponse } from "../../api/gen/rigmesh/v1/hosts.js";
+import { checkHostId, looksGenerated } from "../../api/names.js";
+import { isLoopback, urlOf } from "../../base/addresses.js";
+import { mutex } from "../../base/mutex.js";
+import { sha256 } from "../../base/secrets.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import { normalizeUrl } from "./dial.js";
+import type { Link } from "./link.js";
+import { answerPairing, type Party, pairWith } from "./pairing.js";
+import type { PeerStream } from "./protocol.js";
+import type { LinkContext } from "./session.js";
+import { peers, spentKeys } from "./tables.js";
+
+export interface MeshSettings {
+  readonly host: string;
+  readonly port: number;
+  readonly pairingKey?: string | undefined;
+}
+
+interface Context extends Pick<LinkContext, "self" | "store" | "log" | "registry" | "outbox"> {
+  settings: MeshSettings;
+  link(host: string): Link;
+}
+
+const FIRST_CONTACT_MS = 3000;
+
+/** Hosts joining and leaving the registry. */
+export class Membership {
+  /** Called in the commit that removes a host, for state that only that host could have moved on. */
+  readonly onRemove: Array<(tx: Transaction, peerId: string) => Promise<void>> = [];
+  /** Changes run one at a time, because each is checked against the registry in memory. */
+  readonly #inTurn = mutex();
+
+  constructor(private readonly context: Context) {}
+
+  async add(request: Omit<AddHostRequest, "token"> & { key: string }): Promise<{ link: Link; alreadyLinked: boolean }> {
+    const { registry } = this.context;
+    const url = normalizeUrl(request.url);
+    const wanted = request.id === undefined ? undefined : checkHostId(request.id);
+    const vet = ({ id, certificate }: Party): void => {
+      if (wanted !== undefined && wanted !== id && looksGenerated(wanted)) {
+        throw new RigError(
+          "host_id_mismatch",
+          `The host at ${url} is ${id}, not ${wanted}.`,
+          "Check the address, or drop --id.",
+        );
+      }
+      registry.checkNewcomer(id, certificate, wanted);
+    };
+    const server = await this.prove(url, request.key, vet);
+    const alreadyLinked = await this.#change((tx) => {
+      vet(server);
+      const known = registry.get(server.id);
+      const aliases = [...new Set([...(known?.aliases ?? []), wanted ?? server.id])].filter(
+        (name) => name !== server.id,
+      );
+      const details = { url, aliases, tokenPointer: request.tokenPointer };
+      if (known) registry.update(tx, known, details);
+      else this.#insert(tx, server, details);
+      return known !== undefined;
+    });
+    const link = this.context.link(server.id);
+    if (alreadyLinked) link.redial();
+    await link.reach(FIRST_CONTACT_MS);
+    return { link, alreadyLinked };
+  }
+
+  /** Pairs with the host at `url`, which stores us. We store nothing. `key` is from `pairingKeyFrom`. */
+  async prove(url: string, key: string, vet: (server: Party) => void): Promise<Party> {
+    const { self, settings } = this.context;
+    const bind = { port: settings.port, loopbackOnly: isLoopback(settings.host) };
+    return pairWith(self, { url, key, bind, vet });
+  }
+
+  answer(stream: PeerStream, remoteAddress: string): Promise<void> {
+    const { self, settings, registry } = this.context;
+    return answerPairing(self, settings.pairingKey, stream, (caller, bind) =>
+      this.#change(async (tx) => {
+        registry.checkNewcomer(caller.id, caller.certificate);
+        const local = isLoopback(remoteAddress);
+        // Through a tunnel, the address that we see is our own.
+        const url = (local ? bind.port === settings.port : bind.loopbackOnly) ? null : urlOf(remoteAddress, bind.port);
+        const known = registry.get(caller.id);
+        const keySpent = await this.keyIsSpent(tx);
+        // An address that the operator gave beats one that we observed, and a removed host may be the one calling.
+        if (known) return known.tokenPointer === null && !keySpent ? registry.update(tx, known, { url }) : undefined;
+        if (keySpent) throw spent(self.id);
+        this.#insert(tx, caller, { url, aliases: [], tokenPointer: null });
+      }),
+    );
+  }
+
+  async keyIsSpent({ db }: Pick<Transaction, "db"> = this.context.store): Promise<boolean> {
+    return (await db.$count(spentKeys, eq(spentKeys.digest, sha256(this.context.settings.pairingKey ?? "")))) > 0;
+  }
+
+  allow(host: string, manage: boolean): Promise<void> {
+    return this.#change((tx) => {
+      const peer = this.context.registry.require(host);
+      this.context.registry.update(tx, peer, { manage });
+      tx.emit("host.allowed", peer.id, { manage });
+    });
+  }
+
+  remove(host: string, force: boolean): Promise<RemoveHostResponse> {
+    return this.#inTurn(async () => {
+      const { store, registry, outbox, settings } = this.context;
+      const link = this.context.link(host);
+      const { id } = link.peer;
+      try {
+        const abandoned = await store.write(async (tx) => {
+          const waiting = await outbox.waitingWork(tx.db, id);
+          if (waiting > 0 && !force) throw hasBacklog(id, waiting);
+          tx.afterCommit(() => registry.forget(id));
+          return waiting;
+        });
+        while (await store.write((tx) => this.#abandonSome(tx, link)));
+        return { id, abandoned, pairingClosed: settings.pairingKey !== undefined };
+      } catch (error) {
+        // Its row is still there.
+        await registry.load(store.db).catch(() => {});
+        throw error;
+      }
+    });
+  }
+
+  /** Settles one batch of the backlog or, when there is none left, deletes the host. Returns whether to go on. */
+  async #abandonSome(tx: Transaction, link: Link): Promise<boolean> {
+    const { outbox, settings } = this.context;
+    const { id } = link.peer;
+    const rows = await outbox.next(tx.db, id, 0);
+    if (rows.length > 0) {
+      await outbox.settle(
+        tx,
+        id,
+        rows.map((row) => ({ row, outcome: { kind: "abandoned", written: link.mayHaveWritten(row.seq) } })),
+      );
+      return true;
+    }
+    for (const hook of this.onRemove) await hook(tx, id);
+    if (settings.pairingKey && !(await this.keyIsSpent(tx)))
+      tx.insert(spentKeys, { digest: sha256(settings.pairingKey) });
+    tx.delete(peers, id);
+    tx.emit("host.removed", id);
+    return false;
+  }
+
+  #insert(
+    tx: Transaction,
+    { id, certificate }: Party,
+    details: { url: string | null; aliases: string[]; tokenPointer: string | null },
+  ): void {
+    this.context.registry.insert(tx, {
+      id,
+      certificate,
+      ...details,
+      manage: false,
+      lastSeenAt: null,
+      writtenThrough: 0,
+    });
+    tx.emit("host.added", id, { url: details.url });
+  }
+
+  #change<T>(work: (tx: Transaction) => T | Promise<T>): Promise<T> {
+    return this.#inTurn(() => this.context.store.write(work));
+  }
+}
+
+function spent(self: string): RigError {
+  return new RigError(
+    "pairing_closed",
+    `${self} has removed a host that may know its token, so it pairs with no new key.`,
+    "On that host, set a new OPENRIG_AUTH_BEARER_TOKEN and run `rig daemon stop && rig daemon start`.",
+  );
+}
+
+function hasBacklog(id: string, waiting: number): RigError {
+  return new RigError(
+    "host_has_backlog",
+    `${waiting} ${waiting === 1 ? "message or item is" : "messages and items are"} still waiting for ${id}.`,
+    "See `rig outbox`. Add --force to give them up; each sender is told.",
+    { backlog: waiting },
+  );
+}

@@ -1,0 +1,82 @@
+import type { Socket } from "node:net";
+import { createServer, type SecureContextOptions, type Server as TlsServer } from "node:tls";
+import { Server, ServerCredentials, type ServerDuplexStream } from "@grpc/grpc-js";
+import { RigError } from "../../api/errors.js";
+import type { Chunk, PairStep } from "../../api/gen/rigmesh/v1/peer.js";
+import { grpcMethod } from "../../api/rpc.js";
+import { grpcFailure } from "../../platform/grpc/status.js";
+import type { Identity } from "./identity.js";
+import type { Link } from "./link.js";
+import { PAIRING_TIMEOUT_MS } from "./pairing.js";
+import { CHANNEL_OPTIONS, PeerRpc } from "./protocol.js";
+import { lost, Wire } from "./wire.js";
+
+export interface PeerServerHooks {
+  pair(stream: ServerDuplexStream<PairStep, PairStep>, remoteAddress: string): Promise<void>;
+  linkFor(fingerprint: string | undefined): Link | undefined;
+}
+
+/** gRPC for peers, on sockets that the node's TCP listener hands over. */
+export class PeerServer {
+  readonly #tls: TlsServer;
+  readonly #grpc = new Server({ ...CHANNEL_OPTIONS, "grpc.max_connection_idle_ms": 30_000 });
+
+  constructor(
+    private readonly self: Identity,
+    private readonly hooks: PeerServerHooks,
+  ) {
+    this.#grpc.addService(
+      { pair: grpcMethod(PeerRpc.pair), link: grpcMethod(PeerRpc.link) },
+      { pair: this.#pair.bind(this), link: this.#link.bind(this) },
+    );
+    // TLS ends here rather than in grpc-js, so that the pins can change while we serve.
+    const injector = this.#grpc.createConnectionInjector(ServerCredentials.createInsecure());
+    // A caller with no pin gets through the handshake, because that is how it pairs.
+    const options = { requestCert: true, rejectUnauthorized: false, ALPNProtocols: ["h2"], handshakeTimeout: 10_000 };
+    this.#tls = createServer({ ...options, ...this.#context([]) }, (socket) => injector.injectConnection(socket));
+    this.#tls.on("tlsClientError", (_error, socket) => socket.destroy());
+  }
+
+  /** grpc-js shows a client's certificate only if TLS verified it, so the pinned ones are the trusted authorities. */
+  trust(certificates: string[]): void {
+    this.#tls.setSecureContext(this.#context(certificates));
+  }
+
+  accept(socket: Socket): void {
+    this.#tls.emit("connection", socket);
+  }
+
+  stop(): void {
+    this.#grpc.forceShutdown();
+  }
+
+  #context(pins: string[]): SecureContextOptions {
+    // With no `ca` at all, Node would trust the public authorities.
+    const { privateKey: key, certificate: cert } = this.self;
+    return { key, cert, ca: [cert, ...pins], minVersion: "TLSv1.3" };
+  }
+
+  #pair(stream: ServerDuplexStream<PairStep, PairStep>): void {
+    const refuse = (error: unknown): boolean => stream.emit("error", grpcFailure(error));
+    const timer = setTimeout(() => refuse(lost("Pairing took too long.")), PAIRING_TIMEOUT_MS);
+    this.hooks
+      .pair(stream, stream.getPeer().replace(/:\d+$/, ""))
+      .then(() => stream.end(), refuse)
+      .finally(() => clearTimeout(timer));
+  }
+
+  #link(stream: ServerDuplexStream<Chunk, Chunk>): void {
+    const refuse = (reason: RigError): boolean => stream.emit("error", grpcFailure(reason));
+    const link = this.hooks.linkFor(stream.getAuthContext().sslPeerCertificate?.fingerprint256);
+    if (link) void link.adopt(new Wire(stream, refuse), false);
+    else refuse(notPaired(this.self.id));
+  }
+}
+
+export function notPaired(self: string): RigError {
+  return new RigError(
+    "unauthorized",
+    `${self} is not paired with this caller.`,
+    `Pair again with \`rig host add\`, using the token of ${self}.`,
+  );
+}

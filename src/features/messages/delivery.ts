@@ -1,0 +1,166 @@
+import { and, asc, eq, sql } from "drizzle-orm";
+import { shortId } from "../../api/ids.js";
+import { ensure, indexBy } from "../../base/collections.js";
+import type { Log } from "../../base/log.js";
+import { Loop } from "../../base/loop.js";
+import { prepared } from "../../platform/store/database.js";
+import { firstPage } from "../../platform/store/paging.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { DeliveryOutcome } from "../seats/directory.js";
+import { renderEnvelope } from "./envelope.js";
+import type { LoopGuard } from "./loop-guard.js";
+import { loadMessages } from "./message.js";
+import type { MessageStore } from "./message-store.js";
+import { bounce } from "./notices.js";
+import { type Message, messages } from "./tables.js";
+
+const IS_DUE = sql`stage in ('due', 'handing')`;
+/** Only the newest messages are told a new reason: the senders of older ones have long stopped waiting. */
+const REASONS_REFRESHED = 200;
+
+const heads = prepared((db) =>
+  db
+    .select()
+    .from(messages)
+    .where(sql`key = any(array(
+      select (select key from ${messages} where seat = wanted and ${IS_DUE} order by seq limit 1)
+      from unnest(${sql.placeholder("seats")}::text[]) wanted))`),
+);
+
+interface Turn {
+  seat: string;
+  courier: Courier;
+  /** Whether to begin the next. */
+  begin: boolean;
+}
+
+interface Courier {
+  loop: Loop;
+  /** How the last delivery ended. Kept until it is committed, so that an outage does not lose a known outcome. */
+  finished?: { message: Message; outcome: DeliveryOutcome } | undefined;
+  /** The last turn failed, and may have been committed all the same. */
+  inDoubt?: boolean;
+  /** The key of a message that a turn marked `handing`, for as long as it is certain not to have been handed over. */
+  unsent?: string | undefined;
+  /** The blocker that the seat's waiting messages already show. */
+  heldFor?: string | undefined;
+}
+
+/**
+ * One loop for each seat hands over its messages in order. A message is marked `handing` before it is handed over, so
+ * one found in that stage is never sent blindly: the seat is asked whether it has it.
+ */
+export class Delivery {
+  readonly #couriers = new Map<string, Courier>();
+  readonly #scan: Loop;
+  readonly #turn: (turn: Turn) => Promise<Message | undefined>;
+  #stopped = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly messageStore: MessageStore,
+    private readonly guard: LoopGuard,
+    private readonly log: Log,
+  ) {
+    this.#turn = store.operation((tx, turns: Turn[]) => this.#takeTurns(tx, turns));
+    this.#scan = new Loop("waiting messages", log, async () => {
+      for (const { seat } of await store.db.selectDistinct({ seat: messages.seat }).from(messages).where(IS_DUE))
+        this.#wake(seat);
+    });
+    messageStore.on("arrive", (seat) => this.#wake(seat));
+    messageStore.seats.onChange((seat) => this.#couriers.get(seat)?.loop.wake());
+    store.on("recover", () => this.#scan.wake());
+    this.#scan.wake();
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await Promise.all([this.#scan, ...[...this.#couriers.values()].map(({ loop }) => loop)].map((loop) => loop.stop()));
+  }
+
+  #wake(seat: string): void {
+    if (this.#stopped) return;
+    const courier: Courier = ensure(this.#couriers, seat, () => ({
+      loop: new Loop(`delivery to ${seat}`, this.log, () => this.#deliverAll(seat, courier)),
+    }));
+    courier.loop.wake();
+  }
+
+  async #deliverAll(seat: string, courier: Courier): Promise<void> {
+    const { seats } = this.messageStore;
+    if (courier.heldFor !== undefined && courier.heldFor === this.messageStore.seats.blocker(seat)) return;
+    courier.heldFor = undefined;
+    for (;;) {
+      const blocker =
+        courier.finished?.outcome.status === "held"
+          ? courier.finished.outcome.reason
+          : this.messageStore.seats.blocker(seat);
+      const stopping = this.#stopped;
+      const message = await this.#turn({ seat, courier, begin: !blocker && !stopping }).catch((error) => {
+        courier.inDoubt = true;
+        throw error;
+      });
+      courier.inDoubt = false;
+      courier.finished = undefined;
+      if (!message || stopping) return;
+
+      if (message.stage === "handing") {
+        const outcome = RECALLED[courier.unsent === message.key ? "no" : await seats.recall(seat, message.key)];
+        if (outcome) courier.finished = { message, outcome };
+        else await this.store.write((tx) => tx.update(messages, message.key, { stage: "due" }));
+      } else if (blocker) {
+        await this.store.write((tx) => this.#hold(tx, seat, blocker));
+        courier.heldFor = blocker;
+        return;
+      } else {
+        courier.unsent = undefined;
+        // Before the delivery, because the seat may answer before it ends.
+        this.guard.received(seat, message.chain);
+        const raw = message.kind === "raw";
+        const text = raw ? message.body : renderEnvelope(message);
+        const outcome = await seats.deliver(seat, { key: message.key, shortId: shortId(message.id), text, raw });
+        courier.finished = { message, outcome };
+      }
+    }
+  }
+
+  /** Ends each seat's last delivery and begins its next in one commit. A message is returned as it was found. */
+  async #takeTurns(tx: Transaction, turns: Turn[]): Promise<Array<Message | undefined>> {
+    const doubted = await loadMessages(
+      tx.db,
+      turns.flatMap(({ courier: { inDoubt, finished } }) => (inDoubt && finished ? finished.message.key : [])),
+    );
+    const finished = turns.flatMap(({ courier: { inDoubt, finished } }) => {
+      if (!finished || (inDoubt && doubted.get(finished.message.key)?.stage !== "handing")) return [];
+      return this.messageStore.advance(tx, finished.message, finished.outcome);
+    });
+    await bounce(tx, this.messageStore, finished);
+    const next = indexBy(await heads(tx.db).execute({ seats: turns.map(({ seat }) => seat) }), ({ seat }) => seat);
+    return turns.map(({ seat, courier, begin }) => {
+      const message = next.get(seat);
+      if (begin && message?.stage === "due") {
+        tx.update(messages, message.key, { stage: "handing" });
+        // Not after the commit: it is needed just when the commit's answer is lost.
+        courier.unsent = message.key;
+      }
+      return message;
+    });
+  }
+
+  async #hold(tx: Transaction, seat: string, reason: string): Promise<void> {
+    const newest = firstPage(messages, and(eq(messages.seat, seat), IS_DUE), REASONS_REFRESHED, "desc");
+    for (const message of await tx.db.select().from(messages).where(newest).orderBy(asc(messages.seq))) {
+      if (message.reason !== reason) this.messageStore.advance(tx, message, { status: "held", reason });
+    }
+  }
+}
+
+const RECALLED: Record<"yes" | "no" | "unknown", DeliveryOutcome | undefined> = {
+  yes: { status: "delivered" },
+  no: undefined,
+  unknown: {
+    status: "unconfirmed",
+    reason: "its handover was interrupted, and the seat cannot say whether it arrived",
+  },
+};

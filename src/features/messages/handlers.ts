@@ -1,0 +1,24 @@
+import { MessageRpc } from "../../api/services.js";
+import { checkBareSeat } from "../../api/targets.js";
+import { type Route, route } from "../../platform/grpc/route.js";
+import { pageThrough } from "../../platform/store/paging.js";
+import type { Identity } from "../hosts/identity.js";
+import type { Messages } from "./messages.js";
+
+export function messageRoutes({
+  messages: { sending, mailbox },
+  self,
+}: {
+  messages: Messages;
+  self: Identity;
+}): Route[] {
+  return [
+    route(MessageRpc.send, (request, call) => sending.send(request, call.caller, () => call.signal)),
+    route(MessageRpc.broadcast, async (request, call) => ({
+      receipts: await sending.broadcast(request, call.caller, () => call.signal),
+    })),
+    route(MessageRpc.history, (request) =>
+      pageThrough([(before, limit) => mailbox.history(checkBareSeat(request.seat, self.id), before, limit)], request),
+    ),
+  ];
+}

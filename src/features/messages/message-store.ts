@@ -1,0 +1,171 @@
+import { EventEmitter } from "node:events";
+import { RigError } from "../../api/errors.js";
+import { LIMITS, tooLarge } from "../../api/limits.js";
+import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
+import type { MessageStatus } from "../../api/vocabulary.js";
+import { Waiters } from "../../base/waiters.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Mesh } from "../hosts/mesh.js";
+import type { SeatDirectory } from "../seats/directory.js";
+import { messageKey, partId, reportOf, senderOf, watchKey } from "./message.js";
+import { MESSAGE, MESSAGE_REPORT } from "./records.js";
+import { type Message, messages, type Stage } from "./tables.js";
+
+export interface Progress {
+  status: MessageStatus;
+  reason?: string | null | undefined;
+  failure?: string;
+}
+
+/** What `place` stored: one message, or a broadcast and the parts made of it. */
+export interface Placed {
+  message: Message;
+  parts: Message[];
+}
+
+export function isFinal(status: MessageStatus): boolean {
+  return status !== "queued" && status !== "held";
+}
+
+/** Every write to a message goes through here, so its row, its event and the word to its sender commit together. */
+export class MessageStore extends EventEmitter<{ status: [message: Message]; arrive: [seat: string] }> {
+  /** Senders wait here, by `watchKey`. */
+  readonly watchers = new Waiters<Message>();
+  readonly self: string;
+
+  constructor(
+    readonly mesh: Mesh,
+    readonly seats: SeatDirectory,
+  ) {
+    super();
+    this.self = mesh.self.id;
+  }
+
+  /** Throws if the message cannot be taken. For another host that says nothing of the seat: only its host knows. */
+  check(message: Message): void {
+    if (message.host !== this.self) this.mesh.checkReady(message.host);
+    else if (message.kind === "broadcast") this.#audience(message);
+    else if (!isForOperator(message)) {
+      const { refusal } = this.seats.require(message.seat);
+      if (refusal && message.kind !== "raw") throw refusal;
+    }
+  }
+
+  /** Stores a new message and sets it on its way. It throws before staging anything, or not at all. */
+  place(tx: Transaction, message: Message): Placed {
+    this.check(message);
+    if (message.host !== this.self) {
+      const { id, seat, scope, body, chain, sentAt: sentAtMs } = message;
+      const record = { id, sender: senderOf(message), seat, scope: scope ?? undefined, body, chain, sentAtMs };
+      const recordSeq = this.mesh.outbox.add(tx, message.host, MESSAGE, message.key, {
+        ...record,
+        raw: message.kind === "raw",
+      });
+      return {
+        message: this.insert(tx, { ...message, status: "queued", stage: "away", reason: null, recordSeq }),
+        parts: [],
+      };
+    }
+    if (message.kind !== "broadcast") return { message: this.#accept(tx, message), parts: [] };
+    const seats = this.#audience(message);
+    const spread = { ...message, parts: seats.length };
+    const parts = seats.map((seat, index) => this.#accept(tx, partOf(spread, index, seat)));
+    return { message: this.insert(tx, { ...spread, status: "delivered", stage: "closed", reason: null }), parts };
+  }
+
+  /** Stores a new message that waits for `rig outbox release`. */
+  park(tx: Transaction, message: Message, reason: string): Placed {
+    this.check(message);
+    return { message: this.insert(tx, { ...message, status: "held", stage: "parked", reason }), parts: [] };
+  }
+
+  insert(tx: Transaction, message: Message): Message {
+    tx.insert(messages, message);
+    return this.#announce(tx, message);
+  }
+
+  /** Records what has become of a message. If it came from another host, that host is told. */
+  advance(tx: Transaction, message: Message, { status, reason = null, failure }: Progress): Message {
+    const waiting: Stage = message.host === this.self ? "due" : "away";
+    const stage: Stage = status === "unconfirmed" ? "unsure" : isFinal(status) ? "closed" : waiting;
+    const changes = { status, stage, reason, failure: failure ?? null, updatedAt: tx.now };
+    const changed = { ...message, ...changes };
+    tx.update(messages, message.key, changes);
+    if (status === message.status && reason === message.reason) return changed;
+    // A notice is made here, whoever it speaks for.
+    if (message.senderHost !== this.self && message.kind !== "notice")
+      this.mesh.report(tx, message.senderHost, MESSAGE_REPORT, message.key, reportOf(changed));
+    return this.#announce(tx, changed);
+  }
+
+  #accept(tx: Transaction, message: Message): Message {
+    if (isForOperator(message))
+      return this.insert(tx, { ...message, status: "delivered", stage: "unread", reason: null });
+    tx.afterCommit(() => this.emit("arrive", message.seat));
+    return this.insert(tx, {
+      ...message,
+      status: "held",
+      stage: "due",
+      reason: this.seats.blocker(message.seat) ?? null,
+    });
+  }
+
+  #announce(tx: Transaction, message: Message): Message {
+    const { id, status, seat, host, reason } = message;
+    const to = seat === "" ? undefined : triple({ seat, host });
+    tx.emit(`message.${status}`, id, { from: triple(senderOf(message)), to, reason: reason ?? undefined });
+    tx.afterCommit(() => {
+      this.watchers.notify(watchKey(message), message);
+      this.emit("status", message);
+    });
+    return message;
+  }
+
+  /** Every agent seat in a broadcast's scope, but its sender. */
+  #audience(broadcast: Message): string[] {
+    const { rig, pod } = broadcast.scope ?? {};
+    const all = this.seats.all();
+    const inRig = all.filter((seat) => rig === undefined || seat.rig === rig);
+    if (rig !== undefined && inRig.length === 0)
+      throw noSuch(
+        "rig",
+        rig,
+        this.self,
+        all.map((seat) => seat.rig),
+      );
+    const inPod = inRig.filter((seat) => pod === undefined || seat.pod === pod);
+    if (pod !== undefined && inPod.length === 0)
+      throw noSuch(
+        "pod",
+        pod,
+        this.self,
+        inRig.map((seat) => seat.pod),
+      );
+    const sender = broadcast.senderHost === this.self ? broadcast.senderSeat : undefined;
+    const seats = inPod.filter((seat) => !seat.refusal && seat.name !== sender).map((seat) => seat.name);
+    // Each seat gets a copy of its own.
+    if (seats.length * broadcast.size > LIMITS.broadcastBytes)
+      throw tooLarge(`broadcast, times its ${seats.length} seats,`, LIMITS.broadcastBytes);
+    return seats;
+  }
+}
+
+function isForOperator({ seat }: Message): boolean {
+  return seat === OPERATOR || seat === NODE_SENDER;
+}
+
+export function partOf(broadcast: Message, index: number, seat: string): Message {
+  const id = partId(broadcast, index);
+  return { ...broadcast, id, key: messageKey(id, broadcast.senderHost), kind: "message", seat, recordSeq: null };
+}
+
+function noSuch(what: "rig" | "pod", name: string, host: string, known: string[]): RigError {
+  const choices = [...new Set(known)];
+  return new RigError(
+    what === "rig" ? "unknown_destination_rig" : "unknown_destination_seat",
+    `There is no ${what} "${name}" on ${host}.`,
+    choices.length > 0
+      ? `Use one of: ${choices.slice(0, 20).join(", ")}.`
+      : "Start a rig with `rig up`, or add --host.",
+  );
+}

@@ -1,0 +1,125 @@
+import { once } from "node:events";
+import { createReadStream, existsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { text } from "node:stream/consumers";
+import { type Environment, TERMINAL_VARIABLES, withoutVariables } from "../../api/environment.js";
+import { MIB } from "../../api/limits.js";
+import { stepFailure } from "../../api/runs.js";
+import type { JsonObject } from "../../base/json.js";
+import { Masker } from "../../base/masker.js";
+import { endProcesses, LAUNCH_VARIABLE } from "../../platform/process/end-processes.js";
+import { asText } from "../../platform/templates/pieces.js";
+import type { Pane } from "../../platform/tmux/pane.js";
+import type { Attempt, CallAction, Start } from "../runs/action.js";
+import { endOrphans, environmentOf } from "../runs/actions/process.js";
+import type { StepFiles } from "../runs/plan.js";
+import type { Stage } from "./stage.js";
+import { filesOf, prepareFiles, readOutput } from "./workspace.js";
+
+export interface Launch {
+  config: JsonObject;
+  files: StepFiles;
+  launchId: string;
+  debug: boolean;
+  /** What the engine tells every step about itself. */
+  stepVariables: Environment;
+}
+
+/** A kind of agent that is one program in a pane. */
+export interface PaneProgram {
+  /** `env` is added to the run's environment. */
+  command(launch: Launch): { argv: [string, ...string[]]; env: Environment };
+  /** Ends what the program started outside its own tree of processes. */
+  cleanUp?(attempt: Attempt): Promise<void>;
+}
+
+const TAIL_CHARACTERS = 1000;
+
+export function listOf(value: unknown): string[] {
+  return Array.isArray(value) ? value.map(asText) : [];
+}
+
+/** What an agent is told, with `files` as it sees them. */
+export function agentVariables(config: JsonObject, { workspace, input, output, memory }: StepFiles): Environment {
+  return {
+    ...environmentOf(config.log_level ? { LOG_LEVEL: asText(config.log_level) } : {}, config.env),
+    WORKSPACE_DIR: workspace,
+    INPUT_FILE: input,
+    OUTPUT_FILE: output,
+    ...(memory && { MEMORY_DIR: memory }),
+  };
+}
+
+function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+/** tmux can know that a pane is dead a moment before it knows how. */
+function hasEnded({ gone, row }: Pane): boolean {
+  return gone || row.exitCode !== undefined || row.signal !== undefined;
+}
+
+/** The end of what this attempt printed. The pane's label is where in the log it began. */
+async function printedBy({ row }: Pane, log: string): Promise<string> {
+  if (!existsSync(log)) return "";
+  const start = Math.max(Number(row.label), sizeOf(log) - MIB / 2);
+  return (await text(createReadStream(log, { start }))).trim();
+}
+
+/** A result that is already there counts, even if the timeout passed while the node was away. */
+async function follow(attempt: Attempt, pane: Pane): Promise<unknown> {
+  const { launchId, signal, step } = attempt;
+  const { log } = filesOf(step);
+  let printed: string;
+  try {
+    while (!hasEnded(pane)) await once(pane, "change", { signal });
+  } finally {
+    if (pane.row.exitCode !== 0) await endProcesses([{ launchId, pid: pane.alive ? pane.row.pid : undefined }]);
+    printed = await printedBy(pane, log);
+    if (printed) attempt.log("info", printed);
+  }
+  if (pane.row.exitCode === 0) return readOutput(attempt);
+  throw stepFailure(
+    `The agent ${pane.ending}${printed ? `: ${printed.slice(-TAIL_CHARACTERS)}` : "."}`,
+    `See ${log}. \`rig restart ${step.name}\` runs it again, and \`--debug\` gives it a debugger.`,
+  );
+}
+
+/** The action for agents that run as `program`. They go on without the node, and the next one finds their panes. */
+export function inPane(stage: Stage, program: PaneProgram): CallAction {
+  async function join(attempt: Attempt, result: (pane: Pane) => Promise<unknown>): Promise<unknown> {
+    const pane = (await stage.panes(attempt.run.plan.file)).find(({ row }) => row.launchId === attempt.launchId);
+    try {
+      return await (pane ? result(pane) : endOrphans(attempt));
+    } finally {
+      await program.cleanUp?.(attempt);
+    }
+  }
+
+  async function run(call: Start & Attempt): Promise<unknown> {
+    const { config, launchId, debug, secrets, step } = call;
+    const { plan } = call.run;
+    const files = prepareFiles(call);
+    const stepVariables = { OPENRIG_RUN_ID: call.run.id, OPENRIG_STEP: step.name, OPENRIG_STEP_KEY: call.key };
+    const { argv, env } = program.command({ config, files, launchId, debug, stepVariables });
+    const whole = { ...withoutVariables(call.env, TERMINAL_VARIABLES), ...env, [LAUNCH_VARIABLE]: launchId };
+    const order = { launchId, argv, cwd: dirname(plan.file), env: whole, log: files.log, secrets };
+    const beside = { ...call.env, WORKSPACE_DIR: files.workspace };
+    await stage.launch(plan, step.name, beside, order, String(sizeOf(files.log)));
+    return join(call, (pane) => follow(call, pane));
+  }
+
+  function recover(attempt: Attempt): Promise<unknown> {
+    return join(attempt, async (pane) => {
+      const masker = new Masker(await stage.secretsOf(pane));
+      const output = await follow(attempt, pane);
+      return output === undefined ? output : masker.value(output);
+    });
+  }
+
+  function release({ run, step, launchId }: Attempt): Promise<void> {
+    return stage.forgetSecrets(run.plan.file, step.name, launchId);
+  }
+
+  return { takesInput: true, outlivesNode: true, run, recover, release };
+}

@@ -1,0 +1,118 @@
+import type { Caller } from "../../api/caller.js";
+import { attempt, messageOf, oneOf, RigError, refusalOnly } from "../../api/errors.js";
+import type { ChangeItemRequest } from "../../api/gen/rigmesh/v1/queue.js";
+import { checkSize, LIMITS, tooLarge } from "../../api/limits.js";
+import { checkId, OPERATOR } from "../../api/names.js";
+import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import { isAnswered, itemNotFound, loadItem, loadItems, notesLength } from "./item.js";
+import type { ItemChange, ItemStore } from "./item-store.js";
+import { checkResult } from "./schemas.js";
+import type { ItemRow } from "./tables.js";
+import { type Change, transition } from "./transitions.js";
+
+export interface ChangeOrder {
+  id: string;
+  change: Change;
+  caller: Caller;
+}
+
+/** `elsewhere` marks a copy, returned unchanged: the change is for its host to make. */
+export interface Changed {
+  item: ItemRow;
+  elsewhere: boolean;
+}
+
+export function checkNote(note: string | undefined): void {
+  checkSize("note", note, LIMITS.noteBytes);
+}
+
+export function changeFrom(request: ChangeItemRequest): Change {
+  checkId(request.id);
+  checkNote(request.note);
+  checkSize("result", request.resultJson);
+  checkSize("blocker", request.blockedOn, LIMITS.referenceBytes);
+  checkSize("closure target", request.closureTarget, LIMITS.referenceBytes);
+  try {
+    if (request.resultJson !== undefined) JSON.parse(request.resultJson);
+  } catch (error) {
+    throw new RigError(
+      "invalid_argument",
+      `The result is not JSON (${messageOf(error)}).`,
+      `Quote plain text, as in --result '"all done"'.`,
+    );
+  }
+  // Naming a blocker is saying that the item is blocked.
+  const state = request.state ?? (request.blockedOn === undefined ? undefined : "blocked");
+  return {
+    ...request,
+    verb: oneOf("queue verb", request.verb, CHANGE_VERBS),
+    state: state === undefined ? undefined : oneOf("state", state, ITEM_STATES),
+  };
+}
+
+/** Applies changes in order. Of two claims on one item, the first wins. */
+export async function changeItems(
+  tx: Transaction,
+  itemStore: ItemStore,
+  orders: ChangeOrder[],
+): Promise<Array<Changed | RigError>> {
+  const current = await loadItems(
+    tx.db,
+    orders.map(({ id }) => id),
+  );
+  const changes: ItemChange[] = [];
+  const apply = async ({ id, change, caller }: ChangeOrder): Promise<Changed> => {
+    const before = current.get(id);
+    if (!before) throw itemNotFound(id);
+    if (!itemStore.decides(before)) return { item: before, elsewhere: true };
+    // The history travels whole with each change.
+    if (change.note && notesLength(before.history) + change.note.length > LIMITS.bodyBytes) {
+      throw tooLarge("sum of this item's notes", LIMITS.bodyBytes);
+    }
+    const after = transition(before, change, itemStore.actor(caller), tx.now);
+    if (after.state === "blocked" && change.blockedOn !== undefined)
+      await checkBlocker(tx, id, change.blockedOn, current);
+    if (isAnswered(after)) checkResult(after, itemStore.member(after.destination));
+    current.set(id, after);
+    changes.push({ before, after });
+    return { item: after, elsewhere: false };
+  };
+  const results: Array<Changed | RigError> = [];
+  for (const order of orders) results.push(await apply(order).catch(refusalOnly));
+  await itemStore.record(tx, changes);
+  return results;
+}
+
+/** An item may wait only for something that can end: never for a closed item, nor in a circle. */
+async function checkBlocker(
+  tx: Transaction,
+  id: string,
+  blocker: string,
+  current: Map<string, ItemRow>,
+): Promise<void> {
+  const isItem = (name: string): boolean => name !== OPERATOR && !/^external:./s.test(name);
+  const hint = "Give the id of an open item that this host knows, human@host, or external:TEXT.";
+  const seen = new Set([id]);
+  for (let next: string | null = blocker; next !== null && isItem(next); ) {
+    if (seen.has(next))
+      throw new RigError(
+        "invalid_transition",
+        `${id} would end up waiting for itself.`,
+        "Unblock one of the items first.",
+      );
+    seen.add(next);
+    const valid = !(attempt(() => checkId(next ?? "")) instanceof RigError);
+    const item: ItemRow | undefined = current.get(next) ?? (valid ? await loadItem(tx.db, next) : undefined);
+    if (next === blocker && !item)
+      throw new RigError("qitem_not_found", `There is no item ${JSON.stringify(blocker)} to wait for.`, hint);
+    if (next === blocker && item && !isOpen(item.state)) {
+      throw new RigError(
+        "qitem_already_terminal",
+        `${blocker} is already ${item.state}, so there is nothing to wait for.`,
+        hint,
+      );
+    }
+    next = item?.blockedOn ?? null;
+  }
+}

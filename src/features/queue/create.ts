@@ -1,0 +1,119 @@
+import type { Caller } from "../../api/caller.js";
+import { attempt, RigError } from "../../api/errors.js";
+import type { CreateItemRequest, CreateItemResponse } from "../../api/gen/rigmesh/v1/queue.js";
+import { loadArchived } from "../../platform/store/archive.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import { type ItemDraft, idReuse, loadItem, loadItems, newItem, REFUSED, sameContent, toItem } from "./item.js";
+import type { ItemStore } from "./item-store.js";
+import { type ItemRow, items } from "./tables.js";
+
+/**
+ * Stores new items, from callers or from a peer, and answers each with its row. A repeat is answered with the stored
+ * row, and so makes no second item and no second nudge.
+ */
+export async function createItems(
+  tx: Transaction,
+  itemStore: ItemStore,
+  wanted: Array<ItemRow | RigError>,
+): Promise<Array<ItemRow | RigError>> {
+  const valid = wanted.flatMap((item) => (item instanceof RigError ? [] : item));
+  const ids = valid.map(({ id }) => id);
+  // A host that was away for longer than the retention repeats what it never saw acknowledged.
+  const offered = valid.flatMap(({ id, sourceHost }) => (sourceHost === itemStore.self ? [] : id));
+  const [stored, archived] = await Promise.all([loadItems(tx.db, ids), loadArchived(tx.db, items, offered)]);
+  const created: ItemRow[] = [];
+  const results = wanted.map((item) => {
+    if (item instanceof RigError) return item;
+    const earlier = stored.get(item.id);
+    const forgotten = earlier ? undefined : archived.get(item.id);
+    if (forgotten && sameContent(forgotten, item)) return forgotten;
+    // A refused item went nowhere, so its id is free for a corrected one.
+    if (earlier && earlier.closureReason !== REFUSED) return sameContent(earlier, item) ? earlier : idReuse(item.id);
+    return attempt(() => {
+      itemStore.checkDestination(item);
+      if (earlier) tx.delete(items, item.id);
+      stored.set(item.id, item);
+      created.push(item);
+      return item;
+    });
+  });
+  await itemStore.record(
+    tx,
+    created.map((after) => ({ before: undefined, after })),
+  );
+  return results;
+}
+
+/**
+ * Runs `write`, which stores the item `id`, and gives that item's host up to `waitMs` to take it. A refusal in that
+ * time is thrown, and leaves no copy behind; a later one reaches the source as a message.
+ */
+export async function offer<T extends { created: ItemRow }>(
+  store: Store,
+  itemStore: ItemStore,
+  to: { id: string; host: string; waitMs: number },
+  write: () => Promise<T>,
+): Promise<T & { queued: boolean }> {
+  const { id, host, waitMs } = to;
+  if (host === itemStore.self || waitMs === 0) return { queued: host !== itemStore.self, ...(await write()) };
+
+  const deadline = performance.now() + waitMs;
+  const watch = itemStore.answers.watch([id], waitMs);
+  let written: T;
+  try {
+    written = await write();
+    const { recordSeq } = written.created;
+    const waiting = recordSeq !== null && (await itemStore.mesh.outbox.holds(store.db, recordSeq));
+    if (waiting && (await itemStore.mesh.link(host).reach(deadline - performance.now()))) await watch.next();
+  } finally {
+    watch.close();
+  }
+  // A commit in progress may have seen our watch and left a refusal for us to report, so read behind it.
+  const outcome = await store.write(async (tx) => {
+    const copy = await loadItem(tx.db, id);
+    if (!copy) return undefined;
+    if (copy.closureReason !== REFUSED)
+      return { queued: await itemStore.mesh.outbox.holds(tx.db, copy.recordSeq ?? 0) };
+    tx.delete(items, id);
+    return { refusal: RigError.parse(copy.result ?? "") };
+  });
+  // Another call with this id has taken the refusal and its copy away, so this one must ask for itself.
+  if (!outcome) return offer(store, itemStore, to, write);
+  if ("refusal" in outcome) throw outcome.refusal;
+  return { ...written, ...outcome };
+}
+
+export type Create = (request: CreateItemRequest, caller: Caller) => Promise<CreateItemResponse>;
+
+export function creating(store: Store, itemStore: ItemStore): Create {
+  const create = store.operation((tx, drafts: ItemDraft[]) =>
+    createItems(
+      tx,
+      itemStore,
+      drafts.map((draft) => attempt(() => newItem(draft, tx.seq(), tx.now))),
+    ),
+  );
+  return async (request, caller) => {
+    const to = itemStore.mesh.locate(request.destination, "refused");
+    if (caller.inSeat) itemStore.messages.guard.received(caller.seat, 0);
+    const { id, body, summary, priority, tier, tags, expiresAt, taskId, waitMs } = request;
+    const draft = {
+      id,
+      source: caller,
+      to,
+      body,
+      summary,
+      priority,
+      tier,
+      tags,
+      expiresAt,
+      taskId,
+      quiet: request.noNudge,
+    };
+    const { created, queued } = await offer(store, itemStore, { id, host: to.host, waitMs }, async () => ({
+      created: await create(draft),
+    }));
+    return { item: toItem(created), queued, namesakes: itemStore.mesh.namesakes(request.destination) };
+  };
+}

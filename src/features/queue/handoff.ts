@@ -1,0 +1,83 @@
+import type { Caller } from "../../api/caller.js";
+import type { HandoffRequest } from "../../api/gen/rigmesh/v1/queue.js";
+import { type Address, checkId, OPERATOR, triple } from "../../api/names.js";
+import { notRelayed } from "../../api/remote.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import { checkNote } from "./change.js";
+import { offer } from "./create.js";
+import { idReuse, itemNotFound, loadItems, newItem, priorityOf } from "./item.js";
+import type { ItemStore } from "./item-store.js";
+import type { ItemRow } from "./tables.js";
+import { transition } from "./transitions.js";
+
+interface Handed {
+  closed: ItemRow;
+  created: ItemRow;
+}
+
+/** Closes an item and makes its successor in one commit, so the work is never unowned or owned twice. */
+export async function handoff(
+  store: Store,
+  itemStore: ItemStore,
+  request: HandoffRequest,
+  caller: Caller,
+): Promise<Handed & { queued: boolean }> {
+  const to = itemStore.mesh.locate(request.to, "refused");
+  if (caller.host !== itemStore.self && to.host !== itemStore.self && to.host !== caller.host)
+    throw notRelayed(itemStore.self, to.host);
+  checkNote(request.note);
+  if (caller.inSeat) itemStore.messages.guard.received(caller.seat, 0);
+  return offer(store, itemStore, { id: checkId(request.successorId), host: to.host, waitMs: request.waitMs }, () =>
+    store.write((tx) => hand(tx, itemStore, request, to, caller)),
+  );
+}
+
+async function hand(
+  tx: Transaction,
+  itemStore: ItemStore,
+  request: HandoffRequest,
+  to: Address,
+  caller: Caller,
+): Promise<Handed> {
+  const { id, successorId, note, attempt } = request;
+  const stored = await loadItems(tx.db, [id, successorId]);
+  const [before, earlier] = [stored.get(id), stored.get(successorId)];
+  if (!before) throw itemNotFound(id);
+  if (earlier?.chain.at(-1) === id) return { closed: before, created: earlier };
+  if (earlier) throw idReuse(successorId);
+
+  const closureTarget = to.host === itemStore.self ? to.seat : triple(to);
+  const state = request.complete ? "done" : "handed-off";
+  const closed = transition(
+    before,
+    { verb: "handoff", state, closureTarget, note, attempt },
+    itemStore.actor(caller),
+    tx.now,
+  );
+  const created = newItem(
+    {
+      id: successorId,
+      // We can sign only for this host, where a managing peer's operator counts as ours.
+      source: caller.host === itemStore.self ? caller : { seat: OPERATOR, host: itemStore.self },
+      to,
+      body: request.body ?? before.body,
+      summary: request.summary ?? before.summary ?? undefined,
+      priority: priorityOf(before),
+      tier: before.tier ?? undefined,
+      tags: before.tags,
+      chain: [...before.chain, id],
+      taskId: before.taskId ?? undefined,
+      resultSchema: before.resultSchema,
+      quiet: false,
+    },
+    tx.seq(),
+    tx.now,
+  );
+  itemStore.checkDestination(created);
+  await itemStore.record(tx, [
+    { before, after: { ...closed, successor: created.id } },
+    { before: undefined, after: created },
+  ]);
+  return { closed, created };
+}

@@ -1,0 +1,188 @@
+import { and, sql } from "drizzle-orm";
+import { type Caller, nodeCaller } from "../../api/caller.js";
+import { type Address, OPERATOR, triple } from "../../api/names.js";
+import { isOpen, PRIORITIES } from "../../api/vocabulary.js";
+import { Waiters } from "../../base/waiters.js";
+import { anyOf, prepared } from "../../platform/store/database.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Mesh } from "../hosts/mesh.js";
+import type { Messages } from "../messages/messages.js";
+import type { SeatDirectory, SeatEntry } from "../seats/directory.js";
+import { awaitsSuccessor, lastTransition, priorityOf, sourceOf, toItem } from "./item.js";
+import { noticesFor, nudgeFor } from "./notices.js";
+import { ITEM, ITEM_PROGRESS } from "./records.js";
+import { checkInput } from "./schemas.js";
+import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
+import { Tally } from "./tally.js";
+import { type Actor, type Change, transition } from "./transitions.js";
+
+/** `before` is undefined for a new item. */
+export interface ItemChange {
+  before: ItemRow | undefined;
+  after: ItemRow;
+  /** Whom the notices of it are from, if not from whoever made the change. */
+  signer?: Address;
+}
+
+const blockedBy = prepared((db) =>
+  db
+    .select()
+    .from(items)
+    .where(and(sql`state = 'blocked'`, anyOf(items.blockedOn, "blockers"))),
+);
+
+/** Every write to an item goes through here, so its row, history, event, nudge and outbox record commit together. */
+export class ItemStore {
+  readonly self: string;
+  readonly tally: Tally;
+  /** By destination: an item has become pending. */
+  readonly pending = new Waiters();
+  /** By id: another host has accepted the item, or refused it. */
+  readonly answers = new Waiters();
+  /** By id: a copy has changed. */
+  readonly progress = new Waiters();
+  /** Called inside the transaction, for items that live here and for copies alike. */
+  readonly onChange: Array<(tx: Transaction, changes: ItemChange[]) => void | Promise<void>> = [];
+
+  constructor(
+    readonly mesh: Mesh,
+    readonly seats: SeatDirectory,
+    readonly messages: Messages,
+  ) {
+    this.self = mesh.self.id;
+    this.tally = new Tally(this.self);
+  }
+
+  actor(caller: Caller): Actor {
+    return { pool: caller.host === this.self ? this.seats.find(caller.seat)?.pool : undefined, ...caller };
+  }
+
+  /** Whether this host decides about the item. It does for a copy, too, once that copy's host has been removed. */
+  decides(item: ItemRow): boolean {
+    return item.host === this.self || this.mesh.registry.get(item.host) === undefined;
+  }
+
+  /** Throws if a new item cannot be taken. For another host that says nothing of the seat: only its host knows. */
+  checkDestination(item: ItemRow): void {
+    if (item.host !== this.self) this.mesh.checkReady(item.host);
+    else if (item.destination !== OPERATOR) checkInput(item, this.requireMember(item.destination));
+  }
+
+  /** The seat of this name, or a replica of the pool of this name. */
+  member(name: string): SeatEntry | undefined {
+    return this.seats.find(name) ?? this.seats.replicas(name)[0];
+  }
+
+  requireMember(name: string): SeatEntry {
+    return this.member(name) ?? this.seats.require(name);
+  }
+
+  /** The pending items that a seat could take, its pool's included. */
+  pendingFor(seat: string): number {
+    const pool = this.seats.find(seat)?.pool;
+    return this.tally.count("pending", seat) + (pool === undefined ? 0 : this.tally.count("pending", pool));
+  }
+
+  /** A change that the node makes on its own. */
+  automatic(tx: Transaction, before: ItemRow, change: Change): ItemChange {
+    return { before, after: transition(before, change, nodeCaller(this.self), tx.now) };
+  }
+
+  /** Stores new items and changes, in order, with all that follows from them. */
+  async record(tx: Transaction, changes: ItemChange[]): Promise<void> {
+    if (changes.length === 0) return;
+    // First, because it reads: a read after the rows are staged would cost the commit another round trip.
+    await this.messages.notify(
+      tx,
+      changes.flatMap(({ before, after, signer }) => {
+        if (before) return noticesFor(before, after, this.self, signer);
+        return after.host === this.self ? nudgeFor(after) : [];
+      }),
+    );
+    for (const { before, after } of changes) {
+      if (before) this.#update(tx, after);
+      else this.#insert(tx, after);
+      const { verb, actorSession: actor } = lastTransition(after) ?? {};
+      tx.emit(`queue.${before ? after.state : "created"}`, after.id, {
+        verb,
+        actor,
+        destination: triple({ seat: after.destination, host: after.host }),
+      });
+    }
+    tx.afterCommit(() => {
+      for (const { before, after } of changes) {
+        if (before) this.tally.add(before, -1);
+        this.tally.add(after, 1);
+        if (before && after.host !== this.self) this.progress.notify(after.id);
+      }
+      const filled = changes.filter(({ after }) => after.state === "pending" && after.host === this.self);
+      for (const destination of new Set(filled.map(({ after }) => after.destination))) this.pending.notify(destination);
+    });
+    for (const hook of this.onChange) await hook(tx, changes);
+    await this.#unblock(tx, changes);
+  }
+
+  /** Sends the item's present state to its source's copy. */
+  report(tx: Transaction, item: ItemRow): void {
+    if (item.host !== this.self || item.sourceHost === this.self) return;
+    this.mesh.report(tx, item.sourceHost, ITEM_PROGRESS, item.id, {
+      item: { ...toItem(item), body: "" },
+      transitions: item.history,
+    });
+  }
+
+  #insert(tx: Transaction, item: ItemRow): void {
+    if (item.host !== this.self) {
+      item.urgency = COPY_URGENCY + PRIORITIES.indexOf(priorityOf(item));
+      item.recordSeq = this.mesh.outbox.add(tx, item.host, ITEM, item.id, {
+        source: sourceOf(item),
+        item: toItem(item),
+        noNudge: item.quiet,
+      });
+    }
+    tx.insert(items, item);
+  }
+
+  #update(tx: Transaction, item: ItemRow): void {
+    const { state, claimedBy, claimedAt, attempt, dueAt, blockedOn, handedOffTo, closureReason, closureTarget } = item;
+    const { holder, leaseMs, successor, result, history, size, updatedAt, closedAt } = item;
+    tx.update(items, item.id, {
+      state,
+      claimedBy,
+      claimedAt,
+      attempt,
+      holder,
+      leaseMs,
+      dueAt,
+      blockedOn,
+      handedOffTo,
+      successor,
+      closureReason,
+      closureTarget,
+      result,
+      history,
+      size,
+      updatedAt,
+      // Not to be archived while the outcome has yet to pass through it.
+      closedAt: awaitsSuccessor(item) ? null : closedAt,
+    });
+    this.report(tx, item);
+  }
+
+  async #unblock(tx: Transaction, changes: ItemChange[]): Promise<void> {
+    const closed = new Map(changes.flatMap(({ after }) => (isOpen(after.state) ? [] : [[after.id, after.state]])));
+    if (closed.size === 0) return;
+    const dependents = await blockedBy(tx.db).execute({ blockers: [...closed.keys()].map((id) => JSON.stringify(id)) });
+    await this.record(
+      tx,
+      dependents
+        .filter((item) => item.host === this.self)
+        .map((item) =>
+          this.automatic(tx, item, {
+            verb: "unblock",
+            note: `${item.blockedOn} is ${closed.get(item.blockedOn ?? "")}.`,
+          }),
+        ),
+    );
+  }
+}

@@ -1,0 +1,203 @@
+import { oneOf, RigError } from "../../api/errors.js";
+import type { Item, Transition } from "../../api/gen/rigmesh/v1/queue.js";
+import { checkSize, LIMITS } from "../../api/limits.js";
+import { type Address, checkId, checkNameLength, triple } from "../../api/names.js";
+import { isoTime } from "../../api/rpc.js";
+import { PRIORITIES, type Priority, TIERS } from "../../api/vocabulary.js";
+import { indexBy } from "../../base/collections.js";
+import { anyOf, type Database, prepared } from "../../platform/store/database.js";
+import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
+
+/** The closure reason of a copy whose host would not take the item. */
+export const REFUSED = "refused";
+
+/** An item as it is asked for, by a caller or by a peer. */
+export interface ItemDraft {
+  id: string;
+  source: Address;
+  to: Address;
+  body: string;
+  summary?: string | undefined;
+  priority?: string | undefined;
+  tier?: string | undefined;
+  tags: string[];
+  chain?: string[];
+  taskId?: string | undefined;
+  resultSchema?: ItemRow["resultSchema"] | undefined;
+  expiresAt?: string | undefined;
+  quiet: boolean;
+}
+
+export function parseTime(what: string, text: string): number {
+  // Date.parse also takes "1" and "01/02", and rolls February 30 over into March.
+  const [, date] = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?$/i.exec(text) ?? [];
+  const ms = Date.parse(text);
+  if (date && !Number.isNaN(ms) && isoTime(Date.parse(date)).startsWith(date)) return ms;
+  throw new RigError(
+    "invalid_argument",
+    `The ${what} "${text.slice(0, 40)}" is not a date with a time of day.`,
+    "Write it as 2027-01-31T17:00Z.",
+  );
+}
+
+/** Checks a draft and makes its row. A forwarded item is tagged by the host that it came from, as we know it. */
+export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
+  const { source, to, body, summary = null } = draft;
+  checkSize("body", body);
+  checkSize("summary", draft.summary, LIMITS.summaryBytes);
+  if (body.trim() === "")
+    throw new RigError("invalid_argument", "The item has no body.", "Say what the work is with --body or --body-file.");
+  const tags = draft.tags.filter((tag) => tag !== "cross-host" && !tag.startsWith("from-host:"));
+  for (const tag of tags) checkNameLength("tag", tag);
+  if (tags.length > LIMITS.tagsPerItem) {
+    throw new RigError("limit_exceeded", `The item is over the limit of ${LIMITS.tagsPerItem} tags.`, "Use fewer.");
+  }
+  if (source.host !== to.host) tags.push("cross-host", `from-host:${source.host}`);
+  return {
+    id: checkId(draft.id),
+    seq,
+    host: to.host,
+    destination: to.seat,
+    sourceSeat: source.seat,
+    sourceHost: source.host,
+    urgency: PRIORITIES.indexOf(oneOf("priority", draft.priority ?? "routine", PRIORITIES)),
+    tier: draft.tier === undefined ? null : oneOf("tier", draft.tier, TIERS),
+    tags,
+    summary,
+    body,
+    quiet: draft.quiet,
+    chain: draft.chain?.map(checkId) ?? [],
+    taskId: draft.taskId === undefined ? null : checkId(draft.taskId),
+    resultSchema: draft.resultSchema ?? null,
+    expiresAt: draft.expiresAt === undefined ? null : parseTime("expiry", draft.expiresAt),
+    createdAt: now,
+    recordSeq: null,
+    state: "pending",
+    claimedBy: null,
+    claimedAt: null,
+    attempt: 0,
+    holder: null,
+    leaseMs: null,
+    dueAt: null,
+    blockedOn: null,
+    handedOffTo: null,
+    successor: null,
+    closureReason: null,
+    closureTarget: null,
+    result: null,
+    history: [{ ts: isoTime(now), verb: "create", state: "pending", actorSession: triple(source) }],
+    size: body.length + (summary?.length ?? 0),
+    updatedAt: now,
+    closedAt: null,
+  };
+}
+
+export function priorityOf(item: ItemRow): Priority {
+  return PRIORITIES[item.urgency % COPY_URGENCY] ?? "routine";
+}
+
+export function sourceOf(item: ItemRow): Address {
+  return { seat: item.sourceSeat, host: item.sourceHost };
+}
+
+export function ownerOf(item: ItemRow): Address {
+  return { seat: item.claimedBy ?? item.destination, host: item.host };
+}
+
+export function notesLength(history: Transition[]): number {
+  return history.reduce((sum, { note }) => sum + (note?.length ?? 0), 0);
+}
+
+export function lastTransition(item: ItemRow): Transition | undefined {
+  return item.history.at(-1);
+}
+
+/** The verbs by which a task's item that was handed off learns how its successor ended. */
+export const OUTCOME_VERBS = { answered: "answered", unanswered: "unanswered" } as const;
+
+/** Whether the work was done, by its owner or by a successor, so that `result` is its answer. */
+export function isAnswered(item: ItemRow): boolean {
+  return (
+    (item.state === "done" && item.closureReason === "no-follow-on") ||
+    lastTransition(item)?.verb === OUTCOME_VERBS.answered
+  );
+}
+
+/** Whether a task's item was handed off, and the work is still going on elsewhere. */
+export function awaitsSuccessor(item: ItemRow): boolean {
+  return item.taskId !== null && item.handedOffTo !== null && lastTransition(item)?.verb === "handoff";
+}
+
+/** Whether a repeated id is a retry. The expiry is left out, as a retry may reckon it from a later moment. */
+export function sameContent(a: ItemRow, b: ItemRow): boolean {
+  const signature = ({
+    host,
+    destination,
+    sourceSeat,
+    sourceHost,
+    urgency,
+    tier,
+    tags,
+    summary,
+    chain,
+  }: ItemRow): string =>
+    JSON.stringify([host, destination, sourceSeat, sourceHost, urgency % COPY_URGENCY, tier, tags, summary, chain]);
+  return signature(a) === signature(b) && a.taskId === b.taskId && a.body === b.body;
+}
+
+export function toItem(row: ItemRow): Item {
+  return {
+    qitemId: row.id,
+    tsCreated: isoTime(row.createdAt),
+    tsUpdated: isoTime(row.updatedAt),
+    sourceSession: triple(sourceOf(row)),
+    destinationSession: row.destination,
+    state: row.state,
+    priority: priorityOf(row),
+    tier: row.tier ?? undefined,
+    tags: row.tags,
+    summary: row.summary ?? undefined,
+    body: row.body,
+    resultJson: row.result ?? undefined,
+    blockedOn: row.blockedOn ?? undefined,
+    handedOffTo: row.handedOffTo ?? undefined,
+    handedOffFrom: row.chain.at(-1),
+    chainOfRecord: row.chain,
+    closureReason: row.closureReason ?? undefined,
+    closureTarget: row.closureTarget ?? undefined,
+    closureRequiredAt: isoTime(row.dueAt),
+    claimedAt: isoTime(row.claimedAt),
+    expiresAt: isoTime(row.expiresAt),
+    host: row.host,
+    claimedBy: row.claimedBy ?? undefined,
+    attempt: row.attempt,
+    taskId: row.taskId ?? undefined,
+    resultSchemaJson: row.resultSchema ? JSON.stringify(row.resultSchema) : undefined,
+  };
+}
+
+export function itemNotFound(id: string): RigError {
+  return new RigError(
+    "qitem_not_found",
+    `There is no item ${id} on this host.`,
+    "See `rig queue list -a -A`, or add --host for the host that has it.",
+  );
+}
+
+export function idReuse(id: string): RigError {
+  return new RigError(
+    "qitem_id_reuse",
+    `The id ${id} belongs to an item with other content.`,
+    "Use a new --id, or none.",
+  );
+}
+
+const byIds = prepared((db) => db.select().from(items).where(anyOf(items.id, "ids")));
+
+export async function loadItems(db: Database, ids: string[]): Promise<Map<string, ItemRow>> {
+  return indexBy(ids.length === 0 ? [] : await byIds(db).execute({ ids }), (item) => item.id);
+}
+
+export async function loadItem(db: Database, id: string): Promise<ItemRow | undefined> {
+  return (await loadItems(db, [id])).get(id);
+}

@@ -1,0 +1,124 @@
+import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
+import type { Caller } from "../../api/caller.js";
+import { oneOf } from "../../api/errors.js";
+import type { ListItemsRequest } from "../../api/gen/rigmesh/v1/queue.js";
+import { LIMITS } from "../../api/limits.js";
+import { checkSeatName, parseSeat } from "../../api/names.js";
+import { ITEM_STATES, OPEN_STATES, PRIORITIES } from "../../api/vocabulary.js";
+import type { Database } from "../../platform/store/database.js";
+import { type Page, pageOf } from "../../platform/store/paging.js";
+import type { ItemStore } from "./item-store.js";
+import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
+
+export interface ItemFilter {
+  states: readonly string[];
+  /** Items to any of `destinations` or from any of `sources`. With neither, all items. */
+  destinations?: string[] | undefined;
+  sources?: string[] | undefined;
+  where?: SQL | undefined;
+}
+
+const texts = (values: readonly string[]): SQL => sql`unnest(${sql.param(values)}::text[])`;
+
+/** Looking up one name in every state and urgency costs about as much as reading this many rows in order. */
+const ROWS_A_NAME = 4;
+
+/** The newest matching items below `before`. The cost is the same at any table size. */
+export async function newestItems(
+  db: Database,
+  filter: ItemFilter,
+  before: number | undefined,
+  limit: number,
+): Promise<Page<ItemRow>> {
+  const { destinations, sources } = filter;
+  const states = sql`${texts(filter.states)} wanted_state`;
+  const wanted = sql`${and(sql`state = wanted_state`, lt(items.seq, before ?? Number.MAX_SAFE_INTEGER), filter.where)}`;
+  const ofEachState = (rows: SQL): Promise<Page<ItemRow>> =>
+    newestOf(db, sql`select found.* from ${states}, lateral (${rows} order by seq desc limit ${limit}) found`, limit);
+  if (!destinations && !sources) return ofEachState(sql`select id, seq, size from ${items} where ${wanted}`);
+
+  const [to, from] = [destinations ?? [], sources ?? []];
+  const patience = ROWS_A_NAME * (to.length + from.length);
+  if (patience > limit) {
+    // A big rig's items are usually among the host's newest. Once patience runs out any row is let through, so a
+    // page with no stranger in it has missed nothing.
+    const page = await ofEachState(sql`
+      select id, seq, size from (
+        select id, seq, size, destination, source_seat, row_number() over (order by seq desc rows unbounded preceding)
+        from ${items} where ${wanted}) latest
+      where row_number > ${patience} or destination in (select ${texts(to)}) or source_seat in (select ${texts(from)})`);
+    if (page.rows.every((row) => to.includes(row.destination) || from.includes(row.sourceSeat))) return page;
+  }
+
+  // An index yields rows in order only for one state, seat and urgency. The page's rows are in the `limit` combinations
+  // whose newest rows are newest, and none is older than the last of those.
+  const merged = (combinations: SQL, match: SQL): SQL => sql`(
+    with heads as (
+      select combination.*, head from (select * from ${states}, ${combinations}) combination, lateral (
+        select seq as head from ${items} where ${wanted} and ${match} order by seq desc limit 1) newest
+      order by head desc limit ${limit})
+    select found.* from heads, lateral (
+      select id, seq, size from ${items}
+      where ${wanted} and ${match} and seq >= (select case when count(*) < ${limit} then 0 else min(head) end from heads)
+      order by seq desc limit ${limit}) found)`;
+  const urgencies = sql.raw(`generate_series(0, ${COPY_URGENCY + PRIORITIES.length - 1}) wanted_urgency`);
+  const branches = [
+    destinations && merged(sql`${texts(to)} seat, ${urgencies}`, sql`destination = seat and urgency = wanted_urgency`),
+    sources && merged(sql`${texts(from)} seat`, sql`source_seat = seat`),
+  ].filter((branch) => branch !== undefined);
+  return newestOf(db, sql.join(branches, sql` union `), limit);
+}
+
+/** A page of the newest of `candidates`, which gives `id`, `seq` and `size`. Bodies beyond it are never read. */
+async function newestOf(db: Database, candidates: SQL, limit: number): Promise<Page<ItemRow>> {
+  const rows = await db
+    .select()
+    .from(items)
+    .where(sql`id = any(array(
+      select id from (
+        select id, sum(size) over (order by seq desc rows unbounded preceding) - size as earlier
+        from (${candidates} order by seq desc limit ${limit}) head
+      ) totals where earlier < ${LIMITS.pageBytes}))`)
+    .orderBy(desc(items.seq));
+  return pageOf(rows, limit);
+}
+
+/** What a caller's flags mean. Names are compared as triples where the caller gave or has a host. */
+export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore: ItemStore): ItemFilter {
+  const asked = request.states.map((state) => oneOf("state", state, ITEM_STATES));
+  const states = request.overdue
+    ? ["in-progress"]
+    : asked.length > 0
+      ? [...new Set(asked)]
+      : request.closedToo
+        ? ITEM_STATES
+        : OPEN_STATES;
+  const hostOf = (suffix: string | undefined): string | undefined =>
+    suffix && (itemStore.mesh.registry.find(suffix)?.id ?? suffix);
+  const to = request.mine
+    ? caller
+    : request.destination && { seat: request.destination.seat, host: hostOf(request.destination.suffix) };
+  const from = request.sent
+    ? caller
+    : request.source && { seat: request.source.seat, host: hostOf(request.source.suffix) };
+  const pool = request.mine ? itemStore.actor(caller).pool : undefined;
+  const where = and(
+    request.overdue ? lt(items.dueAt, Date.now()) : undefined,
+    to?.host ? eq(items.host, to.host) : undefined,
+    pool ? sql`coalesce(claimed_by, ${caller.seat}) = ${caller.seat}` : undefined,
+    from && eq(items.sourceSeat, checkSeatName(from.seat)),
+    from?.host ? eq(items.sourceHost, from.host) : undefined,
+  );
+  if (to) return { states, where, destinations: [checkSeatName(to.seat), ...(pool ? [pool] : [])] };
+  if (from) return { states, where, sources: [from.seat] };
+  if (request.allRigs || caller.host !== itemStore.self || !itemStore.seats.find(caller.seat)) return { states, where };
+  const { rig } = parseSeat(caller.seat);
+  const seats = itemStore.seats.all().filter((seat) => seat.rig === rig);
+  const sources = seats.map((seat) => seat.name);
+  return {
+    states,
+    where,
+    sources,
+    destinations: [...new Set([...sources, ...seats.flatMap((seat) => seat.pool ?? [])])],
+  };
+}

@@ -1,0 +1,105 @@
+import { and, asc, eq, lt, sql } from "drizzle-orm";
+import type { Caller } from "../../api/caller.js";
+import { LIMITS } from "../../api/limits.js";
+import { groupBy } from "../../base/collections.js";
+import { prepared } from "../../platform/store/database.js";
+import { pageLimit } from "../../platform/store/paging.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { ItemChange, ItemStore } from "./item-store.js";
+import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
+import { type Actor, type Lease, transition } from "./transitions.js";
+
+interface Taker {
+  actor: Actor;
+  count: number;
+  signal: AbortSignal;
+  lease: Lease | undefined;
+}
+
+/** The window stops the scan from reading bodies beyond `bytes`. */
+const mostUrgent = prepared((db) => {
+  const pending = and(
+    eq(items.destination, sql.placeholder("destination")),
+    sql`state = 'pending'`,
+    lt(items.urgency, sql.raw(String(COPY_URGENCY))),
+    // The expiry loop may be behind, as it is after downtime.
+    sql`(expires_at is null or expires_at > ${sql.placeholder("now")})`,
+  );
+  return db
+    .select()
+    .from(items)
+    .where(sql`id = any(array(
+      select id from (
+        select id, sum(size) over (order by urgency, seq rows unbounded preceding) - size as earlier
+        from (select id, size, urgency, seq from ${items} where ${pending} order by urgency, seq limit ${sql.placeholder("count")}) head
+      ) totals where earlier < ${sql.placeholder("bytes")}))`)
+    .orderBy(asc(items.urgency), asc(items.seq));
+});
+
+function queuesOf({ seat, pool }: Actor): string[] {
+  return pool === undefined ? [seat] : [seat, pool];
+}
+
+async function takeNext(tx: Transaction, itemStore: ItemStore, takers: Taker[]): Promise<ItemRow[][]> {
+  // Nothing is claimed for a caller that has gone.
+  const present = takers.filter(({ signal }) => !signal.aborted);
+  const demand = groupBy(
+    present.flatMap((taker) => queuesOf(taker.actor).map((destination) => ({ destination, taker }))),
+    ({ destination }) => destination,
+  );
+  const queues = new Map(
+    await Promise.all(
+      [...demand].map(async ([destination, wants]): Promise<[string, ItemRow[]]> => {
+        const count = wants.reduce((sum, { taker }) => sum + taker.count, 0);
+        const bytes = wants.length * LIMITS.pageBytes;
+        return [destination, await mostUrgent(tx.db).execute({ destination, now: tx.now, count, bytes })];
+      }),
+    ),
+  );
+
+  const changes: ItemChange[] = [];
+  const taken = takers.map((taker) => {
+    const claimed: ItemRow[] = [];
+    const mine = present.includes(taker) ? queuesOf(taker.actor).map((name) => queues.get(name) ?? []) : [];
+    for (let bytes = 0; claimed.length < taker.count && bytes < LIMITS.pageBytes; ) {
+      const before = mine.sort(byHead)[0]?.shift();
+      if (!before) break;
+      const after = transition(before, { verb: "claim", lease: taker.lease }, taker.actor, tx.now);
+      changes.push({ before, after });
+      claimed.push(after);
+      bytes += after.size;
+    }
+    return claimed;
+  });
+  await itemStore.record(tx, changes);
+  return taken;
+}
+
+/** Puts the queue with the most urgent, oldest item first, and empty ones last. */
+function byHead([a]: ItemRow[], [b]: ItemRow[]): number {
+  return a && b ? a.urgency - b.urgency || a.seq - b.seq : a ? -1 : 1;
+}
+
+export type Next = (
+  caller: Caller,
+  count: number,
+  waitMs: number,
+  signal: AbortSignal,
+  lease?: Lease,
+) => Promise<ItemRow[]>;
+
+export function taking(store: Store, itemStore: ItemStore): Next {
+  const take = store.operation((tx, takers: Taker[]) => takeNext(tx, itemStore, takers));
+  return async (caller, count, waitMs, signal, lease) => {
+    // A seat's items live on its own host; a managing operator stands for ours.
+    if (caller.host !== itemStore.self && !caller.operator) return [];
+    const taker = { actor: itemStore.actor(caller), count: pageLimit(count || 1), signal, lease };
+    const claimed = await itemStore.pending.until(queuesOf(taker.actor), waitMs, signal, async () => {
+      const rows = await take(taker);
+      return rows.length > 0 ? rows : undefined;
+    });
+    if (claimed && caller.inSeat) itemStore.messages.guard.received(caller.seat, 0);
+    return claimed ?? [];
+  };
+}

@@ -1,0 +1,58 @@
+import { type Address, OPERATOR, splitTriple, triple } from "../../api/names.js";
+import { isOpen } from "../../api/vocabulary.js";
+import { type Notice, preview } from "../messages/notices.js";
+import { lastTransition, ownerOf, REFUSED, sourceOf } from "./item.js";
+import type { ItemRow } from "./tables.js";
+
+function summaryOf(item: ItemRow): string {
+  return item.summary ?? preview(item.body);
+}
+
+/** The operator gets no nudge: the item itself shows in the inbox. */
+export function nudgeFor(item: ItemRow): Notice[] {
+  if (item.quiet || item.destination === OPERATOR) return [];
+  const body = `Queue handoff: ${item.id} - check your queue. Summary: ${summaryOf(item)}`;
+  return [
+    { to: item.destination, from: sourceOf(item), body, merge: { topic: "nudge", subject: item.id }, seq: item.seq },
+  ];
+}
+
+/** Who on the host `self` must hear of a change: everyone with a stake in it, but whoever made it. */
+export function noticesFor(before: ItemRow, after: ItemRow, self: string, signer?: Address): Notice[] {
+  const { verb, actorSession = "", note } = lastTransition(after) ?? {};
+  const { seat, host = self } = splitTriple(actorSession);
+  const from = signer ?? { seat, host };
+  const remark = note ? ` Note: ${note}` : "";
+  const notices: Notice[] = [];
+  const closing = isOpen(before.state) && !isOpen(after.state);
+
+  const source = sourceOf(after);
+  if (
+    closing &&
+    source.host === self &&
+    triple(source) !== actorSession &&
+    !after.quiet &&
+    after.closureReason !== REFUSED
+  ) {
+    const how = [after.closureReason, after.closureTarget].filter(Boolean).join(" ");
+    const result = after.result === null ? "" : ` Result: ${preview(after.result)}`;
+    const body = `Queue item ${after.id} is ${after.state}${how && ` (${how})`}. Summary: ${summaryOf(after)}${remark}${result}`;
+    notices.push({ to: source.seat, from, body, merge: { topic: "closed", subject: after.id } });
+  }
+
+  const owner = ownerOf(before);
+  if (owner.host !== self || triple(owner) === actorSession || owner.seat === OPERATOR) return notices;
+  if (verb === "resolve" || verb === "unblock" || verb === "return") {
+    const what = verb === "return" ? "is yours again" : "is no longer blocked";
+    notices.push({ to: owner.seat, from, body: `Queue item ${after.id} ${what} - check your queue.${remark}` });
+  } else if (closing && before.claimedBy !== null && !after.quiet) {
+    notices.push({
+      to: owner.seat,
+      from,
+      body: `Queue item ${after.id} is now ${after.state} - stop work on it.${remark}`,
+    });
+  } else if (!isOpen(before.state) && isOpen(after.state)) {
+    notices.push(...nudgeFor(after).map((nudge) => ({ ...nudge, seq: undefined })));
+  }
+  return notices;
+}

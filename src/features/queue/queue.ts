@@ -1,0 +1,119 @@
+import { and, asc, eq, lt, lte, sql } from "drizzle-orm";
+import type { Caller } from "../../api/caller.js";
+import type { ChangeItemRequest } from "../../api/gen/rigmesh/v1/queue.js";
+import { checkId } from "../../api/names.js";
+import { isOpen } from "../../api/vocabulary.js";
+import type { Log } from "../../base/log.js";
+import { Loop } from "../../base/loop.js";
+import { archiveRows, findArchived, type Retention } from "../../platform/store/archive.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Schedule, Timer } from "../../platform/timer/timer.js";
+import { type Changed, type ChangeOrder, changeFrom, changeItems } from "./change.js";
+import { type Create, creating } from "./create.js";
+import { itemNotFound, loadItem } from "./item.js";
+import type { ItemStore } from "./item-store.js";
+import { type Next, taking } from "./next.js";
+import { passOutcomesBack } from "./outcome.js";
+import { exchangeItems, recallItem } from "./peer-sync.js";
+import { type ItemRow, items } from "./tables.js";
+
+const EXPIRIES_A_COMMIT = 100;
+
+export const itemRetention: Retention = (tx, cutoff) =>
+  archiveRows(tx, items, and(sql`closed_at is not null`, lt(items.closedAt, cutoff)), items.closedAt);
+
+/** The queue's verbs, and the loop that ends items whose time has run out. */
+export class Queue {
+  readonly create: Create;
+  readonly next: Next;
+  /** Makes any change, also one that callers have no verb for. */
+  readonly apply: (order: ChangeOrder) => Promise<Changed>;
+  readonly #expiry: Schedule;
+  readonly #recount: Loop;
+
+  constructor(
+    private readonly store: Store,
+    readonly itemStore: ItemStore,
+    timer: Timer,
+    log: Log,
+  ) {
+    this.create = creating(store, itemStore);
+    this.next = taking(store, itemStore);
+    this.apply = store.operation((tx, orders: ChangeOrder[]) => changeItems(tx, itemStore, orders));
+    exchangeItems(itemStore);
+    itemStore.onChange.push((tx, changes) => passOutcomesBack(tx, itemStore, changes));
+    this.#expiry = timer.schedule("item expiry", () => this.#expire());
+    itemStore.onChange.push((tx, changes) => {
+      for (const { after } of changes) {
+        const { state, expiresAt } = after;
+        if (state === "pending" && expiresAt !== null) tx.afterCommit(() => this.#expiry.dueAt(expiresAt));
+      }
+    });
+    this.#recount = new Loop("queue counts", log, async () => {
+      await store.write((tx) => itemStore.tally.recount(tx));
+      itemStore.pending.notifyAll();
+      this.#expiry.scan();
+    });
+    store.on("recover", () => this.#recount.wake());
+    this.#recount.wake();
+  }
+
+  async stop(): Promise<void> {
+    await this.#recount.stop();
+    await this.#expiry.stop();
+  }
+
+  change(request: ChangeItemRequest, caller: Caller): Promise<Changed> {
+    if (caller.inSeat) this.itemStore.messages.guard.received(caller.seat, 0);
+    return this.apply({ id: request.id, change: changeFrom(request), caller });
+  }
+
+  /**
+   * Cancels an item that lives on another host, also while that host is away. Resolves to our copy, which is still
+   * open if the host has not confirmed within `waitMs`.
+   */
+  async recall(id: string, caller: Caller, note: string | undefined, waitMs: number): Promise<ItemRow> {
+    const asked = await this.store.write((tx) => recallItem(tx, this.itemStore, id, caller, note));
+    if (!isOpen(asked.state) || !(await this.itemStore.mesh.link(asked.host).reach(waitMs))) return asked;
+    const closed = await this.itemStore.progress.until([id], waitMs, undefined, async () => {
+      const copy = await this.require(id);
+      return isOpen(copy.state) ? undefined : copy;
+    });
+    // Asking again is refused with the state that it closed in first.
+    return closed && closed.state !== "canceled" ? this.recall(id, caller, note, 0) : (closed ?? asked);
+  }
+
+  /** Also finds an archived item. */
+  async find(id: string): Promise<ItemRow | undefined> {
+    return (await loadItem(this.store.db, checkId(id))) ?? findArchived(this.store.db, items, id);
+  }
+
+  async require(id: string): Promise<ItemRow> {
+    const item = await this.find(id);
+    if (!item) throw itemNotFound(id);
+    return item;
+  }
+
+  #expire(): Promise<number | null | undefined> {
+    const expiring = and(sql`state = 'pending' and expires_at is not null`, eq(items.host, this.itemStore.self));
+    return this.store.write(async (tx) => {
+      const due = await tx.db
+        .select()
+        .from(items)
+        .where(and(expiring, lte(items.expiresAt, tx.now)))
+        .orderBy(asc(items.expiresAt))
+        .limit(EXPIRIES_A_COMMIT);
+      await this.itemStore.record(
+        tx,
+        due.map((item) => this.itemStore.automatic(tx, item, { verb: "expire" })),
+      );
+      const [next] = await tx.db
+        .select({ at: items.expiresAt })
+        .from(items)
+        .where(expiring)
+        .orderBy(asc(items.expiresAt))
+        .limit(1);
+      return next?.at;
+    });
+  }
+}

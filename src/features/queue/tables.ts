@@ -1,0 +1,72 @@
+import { sql } from "drizzle-orm";
+import { boolean, index, integer, smallint } from "drizzle-orm/pg-core";
+import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
+import { type ItemState, PRIORITIES, type Tier } from "../../api/vocabulary.js";
+import { int53, name, payload, schema } from "../../platform/store/columns.js";
+
+/**
+ * Added to a copy's `urgency`. In the index, a seat's own items then come before however many were sent to its
+ * namesakes on other hosts.
+ */
+export const COPY_URGENCY = PRIORITIES.length;
+
+/** Items that live here, and copies of those that this host sent to others. */
+export const items = schema.table(
+  "items",
+  {
+    id: name("id").primaryKey(),
+    seq: int53("seq").notNull(),
+    /** Where the item lives. Only that host changes it. */
+    host: name("host").notNull(),
+    destination: name("destination").notNull(),
+    sourceSeat: name("source_seat").notNull(),
+    sourceHost: name("source_host").notNull(),
+    /** An index into PRIORITIES, plus COPY_URGENCY for a copy. */
+    urgency: smallint("urgency").notNull(),
+    tier: name<Tier>("tier"),
+    tags: payload<string[]>("tags").notNull(),
+    summary: payload<string>("summary"),
+    body: payload<string>("body").notNull(),
+    quiet: boolean("quiet").notNull(),
+    /** The ids of the items that were handed off to make this one, oldest first. */
+    chain: payload<string[]>("chain").notNull(),
+    taskId: name("task_id"),
+    resultSchema: payload<Record<string, unknown>>("result_schema"),
+    expiresAt: int53("expires_at"),
+    createdAt: int53("created_at").notNull(),
+    /** For a copy: the outbox record that carries the item to its host. */
+    recordSeq: int53("record_seq"),
+
+    state: name<ItemState>("state").notNull(),
+    claimedBy: name("claimed_by"),
+    claimedAt: int53("claimed_at"),
+    attempt: integer("attempt").notNull(),
+    /** The worker that claimed it, and for how long that worker may go unheard. */
+    holder: name("holder"),
+    leaseMs: integer("lease_ms"),
+    dueAt: int53("due_at"),
+    blockedOn: payload<string>("blocked_on"),
+    handedOffTo: name("handed_off_to"),
+    /** The id of the item that it was handed off to. A copy does not know it. */
+    successor: name("successor"),
+    closureReason: name("closure_reason"),
+    closureTarget: payload<string>("closure_target"),
+    /** JSON text, as it was given. */
+    result: payload<string>("result"),
+    /** Kept in the row, so that it travels to the copy and into the archive with it. */
+    history: payload<Transition[]>("history").notNull(),
+    size: integer("size").notNull(),
+    updatedAt: int53("updated_at").notNull(),
+    closedAt: int53("closed_at"),
+  },
+  (table) => [
+    index("items_by_state").on(table.state, table.seq),
+    index("items_by_destination").on(table.destination, table.state, table.urgency, table.seq),
+    index("items_by_source").on(table.sourceSeat, table.state, table.seq),
+    index("items_blocked").on(table.blockedOn).where(sql`state = 'blocked'`),
+    index("items_expiring").on(table.expiresAt).where(sql`state = 'pending' and expires_at is not null`),
+    index("items_closed").on(table.closedAt).where(sql`closed_at is not null`),
+  ],
+);
+
+export type ItemRow = typeof items.$inferSelect;

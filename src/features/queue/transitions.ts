@@ -1,0 +1,229 @@
+import type { Caller } from "../../api/caller.js";
+import { oneOf, RigError } from "../../api/errors.js";
+import { type Address, OPERATOR, sameAddress, triple } from "../../api/names.js";
+import { isoTime } from "../../api/rpc.js";
+import {
+  type ChangeVerb,
+  CLOSURE_REASONS,
+  type ItemState,
+  isOpen,
+  OPEN_STATES,
+  TARGETED_REASONS,
+  TIER_MINUTES,
+} from "../../api/vocabulary.js";
+import { ownerOf, sourceOf } from "./item.js";
+import type { ItemRow } from "./tables.js";
+
+/** The verbs that callers have, and those that the node uses on its own. */
+export type Verb = ChangeVerb | "handoff" | "unblock" | "expire" | "refuse" | "return" | "retry";
+
+/** How often workers may lose an item before it fails. */
+export const MOST_ATTEMPTS = 3;
+
+/** A claim that lapses unless its holder is heard from. */
+export interface Lease {
+  holder: string;
+  ms: number;
+}
+
+export interface Change {
+  verb: Verb;
+  /** For `update` and `handoff`; the other verbs imply theirs. */
+  state?: ItemState | undefined;
+  closureReason?: string | undefined;
+  closureTarget?: string | undefined;
+  blockedOn?: string | undefined;
+  note?: string | undefined;
+  reopen?: boolean;
+  resultJson?: string | undefined;
+  /** The claim that the caller believes it holds. */
+  attempt?: number | undefined;
+  /** For `claim`. */
+  lease?: Lease | undefined;
+}
+
+export interface Actor extends Caller {
+  /** The pool that the actor's seat is a replica of. */
+  pool?: string | undefined;
+}
+
+interface Rule {
+  from: readonly ItemState[];
+  to(item: ItemRow, change: Change): ItemState;
+}
+
+/** Back to whoever had it. */
+const resumed = (item: ItemRow): ItemState => (item.claimedBy === null ? "pending" : "in-progress");
+
+/** Since it was last opened. A claim that was given back in good order is not among them. */
+function lostAttempts({ history }: ItemRow): number {
+  const opened = history.findLastIndex(({ state }) => !isOpen(state)) + 1;
+  return history.slice(opened).filter(({ verb }) => verb === "retry").length;
+}
+
+/** The transition table: the states that each verb may leave, and the state it leads to. */
+const RULES: Record<Verb, Rule> = {
+  claim: { from: ["pending", "blocked"], to: () => "in-progress" },
+  unclaim: { from: ["in-progress"], to: () => "pending" },
+  block: { from: OPEN_STATES, to: () => "blocked" },
+  resolve: { from: ["blocked"], to: resumed },
+  done: { from: OPEN_STATES, to: () => "done" },
+  update: { from: OPEN_STATES, to: (item, { state }) => state ?? item.state },
+  handoff: { from: OPEN_STATES, to: (_, { state }) => state ?? "handed-off" },
+  unblock: { from: ["blocked"], to: resumed },
+  expire: { from: ["pending"], to: () => "canceled" },
+  refuse: { from: ["pending"], to: () => "failed" },
+  return: { from: ["handed-off", "done"], to: resumed },
+  retry: { from: ["in-progress"], to: (item) => (lostAttempts(item) + 1 < MOST_ATTEMPTS ? "pending" : "failed") },
+};
+
+/** An item that was handed off is not among them: its work would have two owners. */
+const REOPEN: Rule = { from: ["done", "failed", "denied", "canceled"], to: (_, { state }) => state ?? "pending" };
+
+const IMPLIED_REASONS: Partial<Record<Verb, string>> = {
+  done: "no-follow-on",
+  handoff: "handed_off_to",
+  expire: "expired",
+  refuse: "refused",
+  retry: "out-of-attempts",
+};
+
+/** The item after `change`, or a refusal. Every change to an item's state, by anyone, is decided here. */
+export function transition(item: ItemRow, change: Change, actor: Actor, now: number): ItemRow {
+  const reopening =
+    change.verb === "update" && change.reopen === true && !isOpen(item.state) && item.handedOffTo === null;
+  const rule = reopening ? REOPEN : RULES[change.verb];
+  const state = rule.to(item, change);
+  checkActor(item, state, change, actor);
+  if (change.attempt !== undefined && (change.attempt !== item.attempt || item.claimedBy === null))
+    throw staleAttempt(item);
+  if (!rule.from.includes(item.state)) throw wrongState(item, change.verb);
+  if (state === "handed-off" && change.verb !== "handoff") {
+    throw invalid(
+      "An item is handed off only together with its successor.",
+      `Use \`rig queue handoff ${item.id} --to SEAT\`.`,
+    );
+  }
+  if (reopening && !isOpen(state))
+    throw invalid("--reopen needs an open state.", `Use one of: ${OPEN_STATES.join(", ")}.`);
+
+  const closure = isOpen(state) ? OPEN : closureOf(state, change, now);
+  const result = change.resultJson ?? (isOpen(state) ? null : item.result);
+  const { verb, note } = change;
+  const step = { ts: isoTime(now), verb, state, actorSession: triple(actor), note };
+  return {
+    ...item,
+    ...claimOf(item, state, change, actor, now),
+    ...closure,
+    state,
+    blockedOn: state === "blocked" ? blockerOf(item, change) : null,
+    result,
+    size: item.size - (item.result?.length ?? 0) + (result?.length ?? 0) + (note?.length ?? 0),
+    history: [
+      ...item.history,
+      { ...step, closureReason: closure.closureReason ?? undefined, closureTarget: closure.closureTarget ?? undefined },
+    ],
+    updatedAt: now,
+  };
+}
+
+/** Its source, or the operator of the source's host. */
+export function mayCancel(item: ItemRow, actor: Address): boolean {
+  return sameAddress(actor, sourceOf(item)) || sameAddress(actor, { seat: OPERATOR, host: item.sourceHost });
+}
+
+function checkActor(item: ItemRow, state: ItemState, { verb }: Change, actor: Actor): void {
+  const inPool =
+    actor.host === item.host &&
+    actor.pool === item.destination &&
+    (item.claimedBy === null || (verb === "claim" && item.state !== "blocked"));
+  if (actor.operator || sameAddress(actor, ownerOf(item)) || inPool) return;
+  if (state === "canceled" && mayCancel(item, actor)) return;
+  throw new RigError(
+    "claim_destination_mismatch",
+    `${item.id} belongs to ${triple(ownerOf(item))}, not to ${triple(actor)}.`,
+    `Only its owner or the operator of ${item.host} can change it. Its source can cancel it with \`rig queue update ${item.id} --state canceled\`.`,
+  );
+}
+
+function claimOf(item: ItemRow, state: ItemState, { lease }: Change, actor: Actor, now: number): Partial<ItemRow> {
+  if (state === "pending") return { claimedBy: null, claimedAt: null, holder: null, leaseMs: null, dueAt: null };
+  if (state !== "in-progress" || item.state === "in-progress") return {};
+  // Time spent blocked or closed does not count against the deadline.
+  const dueAt = item.tier === null ? null : now + TIER_MINUTES[item.tier] * 60_000;
+  if (item.claimedBy !== null) return { dueAt };
+  const claimedBy = actor.pool === item.destination ? actor.seat : item.destination;
+  return {
+    claimedBy,
+    claimedAt: now,
+    attempt: item.attempt + 1,
+    holder: lease?.holder ?? null,
+    leaseMs: lease?.ms ?? null,
+    dueAt,
+  };
+}
+
+type Closure = Pick<ItemRow, "closureReason" | "closureTarget" | "handedOffTo" | "closedAt">;
+
+const OPEN: Closure = { closureReason: null, closureTarget: null, handedOffTo: null, closedAt: null };
+
+function closureOf(state: ItemState, change: Change, now: number): Closure {
+  const given =
+    change.closureReason === undefined ? undefined : oneOf("closure reason", change.closureReason, CLOSURE_REASONS);
+  const closureReason = given ?? IMPLIED_REASONS[change.verb] ?? null;
+  const closureTarget = change.closureTarget || null;
+  if (state === "done" && closureReason === null) {
+    throw new RigError(
+      "missing_closure_reason",
+      "An item that is done needs a closure reason.",
+      `Add --closure-reason with one of: ${CLOSURE_REASONS.join(", ")}.`,
+    );
+  }
+  if (closureTarget === null && TARGETED_REASONS.some((reason) => reason === closureReason)) {
+    throw new RigError(
+      "missing_closure_reason",
+      `The reason ${closureReason} needs a target.`,
+      "Add --closure-target.",
+    );
+  }
+  return { closureReason, closureTarget, handedOffTo: change.verb === "handoff" ? closureTarget : null, closedAt: now };
+}
+
+function blockerOf(item: ItemRow, change: Change): string {
+  const blocker = change.blockedOn ?? item.blockedOn;
+  if (blocker) return blocker;
+  throw new RigError(
+    "invalid_argument",
+    "A blocked item must say what blocks it.",
+    "Add --blocked-on with an item's id, human@host or external:TEXT.",
+  );
+}
+
+function invalid(message: string, hint: string): RigError {
+  return new RigError("invalid_transition", message, hint);
+}
+
+function wrongState({ id, state, handedOffTo }: ItemRow, verb: Verb): RigError {
+  if (verb === "claim") {
+    return new RigError(
+      "qitem_not_claimable",
+      `${id} is ${state}, so it cannot be claimed.`,
+      "Take the next with `rig queue next`.",
+      { state },
+    );
+  }
+  if (isOpen(state))
+    return invalid(`${id} is ${state}, so there is nothing to ${verb}.`, `See \`rig queue show ${id}\`.`);
+  const hint = handedOffTo
+    ? `Its work went on to ${handedOffTo}.`
+    : `Reopen it with \`rig queue update ${id} --reopen\`.`;
+  return new RigError("qitem_already_terminal", `${id} is already ${state}.`, hint, { state });
+}
+
+function staleAttempt({ id }: ItemRow): RigError {
+  return new RigError(
+    "stale_attempt",
+    `That claim on ${id} has ended, so its answer no longer counts.`,
+    "Drop the work, and take the next item.",
+  );
+}

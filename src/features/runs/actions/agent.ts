@@ -1,0 +1,90 @@
+import { attempt, RigError } from "../../../api/errors.js";
+import { mintItemId } from "../../../api/ids.js";
+import { checkSeatName, NODE_SENDER } from "../../../api/names.js";
+import { parseData, stepFailure } from "../../../api/runs.js";
+import { targetOf } from "../../../api/targets.js";
+import { PRIORITIES } from "../../../api/vocabulary.js";
+import { mapText } from "../../../base/masker.js";
+import { filled } from "../../../platform/files/schema.js";
+import type { Transaction } from "../../../platform/store/transaction.js";
+import { isTemplate } from "../../../platform/templates/liquid.js";
+import { asText } from "../../../platform/templates/pieces.js";
+import { preview } from "../../messages/notices.js";
+import { isAnswered, newItem } from "../../queue/item.js";
+import type { ItemStore } from "../../queue/item-store.js";
+import { hasOutcome, whyUnanswered } from "../../queue/outcome.js";
+import { cancelWork } from "../../queue/peer-sync.js";
+import type { ItemRow } from "../../queue/tables.js";
+import type { Action, Start, WaitAction } from "../action.js";
+import type { Engine } from "../engine.js";
+
+/** An input is always JSON, so that a worker gets the text "7" as text. */
+function bodyOf({ config, input, mask }: Start): string {
+  const json = (): string => JSON.stringify(mapText(input ?? null, mask));
+  if (config.prompt === undefined) return json();
+  return mask(asText(config.prompt)) + ("input" in config ? `\n\nInput:\n${json()}` : "");
+}
+
+async function finishStep(tx: Transaction, engine: Engine, item: ItemRow): Promise<void> {
+  const wait = await engine.waitingOn(tx, item.id);
+  await wait?.finish(
+    isAnswered(item)
+      ? wait.accept(parseData(item.result ?? "null"))
+      : stepFailure(whyUnanswered(item), `See \`rig queue transitions ${item.id}\`.`),
+  );
+}
+
+export const AGENT_CONFIG: Action["config"] = {
+  properties: {
+    to: filled("The seat or pool that is to do it, as pod-member@rig or pod-member@rig@host."),
+    prompt: filled("What to do, in words."),
+    input: { description: "What to work on. With no prompt, the default is the output of its dependencies." },
+    priority: filled(`One of ${PRIORITIES.join(", ")}. The default is the run's.`),
+  },
+  required: ["to"],
+};
+
+/** A step that is a queue item. It ends in the commit that closes the item, or that brings word of that from its host. */
+export function agentAction(engine: Engine, itemStore: ItemStore): WaitAction {
+  const source = { seat: NODE_SENDER, host: itemStore.self };
+  itemStore.onChange.push(async (tx, changes) => {
+    for (const { after } of changes) {
+      if (after.sourceSeat === source.seat && hasOutcome(after)) await finishStep(tx, engine, after);
+    }
+  });
+
+  return {
+    config: AGENT_CONFIG,
+    takesInput: true,
+
+    check({ config: { to, priority }, error }) {
+      const fault = typeof to === "string" && !isTemplate(to) && attempt(() => checkSeatName(targetOf(to).seat));
+      if (fault instanceof RigError) error(["to"], fault.message, fault.hint);
+      if (typeof priority === "string" && !isTemplate(priority) && !PRIORITIES.some((known) => known === priority)) {
+        error(["priority"], `"${priority}" is not a priority.`, `Use one of: ${PRIORITIES.join(", ")}.`);
+      }
+    },
+
+    async begin(tx, start) {
+      const { run, step, config, mask } = start;
+      const draft = {
+        id: mintItemId(),
+        source,
+        to: itemStore.mesh.locate(targetOf(asText(config.to)), "allowed"),
+        body: bodyOf(start),
+        summary: `Step ${step.name} of ${preview(mask(run.plan.name))}. Your result is the step's output.`,
+        priority: asText(config.priority ?? run.priority),
+        tags: [],
+        taskId: run.id,
+        resultSchema: step.outputSchema,
+        quiet: false,
+      };
+      const item = newItem(draft, tx.seq(), tx.now);
+      itemStore.checkDestination(item);
+      await itemStore.record(tx, [{ before: undefined, after: item }]);
+      return item.id;
+    },
+
+    abandon: (tx, id, reason) => cancelWork(tx, itemStore, id, reason),
+  };
+}

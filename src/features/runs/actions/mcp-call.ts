@@ -1,0 +1,84 @@
+import { attempt, RigError } from "../../../api/errors.js";
+import { MCP_CALL } from "../../../api/limits.js";
+import { stepFailure } from "../../../api/runs.js";
+import { isObject } from "../../../base/json.js";
+import { filled } from "../../../platform/files/schema.js";
+import { isTemplate, Template } from "../../../platform/templates/liquid.js";
+import { asText } from "../../../platform/templates/pieces.js";
+import type { SeatRegistry } from "../../seats/seat-registry.js";
+import { type Action, type CallAction, interrupted, type StepCheck } from "../action.js";
+import type { Engine } from "../engine.js";
+import type { McpClient } from "../mcp/client.js";
+import { findServer, rigFiles, serversAmong, serversOfPlan } from "../mcp/declarations.js";
+import { type Declared, serverFor } from "../mcp/server.js";
+import { timeoutOf } from "../prepare.js";
+import { LONGEST_WAIT_SEC } from "../project.js";
+import { variablesFor } from "./process.js";
+
+const ARGUMENTS_HINT = "Give a mapping by name, or one template whose value is an object.";
+
+/** A program may read any credential in its environment. An address gets only what its entry names. */
+function variablesOf({ plan }: Declared, env: Record<string, string>): string[] {
+  const source = JSON.stringify(plan);
+  return variablesFor(source, env).filter((name) => "command" in plan || source.includes(name));
+}
+
+function checkArguments({ config: { arguments: written }, error }: StepCheck): void {
+  if (typeof written !== "string") return;
+  try {
+    if (isTemplate(written) && Template.of(written).isExpression) return;
+  } catch {
+    // The scan of its templates has reported it.
+    return;
+  }
+  error(["arguments"], "These arguments are text.", ARGUMENTS_HINT);
+}
+
+export const MCP_CALL_CONFIG: Action["config"] = {
+  properties: {
+    server: filled("The name of a server under `mcp_servers`."),
+    tool: filled("The name of one of the server's tools."),
+    arguments: { type: ["object", "string"], description: ARGUMENTS_HINT },
+  },
+  required: ["server", "tool"],
+};
+
+/** Calls a tool of a server from the workflow's own `mcp_servers`, or else from those of a rig that is up. */
+export function mcpCall(client: McpClient, engine: Engine, registry: SeatRegistry): CallAction {
+  const find = (name: string, own: Declared[]): Declared =>
+    findServer(name, [() => own, () => serversAmong(rigFiles(registry), name)]);
+  return {
+    config: MCP_CALL_CONFIG,
+    timesItself: true,
+    check: (step) => {
+      checkArguments(step);
+      const name = asText(step.config.server);
+      const own = serversOfPlan(step.settings, step.folder);
+      const servers = attempt(() => (isTemplate(name) ? own : [find(name, own)]));
+      if (servers instanceof RigError) step.error(["server"], servers.message, servers.hint);
+      else step.reads(servers.flatMap((server) => variablesOf(server, step.env)));
+    },
+    run: ({ run, step, config, key, signal, log, debug }) => {
+      const runEnvironment = engine.held.get(run.id);
+      if (!runEnvironment) throw interrupted();
+      const given = config.arguments ?? {};
+      if (!isObject(given)) throw stepFailure("The arguments are not an object.", ARGUMENTS_HINT, { final: true });
+      const settings = runEnvironment.unseal(run.plan.settings);
+      return client.call({
+        server: serverFor(find(asText(config.server), serversOfPlan(settings, run.plan.file)), runEnvironment),
+        tool: asText(config.tool),
+        arguments: given,
+        task: run.id,
+        step: step.name,
+        caller: run.startedBy,
+        key,
+        timeoutMs: debug ? LONGEST_WAIT_SEC * 1000 : (timeoutOf(config.timeout) ?? MCP_CALL.timeoutMs),
+        // A step with a policy of its own is repeated by the engine, as often as that says.
+        attempts: step.maxAttempts > 1 ? 1 : MCP_CALL.attempts,
+        idempotent: step.idempotent,
+        signal,
+        log,
+      });
+    },
+  };
+}

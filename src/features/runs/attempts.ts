@@ -1,0 +1,166 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { RigError } from "../../api/errors.js";
+import type { Log } from "../../base/log.js";
+import { outage } from "../../platform/store/database.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Attempt } from "./action.js";
+import { abridged, acceptOutput } from "./output.js";
+import { type Identity, stateOf } from "./prepare.js";
+import { closure, type Run, type Step } from "./run.js";
+import type { RunEnvironment } from "./run-environment.js";
+import { StepLog } from "./step-log.js";
+import { stepId } from "./tables.js";
+
+/** The output as masked JSON text, or why there is none. */
+export type Outcome = string | RigError;
+
+export interface Report {
+  run: string;
+  step: string;
+  launchId: string;
+  outcome: Outcome;
+}
+
+interface Live {
+  launchId: string;
+  outlivesNode: boolean;
+  abort: AbortController;
+  /** Nothing of the attempt runs any more. */
+  ended: Promise<unknown>;
+  reported: Promise<void>;
+}
+
+const REPORT_AGAIN_MS = 200;
+/** How long a stopping node lets attempts finish. */
+const DRAIN_MS = 2000;
+
+export function timedOut(): RigError {
+  return new RigError(
+    "timeout",
+    "The step timed out.",
+    "Give it a longer `timeout` (in a pipeline, `timeout_sec`), or find out what held it up.",
+  );
+}
+
+/** The attempts that are going on in this process. It holds each until its outcome is committed. */
+export class Attempts {
+  readonly #live = new Map<string, Live>();
+  readonly #stepLog: StepLog;
+  #stopped = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly log: Log,
+    private readonly report: (report: Report) => Promise<unknown>,
+  ) {
+    this.#stepLog = new StepLog(store, log);
+  }
+
+  has(step: Step): boolean {
+    return this.#live.get(stepId(step.run.id, step.plan.name))?.launchId === step.state.launchId;
+  }
+
+  launch<T extends Identity>(
+    step: Step,
+    identity: T,
+    runEnvironment: RunEnvironment,
+    dueAt: number | null,
+    work: (call: T & Attempt) => unknown,
+  ): void {
+    const { run, plan, action } = step;
+    const { launchId } = identity;
+    const id = stepId(run.id, plan.name);
+    const abort = new AbortController();
+    const call = Object.assign(identity, {
+      signal: abort.signal,
+      log: this.#stepLog.open(step, runEnvironment.masker),
+      state: () => stateOf(this.store.db, run, closure(step.dependencies, "dependencies"), runEnvironment),
+    });
+    const timer = dueAt === null ? undefined : setTimeout(() => abort.abort(timedOut()), dueAt - Date.now());
+    // After a rollback, the attempt that this one replaces may still be ending.
+    const replaced = this.#live.get(id);
+    replaced?.abort.abort();
+    const ended = this.#perform(step, call, abort, runEnvironment, async () => {
+      await replaced?.ended;
+      abort.signal.throwIfAborted();
+      return work(call);
+    });
+    const reported = ended.then(async (outcome) => {
+      clearTimeout(timer);
+      await this.#deliver({ run: run.id, step: plan.name, launchId, outcome });
+      if (this.#live.get(id)?.launchId === launchId) this.#live.delete(id);
+      if (this.#stopped || !("run" in action)) return;
+      await action.release?.(call).catch((err) => this.log.debug({ run: run.id, err }, "an attempt was not released"));
+    });
+    this.#live.set(id, { launchId, abort, ended, reported, outlivesNode: "run" in action && !!action.outlivesNode });
+  }
+
+  /** Ends the attempts that the run no longer counts on, and resolves once their processes have gone. */
+  async endVoid(run: Run): Promise<void> {
+    const over = [...run.steps.values()].flatMap((step) => {
+      const live = this.#live.get(stepId(run.id, step.plan.name));
+      return live && !step.isRunning(live.launchId) ? live : [];
+    });
+    for (const { abort } of over) abort.abort();
+    await Promise.all(over.map(({ ended }) => ended));
+  }
+
+  /** What does not finish in time is ended and not reported, so the next start finds it interrupted. */
+  async stop(): Promise<void> {
+    const mortal = [...this.#live.values()].filter(({ outlivesNode }) => !outlivesNode);
+    await Promise.race([Promise.all(mortal.map(({ reported }) => reported)), sleep(DRAIN_MS, 0, { ref: false })]);
+    this.#stopped = true;
+    for (const { abort } of mortal) abort.abort();
+    await Promise.all(mortal.map(({ ended }) => ended));
+  }
+
+  async #perform(
+    step: Step,
+    call: Attempt,
+    abort: AbortController,
+    runEnvironment: RunEnvironment,
+    work: () => Promise<unknown>,
+  ): Promise<Outcome> {
+    try {
+      const before = step.plan.config.debug === true ? await call.state() : undefined;
+      if (before) this.#showState(call, "before", before, runEnvironment);
+      const output = await work();
+      const json = acceptOutput(step, output, runEnvironment);
+      if (before) {
+        const steps = Object.assign({}, before.steps, { [step.plan.name]: { status: "succeeded", output } });
+        this.#showState(call, "after", { ...before, steps }, runEnvironment);
+      }
+      return json;
+    } catch (thrown) {
+      return RigError.from(abort.signal.aborted ? abort.signal.reason : thrown);
+    }
+  }
+
+  #showState(
+    call: Attempt,
+    moment: string,
+    { inputs, steps }: Record<string, unknown>,
+    { masker }: RunEnvironment,
+  ): void {
+    const state = abridged(masker.json({ inputs, steps }));
+    call.log("info", `state ${moment}: ${JSON.stringify(state)}`);
+    const data = { step: call.step.name, moment, state };
+    this.store.write((tx) => tx.emit("step.debug", call.run.id, data)).catch(() => {});
+  }
+
+  /** An outcome is kept through an outage of the database, so that the step is not repeated for it. */
+  async #deliver(report: Report): Promise<void> {
+    while (!this.#stopped) {
+      try {
+        await this.report(report);
+        return;
+      } catch (error) {
+        if (!outage(error)) {
+          this.log.error({ run: report.run, step: report.step, err: error }, "an outcome could not be stored");
+          report.outcome = RigError.from(error);
+        }
+        await sleep(REPORT_AGAIN_MS);
+      }
+    }
+  }
+}

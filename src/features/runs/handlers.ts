@@ -1,0 +1,61 @@
+import { oneOf, RigError } from "../../api/errors.js";
+import type { ResumeRunRequest } from "../../api/gen/rigmesh/v1/runs.js";
+import { checkId } from "../../api/names.js";
+import { RunRpc } from "../../api/services.js";
+import { PRIORITIES } from "../../api/vocabulary.js";
+import { type Route, route } from "../../platform/grpc/route.js";
+import { pageThrough } from "../../platform/store/paging.js";
+import type { Engine } from "./engine.js";
+import { cancelRun, type Resumption, resumeRun } from "./intervene.js";
+import { describeStep, newestRuns, readRun, summarize } from "./read.js";
+import { starting } from "./start.js";
+import { openingWorkflows, parseJson } from "./workflow/open.js";
+
+function resumptionOf({ id, from, debug, step, outputJson, skip, env, inputJson }: ResumeRunRequest): Resumption {
+  const answers = Number(outputJson !== undefined) + Number(skip);
+  if (answers !== Number(step !== undefined) || (step !== undefined && from !== undefined)) {
+    const hint = "Give --from STEP, or else --step STEP with either --output JSON or --skip.";
+    throw new RigError("invalid_argument", "These options do not go together.", hint);
+  }
+  const output = outputJson === undefined ? undefined : parseJson(outputJson, "output");
+  return {
+    id: checkId(id),
+    from: from === undefined ? [] : [from],
+    debug,
+    answer: step === undefined ? undefined : { step, output },
+    env,
+    input: inputJson === undefined ? undefined : JSON.stringify(parseJson(inputJson, "input")),
+  };
+}
+
+/** Runs `resume`, or refuses if a newer run has taken this one's place. */
+type ResumeGuard = <T>(run: string, resume: () => Promise<T>) => Promise<T>;
+
+export function runRoutes(engine: Engine, unlessReplaced: ResumeGuard): Route[] {
+  const { store } = engine;
+  const open = openingWorkflows(engine.actions);
+  const start = starting(engine);
+  return [
+    route(RunRpc.start, async (request, { caller: { seat, host } }) => {
+      const id = checkId(request.id);
+      const priority = oneOf("priority", request.priority ?? "routine", PRIORITIES);
+      const { warnings, ...workflow } = open(request, false);
+      return summarize(await start({ id, priority, startedBy: { seat, host }, ...workflow }), warnings);
+    }),
+    route(RunRpc.check, (request) => {
+      oneOf("priority", request.priority ?? "routine", PRIORITIES);
+      const { plan, runEnvironment, warnings } = open(request, true);
+      const steps = plan.steps.map((step) =>
+        describeStep({ ...step, config: runEnvironment.masker.value(step.config) }),
+      );
+      return { name: plan.name, file: plan.file, steps, warnings };
+    }),
+    route(RunRpc.list, (request) => pageThrough([newestRuns(store.db, request.status)], request)),
+    route(RunRpc.get, (request) => readRun(store.db, request)),
+    route(RunRpc.resume, async (request) => {
+      const order = resumptionOf(request);
+      return summarize(await unlessReplaced(order.id, () => resumeRun(engine, order)));
+    }),
+    route(RunRpc.cancel, async ({ id }) => summarize(await cancelRun(engine, checkId(id)))),
+  ];
+}

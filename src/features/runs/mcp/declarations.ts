@@ -1,0 +1,113 @@
+import { readdirSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RigError } from "../../../api/errors.js";
+import { didYouMean } from "../../../base/nearest.js";
+import { cachedFiles } from "../../../platform/files/cache.js";
+import type { DataFile } from "../../../platform/files/data-file.js";
+import { hasErrors, invalidFile } from "../../../platform/files/problem.js";
+import { mapOf, record, type Schema } from "../../../platform/files/schema.js";
+import { readSource } from "../../../platform/files/source.js";
+import type { SeatRegistry } from "../../seats/seat-registry.js";
+import { resolveMcpServers } from "../../seats/spec/mcp-servers.js";
+import type { McpServerPlan } from "../../seats/spec/plan.js";
+import { MCP_SERVER, MCP_SERVERS, type McpServerSpec } from "../../seats/spec/rig-schema.js";
+import type { Settings } from "../plan.js";
+import { type Known, References } from "../workflow/references.js";
+import type { Declared } from "./server.js";
+
+export interface DeclaresServers {
+  mcp_servers?: Record<string, McpServerSpec>;
+}
+
+const URL_OR_TEMPLATE: Schema = {
+  type: "string",
+  description: "An address that starts with http:// or https://.",
+  pattern: "^(https?://|\\{[{%])",
+};
+
+/** `mcp_servers` as in a rig file, where a template may also give the whole address. */
+export const SERVERS_SCHEMA: Schema = {
+  ...MCP_SERVERS,
+  ...mapOf("MCP servers, by name.", { ...MCP_SERVER, properties: { ...MCP_SERVER.properties, url: URL_OR_TEMPLATE } }),
+};
+
+const ANY_FILE: Schema = {
+  ...record("A workflow or rig file.", { mcp_servers: SERVERS_SCHEMA }),
+  additionalProperties: true,
+};
+
+const openAnyFile = cachedFiles<DeclaresServers>(ANY_FILE);
+
+function plansIn(file: DataFile<DeclaresServers>): Record<string, McpServerPlan> {
+  return resolveMcpServers({ file, at: ["mcp_servers"] }, file.data?.mcp_servers);
+}
+
+/** Checks a workflow's servers, and gives them for its plan. One that no step is sure to call may lack its variables. */
+export function compileServers(
+  file: DataFile<DeclaresServers>,
+  known: Known,
+  certain: (name: string) => boolean,
+): Record<string, McpServerPlan> {
+  const plans = plansIn(file);
+  for (const [name, plan] of Object.entries(plans)) {
+    const at = ["mcp_servers", name];
+    if (/\{[{%][^}]*(?<![\w.-])(state|config)\b/.test(JSON.stringify(plan))) {
+      const hint = "Its templates see `env` and `secrets`. Pass a run's data in the step's `arguments`.";
+      file.error(at, `The MCP server "${name}" is shared by steps and runs, so it cannot use their data.`, hint);
+    } else new References(known, {}, !certain(name)).scan(at, plan);
+  }
+  return plans;
+}
+
+/** What `compileServers` put into a plan's settings. */
+export function serversOfPlan({ mcpServers = {} }: Settings, file: string): Declared[] {
+  return Object.entries(mcpServers).map(([name, plan]) => ({ name, file, plan }));
+}
+
+/** The servers of a file that somebody named. */
+export function serversInFile(path: string): Declared[] {
+  const file = openAnyFile(path);
+  const plans = plansIn(file);
+  if (hasErrors(file.problems())) throw invalidFile(file.problems());
+  return Object.entries(plans).map(([name, plan]) => ({ name, file: file.path, plan }));
+}
+
+/** The servers in files that may be about something else. Only a file that mentions `wanted` has to be in order. */
+export function serversAmong(paths: string[], wanted: string): Declared[] {
+  return [...new Set(paths)].flatMap((path) => {
+    const text = statSync(path, { throwIfNoEntry: false })?.isFile() ? readSource(path).text : "";
+    try {
+      return /\bmcp_servers["']?\s*:/.test(text) ? serversInFile(path) : [];
+    } catch (error) {
+      if (text.includes(wanted)) throw error;
+      return [];
+    }
+  });
+}
+
+export function yamlFilesIn(folder: string): string[] {
+  return readdirSync(folder).flatMap((name) => (/\.ya?ml$/.test(name) ? join(folder, name) : []));
+}
+
+/** The server of that name in the first place that has one. Files of one place must agree on it. */
+export function findServer(name: string, places: Array<() => Declared[]>): Declared {
+  const known = new Set<string>();
+  for (const place of places) {
+    const servers = place();
+    for (const server of servers) known.add(server.name);
+    const [first, ...others] = servers.filter((server) => server.name === name);
+    if (!first) continue;
+    const shape = ({ file, plan }: Declared): string => JSON.stringify([dirname(file), plan]);
+    const rival = others.find((other) => shape(other) !== shape(first));
+    if (!rival) return first;
+    const message = `Both ${first.file} and ${rival.file} have an MCP server "${name}".`;
+    const hint = "Choose with `rig mcp call --file FILE`, or give a workflow its own `mcp_servers`.";
+    throw new RigError("invalid_argument", message, hint, { final: true });
+  }
+  const hint = known.size > 0 ? didYouMean(name, [...known]) : "Add it under `mcp_servers` in a workflow or rig file.";
+  throw new RigError("mcp_server_not_found", `There is no MCP server ${JSON.stringify(name)}.`, hint, { final: true });
+}
+
+export function rigFiles(registry: SeatRegistry): string[] {
+  return registry.allRigs().flatMap(({ up, plan }) => (up ? plan.file : []));
+}

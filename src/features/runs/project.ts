@@ -1,0 +1,129 @@
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Environment } from "../../api/environment.js";
+import { cachedFiles } from "../../platform/files/cache.js";
+import type { DataFile } from "../../platform/files/data-file.js";
+import type { Problem } from "../../platform/files/problem.js";
+import { choice, filled, list, mapOf, record, type Schema, text } from "../../platform/files/schema.js";
+import { readSource } from "../../platform/files/source.js";
+import { loadDotenv } from "../../platform/templates/libraries.cjs";
+import type { LogLevel } from "./plan.js";
+
+export const LLM_PROVIDERS = ["openai", "ollama"] as const;
+
+export interface PaneOptions {
+  name: string;
+  height?: string | undefined;
+  width?: string | undefined;
+  start_command?: string | undefined;
+}
+
+/** `.openrig.yaml`, as written. */
+export interface ProjectSpec {
+  llm_provider?: (typeof LLM_PROVIDERS)[number];
+  timeout?: number;
+  max_parallel?: number;
+  log_level?: string;
+  tmux?: { session_name?: string; layout?: string; default_shell?: string; pane_options?: PaneOptions[] };
+  storage?: unknown;
+}
+
+/** A timer cannot wait much longer than 24 days. */
+export const LONGEST_WAIT_SEC = 2_000_000;
+
+export function seconds(description: string): Schema {
+  return { type: "number", description, exclusiveMinimum: 0, maximum: LONGEST_WAIT_SEC };
+}
+
+const LEVELS: Record<string, LogLevel> = {
+  debug: "debug",
+  info: "info",
+  warn: "warn",
+  warning: "warn",
+  error: "error",
+  critical: "error",
+};
+
+export const LOG_LEVEL: Schema = choice(
+  "The least severe lines that are kept: debug, info, warn or error.",
+  Object.keys(LEVELS).flatMap((level) => [level, level.toUpperCase()]),
+);
+
+export function logLevelOf(written = "info"): LogLevel {
+  return LEVELS[written.toLowerCase()] ?? "info";
+}
+
+const PANE_SIZE: Schema = {
+  type: "string",
+  description: "A number of cells, or a share of the window such as 30%.",
+  pattern: "^([1-9]\\d{0,3}|([1-9]\\d?|100)%)$",
+};
+
+const TMUX: Schema = record("The panes of an agent pipeline.", {
+  session_name: filled("The name of its tmux session. The default is the pipeline's name."),
+  layout: choice("One of tmux's layouts.", [
+    "tiled",
+    "even-horizontal",
+    "even-vertical",
+    "main-horizontal",
+    "main-vertical",
+  ]),
+  default_shell: filled("The shell for start commands, and for windows that you open."),
+  pane_options: list(
+    "A list such as `[{ name: collect, height: 30% }]`.",
+    record(
+      "The options of one agent's pane.",
+      {
+        name: filled("The agent's name."),
+        height: PANE_SIZE,
+        width: PANE_SIZE,
+        start_command: filled("A shell command, run in a pane of its own beside the agent's."),
+      },
+      ["name"],
+    ),
+  ),
+});
+
+export const PROJECT_SCHEMA: Schema = record("Settings for the workflows and pipelines in this folder.", {
+  llm_provider: choice("Whose API `llm_invoke` speaks.", LLM_PROVIDERS),
+  timeout: seconds("Seconds that a step may take, unless it sets its own."),
+  max_parallel: { type: "integer", description: "How many steps of one run may run at once.", minimum: 1 },
+  log_level: LOG_LEVEL,
+  tmux: TMUX,
+  storage: { description: "Accepted, with no effect: runs are kept in the node's database." },
+});
+
+export const SECRETS_SCHEMA: Schema = mapOf("Secrets by name.", text("The secret's value, as text."));
+
+const openProject = cachedFiles<ProjectSpec>(PROJECT_SCHEMA);
+const openSecrets = cachedFiles<Record<string, string>>(SECRETS_SCHEMA);
+
+/** The first of `names` in the first folder that has one. A folder of that name, such as a virtualenv, is not it. */
+function findFile(folders: string[], ...names: string[]): string | undefined {
+  return folders
+    .flatMap((folder) => names.map((name) => join(folder, name)))
+    .find((path) => existsSync(path) && statSync(path).isFile());
+}
+
+export function readProject(folders: string[]): DataFile<ProjectSpec> | undefined {
+  const path = findFile(folders, ".openrig.yaml", ".openrig.yml", "openmontage.yaml", "openmontage.yml");
+  const file = path === undefined ? undefined : openProject(path);
+  if (file?.data?.storage !== undefined) {
+    file.warn(["storage"], "The `storage` block is ignored.", "Runs are kept in the node's database.");
+  }
+  return file;
+}
+
+export function readSecrets(folders: string[]): DataFile<Record<string, string>> | undefined {
+  const path = findFile(folders, "secrets.yaml", "secrets.yml");
+  return path === undefined ? undefined : openSecrets(path, { confidential: true });
+}
+
+export function readDotenv(folders: string[]): { variables: Environment; problems: Problem[] } {
+  const file = findFile(folders, ".env");
+  if (file === undefined) return { variables: {}, problems: [] };
+  const { text, fault } = readSource(file);
+  if (!fault) return { variables: loadDotenv().parse(text), problems: [] };
+  const { message, hint } = fault;
+  return { variables: {}, problems: [{ severity: "error", file, line: 1, column: 1, message, hint }] };
+}

@@ -1,0 +1,170 @@
+import { RigError } from "../../api/errors.js";
+import type { StepStatus } from "../../api/runs.js";
+import { stepFailure } from "../../api/runs.js";
+import { didYouMean } from "../../base/nearest.js";
+import type { Action, Actions } from "./action.js";
+import type { PlanStep } from "./plan.js";
+import type { RunRow, StepRow } from "./tables.js";
+
+export type StepState = Omit<StepRow, "id" | "action" | "config">;
+
+/** What a step takes to run: nothing, a place in its run, or that and one of the node's slots. */
+export type Lane = "wait" | "light" | "heavy";
+
+export const NOT_STARTED: StepState = {
+  status: "pending",
+  attempts: 0,
+  failures: 0,
+  round: 0,
+  debug: false,
+  launchId: null,
+  handle: null,
+  error: null,
+  version: null,
+  size: 0,
+  startedAt: null,
+  dueAt: null,
+  finishedAt: null,
+};
+
+/** Whether dependents may go on. */
+export function isDone(status: StepStatus): boolean {
+  return status === "succeeded" || status === "skipped";
+}
+
+export class Step {
+  readonly lane: Lane;
+  readonly dependencies: Step[] = [];
+  readonly dependents: Step[] = [];
+  /** Dependencies that are not done. */
+  unmet = 0;
+  /** Its output, if that is small and the run has been going since. */
+  cached: { value: unknown } | undefined;
+
+  constructor(
+    readonly run: Run,
+    readonly plan: PlanStep,
+    readonly action: Action,
+    public state: StepState,
+    /** Whether it has a row. */
+    public stored: boolean,
+  ) {
+    this.lane = "begin" in action ? "wait" : action.light ? "light" : "heavy";
+  }
+
+  isRunning(launchId: string): boolean {
+    return this.state.status === "running" && this.state.launchId === launchId;
+  }
+}
+
+/** These steps and all that can be reached from them. */
+export function closure(from: Step[], edges: "dependencies" | "dependents"): Step[] {
+  const found = new Set(from);
+  for (const step of found) for (const next of step[edges]) found.add(next);
+  return [...found];
+}
+
+export function unknownStep(runId: string, name: string, names: Iterable<string>): RigError {
+  const hint = didYouMean(name, names, `\`rig get ${runId}\` lists its steps.`);
+  return new RigError("step_not_found", `The run has no step ${JSON.stringify(name)}.`, hint);
+}
+
+/** A plan can outlive the version of rigmesh that compiled it. */
+function unknownAction(name: string): Action {
+  return {
+    run: () => {
+      throw stepFailure(`This rigmesh has no action "${name}".`, "Upgrade it, then resume the run.", { final: true });
+    },
+  };
+}
+
+/** A run in memory. Its counts and ready sets follow each change of a step, so nothing ever scans the graph. */
+export class Run {
+  readonly steps = new Map<string, Step>();
+  readonly ready: Record<Lane, Set<Step>> = { wait: new Set(), light: new Set(), heavy: new Set() };
+  readonly count: Record<StepStatus, number> = {
+    pending: 0,
+    running: 0,
+    retrying: 0,
+    waiting: 0,
+    succeeded: 0,
+    skipped: 0,
+    failed: 0,
+    canceled: 0,
+  };
+  /** Running steps that count against `maxParallel`. */
+  #calls = 0;
+
+  constructor(
+    public row: RunRow,
+    actions: Actions,
+    states = new Map<string, StepState>(),
+  ) {
+    for (const plan of row.plan.steps) {
+      const state = states.get(plan.name);
+      const action = actions.get(plan.action) ?? unknownAction(plan.action);
+      const step = new Step(this, plan, action, state ?? NOT_STARTED, state !== undefined);
+      for (const dependency of plan.dependsOn.map((name) => this.step(name))) {
+        step.dependencies.push(dependency);
+        dependency.dependents.push(step);
+        if (!isDone(dependency.state.status)) step.unmet++;
+      }
+      this.steps.set(plan.name, step);
+      this.#tally(step, 1);
+      this.#place(step);
+    }
+  }
+
+  get id(): string {
+    return this.row.id;
+  }
+
+  /** No further step may start. */
+  get halted(): boolean {
+    return this.count.failed > 0 && this.row.plan.failureStops === "run";
+  }
+
+  /** It has failed, and stays active only for the results of steps that others work on, which may take days. */
+  get lingers(): boolean {
+    return this.halted && this.count.running > 0 && this.#calls === 0;
+  }
+
+  step(name: string): Step {
+    const step = this.steps.get(name);
+    if (!step) throw unknownStep(this.id, name, this.steps.keys());
+    return step;
+  }
+
+  having(...statuses: StepStatus[]): Step[] {
+    return [...this.steps.values()].filter(({ state }) => statuses.includes(state.status));
+  }
+
+  /** The step in this lane that may start now. */
+  next(lane: Lane): Step | undefined {
+    if (this.halted || (lane !== "wait" && this.#calls >= this.row.plan.maxParallel)) return undefined;
+    return this.ready[lane].values().next().value;
+  }
+
+  /** Only `ActiveRuns.set` calls this. */
+  change(step: Step, state: StepState): void {
+    const met = Number(isDone(state.status)) - Number(isDone(step.state.status));
+    this.#tally(step, -1);
+    step.state = state;
+    this.#tally(step, 1);
+    this.#place(step);
+    for (const dependent of met === 0 ? [] : step.dependents) {
+      dependent.unmet -= met;
+      this.#place(dependent);
+    }
+  }
+
+  #tally({ state, lane }: Step, sign: number): void {
+    this.count[state.status] += sign;
+    if (state.status === "running" && lane !== "wait") this.#calls += sign;
+  }
+
+  #place(step: Step): void {
+    if (step.state.status === "pending" && step.unmet === 0) this.ready[step.lane].add(step);
+    else this.ready[step.lane].delete(step);
+  }
+}

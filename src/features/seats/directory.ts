@@ -1,0 +1,52 @@
+import type { RigError } from "../../api/errors.js";
+
+/** What the layers above need to know of a seat. Stopped seats are listed too: work for them waits. */
+export interface SeatEntry {
+  /** `pod-member@rig` */
+  name: string;
+  rig: string;
+  pod: string;
+  runtime: string;
+  /** The name that this replica shares with its siblings. */
+  pool?: string;
+  /** JSON Schemas for the items that it takes, and for its results. */
+  inputSchema?: Record<string, unknown>;
+  outputSchema?: Record<string, unknown>;
+  /** Why ordinary messages are refused (a shell would run them). Broadcasts and nudges skip such a seat. */
+  refusal?: RigError;
+}
+
+export interface Delivery {
+  /** Unique on this host, and made of letters, digits and `._:@-`. */
+  key: string;
+  /** The short id in the envelope, by which an agent's receipt is matched. */
+  shortId: string;
+  /** The rendered envelope, with no control character but LF and tab; or, if `raw`, the user's text as given. */
+  text: string;
+  raw: boolean;
+}
+
+/** `held` is "not now": nothing reached the seat, and the seat's `change` fires when it is worth another try. */
+export type DeliveryOutcome =
+  | { status: "delivered" }
+  | { status: "held"; reason: string }
+  | { status: "unconfirmed"; reason: string }
+  | { status: "failed"; reason: string };
+
+/** The seats of this host as messages and the queue see them. Look-ups are answered from memory. */
+export interface SeatDirectory {
+  find(name: string): SeatEntry | undefined;
+  /** The replicas behind a pool's name; none if it is not a pool. */
+  replicas(pool: string): SeatEntry[];
+  all(): SeatEntry[];
+  /** The seat, or else throws `unknown_destination_rig` or `unknown_destination_seat` with the nearest names. */
+  require(name: string): SeatEntry;
+  /** Why a delivery is known to have to wait, such as "the seat is stopped". */
+  blocker(name: string): string | undefined;
+  /** Called for one seat at a time, in order. It rejects only if it cannot tell whether the text went in. */
+  deliver(name: string, delivery: Delivery): Promise<DeliveryOutcome>;
+  /** After a crash or a rejected `deliver`: did the last delivery that was begun, `key`, go in? */
+  recall(name: string, key: string): Promise<"yes" | "no" | "unknown">;
+  /** Fires when a seat appears, goes, or may have become able to take a delivery. */
+  onChange(listener: (name: string) => void): void;
+}

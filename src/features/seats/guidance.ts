@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { messageOf, RigError } from "../../api/errors.js";
+import { mergeBlocks } from "./managed-blocks.js";
+import { runtimeOf } from "./runtimes/registry.js";
+import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
+
+/** By file, the text of each block by its id. Text is held as latin1, which keeps any file's bytes as they are. */
+export type Guidance = Map<string, Map<string, string>>;
+
+/** A link is followed, so that AGENTS.md -> CLAUDE.md stays a link. */
+function resolved(path: string): string {
+  return fs.existsSync(path) ? fs.realpathSync(path) : path;
+}
+
+function targetOf(rig: RigPlan, seat: SeatPlan): string | undefined {
+  const file = runtimeOf(seat).guidanceFile;
+  if (!file || seat.guidance.length === 0) return undefined;
+  return resolved(join(resolved(seat.cwd), rig.managedBlocks[seat.runtime] ?? file));
+}
+
+/** The files that hold blocks of `rig`, each with none. Writing this removes them. */
+export function noGuidance(rig: RigPlan | undefined): Guidance {
+  return new Map(rig?.seats.flatMap((seat) => targetOf(rig, seat) ?? []).map((target) => [target, new Map()]));
+}
+
+export function readGuidance(rig: RigPlan, occasionOf: (seat: SeatPlan) => Occasion): Guidance {
+  const guidance = noGuidance(rig);
+  for (const seat of rig.seats) {
+    const target = targetOf(rig, seat);
+    const blocks = target && guidance.get(target);
+    if (!blocks) continue;
+    for (const { id, path, appliesOn } of seat.guidance) {
+      if (appliesOn?.includes(occasionOf(seat)) === false || resolved(path) === target) continue;
+      const text = fs.readFileSync(path, "latin1").replace(/^\xef\xbb\xbf/, "");
+      // Seats that share a folder may each have their own file of one name.
+      const taken = blocks.has(id) && blocks.get(id) !== text;
+      blocks.set(taken ? `${seat.logicalId}:${id}` : id, text);
+    }
+  }
+  return guidance;
+}
+
+function inTemporaryFile(target: string, content: string, use: (path: string) => void): void {
+  const path = join(dirname(target), `.rigmesh-${randomUUID()}`);
+  try {
+    // A rename would replace a read-only file without complaint.
+    if (fs.existsSync(target)) fs.closeSync(fs.openSync(target, "r+"));
+    fs.writeFileSync(path, content, "latin1");
+    use(path);
+  } catch (error) {
+    throw new RigError(
+      "folder_not_writable",
+      `Cannot write the rig's guidance to ${target} (${messageOf(error).split(",")[0]}).`,
+      "Make the file and its folder writable, or run the seats elsewhere with `rig up --cwd FOLDER`.",
+      { path: target },
+    );
+  } finally {
+    if (fs.existsSync(path)) fs.rmSync(path);
+  }
+}
+
+/** Permission bits do not tell the whole story (mounts, quotas, access lists), so this really writes. */
+export function proveWritable(guidance: Guidance): void {
+  for (const target of guidance.keys()) inTemporaryFile(target, "\n", () => {});
+}
+
+export function writeGuidance(rig: string, guidance: Guidance): void {
+  for (const [target, blocks] of guidance) {
+    const stat = fs.statSync(target, { throwIfNoEntry: false });
+    const before = stat ? fs.readFileSync(target, "latin1") : "";
+    const after = mergeBlocks(before, rig, blocks);
+    if (after === before) continue;
+    inTemporaryFile(target, after, (path) => {
+      if (after === "") return fs.rmSync(target);
+      if (stat) fs.chmodSync(path, stat.mode);
+      if (stat && process.getuid?.() === 0) fs.chownSync(path, stat.uid, stat.gid);
+      fs.renameSync(path, target);
+    });
+  }
+}

@@ -1,0 +1,34 @@
+import { SeatRpc } from "../../api/services.js";
+import { type Call, type Route, route } from "../../platform/grpc/route.js";
+import type { Seats } from "./seats.js";
+import { findSource } from "./source.js";
+import { validateRig } from "./validate.js";
+
+/** Another machine's environment would be wrong here, so a remote or unattended start uses the node's. */
+function environment(sent: Record<string, string>, call: Call): NodeJS.ProcessEnv {
+  return call.peer || Object.keys(sent).length === 0 ? process.env : sent;
+}
+
+export function seatRoutes(seats: Seats, pendingFor: (seat: string) => number): Route[] {
+  const { registry, lifecycle, overview } = seats;
+  return [
+    route(SeatRpc.up, async (request, call) => {
+      const options = { ...request, env: environment(request.env, call) };
+      if (request.all) return { rigs: await lifecycle.restoreAll(options) };
+      const source = findSource(registry, request.target, request.directory, request.cwd);
+      return { rigs: [await lifecycle.up(source, options)] };
+    }),
+    route(SeatRpc.down, (request) => lifecycle.down(request.name, request.delete)),
+    route(SeatRpc.restart, ({ seat, env, fresh }, call) =>
+      lifecycle.restart(seat, { fresh, env: environment(env, call) }),
+    ),
+    route(SeatRpc.validate, ({ target, directory, searchPath }) => validateRig(target, directory, searchPath)),
+    route(SeatRpc.listRigs, async ({ rig }) => ({ rigs: await overview.rigs(rig) })),
+    route(SeatRpc.listSeats, async ({ rig }) => {
+      return { seats: await overview.seats(rig, pendingFor) };
+    }),
+    route(SeatRpc.whoami, (_request, call) => overview.whoami(call.caller.seat)),
+    route(SeatRpc.capture, ({ seat, lines }) => overview.capture(seat, lines)),
+    route(SeatRpc.attach, ({ target }) => overview.attach(target)),
+  ];
+}

@@ -1,0 +1,230 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { messageOf, RigError } from "../../api/errors.js";
+import type { DownResponse, RigChange, SeatChange } from "../../api/gen/rigmesh/v1/seats.js";
+import { LIMITS } from "../../api/limits.js";
+import { indexBy } from "../../base/collections.js";
+import { KeyedMutex } from "../../base/mutex.js";
+import { type Guidance, noGuidance, proveWritable, readGuidance, writeGuidance } from "./guidance.js";
+import { type Launcher, seatChange } from "./launcher.js";
+import type { Overview } from "./overview.js";
+import type { SeatRegistry } from "./seat-registry.js";
+import { type RigSource, recordOf, reread } from "./source.js";
+import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
+import type { Placement, Worktrees } from "./worktrees.js";
+
+export interface UpOptions {
+  /** The environment that new seats inherit. */
+  env: NodeJS.ProcessEnv;
+  plan?: boolean;
+  fresh?: boolean;
+  yes?: boolean;
+}
+
+/** What only a new launch can change. */
+function launchSettings({ runtime, command, cwd, model, effort, permissionPolicy, env }: SeatPlan): unknown[] {
+  return [runtime, command, cwd, model, effort, permissionPolicy, Object.keys(env).sort()];
+}
+
+/** `rig up`, `down` and `restart`. Those on one rig take turns. */
+export class Lifecycle {
+  private readonly locks = new KeyedMutex();
+
+  constructor(
+    private readonly registry: SeatRegistry,
+    private readonly launcher: Launcher,
+    private readonly overview: Overview,
+    private readonly worktrees: Worktrees,
+  ) {}
+
+  /** Brings a rig in line with its file. All that can be checked is checked before anything changes. */
+  up(source: RigSource, options: UpOptions): Promise<RigChange> {
+    const { plan } = source;
+    return this.inTurn(plan.name, async () => {
+      const wanted = new Set(plan.seats.map((seat) => seat.name));
+      const extra = this.registry.seatsOf(plan.name).filter((seat) => !wanted.has(seat.plan.name));
+      if (extra.length > 0 && !options.yes && !options.plan) {
+        const seats = extra.map((seat) => seat.plan.name);
+        const message = `${plan.file} does not have ${seats.join(", ")}, which would be stopped and removed.`;
+        throw new RigError("confirmation_required", message, "Run the command again with --yes.", { seats });
+      }
+      if (!options.yes && !options.plan) this.checkSameProject(plan);
+      const placed = await Promise.all(plan.seats.map((seat) => this.worktrees.place(seat, options.env)));
+      const due = placed.filter(({ seat }) => this.registry.seat(seat.name)?.status !== "running");
+      const left = placed.filter((each) => !due.includes(each)).map(({ seat }) => this.leftRunning(seat));
+      const removed = extra.map((seat) => seatChange(seat.plan, options.plan ? "remove" : "removed"));
+      const warnings = [...source.warnings];
+      const unprompted = due.flatMap(({ seat }) => (seat.permissionPolicy === "yolo" ? seat.name : []));
+      if (unprompted.length > 0) warnings.push(`Permission prompts are off for ${unprompted.join(", ")}.`);
+
+      const started = await this.relaunch(source, plan.seats, due, options, warnings);
+      const changes = indexBy([...left, ...started], (change) => change.sessionName);
+      return this.report(plan, [...plan.seats.flatMap((seat) => changes.get(seat.name) ?? []), ...removed], warnings);
+    });
+  }
+
+  /** Every rig that should be up. One that cannot start is reported, and stops no other. */
+  async restoreAll(options: UpOptions): Promise<RigChange[]> {
+    await this.registry.refresh();
+    const records = this.registry.allRigs().filter((record) => record.up);
+    return Promise.all(
+      records.map(async (record) => {
+        try {
+          return await this.up(reread(record), options);
+        } catch (thrown) {
+          const { message, hint } = RigError.from(thrown);
+          const seats = this.registry.seatsOf(record.name);
+          const changes = seats.map(({ plan, status }) => seatChange(plan, status === "running" ? status : "failed"));
+          return this.report(record.plan, changes, [`${message} ${hint}`]);
+        }
+      }),
+    );
+  }
+
+  down(name: string, forget: boolean): Promise<DownResponse> {
+    return this.inTurn(name, async () => {
+      const record = this.registry.requireRig(name);
+      const seats = this.registry.seatsOf(name);
+      const stopped = seats.filter((seat) => seat.status === "running").length;
+      await this.launcher.stop(seats);
+      await this.registry.save(name, forget ? undefined : { ...record, up: false });
+      const warnings = this.clearGuidance(name, noGuidance(record.plan));
+      if (forget) warnings.push(...(await this.forget(record.plan.seats)));
+      return { name, stopped, deleted: forget, warnings };
+    });
+  }
+
+  /** Starts one seat anew, as its file now describes it. The rig's other seats stay as they are. */
+  restart(name: string, options: UpOptions): Promise<SeatChange> {
+    const { rig } = this.registry.requireSeat(name).plan;
+    return this.inTurn(rig, async () => {
+      const record = this.registry.requireRig(rig);
+      const hint = `Run \`rig up ${rig}\`.`;
+      if (!record.up) throw new RigError("seat_not_running", `The rig ${rig} is stopped.`, hint);
+      const source = reread(record);
+      const wanted = source.plan.seats.filter((seat) => seat.name === name);
+      const due = await Promise.all(wanted.map((seat) => this.worktrees.place(seat, options.env)));
+      const [change] = due.length > 0 ? await this.relaunch(source, record.plan.seats, due, options, []) : [];
+      if (change) return change;
+      throw new RigError("unknown_destination_seat", `${source.plan.file} no longer has ${name}.`, hint);
+    });
+  }
+
+  /** Two projects may well both call their rig `dev`, and one's agents must not get the other's work. */
+  private checkSameProject({ name, file }: RigPlan): void {
+    const running = this.registry.rig(name)?.plan.file;
+    if (!running || !existsSync(running) || this.overview.rigStatus(name) === "stopped") return;
+    if (realpathSync(dirname(running)) === realpathSync(dirname(file))) return;
+    throw new RigError(
+      "confirmation_required",
+      `A rig named ${name} is already running from ${running}.`,
+      `Give this one another name, stop that one with \`rig down ${name}\`, or add --yes to take it over.`,
+    );
+  }
+
+  /** Makes `members` the rig's seats, and starts those of them that are `due`. */
+  private async relaunch(
+    { plan, cwd }: RigSource,
+    members: SeatPlan[],
+    placements: Placement[],
+    options: UpOptions,
+    warnings: string[],
+  ): Promise<SeatChange[]> {
+    const due = placements.map(({ seat }) => seat);
+    const before = this.registry.rig(plan.name);
+    this.checkRoom(members.length - (before?.plan.seats.length ?? 0));
+    const starting = indexBy(due, (seat) => seat.name);
+    // A seat that goes on running keeps the plan it was started with: a shell must not come to count as an agent.
+    const seats = members.map((seat) => starting.get(seat.name) ?? this.registry.seat(seat.name)?.plan ?? seat);
+    const rig = { ...plan, seats };
+    const occasionOf = ({ name }: SeatPlan): Occasion => {
+      const seat = this.registry.seat(name);
+      if (!starting.has(name)) return seat?.pane?.row.label === "restore" ? "restore" : "fresh_start";
+      return seat && !options.fresh ? "restore" : "fresh_start";
+    };
+    const requests = placements.map((each) => this.launcher.prepare(rig, each, occasionOf(each.seat), options.env));
+    // Guidance is read from a file at any time, so running seats get the new one too.
+    const current = indexBy(plan.seats, (seat) => seat.name);
+    rig.seats = seats.map((seat) => ({ ...seat, guidance: current.get(seat.name)?.guidance ?? [] }));
+    const guidance = readGuidance(rig, occasionOf);
+    if (options.plan) return due.map((seat) => seatChange(seat, "start"));
+
+    // One at a time: git locks the repository.
+    for (const placement of placements) await this.worktrees.create(placement, options.env);
+    proveWritable(guidance);
+    const kept = new Set(members.map((seat) => seat.name));
+    const removed = this.registry.seatsOf(plan.name).filter((seat) => !kept.has(seat.plan.name));
+    await this.launcher.stop(removed);
+    await this.launcher.stop(
+      due.flatMap((seat) => this.registry.seat(seat.name) ?? []),
+      "starting",
+    );
+    // Stored before any pane opens, so that no crash leaves a seat that no rig owns.
+    await this.registry.save(plan.name, recordOf(rig, cwd));
+    const stale = [...noGuidance(before?.plan)].filter(([file]) => !guidance.has(file));
+    warnings.push(...this.clearGuidance(plan.name, new Map(stale)));
+    warnings.push(...(await this.forget(removed.map((seat) => seat.plan))));
+    writeGuidance(plan.name, guidance);
+    return this.launcher.start(requests);
+  }
+
+  /** Clears up after seats that no longer exist, and says which of their worktrees stay. */
+  private async forget(seats: SeatPlan[]): Promise<string[]> {
+    const kept: string[] = [];
+    for (const seat of seats) {
+      this.launcher.forget(seat);
+      const why = await this.worktrees.remove(seat);
+      if (why) kept.push(why);
+    }
+    return kept;
+  }
+
+  private leftRunning(wanted: SeatPlan): SeatChange {
+    const { plan } = this.registry.requireSeat(wanted.name);
+    if (isDeepStrictEqual(launchSettings(plan), launchSettings(wanted))) return seatChange(plan, "running");
+    return seatChange(plan, "running", `its settings have changed; \`rig restart ${plan.name}\` applies them`);
+  }
+
+  private checkRoom(added: number): void {
+    const limit = LIMITS.seatsPerHost;
+    if (this.registry.all().length + added <= limit) return;
+    const hint = "Remove a rig with `rig down NAME --delete`, or use another host.";
+    throw new RigError("limit_exceeded", `A host holds at most ${limit.toLocaleString("en-US")} seats.`, hint, {
+      limit,
+    });
+  }
+
+  /** Gives warnings: a block that cannot be removed must not keep a rig from stopping. */
+  private clearGuidance(rig: string, files: Guidance): string[] {
+    return [...files].flatMap((file) => {
+      try {
+        writeGuidance(rig, new Map([file]));
+        return [];
+      } catch (error) {
+        return messageOf(error);
+      }
+    });
+  }
+
+  private report({ name, file }: RigPlan, seats: SeatChange[], warnings: string[]): RigChange {
+    const live = this.registry.seatsOf(name).find((seat) => seat.status === "running");
+    const attachCommand = live && this.overview.attachCommand(live);
+    return { name, file, status: this.overview.rigStatus(name), seats, warnings, attachCommand };
+  }
+
+  private inTurn<T>(rig: string, work: () => Promise<T>): Promise<T> {
+    return this.locks.run(rig, async () => {
+      try {
+        await this.registry.refresh();
+        return await work();
+      } catch (error) {
+        // Whatever went wrong, nothing is on its way up any more.
+        const up = this.registry.rig(rig)?.up;
+        for (const seat of this.registry.seatsOf(rig))
+          if (seat.status !== "running") seat.intend(up ? "up" : "stopped");
+        throw error;
+      }
+    });
+  }
+}

@@ -1,0 +1,170 @@
+import { RigError } from "../../api/errors.js";
+import type * as wire from "../../api/gen/rigmesh/v1/seats.js";
+import { shellWords } from "../../base/shell.js";
+import type { Pane } from "../../platform/tmux/pane.js";
+import type { TmuxServer } from "../../platform/tmux/server.js";
+import type { Activity } from "./runtimes/runtime.js";
+import type { Seat } from "./seat.js";
+import type { SeatRegistry } from "./seat-registry.js";
+import type { SeatPlan } from "./spec/plan.js";
+import type { RigRecord } from "./tables.js";
+
+const DEFAULT_CAPTURE_LINES = 50;
+
+/** A seat that needs a person. */
+export interface Attention {
+  seat: string;
+  kind: "dead" | "needs_input";
+  message: string;
+  hint: string;
+}
+
+function attentionOf(seat: Seat, activity: Activity): Attention | undefined {
+  const { name } = seat.plan;
+  if (seat.status === "exited") {
+    return { seat: name, kind: "dead", message: `${name} ${seat.ending}.`, hint: `Run \`rig restart ${name}\`.` };
+  }
+  if (activity !== "needs_input") return undefined;
+  return {
+    seat: name,
+    kind: "needs_input",
+    message: `${name} waits for an answer.`,
+    hint: `Run \`rig attach ${name}\`.`,
+  };
+}
+
+function identityOf({ rig, logicalId, pod, member, name, runtime }: SeatPlan): wire.SeatIdentity {
+  return { rigName: rig, logicalId, podId: pod, memberId: member, sessionName: name, runtime };
+}
+
+/** What the seats of this host are doing. It changes nothing. */
+export class Overview {
+  constructor(
+    private readonly host: string,
+    private readonly registry: SeatRegistry,
+    private readonly tmux: TmuxServer,
+  ) {}
+
+  async rigs(only?: string): Promise<wire.RigSummary[]> {
+    const records = await this.records(only);
+    return Promise.all(
+      records.map(async ({ name, plan }) => {
+        const seats = await this.observe(name);
+        return {
+          name,
+          status: this.rigStatus(name),
+          nodeCount: seats.length,
+          runningCount: seats.filter(({ seat }) => seat.status === "running").length,
+          attentionCount: seats.filter(({ attention }) => attention).length,
+          host: this.host,
+          file: plan.file,
+        };
+      }),
+    );
+  }
+
+  /** `pendingWork` counts the open items of a seat. */
+  async seats(only: string | undefined, pendingWork: (seat: string) => number): Promise<wire.SeatSummary[]> {
+    return (await this.observeAll(only)).map(({ seat, state, attention }) => ({
+      rigName: seat.plan.rig,
+      logicalId: seat.plan.logicalId,
+      canonicalSessionName: seat.plan.name,
+      runtime: seat.plan.runtime,
+      sessionStatus: seat.status,
+      agentActivity: { state },
+      pendingWorkCount: pendingWork(seat.plan.name),
+      host: this.host,
+      attention: attention && `${attention.message} ${attention.hint}`,
+      attachCommand: seat.pane?.gone === false ? this.attachCommand(seat) : undefined,
+      pid: seat.pane?.alive ? seat.pane.row.pid : undefined,
+    }));
+  }
+
+  /** The seats that need a person: those that died, and those that wait for an answer. */
+  async attention(): Promise<Attention[]> {
+    return (await this.observeAll(undefined)).flatMap(({ attention }) => attention ?? []);
+  }
+
+  rigStatus(rig: string): "running" | "partial" | "stopped" {
+    const running = this.registry.seatsOf(rig).map((seat) => seat.status === "running");
+    if (!running.includes(true)) return "stopped";
+    return running.includes(false) ? "partial" : "running";
+  }
+
+  whoami(name: string): wire.WhoamiResponse {
+    const self = this.registry.seat(name)?.plan;
+    if (!self) {
+      const hint = "Run it inside a seat, or set OPENRIG_SESSION_NAME to one. For this host's id, use `rig host id`.";
+      throw new RigError("not_in_a_seat", `You are ${name}, which is not a seat of this host.`, hint);
+    }
+    const { seats, edges } = this.registry.requireRig(self.rig).plan;
+    const identity = identityOf(self);
+    const members = (id: string): wire.SeatIdentity[] => seats.filter((seat) => seat.logicalId === id).map(identityOf);
+    const outgoing = edges
+      .filter((edge) => edge.from === self.logicalId)
+      .flatMap(({ kind, to }) => members(to).map((peer) => ({ kind, from: identity, to: peer })));
+    const incoming = edges
+      .filter((edge) => edge.to === self.logicalId)
+      .flatMap(({ kind, from }) => members(from).map((peer) => ({ kind, from: peer, to: identity })));
+    return {
+      identity,
+      peers: seats.filter((seat) => seat.name !== name).map(identityOf),
+      edges: { outgoing, incoming },
+    };
+  }
+
+  async capture(name: string, lines = DEFAULT_CAPTURE_LINES): Promise<wire.CaptureResponse> {
+    const seat = this.registry.requireSeat(name);
+    const content = await this.paneOf(seat)
+      .capture(lines)
+      .catch(async (error) => {
+        // If the pane went just now, that is the thing to say.
+        await this.registry.refresh();
+        this.paneOf(seat);
+        throw error;
+      });
+    return { sessionName: name, host: this.host, content };
+  }
+
+  async attach(target: string): Promise<wire.AttachResponse> {
+    await this.registry.refresh();
+    const inRig = target.includes("@") ? [] : this.registry.seatsOf(target);
+    const seat = inRig.find(({ status }) => status === "running") ?? inRig[0] ?? this.registry.requireSeat(target);
+    const { name } = this.paneOf(seat).row;
+    return { sessionName: name, argv: this.tmux.attachArgv(name) };
+  }
+
+  attachCommand(seat: Seat): string {
+    return shellWords(this.tmux.attachArgv(seat.plan.name));
+  }
+
+  private paneOf({ pane, plan, status }: Seat): Pane {
+    if (pane && !pane.gone) return pane;
+    const command = status === "stopped" ? `rig up ${plan.rig}` : `rig restart ${plan.name}`;
+    throw new RigError("seat_not_running", `${plan.name} is not running.`, `Start it with \`${command}\`.`);
+  }
+
+  private async records(only: string | undefined): Promise<RigRecord[]> {
+    await this.registry.refresh();
+    return only === undefined ? this.registry.allRigs() : [this.registry.requireRig(only)];
+  }
+
+  private observe(rig: string): Promise<Observation[]> {
+    return Promise.all(
+      this.registry.seatsOf(rig).map(async (seat) => {
+        const state = await seat.activity();
+        return { seat, state, attention: attentionOf(seat, state) };
+      }),
+    );
+  }
+
+  private async observeAll(only: string | undefined): Promise<Observation[]> {
+    return (await Promise.all((await this.records(only)).map(({ name }) => this.observe(name)))).flat();
+  }
+}
+
+interface Observation {
+  seat: Seat;
+  state: Activity;
+  attention: Attention | undefined;
+}

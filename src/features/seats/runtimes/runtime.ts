@@ -1,0 +1,61 @@
+import type { Environment } from "../../../api/environment.js";
+import type { Pane } from "../../../platform/tmux/pane.js";
+import type { Delivery, DeliveryOutcome } from "../directory.js";
+import type { Occasion, RigPlan, SeatPlan } from "../spec/plan.js";
+
+export type Activity = "running" | "idle" | "needs_input" | "unknown";
+
+export interface LaunchRequest {
+  home: string;
+  rig: RigPlan;
+  seat: SeatPlan;
+  /** The seat's whole environment. */
+  env: Environment;
+  /** `restore` asks for the seat's last conversation, where the runtime keeps one. */
+  occasion: Occasion;
+}
+
+export interface Launch {
+  argv: string[];
+  env: Environment;
+  /** An earlier conversation really goes on. */
+  resumed: boolean;
+  /** Why it does not, where one could have been expected to. */
+  note?: string;
+  /** The channel needs the program's output from its first byte. */
+  watched: boolean;
+}
+
+/** The way into one running program. It is made after a launch, and again when a restarted node finds the pane. */
+export interface Channel {
+  /** Settles when `rig up` may report the seat, or its program has ended. */
+  readonly started: Promise<void>;
+  state(): Promise<Activity>;
+  /** Called only while the pane lives, one at a time. After `held`, the channel owes a call of `changed`. */
+  deliver(delivery: Delivery): Promise<DeliveryOutcome>;
+  /** The key of the last delivery that went in, or "". Asked of dead panes too. */
+  receipt(): Promise<string>;
+  /** The node is stopping: a `deliver` that waits for a receipt must reject, and leave it to the next node. */
+  abandon?(): void;
+  close(): void;
+}
+
+export interface ChannelContext {
+  home: string;
+  /** To be called when a person gives the program a prompt. */
+  prompted(): void;
+}
+
+/** One kind of seat. To add one, write this and list it in `registry.ts`. */
+export interface Runtime {
+  /** The file in the seat's folder that takes its guidance as managed blocks, if the runtime gets it that way. */
+  guidanceFile?: string;
+  /** Why the seat takes only raw text, and what to do instead. */
+  refusal?(seat: string): { message: string; hint: string };
+  /** Throws what would make `launch` fail. It runs for every seat before any is started, and changes nothing. */
+  check(request: LaunchRequest): void;
+  launch(request: LaunchRequest): Promise<Launch>;
+  connect(pane: Pane, seat: SeatPlan, changed: () => void, context: ChannelContext): Channel;
+  /** Whether the delivery `key` went in, if the runtime has a record of it that outlasts the pane. */
+  recall?(home: string, seat: SeatPlan, key: string): "yes" | "no" | undefined;
+}

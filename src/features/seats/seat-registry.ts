@@ -1,0 +1,194 @@
+import { EventEmitter } from "node:events";
+import { type ErrorCode, RigError } from "../../api/errors.js";
+import { parseSeat } from "../../api/names.js";
+import { indexBy } from "../../base/collections.js";
+import type { Log } from "../../base/log.js";
+import { nearest } from "../../base/nearest.js";
+import type { Store } from "../../platform/store/store.js";
+import type { TmuxServer } from "../../platform/tmux/server.js";
+import type { Delivery, DeliveryOutcome, SeatDirectory, SeatEntry } from "./directory.js";
+import { Seat, type SeatObserver } from "./seat.js";
+import { type RigRecord, rigs } from "./tables.js";
+
+const MOST_CHOICES = 10;
+
+function unknown(code: ErrorCode, message: string, typed: string, known: string[]): RigError {
+  const near = nearest(typed, known);
+  const choices = near.length > 0 ? near : known.slice(0, MOST_CHOICES);
+  let hint = `There ${known.length === 1 ? "is" : "are"} ${choices.join(", ")}; \`rig ps --nodes -A\` lists every seat.`;
+  if (near.length > 0) hint = `Did you mean ${near.join(" or ")}?`;
+  if (known.length === 0)
+    hint = "This host has no rig yet. Start one with `rig up FILE`, or name another host with --host.";
+  return new RigError(code, message, hint, { choices });
+}
+
+/** The rigs and seats of this host, in memory, kept equal to the `rigs` table. */
+export class SeatRegistry implements SeatDirectory {
+  private readonly records = new Map<string, RigRecord>();
+  private readonly seats = new Map<string, Seat>();
+  private readonly events = new EventEmitter<{ change: [name: string]; prompt: [name: string] }>();
+  private closed = false;
+  private readonly observer: SeatObserver = {
+    changed: (seat) => this.events.emit("change", seat.plan.name),
+    prompted: (seat) => this.events.emit("prompt", seat.plan.name),
+    failed: (seat, err) => this.log.error({ err, seat: seat.plan.name }, "a seat's startup steps failed"),
+    statusChanged: (seat) => {
+      if (this.closed) return;
+      const { status, plan } = seat;
+      const data = { runtime: plan.runtime, ...(status === "exited" && { reason: seat.ending }) };
+      this.store
+        .write((tx) => tx.emit(`seat.${status}`, plan.name, data))
+        .catch((err) => this.log.warn({ err, seat: plan.name }, "a seat's event was not stored"));
+    },
+  };
+
+  constructor(
+    private readonly home: string,
+    private readonly store: Store,
+    private readonly tmux: TmuxServer,
+    private readonly log: Log,
+  ) {}
+
+  /** Reads the rigs, and finds the seats that outlived the last node. */
+  async load(): Promise<void> {
+    const read = (): Promise<void> =>
+      this.store.write(async (tx) => {
+        const stored = indexBy(await tx.db.select().from(rigs), (record) => record.name);
+        tx.afterCommit(() => {
+          for (const name of new Set([...this.records.keys(), ...stored.keys()])) {
+            this.apply(name, stored.get(name), stored.get(name)?.up ?? false);
+          }
+        });
+      });
+    await read();
+    // A save whose answer was lost may have landed.
+    this.store.on("recover", () => read().catch((err) => this.log.warn({ err }, "the rigs could not be read again")));
+    await this.refresh().catch((err) => this.log.error({ err }, "tmux cannot be reached"));
+  }
+
+  /** Catches up with tmux, which reports some changes up to a second late. */
+  async refresh(): Promise<void> {
+    if (!this.allRigs().some((record) => record.up)) return;
+    for (const pane of await this.tmux.refresh()) {
+      const seat = this.seats.get(pane.row.name);
+      if (seat?.status === "exited" && !seat.pane) void seat.occupy(pane);
+    }
+  }
+
+  /** Stores a rig, or deletes it if there is no `record`. Seats that it loses must have been stopped. */
+  async save(name: string, record: RigRecord | undefined): Promise<void> {
+    const wasUp = this.records.get(name)?.up ?? false;
+    await this.store.write((tx) => {
+      tx.delete(rigs, name);
+      if (record) tx.insert(rigs, record);
+      if (record?.up !== wasUp) tx.emit(record ? `rig.${record.up ? "up" : "down"}` : "rig.deleted", name);
+      tx.afterCommit(() => this.apply(name, record, false));
+    });
+  }
+
+  /** Ends the deliveries that wait for a busy agent, which could otherwise keep the node from stopping. */
+  abandon(): void {
+    for (const seat of this.seats.values()) seat.abandon();
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const seat of this.seats.values()) seat.intend("stopped");
+  }
+
+  rig(name: string): RigRecord | undefined {
+    return this.records.get(name);
+  }
+
+  requireRig(name: string, code: ErrorCode = "rig_not_found"): RigRecord {
+    const record = this.records.get(name);
+    if (record) return record;
+    throw unknown(code, `There is no rig "${name}" on this host.`, name, [...this.records.keys()]);
+  }
+
+  allRigs(): RigRecord[] {
+    return [...this.records.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  /** In the order of the rig's file. */
+  seatsOf(rig: string): Seat[] {
+    return this.records.get(rig)?.plan.seats.flatMap(({ name }) => this.seats.get(name) ?? []) ?? [];
+  }
+
+  seat(name: string): Seat | undefined {
+    return this.seats.get(name);
+  }
+
+  requireSeat(name: string): Seat {
+    const seat = this.seats.get(name);
+    if (seat) return seat;
+    const { rig } = parseSeat(name);
+    if (!rig) {
+      const all = [...this.seats.keys()];
+      const meant = all.filter((known) => known.startsWith(`${name}@`) || known.endsWith(`@${name}`));
+      const message = `"${name}" is not a seat's name, which is pod-member@rig.`;
+      throw unknown("unknown_destination_rig", message, name, meant.length > 0 ? meant : all);
+    }
+    const replicas = this.replicas(name).map((replica) => replica.name);
+    if (replicas.length > 0) {
+      const hint = `Name a replica, such as ${replicas[0]}, or give the pool an item with \`rig queue create --destination ${name}\`.`;
+      const choices = replicas.slice(0, MOST_CHOICES);
+      throw new RigError("unknown_destination_seat", `${name} is a pool of seats, not one seat.`, hint, { choices });
+    }
+    const names = this.requireRig(rig, "unknown_destination_rig").plan.seats.map((plan) => plan.name);
+    throw unknown("unknown_destination_seat", `The rig ${rig} has no seat "${name}".`, name, names);
+  }
+
+  find(name: string): SeatEntry | undefined {
+    return this.seats.get(name)?.entry;
+  }
+
+  replicas(pool: string): SeatEntry[] {
+    return this.seatsOf(parseSeat(pool).rig).flatMap((seat) => (seat.plan.pool === pool ? seat.entry : []));
+  }
+
+  all(): SeatEntry[] {
+    return [...this.seats.values()].map((seat) => seat.entry);
+  }
+
+  require(name: string): SeatEntry {
+    return this.requireSeat(name).entry;
+  }
+
+  blocker(name: string): string | undefined {
+    const seat = this.seats.get(name);
+    return seat ? seat.blocker : "the seat is no longer in a rig";
+  }
+
+  async deliver(name: string, delivery: Delivery): Promise<DeliveryOutcome> {
+    return this.seats.get(name)?.deliver(delivery) ?? { status: "held", reason: this.blocker(name) ?? "" };
+  }
+
+  async recall(name: string, key: string): Promise<"yes" | "no" | "unknown"> {
+    return this.seats.get(name)?.recall(key) ?? "unknown";
+  }
+
+  onChange(listener: (name: string) => void): void {
+    this.events.on("change", listener);
+  }
+
+  /** Fires when a person gives a seat's agent a prompt. */
+  onPrompt(listener: (name: string) => void): void {
+    this.events.on("prompt", listener);
+  }
+
+  private apply(name: string, record: RigRecord | undefined, running: boolean): void {
+    const plans = indexBy(record?.plan.seats ?? [], (plan) => plan.name);
+    const lost = this.seatsOf(name).flatMap(({ plan }) => (plans.has(plan.name) ? [] : plan.name));
+    const added = [...plans.keys()].filter((seat) => !this.seats.has(seat));
+    if (record) this.records.set(name, record);
+    else this.records.delete(name);
+    for (const seat of lost) this.seats.delete(seat);
+    for (const plan of plans.values()) {
+      const seat = this.seats.get(plan.name);
+      if (seat) seat.plan = plan;
+      else this.seats.set(plan.name, new Seat(plan, running, this.observer, this.home));
+    }
+    for (const seat of [...lost, ...added]) this.events.emit("change", seat);
+  }
+}

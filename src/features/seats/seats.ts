@@ -1,0 +1,45 @@
+import type { Log } from "../../base/log.js";
+import type { Store } from "../../platform/store/store.js";
+import { TmuxServer } from "../../platform/tmux/server.js";
+import { type AgentServers, Launcher } from "./launcher.js";
+import { Lifecycle } from "./lifecycle.js";
+import { Overview } from "./overview.js";
+import { SeatRegistry } from "./seat-registry.js";
+import { Worktrees } from "./worktrees.js";
+
+export interface SeatsOptions {
+  home: string;
+  hostId: string;
+  store: Store;
+  log: Log;
+  seatToken(seat: string): string;
+  agentServers: AgentServers;
+}
+
+export interface Seats {
+  /** The `SeatDirectory` of this host. */
+  registry: SeatRegistry;
+  lifecycle: Lifecycle;
+  overview: Overview;
+  tmux: TmuxServer;
+  /** Leaves the seats running. */
+  close(): Promise<void>;
+}
+
+export async function openSeats({ home, hostId, store, log, seatToken, agentServers }: SeatsOptions): Promise<Seats> {
+  const tmux = new TmuxServer(home, (err) => log.error({ err }, "a tmux command failed"));
+  const registry = new SeatRegistry(home, store, tmux, log);
+  const overview = new Overview(hostId, registry, tmux);
+  const lifecycle = new Lifecycle(
+    registry,
+    new Launcher(home, tmux, registry, seatToken, agentServers),
+    overview,
+    new Worktrees(home),
+  );
+  await registry.load();
+  const close = (): Promise<void> => {
+    registry.close();
+    return tmux.close();
+  };
+  return { registry, lifecycle, overview, tmux, close };
+}

@@ -1,0 +1,193 @@
+import { LIMITS } from "../../../api/limits.js";
+import { choice, filled, ignored, list, mapOf, record, type Schema, text } from "../../../platform/files/schema.js";
+import {
+  DRAFT,
+  PATH,
+  PREFERENCES,
+  type Preferences,
+  RESTORE_POLICY,
+  STARTUP,
+  type Startup,
+  VERSION,
+} from "./common-schema.js";
+import { EDGE_KINDS, type EdgePlan, type JsonSchema, type RestorePolicy } from "./plan.js";
+
+export interface RigSpec {
+  name: string;
+  summary?: string;
+  culture_file?: string;
+  docs?: { path: string }[];
+  startup?: Startup;
+  env?: Record<string, string>;
+  permission_policy?: string;
+  managed_blocks?: Record<string, string>;
+  mcp_servers?: Record<string, McpServerSpec>;
+  pods: PodSpec[];
+  edges?: EdgePlan[];
+}
+
+export interface PodSpec {
+  id: string;
+  label?: string;
+  summary?: string;
+  startup?: Startup;
+  members: MemberSpec[];
+  edges?: EdgePlan[];
+}
+
+export interface MemberSpec extends Preferences {
+  id: string;
+  label?: string;
+  role?: string;
+  agent_ref?: string;
+  profile?: string;
+  cwd?: string;
+  env?: Record<string, string>;
+  permission_policy?: string;
+  restore_policy?: RestorePolicy;
+  startup?: Startup;
+  command?: string[];
+  replicas?: number;
+  worktree?: boolean;
+  heartbeat_sec?: number;
+  input_schema?: JsonSchema;
+  output_schema?: JsonSchema;
+}
+
+export interface McpServerSpec {
+  command?: string;
+  args?: string[];
+  env?: Record<string, string>;
+  url?: string;
+  headers?: Record<string, string>;
+}
+
+export const DEFAULT_HEARTBEAT_SEC = 60;
+
+function name(pattern: string, description: string): Schema {
+  return { type: "string", description, pattern, maxLength: LIMITS.nameLength };
+}
+
+const ID = name("^[A-Za-z0-9_][A-Za-z0-9_-]*$", 'An id is made of letters, digits, "_" and, after the first, "-".');
+const DOTTED_NAME = name(
+  "^[A-Za-z0-9_][A-Za-z0-9._-]*$",
+  'A name is made of letters, digits, "_" and, after the first, "-" and ".".',
+);
+const LABEL = text("A name for people to read.");
+const SUMMARY = text("What it is for.");
+const PERMISSION_POLICY = text(
+  "`builtin:yolo` turns the agent's prompts off; `builtin:auto` picks its automatic mode.",
+);
+const ARGUMENT = text("One argument. It is passed as written, with no shell.");
+
+const ENV: Schema = {
+  ...mapOf("Environment variables, such as `{ PORT: 8080 }`.", text("The variable's value.")),
+  propertyNames: {
+    pattern: "^[A-Za-z_][A-Za-z0-9_]*$",
+    description: 'The name of a variable is made of letters, "_" and, after the first, digits.',
+  },
+};
+
+export const MCP_SERVER: Schema = record("Either `{ command, args, env }` or `{ url, headers }`.", {
+  command: filled("The program that serves MCP on its standard input and output. Its arguments go in `args`."),
+  args: list("A list such as `[--days, 30]`.", ARGUMENT),
+  env: ENV,
+  url: { type: "string", description: "An address that starts with http:// or https://.", pattern: "^https?://" },
+  headers: mapOf("HTTP headers to send.", text("The header's value.")),
+  ...ignored("type"),
+});
+
+export const MCP_SERVERS: Schema = {
+  ...mapOf("MCP servers for the agents, by name.", MCP_SERVER),
+  propertyNames: ID,
+};
+
+function edges(end: string): Schema {
+  const kind = choice("With `delegates_to` the source launches first; with `spawned_by`, the target.", EDGE_KINDS);
+  const edge = record("Write `{ kind, from, to }`.", { kind, from: filled(end), to: filled(end) }, [
+    "kind",
+    "from",
+    "to",
+  ]);
+  return list("How members relate: a list of `{ kind, from, to }`.", edge);
+}
+
+const MEMBER = record(
+  "One seat, such as `{ id: main, runtime: codex }`.",
+  {
+    id: ID,
+    label: LABEL,
+    role: text("What the agent is told that it is."),
+    agent_ref: filled("The agent's folder, as `local:RELATIVE` or `path:ABSOLUTE`; or `builtin:terminal`."),
+    profile: text("One of the agent's profiles."),
+    ...PREFERENCES,
+    cwd: { ...filled("The folder it works in, relative to this file."), default: "." },
+    env: ENV,
+    permission_policy: PERMISSION_POLICY,
+    restore_policy: RESTORE_POLICY,
+    startup: STARTUP,
+    command: { ...list("The program and its arguments, such as `[python3, worker.py]`.", ARGUMENT), minItems: 1 },
+    replicas: { type: "integer", description: "How many seats share this member's work.", minimum: 1 },
+    worktree: { type: "boolean", description: "Gives the seat a git worktree and branch of its own.", default: false },
+    heartbeat_sec: {
+      type: "number",
+      description: "For how many seconds a worker may be silent on an item, up to a week.",
+      exclusiveMinimum: 0,
+      maximum: 7 * 24 * 3600,
+      default: DEFAULT_HEARTBEAT_SEC,
+    },
+    input_schema: { type: "object", description: "A JSON Schema for the items that it takes." },
+    output_schema: { type: "object", description: "A JSON Schema for its results." },
+    ...ignored("compaction_strategy", "session_source", "starter_ref", "codex_config_profile", "orientation"),
+    ...ignored("mechanic", "non_interruptive", "continuity_policy"),
+  },
+  ["id"],
+);
+
+const POD = record(
+  "A group of seats, with an `id` and `members`.",
+  {
+    id: ID,
+    label: LABEL,
+    summary: SUMMARY,
+    startup: STARTUP,
+    members: list("A list such as `[{ id: main, runtime: codex }]`.", MEMBER),
+    edges: edges("The id of a member of this pod."),
+    ...ignored("continuity_policy"),
+  },
+  ["id", "members"],
+);
+
+export const RIG_SCHEMA: Schema = {
+  $schema: DRAFT,
+  title: "rigmesh rig file",
+  ...record(
+    "A rig file has a `name` and `pods`.",
+    {
+      version: VERSION,
+      name: DOTTED_NAME,
+      summary: SUMMARY,
+      culture_file: filled("Guidance for every seat: a path, relative to this file."),
+      docs: list("Files for people to read.", record("Write `{ path: README.md }`.", { path: PATH }, ["path"])),
+      startup: STARTUP,
+      env: ENV,
+      permission_policy: PERMISSION_POLICY,
+      managed_blocks: mapOf(
+        "By runtime, the name of the file in a seat's folder that takes its guidance.",
+        DOTTED_NAME,
+      ),
+      mcp_servers: MCP_SERVERS,
+      pods: { ...list("A list of pods, each with an `id` and `members`.", POD), minItems: 1 },
+      edges: edges("A member, as `pod.member`."),
+      ...ignored(
+        "services",
+        "workspace",
+        "non_interruptive",
+        "continuity_policy",
+        "compaction_strategy",
+        "orientation",
+      ),
+    },
+    ["name", "pods"],
+  ),
+};

@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Log } from "../../base/log.js";
+import { Loop } from "../../base/loop.js";
+import { mutex } from "../../base/mutex.js";
+import { TmuxRefusal } from "../../platform/tmux/connection.js";
+import type { Pane } from "../../platform/tmux/pane.js";
+import type { TmuxServer } from "../../platform/tmux/server.js";
+import type { SeatRegistry } from "../seats/seat-registry.js";
+import { TranscriptFiles } from "./files.js";
+import { type Snapshot, takeSnapshot } from "./snapshot.js";
+
+const SWEEP_MS = 5000;
+const LAST_SAVE_MS = 3000;
+/** A pane with a long history costs more to save, so it is saved less often: every 20 s at tmux's limit. */
+const REST_MS_A_LINE = 2;
+
+/**
+ * Keeps what seats have shown beyond the life of their panes. The text is tmux's own rendering, so no terminal is
+ * emulated here. One question to tmux every few seconds tells which panes have printed, and only those are saved.
+ */
+export class Transcripts {
+  readonly #sweep: Loop;
+  readonly #saved = new WeakMap<Pane, { at: number; restMs: number }>();
+  readonly #inTurn = mutex();
+
+  constructor(
+    private readonly home: string,
+    private readonly registry: SeatRegistry,
+    private readonly tmux: TmuxServer,
+    private readonly log: Log,
+  ) {
+    this.#sweep = new Loop("transcripts", log, async () => {
+      if (this.#panes().length === 0) return;
+      this.#sweep.wakeIn(SWEEP_MS);
+      for (const pane of await this.#changed()) {
+        const { at = 0, restMs = 0 } = this.#saved.get(pane) ?? {};
+        if (Math.abs(Date.now() - at) >= restMs) await this.#save([pane]);
+      }
+    });
+    tmux.beforeRemove = (panes) => this.#save(panes);
+    registry.onChange((name) => {
+      if (registry.seat(name)) return this.#sweep.wakeIn(SWEEP_MS);
+      void this.#inTurn(() => this.#files(name).remove()).catch((err) => this.#warn(err, name));
+    });
+    this.#sweep.wakeIn(SWEEP_MS);
+  }
+
+  read(name: string): Promise<string[]> {
+    const seat = this.registry.requireSeat(name);
+    return this.#inTurn(async () => this.#files(name).read(seat.pane && (await snapshotIfThere(seat.pane))));
+  }
+
+  /** Saves once more, since the machine may be shutting down. A tmux that hangs does not keep the node from stopping. */
+  async stop(): Promise<void> {
+    const saving = this.#sweep.stop().then(async () => this.#save(await this.#changed().catch(() => [])));
+    await Promise.race([saving, sleep(LAST_SAVE_MS, undefined, { ref: false })]);
+  }
+
+  #panes(): Pane[] {
+    return this.registry.all().flatMap(({ name }) => {
+      const pane = this.registry.seat(name)?.pane;
+      return pane && !pane.gone ? pane : [];
+    });
+  }
+
+  async #changed(): Promise<Pane[]> {
+    const panes = this.#panes();
+    if (panes.length === 0) return [];
+    const rows = await this.tmux.run(["list-windows", "-a", "-F", "#{window_id} #{window_activity}"]);
+    const lastOutput = new Map(rows.map((row) => row.split(" ")).map(([window, second]) => [window, Number(second)]));
+    // tmux counts whole seconds, so output in the second of the last save may have come after it.
+    return panes.filter(
+      (pane) => (lastOutput.get(pane.row.window) ?? -1) >= Math.floor((this.#saved.get(pane)?.at ?? 0) / 1000),
+    );
+  }
+
+  /** Never rejects: a transcript must not keep a seat from stopping. */
+  #save(panes: Pane[]): Promise<unknown> {
+    const save = async (pane: Pane): Promise<void> => {
+      const at = Date.now();
+      const snapshot = this.registry.seat(pane.row.name) && (await snapshotIfThere(pane));
+      if (!snapshot) return;
+      await this.#files(pane.row.name).save(snapshot);
+      this.#saved.set(pane, { at, restMs: snapshot.lines.length * REST_MS_A_LINE });
+    };
+    return this.#inTurn(() =>
+      Promise.all(panes.map((pane) => save(pane).catch((err) => this.#warn(err, pane.row.name)))),
+    );
+  }
+
+  #files(seat: string): TranscriptFiles {
+    return new TranscriptFiles(this.home, seat);
+  }
+
+  #warn(err: unknown, seat: string): void {
+    this.log.warn({ err, seat }, "a transcript could not be written");
+  }
+}
+
+async function snapshotIfThere(pane: Pane): Promise<Snapshot | undefined> {
+  try {
+    return pane.gone ? undefined : await takeSnapshot(pane);
+  } catch (error) {
+    if (error instanceof TmuxRefusal) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,111 @@
+import type { Ajv, ErrorObject } from "ajv";
+import { nearest } from "../../base/nearest.js";
+import { loadAjv } from "./libraries.cjs";
+import type { DataPath, Schema } from "./schema.js";
+
+export interface Violation {
+  path: DataPath;
+  message: string;
+  hint: string;
+}
+
+const KINDS: Record<string, string> = {
+  object: "a map of keys and values",
+  array: "a list",
+  string: "text",
+  number: "a number",
+  integer: "a whole number",
+  boolean: "true or false",
+  null: "empty",
+};
+
+let instance: Ajv | undefined;
+
+/** Ajv keeps what it has compiled for each schema object. A file is checked once, so compiling fast matters most. */
+function ajv(): Ajv {
+  instance ??= new (loadAjv().Ajv)({
+    allErrors: true,
+    verbose: true,
+    strict: false,
+    validateSchema: false,
+    ownProperties: true,
+    code: { optimize: false },
+  });
+  return instance;
+}
+
+/**
+ * Lists what breaks the schema. Each faulty part is then cut out of `data`, up to the nearest optional key, so that
+ * the caller can go on to check the rest. If a required part has to go, no data is left.
+ */
+export function validate<T>(data: unknown, schema: Schema): { data?: T; violations: Violation[] } {
+  const fits = ajv().compile<T>(schema);
+  let violations: Violation[] | undefined;
+  while (!fits(data)) {
+    const errors = (fits.errors ?? []).filter(isCause);
+    violations ??= errors.map(describe);
+    if (!errors.map((error) => cut(data, pathOf(error))).includes(true)) return { violations };
+  }
+  return { data, violations: violations ?? [] };
+}
+
+/** Why a schema that a user wrote is not a JSON Schema, if it is not. It is judged as draft 7. */
+export function schemaFault({ $schema: _draft, ...schema }: Record<string, unknown>): string | undefined {
+  if (ajv().validateSchema(schema)) return undefined;
+  return ajv().errorsText(ajv().errors?.slice(0, 1), { dataVar: "schema" });
+}
+
+/** Leaves out errors that only sum up others, and those from the branches of an `anyOf`. */
+function isCause({ keyword, schemaPath }: ErrorObject): boolean {
+  return keyword !== "if" && keyword !== "propertyNames" && !/\/anyOf\/\d+\//.test(schemaPath);
+}
+
+function pathOf({ instancePath, propertyName }: ErrorObject): string[] {
+  const steps = instancePath.split("/").slice(1);
+  const path = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  return propertyName === undefined ? path : [...path, propertyName];
+}
+
+/** Deletes the last key on `path`. Items are never taken out of a list, which would shift the places of the rest. */
+function cut(value: unknown, [step, ...rest]: string[]): boolean {
+  if (step === undefined || typeof value !== "object" || value === null) return false;
+  const child: unknown = Reflect.get(value, step);
+  if (!Object.hasOwn(value, step) || cut(child, rest)) return true;
+  return !Array.isArray(value) && Reflect.deleteProperty(value, step);
+}
+
+function describe(error: ErrorObject): Violation {
+  const { keyword, params, parentSchema, data } = error;
+  const path = pathOf(error);
+  const key = path.findLast((step) => !/^\d+$/.test(step));
+  const subject = key === undefined ? "The file" : key === path.at(-1) ? `"${key}"` : `Each entry of "${key}"`;
+  const shown = JSON.stringify(typeof data === "string" && data.length > 60 ? `${data.slice(0, 60)}…` : data);
+  const hint: string = parentSchema?.description ?? "Correct the value.";
+  switch (keyword) {
+    case "required":
+      return {
+        path: [...path, params.missingProperty],
+        message: `The key "${params.missingProperty}" is missing or empty.`,
+        hint: parentSchema?.properties?.[params.missingProperty]?.description ?? "Add it.",
+      };
+    case "type": {
+      const kinds = [params.type].flat().map((type: string) => KINDS[type]);
+      return { path, message: `${subject} must be ${kinds.join(" or ")}.`, hint };
+    }
+    case "enum": {
+      const choices: string[] = params.allowedValues.map(String);
+      const [meant] = nearest(String(data), choices);
+      const message = `${subject} must be one of ${choices.join(", ")}, not ${shown}.`;
+      return { path, message, hint: meant ? `Did you mean "${meant}"? ${hint}` : hint };
+    }
+    case "pattern":
+      return { path, message: `${error.propertyName === undefined ? subject : "A key"} cannot be ${shown}.`, hint };
+    case "minLength":
+    case "minItems":
+      return { path, message: `${subject} ${params.limit === 1 ? "cannot be empty" : error.message}.`, hint };
+    case "anyOf":
+      return { path, message: `${subject} has none of the forms it may take.`, hint };
+    default:
+      return { path, message: `${subject} ${error.message}.`, hint };
+  }
+}

@@ -1,0 +1,77 @@
+import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
+import type postgres from "postgres";
+import { messageOf, RigError, systemCode } from "../../api/errors.js";
+
+export type Database = PostgresJsDatabase;
+export type Pool = postgres.Sql;
+/** What a pool and one of its connections have in common. */
+export type Sql = postgres.ISql;
+
+/** Every query of ours is a lookup by index, and a plan that is cached while a table is empty must stay one. */
+export const SESSION_SETTINGS = {
+  enable_seqscan: "off",
+  enable_bitmapscan: "off",
+  plan_cache_mode: "force_generic_plan",
+  jit: "off",
+  synchronous_commit: "on",
+};
+
+/** Drizzle over whichever connection `route` picks for each query. Each distinct query is prepared once. */
+export function databaseOver(pool: Pool, route: (text: string) => Sql = () => pool): Database {
+  const unsafe = (text: string, parameters: postgres.ParameterOrJSON<never>[]): unknown =>
+    route(text).unsafe(text, parameters, { prepare: true });
+  return drizzle(new Proxy(pool, { get: (target, key) => (key === "unsafe" ? unsafe : Reflect.get(target, key)) }));
+}
+
+/** Builds a hot query's SQL once for each database handle, instead of on every call. */
+export function prepared<T>(build: (db: Database) => { prepare(name: string): T }): (db: Database) => T {
+  const built = new WeakMap<Database, T>();
+  return (db) => {
+    const query = built.get(db) ?? build(db).prepare("prepared");
+    built.set(db, query);
+    return query;
+  };
+}
+
+/**
+ * Failures that say nothing against the write: a peer's record that meets one must be sent again, never refused. They
+ * are the SQLSTATE classes for connections, rollbacks, resources, intervention, the system and corruption; a read-only
+ * server, a lock timeout and a lost privilege; and the network's own.
+ */
+const OUTAGE =
+  /^((08|40|53|57|58|XX)...|25006|55P03|42501|CONNECT.*|ECONN.*|EPIPE|ETIMEDOUT|E.*UNREACH|ENOTFOUND|EAI_AGAIN)$/;
+/** PostgreSQL has a code only for the first of these. */
+const NO_ROOM = /no space left on device|quota exceeded|file too large/i;
+
+/** The failure to report if the database as a whole is at fault, rather than one query. */
+export function outage(thrown: unknown): RigError | undefined {
+  if (thrown instanceof RigError) {
+    return thrown.code === "database_unavailable" || thrown.code === "disk_full" ? thrown : undefined;
+  }
+  // Drizzle wraps the driver's error.
+  const cause = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
+  const code = systemCode(cause) ?? "";
+  if (code === "53100" || code === "ENOSPC" || (OUTAGE.test(code) && NO_ROOM.test(messageOf(cause)))) {
+    return new RigError("disk_full", "The database's disk is full.", "Free some space, then try again.");
+  }
+  return OUTAGE.test(code) ? unavailable(cause) : undefined;
+}
+
+export function unavailable(cause: unknown): RigError {
+  return new RigError(
+    "database_unavailable",
+    `The node cannot reach its database (${messageOf(cause) || systemCode(cause)}).`,
+    "Check that it is running and that its disk has room, then try again. `rig doctor` shows which one is in use.",
+  );
+}
+
+/** What to log and report for any error: drizzle's own message quotes the parameters, which hold users' text. */
+export function explain(thrown: unknown): unknown {
+  return outage(thrown) ?? (thrown instanceof Error && "params" in thrown ? thrown.cause : thrown);
+}
+
+/** `column` is one of the values in the placeholder `name`. Unlike `in (…)`, its SQL is the same for any number. */
+export function anyOf(column: SQLWrapper, name: string): SQL {
+  return sql`${column} = any(${sql.placeholder(name)})`;
+}

@@ -1,0 +1,76 @@
+import { fsyncSync } from "node:fs";
+import { PGlite } from "@electric-sql/pglite";
+import { NodeFS } from "@electric-sql/pglite/nodefs";
+import { syncPath } from "../../../base/sync-path.js";
+
+/** The parts of Emscripten's Node file system that we reach into. PGlite is pinned to an exact version for this. */
+interface Emscripten {
+  NODEFS: {
+    stream_ops: { fsync?: (stream: { nfd?: number; node: unknown }) => number };
+    realPath(node: unknown): string;
+    tryFSOperation(operation: () => void): void;
+  };
+}
+
+/** PGlite's own file system answers fsync without doing it. */
+class SyncingFS extends NodeFS {
+  override async init(...args: Parameters<NodeFS["init"]>): ReturnType<NodeFS["init"]> {
+    const { emscriptenOpts } = await super.init(...args);
+    const install = (module: object): void => {
+      if (!hasNodeFs(module)) throw new Error("this PGlite has no NODEFS, so commits would not reach the disk");
+      const { NODEFS } = module;
+      NODEFS.stream_ops.fsync = ({ nfd, node }) => {
+        // A directory's stream has no descriptor.
+        NODEFS.tryFSOperation(() => (nfd === undefined ? syncPath(NODEFS.realPath(node)) : fsyncSync(nfd)));
+        return 0;
+      };
+    };
+    return { emscriptenOpts: { ...emscriptenOpts, preRun: [install, ...(emscriptenOpts.preRun ?? [])] } };
+  }
+}
+
+function hasNodeFs(module: object): module is Emscripten {
+  return "NODEFS" in module;
+}
+
+const SETTINGS = [
+  "fsync=on",
+  "wal_sync_method=fsync",
+  "shared_buffers=16MB",
+  "max_wal_size=128MB",
+  "min_wal_size=32MB",
+];
+
+/** The exit status with which PostgreSQL's main loop reports an ordinary failed query. */
+const QUERY_FAILED = 100;
+
+/**
+ * PGlite ignores a PANIC or a FATAL and re-enters the main loop with its locks still held, where it hangs or worse.
+ * `die` is called in place of that, and must not return.
+ */
+export function onCrash({ Module }: PGlite, die: () => never): void {
+  for (const entry of ["_PostgresMainLoopOnce", "_PostgresMainLongJmp"] as const) {
+    const run = Module[entry];
+    Module[entry] = () => {
+      try {
+        run();
+      } catch (error) {
+        if (Reflect.get(Object(error), "status") !== QUERY_FAILED) die();
+        throw error;
+      }
+    };
+  }
+}
+
+/** Opens the database in `folder`, creating it if the folder is empty. `logged` gets each line of PostgreSQL's log. */
+export function openPglite(folder: string, logged: (line: string) => void = () => {}): Promise<PGlite> {
+  const startParams = [
+    ...PGlite.defaultStartParams.filter((parameter) => parameter !== "-F"),
+    ...SETTINGS.flatMap((setting) => ["-c", setting]),
+  ];
+  const onStderr = (line: string): boolean => {
+    logged(line);
+    return false;
+  };
+  return PGlite.create({ fs: new SyncingFS(folder), startParams, onStderr });
+}

@@ -1,0 +1,85 @@
+import { RigError } from "../../api/errors.js";
+import { groupBy } from "../../base/collections.js";
+import { explain, outage } from "./database.js";
+import type { Transaction } from "./transaction.js";
+
+/** Handles many inputs at once and answers each in order. It refuses one by returning an error, having staged nothing for it. */
+export type BatchWork<I, O> = (tx: Transaction, inputs: I[]) => Promise<Array<O | RigError>>;
+
+type Transact = (work: (tx: Transaction) => Promise<void>) => Promise<void>;
+
+interface Call {
+  /** Runs `calls`, which all belong to one operation, and returns what settles them once they are committed. */
+  run(tx: Transaction, calls: Call[]): Promise<() => void>;
+  reject(error: unknown): void;
+}
+
+interface OperationCall<I, O> extends Call {
+  input: I;
+  resolve(output: O): void;
+}
+
+/** Bounds how long a large backlog keeps a single write waiting. */
+const MOST_CALLS_A_COMMIT = 1000;
+
+/** Whatever arrives during one commit shares the next. There is no timer. */
+export class GroupCommit {
+  readonly #waiting: Call[] = [];
+  #draining: Promise<void> | undefined;
+
+  constructor(private readonly transact: Transact) {}
+
+  operation<I, O>(work: BatchWork<I, O>): (input: I) => Promise<O> {
+    const run = async (tx: Transaction, calls: OperationCall<I, O>[]): Promise<() => void> => {
+      const outputs = await work(
+        tx,
+        calls.map((call) => call.input),
+      );
+      return () => {
+        for (const [index, output] of outputs.entries()) {
+          if (output instanceof RigError) calls[index]?.reject(output);
+          else calls[index]?.resolve(output);
+        }
+      };
+    };
+    return (input) =>
+      new Promise((resolve, reject) => {
+        const call: OperationCall<I, O> = { run, input, resolve, reject };
+        this.#waiting.push(call);
+        this.#draining ??= this.#drain();
+      });
+  }
+
+  async idle(): Promise<void> {
+    await this.#draining;
+  }
+
+  async #drain(): Promise<void> {
+    do {
+      // Lets the rest of this turn's input join, and the last commit's answers go out.
+      await new Promise(setImmediate);
+      await this.#commit(this.#waiting.splice(0, MOST_CALLS_A_COMMIT));
+    } while (this.#waiting.length > 0);
+    this.#draining = undefined;
+  }
+
+  async #commit(calls: Call[]): Promise<void> {
+    const settlers: Array<() => void> = [];
+    try {
+      await this.transact(async (tx) => {
+        for (const [run, alike] of groupBy(calls, (call) => call.run)) settlers.push(await run(tx, alike));
+      });
+    } catch (error) {
+      if (calls.length === 1 || outage(error)) {
+        for (const call of calls) call.reject(explain(error));
+        return;
+      }
+      // One bad write must not fail its neighbours: halve the group until it stands alone.
+      const half = calls.length >> 1;
+      await this.#commit(calls.slice(0, half));
+      await this.#commit(calls.slice(half));
+      return;
+    }
+    for (const settle of settlers) settle();
+  }
+}

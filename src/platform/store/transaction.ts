@@ -1,0 +1,111 @@
+import type { InferInsertModel } from "drizzle-orm";
+import type { PgTable } from "drizzle-orm/pg-core";
+import type postgres from "postgres";
+import type { Database } from "./database.js";
+import { type Key, Staging, type Statement } from "./staging.js";
+import { events } from "./tables.js";
+
+/**
+ * One commit, shared by all the writes that arrived together. Transactions run one at a time and the node is the
+ * only writer, so what a write reads cannot change under it and no row needs a lock.
+ *
+ * If a neighbour fails, the write is run again in another transaction: change memory only in `afterCommit`.
+ */
+export interface Transaction {
+  /** Queries here see everything staged so far. Never use `Store.db` inside a write. */
+  readonly db: Database;
+  readonly now: number;
+  /** A number above all earlier ones on this host, so it orders rows by commit. */
+  seq(): number;
+  /** `insert`, `update` and `delete` only stage a row, and all rows of a table go in one statement. */
+  insert<T extends PgTable>(table: T, row: InferInsertModel<T>): void;
+  update<T extends PgTable>(table: T, primaryKey: Key, changes: Partial<InferInsertModel<T>>): void;
+  delete(table: PgTable, primaryKey: Key): void;
+  /** Appends to the event stream. `kind` is `noun.what`, and `subject` is that noun's name or id. */
+  emit(kind: string, subject: string, data?: Record<string, unknown>): void;
+  afterCommit(effect: () => void): void;
+}
+
+/** What a reader needs to tell whether an event is for it. */
+export interface EventLabel {
+  kind: string;
+  subject: string;
+}
+
+export class OpenTransaction implements Transaction {
+  readonly effects: Array<() => void> = [];
+  readonly emitted: EventLabel[] = [];
+  /** Roughly how much was written, which paces maintenance. */
+  writtenBytes = 0;
+  readonly #staging = new Staging();
+  readonly #sent: Promise<unknown>[] = [];
+  #begun = false;
+
+  constructor(
+    private readonly connection: postgres.ReservedSql,
+    readonly db: Database,
+    readonly seq: () => number,
+    readonly now: number,
+  ) {}
+
+  insert<T extends PgTable>(table: T, row: InferInsertModel<T>): void {
+    this.#staging.insert(table, { ...row });
+  }
+
+  update<T extends PgTable>(table: T, primaryKey: Key, changes: Partial<InferInsertModel<T>>): void {
+    this.#staging.update(table, primaryKey, changes);
+  }
+
+  delete(table: PgTable, primaryKey: Key): void {
+    this.#staging.delete(table, primaryKey);
+  }
+
+  emit(kind: string, subject: string, data: Record<string, unknown> = {}): void {
+    this.#staging.insert(events, { seq: this.seq(), at: this.now, kind, subject, data });
+    this.emitted.push({ kind, subject });
+  }
+
+  afterCommit(effect: () => void): void {
+    this.effects.push(effect);
+  }
+
+  /** Sends what is staged ahead of the query `text`. Reads before the first write need no BEGIN, as nobody else writes. */
+  connectionFor(text: string): postgres.ReservedSql {
+    const statements = this.#staging.take();
+    if (!this.#begun && (statements.length > 0 || !text.startsWith("select"))) {
+      this.#begun = true;
+      statements.unshift({ text: "begin", parameters: [] });
+    }
+    this.#send(statements);
+    return this.connection;
+  }
+
+  async commit(): Promise<void> {
+    // Without a BEGIN, a batch is a transaction of its own: most commits take one round trip.
+    const statements = this.#staging.take();
+    if (this.#begun) statements.push({ text: "commit", parameters: [] });
+    this.#send(statements);
+    await Promise.all(this.#sent);
+  }
+
+  /** Resolves to the first failure of a staged statement, which is the cause of any that followed. */
+  async rollback(): Promise<unknown> {
+    const failed = (await Promise.allSettled(this.#sent)).find((result) => result.status === "rejected");
+    if (this.#begun) await this.connection.unsafe("rollback");
+    return failed?.reason;
+  }
+
+  #send(statements: Statement[]): void {
+    if (statements.length === 0) return;
+    const queries = statements.map(({ text, parameters }) => {
+      this.writtenBytes += parameters[0]?.length ?? 0;
+      return this.connection.unsafe(text, parameters, { prepare: true, simple: false });
+    });
+    const sent = this.connection.batch(queries).then((results) => {
+      if (results.at(-1)?.command === "ROLLBACK") throw new Error("a write ignored a failed query");
+    });
+    // Awaited by commit or rollback.
+    sent.catch(() => {});
+    this.#sent.push(sent);
+  }
+}

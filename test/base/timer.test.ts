@@ -1,0 +1,49 @@
+import { EventEmitter } from "node:events";
+import { pino } from "pino";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { Timer } from "../../src/platform/timer/timer.js";
+
+const HOUR = 3_600_000;
+beforeEach(() => vi.useFakeTimers());
+afterEach(() => vi.useRealTimers());
+
+/** An owner with things due after these delays. */
+function owner(...delays) {
+  const state = { offset: 0, scans: 0, due: delays.map((delay) => Date.now() + delay) };
+  const store = Object.assign(new EventEmitter(), { clock: { now: () => Date.now() + state.offset } });
+  const schedule = new Timer(store, pino({ level: "silent" })).schedule("test", async () => {
+    state.scans++;
+    state.due = state.due.filter((at) => at > store.clock.now());
+    return state.due[0];
+  });
+  schedule.scan();
+  return { state, store, schedule };
+}
+
+test("runs the work at each due time and not between them, then holds no timer", async () => {
+  const { state } = owner(250, 60_000);
+  await vi.advanceTimersByTimeAsync(59_999);
+  expect(state).toMatchObject({ scans: 2, due: [expect.any(Number)] });
+  await vi.advanceTimersByTimeAsync(1);
+  expect([state.scans, state.due, vi.getTimerCount()]).toEqual([3, [], 0]);
+});
+
+test("follows a clock that is set back and then corrected", async () => {
+  const { state } = owner(4000);
+  state.offset = -2 * HOUR;
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(state.due).toHaveLength(1);
+  state.offset = 0;
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(state.due).toEqual([]);
+});
+
+test("scans again when the database is back, and never after it has stopped", async () => {
+  const { state, store, schedule } = owner(HOUR);
+  await vi.advanceTimersByTimeAsync(1);
+  store.emit("recover");
+  await vi.advanceTimersByTimeAsync(1);
+  await schedule.stop();
+  await vi.advanceTimersByTimeAsync(2 * HOUR);
+  expect([state.scans, vi.getTimerCount()]).toEqual([2, 0]);
+});
