@@ -7,13 +7,14 @@ import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { interrupted } from "../../src/features/runs/action.js";
 import { basicActions } from "../../src/features/runs/actions/registry.js";
 import { stepsForOperator } from "../../src/features/runs/attention.js";
+import { cancelRun } from "../../src/features/runs/cancel.js";
 import { Engine } from "../../src/features/runs/engine.js";
-import { cancelRun, resumeRun } from "../../src/features/runs/intervene.js";
 import { readRun } from "../../src/features/runs/read.js";
+import { resumeRun } from "../../src/features/runs/resume.js";
 import { runRetention } from "../../src/features/runs/retention.js";
-import { starting } from "../../src/features/runs/start.js";
+import { runStarter } from "../../src/features/runs/start.js";
 import { runs, stepLogs, steps as stepRows } from "../../src/features/runs/tables.js";
-import { openingWorkflows } from "../../src/features/runs/workflow/open.js";
+import { workflowOpener } from "../../src/features/runs/workflow/open.js";
 import { findArchived } from "../../src/platform/store/archive.js";
 import { embeddedBackend, embeddedFolder } from "../../src/platform/store/embedded/backend.js";
 import { Store } from "../../src/platform/store/store.js";
@@ -57,8 +58,8 @@ function start(id, steps, changes = {}, env = {}) {
     directory: home,
     env: { PATH: process.env.PATH, ...env },
   };
-  const { plan, ...opened } = openingWorkflows(engine.actions)(request, false);
-  return starting(engine)({
+  const { plan, ...opened } = workflowOpener(engine.actions)(request, false);
+  return runStarter(engine)({
     id,
     priority: "routine",
     startedBy: { seat: "human@host", host: "here" },
@@ -122,7 +123,7 @@ test("neither a restart nor an answer gives a run variables that it never had", 
   const asks = shell("ask", "exit 1", { on_failure: "fallback_to_human" });
   await start("v", [asks, shell("use", "echo $STAGE; env", { depends_on: ["ask"] })], {}, { STAGE: "staging" });
   await expect.poll(() => statuses("v")).toBe("waiting waiting pending");
-  engine.held.delete("v");
+  engine.environments.delete("v");
   vi.stubEnv("OF_THE_NODE", "1");
   await resumeRun(engine, { id: "v", answer: { step: "ask" }, env: { STAGE: "production", OF_THE_SHELL: "1" } });
   vi.unstubAllEnvs();
@@ -165,7 +166,7 @@ test("a plan may let other branches go on after a failure", async () => {
   await start("y", steps, { failureStops: "descendants" });
   await expect.poll(() => statuses("y")).toBe("failed failed succeeded pending succeeded");
   expect(await store.db.select().from(stepLogs)).toMatchObject([{ run: "y", step: "slow", text: "noted" }]);
-  expect([engine.activeRuns.runs.size, engine.held.size, engine.activeRuns.slotsTaken]).toEqual([0, 0, 0]);
+  expect([engine.activeRuns.runs.size, engine.environments.size, engine.activeRuns.slotsTaken]).toEqual([0, 0, 0]);
 });
 
 test("retention archives finished runs whole, and leaves active ones", async () => {

@@ -14,7 +14,7 @@ export interface PaneOrder {
   secrets: string[];
 }
 
-/** KeyedMutex what a terminal was sent into plain, masked text, wherever the pieces were cut. */
+/** Turns what a terminal was sent into plain, masked text, wherever the pieces were cut. */
 export class LogText {
   readonly #masker: Masker;
   readonly #pieces: MaskablePieces;

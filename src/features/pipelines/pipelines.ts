@@ -22,13 +22,14 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import { isActive } from "../runs/active-runs.js";
+import { cancelRun } from "../runs/cancel.js";
 import { compileFor } from "../runs/compilation.js";
 import type { Engine } from "../runs/engine.js";
-import { cancelRun, resumeRun } from "../runs/intervene.js";
 import type { Plan, PlanStep } from "../runs/plan.js";
 import { summarize } from "../runs/read.js";
+import { resumeRun } from "../runs/resume.js";
 import { RunEnvironment } from "../runs/run-environment.js";
-import { starting } from "../runs/start.js";
+import { runStarter } from "../runs/start.js";
 import { pipelines, type RunRow, runs, type StepRow, stepId, steps, stepsOf } from "../runs/tables.js";
 import { compilePipeline, digestOf, versionOf } from "./compile.js";
 import { httpAgent } from "./http.js";
@@ -69,7 +70,7 @@ function edited({ file, settings }: Plan): string[] {
 export class Pipelines {
   readonly #stage: Stage;
   readonly #locks = new KeyedMutex();
-  readonly #start: ReturnType<typeof starting>;
+  readonly #start: ReturnType<typeof runStarter>;
 
   /** Adds the agents' actions, so it must be made before the engine starts. */
   constructor(
@@ -78,7 +79,7 @@ export class Pipelines {
     private readonly home: string,
   ) {
     this.#stage = new Stage(tmux, home);
-    this.#start = starting(engine);
+    this.#start = runStarter(engine);
     engine.actions.set("http", httpAgent);
     for (const [type, program] of PANE_PROGRAMS) engine.actions.set(type, inPane(this.#stage, program));
   }

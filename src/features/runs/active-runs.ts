@@ -26,7 +26,7 @@ export class ActiveRuns {
   /** Runs that have changed since they were last looked at for steps to start. */
   readonly changed = new Set<Run>();
   /** Runs that have a step ready and need a slot for it, most urgent first. */
-  readonly hungry = new Map(PRIORITIES.map((priority) => [priority, new Set<Run>()]));
+  readonly awaitingSlot = new Map(PRIORITIES.map((priority) => [priority, new Set<Run>()]));
   /** Steps with a `dueAt` and no attempt that keeps the time. */
   readonly timed = new Set<Step>();
   readonly waits = new Map<string, Step>();
@@ -45,12 +45,12 @@ export class ActiveRuns {
   /** Call it in each write before anything else here. It reads nothing unless a commit has failed. */
   async enter(tx: Transaction): Promise<void> {
     if (this.#tx === tx) return;
-    const doubtful = this.#uncommitted;
-    for (const id of doubtful === "all" ? [...this.runs.keys()] : doubtful) this.#drop(id);
+    const stale = this.#uncommitted;
+    for (const id of stale === "all" ? [...this.runs.keys()] : stale) this.#drop(id);
     const rows =
-      doubtful === "all"
+      stale === "all"
         ? [...(await withStatus(tx.db, "running")), ...(await withStatus(tx.db, "waiting"))]
-        : (await Promise.all([...doubtful].map((id) => withId(tx.db, id)))).flat().filter(isActive);
+        : (await Promise.all([...stale].map((id) => withId(tx.db, id)))).flat().filter(isActive);
     for (const row of rows) this.#keep(await this.#load(tx.db, row));
     const uncommitted = new Set<string>();
     this.#uncommitted = uncommitted;
@@ -58,7 +58,7 @@ export class ActiveRuns {
     tx.afterCommit(() => uncommitted.clear());
   }
 
-  /** Also one that has finished. That one joins the board if it is made active again. */
+  /** Also one that has finished. That one is kept in memory if it is made active again. */
   async find(tx: Transaction, id: string): Promise<Run> {
     const active = this.runs.get(id);
     if (active) return active;
@@ -83,7 +83,7 @@ export class ActiveRuns {
     else if (!this.runs.has(run.id)) this.#keep(run);
   }
 
-  /** The run must be on the board. */
+  /** The run must be active. */
   set(tx: Transaction, step: Step, changes: Partial<StepState>, config?: JsonObject | null): void {
     const { run, plan } = step;
     this.#index(step, false);
@@ -121,7 +121,7 @@ export class ActiveRuns {
     if (!run) return;
     this.runs.delete(id);
     this.changed.delete(run);
-    this.hungry.get(run.row.priority)?.delete(run);
+    this.awaitingSlot.get(run.row.priority)?.delete(run);
     for (const step of run.steps.values()) this.#index(step, false);
   }
 

@@ -6,7 +6,7 @@ import type { Store } from "../../platform/store/store.js";
 import type { Attempt } from "./action.js";
 import { abridged, acceptOutput } from "./output.js";
 import { type Identity, stateOf } from "./prepare.js";
-import { closure, type Run, type Step } from "./run.js";
+import { type Run, reachable, type Step } from "./run.js";
 import type { RunEnvironment } from "./run-environment.js";
 import { StepLog } from "./step-log.js";
 import { stepId } from "./tables.js";
@@ -21,7 +21,7 @@ export interface Report {
   outcome: Outcome;
 }
 
-interface Live {
+interface LiveAttempt {
   launchId: string;
   outlivesNode: boolean;
   abort: AbortController;
@@ -44,7 +44,7 @@ export function timedOut(): RigError {
 
 /** The attempts that are going on in this process. It holds each until its outcome is committed. */
 export class Attempts {
-  readonly #live = new Map<string, Live>();
+  readonly #live = new Map<string, LiveAttempt>();
   readonly #stepLog: StepLog;
   #stopped = false;
 
@@ -74,7 +74,7 @@ export class Attempts {
     const call = Object.assign(identity, {
       signal: abort.signal,
       log: this.#stepLog.open(step, runEnvironment.masker),
-      state: () => stateOf(this.store.db, run, closure(step.dependencies, "dependencies"), runEnvironment),
+      state: () => stateOf(this.store.db, run, reachable(step.dependencies, "dependencies"), runEnvironment),
     });
     const timer = dueAt === null ? undefined : setTimeout(() => abort.abort(timedOut()), dueAt - Date.now());
     // After a rollback, the attempt that this one replaces may still be ending.
@@ -96,7 +96,7 @@ export class Attempts {
   }
 
   /** Ends the attempts that the run no longer counts on, and resolves once their processes have gone. */
-  async endVoid(run: Run): Promise<void> {
+  async endObsolete(run: Run): Promise<void> {
     const over = [...run.steps.values()].flatMap((step) => {
       const live = this.#live.get(stepId(run.id, step.plan.name));
       return live && !step.isRunning(live.launchId) ? live : [];
@@ -107,11 +107,11 @@ export class Attempts {
 
   /** What does not finish in time is ended and not reported, so the next start finds it interrupted. */
   async stop(): Promise<void> {
-    const mortal = [...this.#live.values()].filter(({ outlivesNode }) => !outlivesNode);
-    await Promise.race([Promise.all(mortal.map(({ reported }) => reported)), sleep(DRAIN_MS, 0, { ref: false })]);
+    const diesWithNode = [...this.#live.values()].filter(({ outlivesNode }) => !outlivesNode);
+    await Promise.race([Promise.all(diesWithNode.map(({ reported }) => reported)), sleep(DRAIN_MS, 0, { ref: false })]);
     this.#stopped = true;
-    for (const { abort } of mortal) abort.abort();
-    await Promise.all(mortal.map(({ ended }) => ended));
+    for (const { abort } of diesWithNode) abort.abort();
+    await Promise.all(diesWithNode.map(({ ended }) => ended));
   }
 
   async #perform(

@@ -12,12 +12,12 @@ const UNSEEN_FAILURE = sql`status = 'failed' and not dismissed`;
 function entriesOf(run: Run, host: string): InboxEntry[] {
   const { id, name, status, error, startedAt, sourceSeat, sourceHost } = run.row;
   const entry = { kind: "step", host, from: triple({ seat: sourceSeat, host: sourceHost }) };
-  if (run.count.waiting === 0 && !run.lingers) {
+  if (run.count.waiting === 0 && !run.failedWithOpenWaits) {
     if (status !== "waiting") return [];
     // Every step is done, and the outputs lack a variable.
     return [{ ...entry, id, at: isoTime(startedAt), body: `${name}: ${error?.message}`, action: `rig resume ${id}` }];
   }
-  return (run.lingers ? run.having("failed", "waiting") : run.having("waiting")).map(({ plan, state }) => ({
+  return (run.failedWithOpenWaits ? run.having("failed", "waiting") : run.having("waiting")).map(({ plan, state }) => ({
     ...entry,
     id: `${id}/${plan.name}`,
     at: isoTime(state.finishedAt ?? startedAt),

@@ -35,7 +35,7 @@ export class Engine {
   readonly transitions: Transitions;
   readonly attempts: Attempts;
   /** By run. They do not survive the process. */
-  readonly held = new Map<string, RunEnvironment>();
+  readonly environments = new Map<string, RunEnvironment>();
   /** The launch ids of attempts whose commit has not been seen to land, and whose work has thus not begun. */
   readonly #unlaunched = new Set<string>();
   readonly #recovery: Loop;
@@ -60,7 +60,7 @@ export class Engine {
     this.#recovery = new Loop("run recovery", log, () => this.write((tx) => this.#recover(tx)));
     this.#clock = new Loop("step timers", log, () => this.write((tx) => this.#tick(tx)));
     this.transitions.on("due", (at) => this.#clock.wakeIn(at - Date.now()));
-    this.transitions.on("run", ({ id }) => this.activeRuns.runs.has(id) || this.held.delete(id));
+    this.transitions.on("run", ({ id }) => this.activeRuns.runs.has(id) || this.environments.delete(id));
     store.on("lose", () => this.activeRuns.forget());
     store.on("recover", () => this.#recovery.wake());
   }
@@ -107,7 +107,7 @@ export class Engine {
   }
 
   runEnvironment({ row }: { row: RunRow }): RunEnvironment {
-    return ensure(this.held, row.id, () => RunEnvironment.recover(row));
+    return ensure(this.environments, row.id, () => RunEnvironment.recover(row));
   }
 
   #settle(tx: Transaction, step: Step, outcome: Outcome): void {
@@ -129,7 +129,7 @@ export class Engine {
           await this.#conclude(tx, run);
           this.activeRuns.changed.delete(run);
           if (!isActive(run.row)) finished.push(run.id);
-          else if (run.next("heavy")) this.activeRuns.hungry.get(run.row.priority)?.add(run);
+          else if (run.next("heavy")) this.activeRuns.awaitingSlot.get(run.row.priority)?.add(run);
         }
       }
       if (finished.length > 0) await finishTasks(tx, finished);
@@ -145,7 +145,7 @@ export class Engine {
   /** Runs of one priority take turns. */
   #nextForSlot(): Step | undefined {
     if (this.activeRuns.slotsTaken >= LIMITS.stepsAtOnce) return undefined;
-    for (const runs of this.activeRuns.hungry.values()) {
+    for (const runs of this.activeRuns.awaitingSlot.values()) {
       for (const run of runs) {
         runs.delete(run);
         const step = run.next("heavy");
@@ -183,7 +183,7 @@ export class Engine {
     const { count, ready, halted } = run;
     const more = count.retrying + ready.wait.size + ready.light.size + ready.heavy.size;
     const { transitions } = this;
-    if (run.lingers) {
+    if (run.failedWithOpenWaits) {
       if (run.row.status !== "waiting") transitions.setRun(tx, run, "waiting", { error: firstError(run, "failed") });
     } else if (count.running > 0 || (more > 0 && !halted)) {
       if (run.row.status !== "running") transitions.setRun(tx, run, "running");

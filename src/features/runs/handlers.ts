@@ -5,13 +5,14 @@ import { RunRpc } from "../../api/services.js";
 import { PRIORITIES } from "../../api/vocabulary.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
+import { cancelRun } from "./cancel.js";
 import type { Engine } from "./engine.js";
-import { cancelRun, type Resumption, resumeRun } from "./intervene.js";
 import { describeStep, newestRuns, readRun, summarize } from "./read.js";
-import { starting } from "./start.js";
-import { openingWorkflows, parseJson } from "./workflow/open.js";
+import { type ResumeOptions, resumeRun } from "./resume.js";
+import { runStarter } from "./start.js";
+import { parseJson, workflowOpener } from "./workflow/open.js";
 
-function resumptionOf({ id, from, debug, step, outputJson, skip, env, inputJson }: ResumeRunRequest): Resumption {
+function resumeOptionsOf({ id, from, debug, step, outputJson, skip, env, inputJson }: ResumeRunRequest): ResumeOptions {
   const answers = Number(outputJson !== undefined) + Number(skip);
   if (answers !== Number(step !== undefined) || (step !== undefined && from !== undefined)) {
     const hint = "Give --from STEP, or else --step STEP with either --output JSON or --skip.";
@@ -33,8 +34,8 @@ type ResumeGuard = <T>(run: string, resume: () => Promise<T>) => Promise<T>;
 
 export function runRoutes(engine: Engine, unlessReplaced: ResumeGuard): Route[] {
   const { store } = engine;
-  const open = openingWorkflows(engine.actions);
-  const start = starting(engine);
+  const open = workflowOpener(engine.actions);
+  const start = runStarter(engine);
   return [
     route(RunRpc.start, async (request, { caller: { seat, host } }) => {
       const id = checkId(request.id);
@@ -53,7 +54,7 @@ export function runRoutes(engine: Engine, unlessReplaced: ResumeGuard): Route[] 
     route(RunRpc.list, (request) => pageThrough([newestRuns(store.db, request.status)], request)),
     route(RunRpc.get, (request) => readRun(store.db, request)),
     route(RunRpc.resume, async (request) => {
-      const order = resumptionOf(request);
+      const order = resumeOptionsOf(request);
       return summarize(await unlessReplaced(order.id, () => resumeRun(engine, order)));
     }),
     route(RunRpc.cancel, async ({ id }) => summarize(await cancelRun(engine, checkId(id)))),

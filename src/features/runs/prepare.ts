@@ -10,7 +10,7 @@ import type { Start } from "./action.js";
 import { abridged, storable } from "./output.js";
 import type { Needs } from "./plan.js";
 import { LONGEST_WAIT_SEC } from "./project.js";
-import { closure, type Run, type Step } from "./run.js";
+import { type Run, reachable, type Step } from "./run.js";
 import type { RunEnvironment } from "./run-environment.js";
 
 export type Identity = Omit<Start, "config" | "input" | "pieces">;
@@ -102,7 +102,7 @@ export async function prepare(
   const wired = takesInput && !("input" in written);
   const read =
     plan.needs.steps === "ancestors"
-      ? closure(step.dependencies, "dependencies")
+      ? reachable(step.dependencies, "dependencies")
       : [...plan.needs.steps, ...(wired ? stepsIn(plan.inputFrom) : [])].map((name) => run.step(name));
   const { renderer, state } = await rendererFor(db, run, read, plan.needs, written, runEnvironment);
   if (when !== undefined && !renderer.holds(when)) return undefined;

@@ -4,9 +4,9 @@ import { Masker, mapText, secretsIn, urlPasswords } from "../../base/masker.js";
 import { sign } from "../../base/secrets.js";
 import type { Problem } from "../../platform/files/problem.js";
 import { readSource } from "../../platform/files/source.js";
+import { inlineSecrets } from "./inline-secrets.js";
 import { readDotenv, readSecrets } from "./project.js";
 import type { RunRow } from "./tables.js";
-import { writtenSecrets } from "./written-secrets.js";
 
 /** These describe the caller's shell, not a step's. */
 const CALLER_ONLY = ["PWD", "OLDPWD", "SHLVL", "_"];
@@ -56,7 +56,7 @@ export class RunEnvironment {
     this.masker = new Masker([
       ...values,
       ...hidden,
-      ...writtenSecrets(texts[0]),
+      ...inlineSecrets(texts[0]),
       // A value in .env is a secret even where the caller's overrides it: a step can print the file.
       ...secretsIn(dotenv),
       ...secretsIn(callerEnv),

@@ -58,7 +58,7 @@ export class Step {
 }
 
 /** These steps and all that can be reached from them. */
-export function closure(from: Step[], edges: "dependencies" | "dependents"): Step[] {
+export function reachable(from: Step[], edges: "dependencies" | "dependents"): Step[] {
   const found = new Set(from);
   for (const step of found) for (const next of step[edges]) found.add(next);
   return [...found];
@@ -125,7 +125,7 @@ export class Run {
   }
 
   /** It has failed, and stays active only for the results of steps that others work on, which may take days. */
-  get lingers(): boolean {
+  get failedWithOpenWaits(): boolean {
     return this.halted && this.count.running > 0 && this.#calls === 0;
   }
 

@@ -55,7 +55,7 @@ function draft(run: NewRun): Draft {
 }
 
 /** Stores a run and starts its first steps in one commit. An id that is taken gives the run that has it. */
-export function starting(engine: Engine): (run: NewRun) => Promise<RunRow> {
+export function runStarter(engine: Engine): (run: NewRun) => Promise<RunRow> {
   const start = engine.batch(async (tx, orders: Array<{ row: Draft; order: NewRun }>) => {
     const stored = await withIds(tx.db).execute({ ids: orders.map(({ row }) => row.id) });
     return orders.map(({ row, order }) => {
@@ -64,7 +64,7 @@ export function starting(engine: Engine): (run: NewRun) => Promise<RunRow> {
       const seq = tx.seq();
       const run = engine.activeRuns.add(tx, { ...row, seq, cursor: seq, startedAt: tx.now });
       order.alongside?.(tx);
-      engine.held.set(row.id, order.runEnvironment);
+      engine.environments.set(row.id, order.runEnvironment);
       engine.transitions.announce(tx, run, "started");
       return run.row;
     });

@@ -31,7 +31,7 @@ export function storedError(error: RigError, masker: Masker): ErrorJson {
   return { ...rest, message: message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}…` : message };
 }
 
-/** Every change of status, with its row, its event and its log line. Listeners hear of it after the commit. */
+/** Every change of status, with its row, its event and its log line. Listeners are told after the commit. */
 export class Transitions extends EventEmitter<Committed> {
   constructor(
     private readonly activeRuns: ActiveRuns,

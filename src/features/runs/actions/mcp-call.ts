@@ -59,7 +59,7 @@ export function mcpCall(client: McpClient, engine: Engine, registry: SeatRegistr
       else step.reads(servers.flatMap((server) => variablesOf(server, step.env)));
     },
     run: ({ run, step, config, key, signal, log, debug }) => {
-      const runEnvironment = engine.held.get(run.id);
+      const runEnvironment = engine.environments.get(run.id);
       if (!runEnvironment) throw interrupted();
       const given = config.arguments ?? {};
       if (!isObject(given)) throw stepFailure("The arguments are not an object.", ARGUMENTS_HINT, { final: true });

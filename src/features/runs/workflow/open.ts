@@ -32,8 +32,8 @@ export function parseJson(json: string, what: string): unknown {
   }
 }
 
-/** KeyedMutex a request into a plan and checked input, or refuses it with all that is wrong. */
-export function openingWorkflows(actions: Actions): (request: StartRunRequest, dryRun: boolean) => OpenWorkflow {
+/** Turns a request into a plan and checked input, or refuses it with all that is wrong. */
+export function workflowOpener(actions: Actions): (request: StartRunRequest, dryRun: boolean) => OpenWorkflow {
   let open: OpenFile<WorkflowSpec> | undefined;
   return ({ id, file: written, source, inputJson, directory, env }, dryRun) => {
     const given = parseJson(inputJson ?? "{}", "input");

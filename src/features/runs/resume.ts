@@ -2,21 +2,22 @@ import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { secretsIn } from "../../base/masker.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { finishTasks, reopenTasks } from "../state/lifetime.js";
+import { reopenTasks } from "../state/lifetime.js";
 import { isActive } from "./active-runs.js";
+import { changeRun } from "./change-run.js";
 import type { Engine } from "./engine.js";
 import { acceptOutput } from "./output.js";
-import { closure, type Run } from "./run.js";
+import { type Run, reachable } from "./run.js";
 import { RunEnvironment, recognized } from "./run-environment.js";
 import type { RunRow } from "./tables.js";
 
-export interface Resumption {
+export interface ResumeOptions {
   id: string;
   /** Reruns these steps and their descendants. */
   from?: string[] | undefined;
   /** The steps in `from` have no timeout, and their actions are told. */
   debug?: boolean | undefined;
-  /** A person's word on a step that failed or waits. Without `output` it is skipped. */
+  /** A person's answer for a step that failed or waits. Without `output` it is skipped. */
   answer?: { step: string; output?: unknown } | undefined;
   env: Environment;
   /** Text in which to look for secrets that were sealed. */
@@ -26,9 +27,9 @@ export interface Resumption {
 const STUCK = ["failed", "waiting", "canceled", "retrying"] as const;
 
 /** Goes on from a failure, a wait or a cancel. Resolves once the steps that it rolled back have stopped. */
-export function resumeRun(engine: Engine, order: Resumption): Promise<RunRow> {
-  return intervene(engine, order.id, (tx, run) => {
-    const { callerEnv, texts } = engine.held.get(run.id) ?? RunEnvironment.recover(run.row);
+export function resumeRun(engine: Engine, order: ResumeOptions): Promise<RunRow> {
+  return changeRun(engine, order.id, (tx, run) => {
+    const { callerEnv, texts } = engine.environments.get(run.id) ?? RunEnvironment.recover(run.row);
     // Whoever answers for a step does not mean to change the run's variables.
     const env = order.answer ? { ...callerEnv, ...recognized(run.row, order.env) } : { ...callerEnv, ...order.env };
     const hidden = order.answer ? secretsIn(order.env) : [];
@@ -41,7 +42,7 @@ async function resume(
   tx: Transaction,
   engine: Engine,
   run: Run,
-  { from = [], debug = false, answer }: Resumption,
+  { from = [], debug = false, answer }: ResumeOptions,
   runEnvironment: RunEnvironment,
 ): Promise<void> {
   const { transitions } = engine;
@@ -60,20 +61,20 @@ async function resume(
 
   // Nothing is refused from here on.
   if (!isActive(run.row)) await reopenTasks(tx, [run.id]);
-  engine.held.set(run.id, runEnvironment);
+  engine.environments.set(run.id, runEnvironment);
   const { fingerprints: given } = run.row;
   const fingerprints = answered ? given : runEnvironment.fingerprints(Object.keys(given), given);
   transitions.setRun(tx, run, "running", { fingerprints, cursor: tx.seq(), dismissed: false });
   if (answered) transitions.complete(tx, answered, json ?? "null", json === undefined ? "skipped" : "succeeded");
 
-  for (const step of closure(roots, "dependents")) {
+  for (const step of reachable(roots, "dependents")) {
     const was = step.state;
     const fresh = { round: was.round + 1, failures: 0, error: null, startedAt: null };
     const debugged = debug && roots.includes(step);
     if (step.stored || debugged) transitions.reset(tx, step, { ...fresh, debug: debugged });
     await transitions.abandon(tx, step, was, "The step was rolled back.");
   }
-  // A word on one step is no leave to repeat another, whose effect may have happened.
+  // Answering one step must not rerun the others, whose effects may have happened.
   const targeted = answered !== undefined || roots.length > 0;
   for (const step of run.having(...STUCK)) {
     const { status, error } = step.state;
@@ -81,38 +82,4 @@ async function resume(
     if (!targeted || harmless) transitions.reset(tx, step, { failures: 0, error: null, startedAt: null });
     else if (status === "canceled" || (status === "failed" && run.halted)) transitions.hold(tx, step);
   }
-}
-
-/** Resolves once the run's processes have gone. A run that is already canceled stays so. */
-export function cancelRun(engine: Engine, id: string): Promise<RunRow> {
-  return intervene(engine, id, async (tx, run) => {
-    if (run.row.status === "canceled") return;
-    if (!isActive(run.row)) {
-      throw new RigError("invalid_transition", `The run has already ${run.row.status}.`, `See \`rig get ${id}\`.`);
-    }
-    const open = run.having("running", "retrying", "waiting").map((step) => ({ step, was: step.state }));
-    for (const { step } of open) engine.transitions.close(tx, step, "canceled");
-    engine.transitions.setRun(tx, run, "canceled");
-    for (const { step, was } of open) await engine.transitions.abandon(tx, step, was, "The run was canceled.");
-    await finishTasks(tx, [id]);
-  });
-}
-
-/** Commits a change to a run, and waits for the end of the attempts that it has made void. */
-async function intervene(
-  engine: Engine,
-  id: string,
-  change: (tx: Transaction, run: Run) => Promise<void>,
-): Promise<RunRow> {
-  let ended: Promise<void> | undefined;
-  const row = await engine.write(async (tx) => {
-    const run = await engine.activeRuns.find(tx, id);
-    await change(tx, run);
-    tx.afterCommit(() => {
-      ended = engine.attempts.endVoid(engine.activeRuns.runs.get(id) ?? run);
-    });
-    return run.row;
-  });
-  await ended;
-  return row;
 }

@@ -22,7 +22,7 @@ const WRITTEN = record("", {
 const found = new BoundedCache<string, string[]>(8);
 
 /** The secrets that a workflow or pipeline file spells out, as the value of a variable or a header. */
-export function writtenSecrets(source = ""): string[] {
+export function inlineSecrets(source = ""): string[] {
   const possible = isSecretName(source) || /authorization|cookie/i.test(source);
   if (!possible || !/\b(env|headers)["']?\s*:/.test(source)) return [];
   const read = (): string[] => {
