@@ -105,7 +105,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const messages = await startMessages(store, mesh, seats.registry, settings, log);
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
-  seats.registry.onPrompt((seat) => messages.guard.received(seat, 0));
+  seats.registry.onPrompt((seat) => messages.guard.resetChain(seat));
   const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages), timer, log);
   onStop(() => queue.stop());
   const workers = new Workers(store, queue, log);

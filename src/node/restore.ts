@@ -4,7 +4,7 @@ import { RigError } from "../api/errors.js";
 import type { Log } from "../base/log.js";
 import { readIdentity } from "../features/hosts/identity.js";
 import { forgetWhatWasWritten } from "../features/hosts/outbox.js";
-import { parkUndelivered } from "../features/messages/intervene.js";
+import { parkUndelivered } from "../features/messages/release.js";
 import { holdRestoredSteps } from "../features/runs/restored.js";
 import { loadBackup, verifyBackup, writeBackup } from "../platform/store/backup.js";
 import { Store } from "../platform/store/store.js";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { MessageRecall } from "../../src/api/gen/rigmesh/v1/messages.js";
+import { MessageCancel } from "../../src/api/gen/rigmesh/v1/messages.js";
 import { mintIdentity } from "../../src/features/hosts/identity.js";
 import { Mesh } from "../../src/features/hosts/mesh.js";
 import { HEARTBEAT_MS } from "../../src/features/hosts/wire.js";
@@ -10,7 +10,7 @@ import { FaultyProxy } from "../faults/proxy.js";
 import { log, openStore } from "../store/support.js";
 import { DATABASES } from "../support/host.js";
 
-const NOTE = { name: "note", codec: MessageRecall, work: true };
+const NOTE = { name: "note", codec: MessageCancel, work: true };
 
 // Only the heartbeat uses an interval, so these tests decide when it beats.
 beforeEach(() => vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] }));

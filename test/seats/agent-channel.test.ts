@@ -53,10 +53,10 @@ test("a node that stops between the handover and the receipt leaves the next to 
 
   const next = bench.seat(plan);
   await next.occupy(seat.pane);
-  expect(await next.recall("key")).toBe("no");
+  expect(await next.wasDelivered("key")).toBe("no");
   const again = next.deliver(message);
   say({ prompt: "id" });
-  expect([await again, await next.recall("key"), posted]).toEqual([{ status: "delivered" }, "yes", ["hello"]]);
+  expect([await again, await next.wasDelivered("key"), posted]).toEqual([{ status: "delivered" }, "yes", ["hello"]]);
 });
 
 test("an idle agent that gives no receipt leaves the message unconfirmed, with one copy", async () => {

@@ -176,10 +176,10 @@ describe("after the node has died", () => {
 
   test("the pane says whether a delivery went in", async () => {
     const seat = await bench.start();
-    expect(await seat.recall("from-an-earlier-launch")).toBe("unknown");
+    expect(await seat.wasDelivered("from-an-earlier-launch")).toBe("unknown");
     await bench.offer(seat, "in", { key: "went-in" });
     const found = await findAgain(seat);
-    expect([await found.recall("went-in"), await found.recall("next")]).toEqual(["yes", "no"]);
+    expect([await found.wasDelivered("went-in"), await found.wasDelivered("next")]).toEqual(["yes", "no"]);
   });
 
   test("a command that was cut off half way types nothing", async () => {

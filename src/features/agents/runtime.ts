@@ -111,7 +111,7 @@ export function agentRuntime(agent: Agent): Runtime {
     connect: (pane, seat, changed, { home, prompted }) =>
       new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted),
 
-    recall(home, seat, key) {
+    wasDelivered(home, seat, key) {
       const { handed } = new Journal(agentFolder(home, seat.name)).report;
       // "no" leads to another `deliver`, which takes up the same handover and does not make a new one.
       return handed?.key === key ? (wasReceived(handed) ? "yes" : "no") : undefined;

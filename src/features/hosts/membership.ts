@@ -8,7 +8,7 @@ import { sha256 } from "../../base/secrets.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { normalizeUrl } from "./dial.js";
 import type { Link } from "./link.js";
-import { answerPairing, type Party, pairWith } from "./pairing.js";
+import { answerPairing, type HostKey, pairWith } from "./pairing.js";
 import type { PeerStream } from "./protocol.js";
 import type { LinkContext } from "./session.js";
 import { peers, spentKeys } from "./tables.js";
@@ -31,7 +31,7 @@ export class Membership {
   /** Called in the commit that removes a host, for state that only that host could have moved on. */
   readonly onRemove: Array<(tx: Transaction, peerId: string) => Promise<void>> = [];
   /** Changes run one at a time, because each is checked against the registry in memory. */
-  readonly #inTurn = mutex();
+  readonly #exclusive = mutex();
 
   constructor(private readonly context: Context) {}
 
@@ -39,7 +39,7 @@ export class Membership {
     const { registry } = this.context;
     const url = normalizeUrl(request.url);
     const wanted = request.id === undefined ? undefined : checkHostId(request.id);
-    const vet = ({ id, certificate }: Party): void => {
+    const checkServer = ({ id, certificate }: HostKey): void => {
       if (wanted !== undefined && wanted !== id && looksGenerated(wanted)) {
         throw new RigError(
           "host_id_mismatch",
@@ -49,9 +49,9 @@ export class Membership {
       }
       registry.checkNewcomer(id, certificate, wanted);
     };
-    const server = await this.prove(url, request.key, vet);
+    const server = await this.prove(url, request.key, checkServer);
     const alreadyLinked = await this.#change((tx) => {
-      vet(server);
+      checkServer(server);
       const known = registry.get(server.id);
       const aliases = [...new Set([...(known?.aliases ?? []), wanted ?? server.id])].filter(
         (name) => name !== server.id,
@@ -68,10 +68,10 @@ export class Membership {
   }
 
   /** Pairs with the host at `url`, which stores us. We store nothing. `key` is from `pairingKeyFrom`. */
-  async prove(url: string, key: string, vet: (server: Party) => void): Promise<Party> {
+  async prove(url: string, key: string, checkServer: (server: HostKey) => void): Promise<HostKey> {
     const { self, settings } = this.context;
     const bind = { port: settings.port, loopbackOnly: isLoopback(settings.host) };
-    return pairWith(self, { url, key, bind, vet });
+    return pairWith(self, { url, key, bind, checkServer });
   }
 
   answer(stream: PeerStream, remoteAddress: string): Promise<void> {
@@ -105,7 +105,7 @@ export class Membership {
   }
 
   remove(host: string, force: boolean): Promise<RemoveHostResponse> {
-    return this.#inTurn(async () => {
+    return this.#exclusive(async () => {
       const { store, registry, outbox, settings } = this.context;
       const link = this.context.link(host);
       const { id } = link.peer;
@@ -149,7 +149,7 @@ export class Membership {
 
   #insert(
     tx: Transaction,
-    { id, certificate }: Party,
+    { id, certificate }: HostKey,
     details: { url: string | null; aliases: string[]; tokenPointer: string | null },
   ): void {
     this.context.registry.insert(tx, {
@@ -164,7 +164,7 @@ export class Membership {
   }
 
   #change<T>(work: (tx: Transaction) => T | Promise<T>): Promise<T> {
-    return this.#inTurn(() => this.context.store.write(work));
+    return this.#exclusive(() => this.context.store.write(work));
   }
 }
 

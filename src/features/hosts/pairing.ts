@@ -10,12 +10,12 @@ import { checkProtocol, PeerRpc, type PeerStream, PROTOCOL } from "./protocol.js
 
 export const PAIRING_TIMEOUT_MS = 10_000;
 
-export interface Party {
+export interface HostKey {
   id: string;
   certificate: string;
 }
 
-type Introduced = Party & { nonce: string };
+type Introduced = HostKey & { nonce: string };
 
 /**
  * Covers both certificates, so it is worthless to a host in the middle; both nonces, so it cannot be replayed; and
@@ -40,11 +40,11 @@ function wrongToken(host: string): RigError {
   );
 }
 
-function conversation(stream: PeerStream): { say(step: Partial<PairStep>): void; hear(): Promise<PairStep> } {
+function stepsOn(stream: PeerStream): { send(step: Partial<PairStep>): void; receive(): Promise<PairStep> } {
   const steps: AsyncIterator<PairStep> = stream[Symbol.asyncIterator]();
   return {
-    say: (step) => stream.write(PairStep.fromPartial({ ...step, protocol: PROTOCOL })),
-    hear: async () => {
+    send: (step) => stream.write(PairStep.fromPartial({ ...step, protocol: PROTOCOL })),
+    receive: async () => {
       const { value, done } = await steps.next();
       if (done) throw new Error("it hung up");
       checkProtocol(value.protocol);
@@ -59,25 +59,25 @@ export interface PairingRequest {
   /** Where this node listens. */
   bind: { port: number; loopbackOnly: boolean };
   /** May refuse the server, which has then learned nothing and stored nothing. */
-  vet(server: Party): void;
+  checkServer(server: HostKey): void;
 }
 
 /** The caller's half. Resolves to the server once each side has proved to the other that it knows the token. */
-export async function pairWith(self: Identity, { url, key, bind, vet }: PairingRequest): Promise<Party> {
+export async function pairWith(self: Identity, { url, key, bind, checkServer }: PairingRequest): Promise<HostKey> {
   const certificate = await fetchCertificate(url);
   if (fingerprintOf(certificate) === fingerprintOf(self.certificate)) {
     throw new RigError("host_is_self", `${url} is this host (${self.id}).`, "Give the address of the other host.");
   }
   const { stream, hangUp } = dial(self, { url, certificate }, PeerRpc.pair, Date.now() + PAIRING_TIMEOUT_MS);
-  const { say, hear } = conversation(stream);
+  const { send, receive } = stepsOn(stream);
   try {
     const caller = introduce(self);
-    say({ ...caller, ...bind, hostId: caller.id });
-    const { hostId, nonce } = await hear();
+    send({ ...caller, ...bind, hostId: caller.id });
+    const { hostId, nonce } = await receive();
     const server = { id: checkHostId(hostId), certificate, nonce };
-    vet(server);
-    say({ proof: proof(key, "caller", caller, server) });
-    if (!sameSecret((await hear()).proof, proof(key, "server", caller, server))) throw wrongToken(server.id);
+    checkServer(server);
+    send({ proof: proof(key, "caller", caller, server) });
+    if (!sameSecret((await receive()).proof, proof(key, "server", caller, server))) throw wrongToken(server.id);
     return server;
   } catch (error) {
     if (error instanceof RigError) throw error;
@@ -99,10 +99,10 @@ export async function answerPairing(
   self: Identity,
   key: string | undefined,
   stream: PeerStream,
-  admit: (caller: Party, bind: PairingRequest["bind"]) => Promise<void>,
+  admit: (caller: HostKey, bind: PairingRequest["bind"]) => Promise<void>,
 ): Promise<void> {
-  const { say, hear } = conversation(stream);
-  const first = await hear();
+  const { send, receive } = stepsOn(stream);
+  const first = await receive();
   if (key === undefined) {
     throw new RigError(
       "pairing_closed",
@@ -114,8 +114,8 @@ export async function answerPairing(
   const certificate = new X509Certificate(first.certificate).toString();
   const caller = { id: checkHostId(first.hostId), certificate, nonce: first.nonce };
   const server = introduce(self);
-  say({ hostId: server.id, nonce: server.nonce });
-  if (!sameSecret((await hear()).proof, proof(key, "caller", caller, server))) throw wrongToken(self.id);
+  send({ hostId: server.id, nonce: server.nonce });
+  if (!sameSecret((await receive()).proof, proof(key, "caller", caller, server))) throw wrongToken(self.id);
   await admit(caller, first);
-  say({ proof: proof(key, "server", caller, server) });
+  send({ proof: proof(key, "server", caller, server) });
 }

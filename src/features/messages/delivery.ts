@@ -19,7 +19,7 @@ const IS_DUE = sql`stage in ('due', 'handing')`;
 /** Only the newest messages are told a new reason: the senders of older ones have long stopped waiting. */
 const REASONS_REFRESHED = 200;
 
-const heads = prepared((db) =>
+const oldestDue = prepared((db) =>
   db
     .select()
     .from(messages)
@@ -28,20 +28,20 @@ const heads = prepared((db) =>
       from unnest(${sql.placeholder("seats")}::text[]) wanted))`),
 );
 
-interface Turn {
+interface Step {
   seat: string;
-  courier: Courier;
+  delivery: SeatDelivery;
   /** Whether to begin the next. */
   begin: boolean;
 }
 
-interface Courier {
+interface SeatDelivery {
   loop: Loop;
   /** How the last delivery ended. Kept until it is committed, so that an outage does not lose a known outcome. */
   finished?: { message: Message; outcome: DeliveryOutcome } | undefined;
-  /** The last turn failed, and may have been committed all the same. */
+  /** The last step failed, and may have been committed all the same. */
   inDoubt?: boolean;
-  /** The key of a message that a turn marked `handing`, for as long as it is certain not to have been handed over. */
+  /** The key of a message that a step marked `handing`, for as long as it is certain not to have been handed over. */
   unsent?: string | undefined;
   /** The blocker that the seat's waiting messages already show. */
   heldFor?: string | undefined;
@@ -52,9 +52,9 @@ interface Courier {
  * one found in that stage is never sent blindly: the seat is asked whether it has it.
  */
 export class Delivery {
-  readonly #couriers = new Map<string, Courier>();
+  readonly #deliveries = new Map<string, SeatDelivery>();
   readonly #scan: Loop;
-  readonly #turn: (turn: Turn) => Promise<Message | undefined>;
+  readonly #step: (step: Step) => Promise<Message | undefined>;
   #stopped = false;
 
   constructor(
@@ -63,86 +63,89 @@ export class Delivery {
     private readonly guard: LoopGuard,
     private readonly log: Log,
   ) {
-    this.#turn = store.operation((tx, turns: Turn[]) => this.#takeTurns(tx, turns));
+    this.#step = store.operation((tx, steps: Step[]) => this.#commitSteps(tx, steps));
     this.#scan = new Loop("waiting messages", log, async () => {
       for (const { seat } of await store.db.selectDistinct({ seat: messages.seat }).from(messages).where(IS_DUE))
         this.#wake(seat);
     });
     messageStore.on("arrive", (seat) => this.#wake(seat));
-    messageStore.seats.onChange((seat) => this.#couriers.get(seat)?.loop.wake());
+    messageStore.seats.onChange((seat) => this.#deliveries.get(seat)?.loop.wake());
     store.on("recover", () => this.#scan.wake());
     this.#scan.wake();
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    await Promise.all([this.#scan, ...[...this.#couriers.values()].map(({ loop }) => loop)].map((loop) => loop.stop()));
+    await Promise.all(
+      [this.#scan, ...[...this.#deliveries.values()].map(({ loop }) => loop)].map((loop) => loop.stop()),
+    );
   }
 
   #wake(seat: string): void {
     if (this.#stopped) return;
-    const courier: Courier = ensure(this.#couriers, seat, () => ({
-      loop: new Loop(`delivery to ${seat}`, this.log, () => this.#deliverAll(seat, courier)),
+    const delivery: SeatDelivery = ensure(this.#deliveries, seat, () => ({
+      loop: new Loop(`delivery to ${seat}`, this.log, () => this.#deliverAll(seat, delivery)),
     }));
-    courier.loop.wake();
+    delivery.loop.wake();
   }
 
-  async #deliverAll(seat: string, courier: Courier): Promise<void> {
+  async #deliverAll(seat: string, delivery: SeatDelivery): Promise<void> {
     const { seats } = this.messageStore;
-    if (courier.heldFor !== undefined && courier.heldFor === this.messageStore.seats.blocker(seat)) return;
-    courier.heldFor = undefined;
+    if (delivery.heldFor !== undefined && delivery.heldFor === this.messageStore.seats.blocker(seat)) return;
+    delivery.heldFor = undefined;
     for (;;) {
       const blocker =
-        courier.finished?.outcome.status === "held"
-          ? courier.finished.outcome.reason
+        delivery.finished?.outcome.status === "held"
+          ? delivery.finished.outcome.reason
           : this.messageStore.seats.blocker(seat);
       const stopping = this.#stopped;
-      const message = await this.#turn({ seat, courier, begin: !blocker && !stopping }).catch((error) => {
-        courier.inDoubt = true;
+      const message = await this.#step({ seat, delivery, begin: !blocker && !stopping }).catch((error) => {
+        delivery.inDoubt = true;
         throw error;
       });
-      courier.inDoubt = false;
-      courier.finished = undefined;
+      delivery.inDoubt = false;
+      delivery.finished = undefined;
       if (!message || stopping) return;
 
       if (message.stage === "handing") {
-        const outcome = RECALLED[courier.unsent === message.key ? "no" : await seats.recall(seat, message.key)];
-        if (outcome) courier.finished = { message, outcome };
+        const outcome =
+          OUTCOME_IF_DELIVERED[delivery.unsent === message.key ? "no" : await seats.wasDelivered(seat, message.key)];
+        if (outcome) delivery.finished = { message, outcome };
         else await this.store.write((tx) => tx.update(messages, message.key, { stage: "due" }));
       } else if (blocker) {
         await this.store.write((tx) => this.#hold(tx, seat, blocker));
-        courier.heldFor = blocker;
+        delivery.heldFor = blocker;
         return;
       } else {
-        courier.unsent = undefined;
+        delivery.unsent = undefined;
         // Before the delivery, because the seat may answer before it ends.
-        this.guard.received(seat, message.chain);
+        this.guard.recordDelivery(seat, message.chain);
         const raw = message.kind === "raw";
         const text = raw ? message.body : renderEnvelope(message);
         const outcome = await seats.deliver(seat, { key: message.key, shortId: shortId(message.id), text, raw });
-        courier.finished = { message, outcome };
+        delivery.finished = { message, outcome };
       }
     }
   }
 
   /** Ends each seat's last delivery and begins its next in one commit. A message is returned as it was found. */
-  async #takeTurns(tx: Transaction, turns: Turn[]): Promise<Array<Message | undefined>> {
+  async #commitSteps(tx: Transaction, steps: Step[]): Promise<Array<Message | undefined>> {
     const doubted = await loadMessages(
       tx.db,
-      turns.flatMap(({ courier: { inDoubt, finished } }) => (inDoubt && finished ? finished.message.key : [])),
+      steps.flatMap(({ delivery: { inDoubt, finished } }) => (inDoubt && finished ? finished.message.key : [])),
     );
-    const finished = turns.flatMap(({ courier: { inDoubt, finished } }) => {
+    const finished = steps.flatMap(({ delivery: { inDoubt, finished } }) => {
       if (!finished || (inDoubt && doubted.get(finished.message.key)?.stage !== "handing")) return [];
       return this.messageStore.advance(tx, finished.message, finished.outcome);
     });
     await bounce(tx, this.messageStore, finished);
-    const next = indexBy(await heads(tx.db).execute({ seats: turns.map(({ seat }) => seat) }), ({ seat }) => seat);
-    return turns.map(({ seat, courier, begin }) => {
+    const next = indexBy(await oldestDue(tx.db).execute({ seats: steps.map(({ seat }) => seat) }), ({ seat }) => seat);
+    return steps.map(({ seat, delivery, begin }) => {
       const message = next.get(seat);
       if (begin && message?.stage === "due") {
         tx.update(messages, message.key, { stage: "handing" });
         // Not after the commit: it is needed just when the commit's answer is lost.
-        courier.unsent = message.key;
+        delivery.unsent = message.key;
       }
       return message;
     });
@@ -156,7 +159,7 @@ export class Delivery {
   }
 }
 
-const RECALLED: Record<"yes" | "no" | "unknown", DeliveryOutcome | undefined> = {
+const OUTCOME_IF_DELIVERED: Record<"yes" | "no" | "unknown", DeliveryOutcome | undefined> = {
   yes: { status: "delivered" },
   no: undefined,
   unknown: {

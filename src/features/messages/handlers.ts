@@ -6,16 +6,16 @@ import type { Identity } from "../hosts/identity.js";
 import type { Messages } from "./messages.js";
 
 export function messageRoutes({
-  messages: { sending, mailbox },
+  messages: { sender, mailbox },
   self,
 }: {
   messages: Messages;
   self: Identity;
 }): Route[] {
   return [
-    route(MessageRpc.send, (request, call) => sending.send(request, call.caller, () => call.signal)),
+    route(MessageRpc.send, (request, call) => sender.send(request, call.caller, () => call.signal)),
     route(MessageRpc.broadcast, async (request, call) => ({
-      receipts: await sending.broadcast(request, call.caller, () => call.signal),
+      receipts: await sender.broadcast(request, call.caller, () => call.signal),
     })),
     route(MessageRpc.history, (request) =>
       pageThrough([(before, limit) => mailbox.history(checkBareSeat(request.seat, self.id), before, limit)], request),

@@ -46,8 +46,12 @@ export class LoopGuard {
     return { chain };
   }
 
-  /** With a chain of 0: a person spoke to the seat, or its queue changed. */
-  received(seat: string, chain: number): void {
+  /** A person spoke to the seat, or it worked on its queue, so its next message starts a new chain. */
+  resetChain(seat: string): void {
+    this.recordDelivery(seat, 0);
+  }
+
+  recordDelivery(seat: string, chain: number): void {
     if (chain > 0 || this.#seats.has(seat)) this.#record(seat).received = chain;
   }
 

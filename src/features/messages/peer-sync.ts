@@ -1,6 +1,6 @@
 import { and, eq } from "drizzle-orm";
 import { attempt, oneOf, RigError } from "../../api/errors.js";
-import { type MessageRecall, type MessageRecord, MessageReport } from "../../api/gen/rigmesh/v1/messages.js";
+import { type MessageCancel, type MessageRecord, MessageReport } from "../../api/gen/rigmesh/v1/messages.js";
 import { checkSeatName } from "../../api/names.js";
 import { needsManage } from "../../api/remote.js";
 import { decode, encode } from "../../api/rpc.js";
@@ -15,7 +15,7 @@ import { IS_OPEN } from "./mailbox.js";
 import { type Draft, loadMessages, loadParts, messageKey, newMessage, reportOf, sameContent } from "./message.js";
 import { isFinal, type MessageStore, type Progress, partOf } from "./message-store.js";
 import { bounce } from "./notices.js";
-import { MESSAGE, MESSAGE_RECALL, MESSAGE_REPORT } from "./records.js";
+import { MESSAGE, MESSAGE_CANCEL, MESSAGE_REPORT } from "./records.js";
 import { checkDraft, idReuse } from "./send.js";
 import { type Message, messages } from "./tables.js";
 
@@ -23,16 +23,21 @@ import { type Message, messages } from "./tables.js";
 const YEAR_10000 = 253_402_300_800_000;
 
 /** Messages between hosts: what we do with a peer's, and with its word on ours. */
-export function exchangeMessages(messageStore: MessageStore): void {
+export function registerMessageRecords(messageStore: MessageStore): void {
   const { handlers, membership } = messageStore.mesh;
   const settle = (tx: Transaction, _peer: string, settlements: Settlement[]): Promise<void> =>
     settleSent(tx, messageStore, settlements);
-  handlers.register(MESSAGE, { receive: (tx, peer, arrivals) => receive(tx, messageStore, peer, arrivals), settle });
-  handlers.register(MESSAGE_RECALL, {
-    receive: (tx, peer, arrivals) => recall(tx, messageStore, peer, arrivals),
+  handlers.register(MESSAGE, {
+    receive: (tx, peer, arrivals) => receiveMessages(tx, messageStore, peer, arrivals),
     settle,
   });
-  handlers.register(MESSAGE_REPORT, { receive: (tx, peer, arrivals) => hear(tx, messageStore, peer, arrivals) });
+  handlers.register(MESSAGE_CANCEL, {
+    receive: (tx, peer, arrivals) => receiveCancels(tx, messageStore, peer, arrivals),
+    settle,
+  });
+  handlers.register(MESSAGE_REPORT, {
+    receive: (tx, peer, arrivals) => applyReports(tx, messageStore, peer, arrivals),
+  });
   membership.onRemove.push(async (tx, peerId) => {
     const away = and(IS_OPEN, eq(messages.stage, "away"), eq(messages.host, peerId));
     const left = await tx.db.select().from(messages).where(away);
@@ -63,7 +68,7 @@ function draftFrom(record: MessageRecord, peer: Peer, self: string): Draft {
 }
 
 /** Each is answered with its status, also when it is a repeat: the report of a change may have overtaken a lost ack. */
-async function receive(
+async function receiveMessages(
   tx: Transaction,
   messageStore: MessageStore,
   peer: Peer,
@@ -94,11 +99,11 @@ async function receive(
 }
 
 /** The sender took the message's own record out of its outbox first, so one that we lack can no longer arrive. */
-async function recall(
+async function receiveCancels(
   tx: Transaction,
   messageStore: MessageStore,
   peer: Peer,
-  arrivals: Arrival<MessageRecall>[],
+  arrivals: Arrival<MessageCancel>[],
 ): Promise<Buffer[]> {
   const cancel = (message: Message): Message =>
     message.stage === "due" || message.stage === "parked"
@@ -120,7 +125,7 @@ function progressIn({ status, reason }: MessageReport): Progress {
   return { status: oneOf("message status", status, MESSAGE_STATUSES), reason };
 }
 
-async function hear(
+async function applyReports(
   tx: Transaction,
   messageStore: MessageStore,
   peer: Peer,

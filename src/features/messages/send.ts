@@ -17,7 +17,7 @@ interface Submission {
   hold: string | undefined;
 }
 
-interface Patience {
+interface WaitOptions {
   waitMs: number;
   verify: boolean;
 }
@@ -37,7 +37,7 @@ export function idReuse(id: string): RigError {
 }
 
 /** Messages and broadcasts from callers on this host. */
-export class Sending {
+export class MessageSender {
   readonly #submit: (submission: Submission) => Promise<Placed>;
 
   constructor(
@@ -74,18 +74,18 @@ export class Sending {
     return (message.parts === null ? [message] : parts).map(receiptOf);
   }
 
-  async #post(draft: Draft, caller: Caller, patience: Patience, signal: () => AbortSignal): Promise<Placed> {
+  async #post(draft: Draft, caller: Caller, wait: WaitOptions, signal: () => AbortSignal): Promise<Placed> {
     checkDraft(draft);
     const { chain, hold } = this.guard.admit(caller);
     const submission = { draft: { ...draft, chain }, hold };
-    if (patience.waitMs === 0) return this.#submit(submission);
-    const placed = await this.#follow(submission, patience, signal());
+    if (wait.waitMs === 0) return this.#submit(submission);
+    const placed = await this.#follow(submission, wait, signal());
     if (placed.message.failure !== null) throw RigError.parse(placed.message.failure);
     return placed;
   }
 
   /** Stores the message, then waits until its fate is known or the time is up. */
-  async #follow(submission: Submission, { waitMs, verify }: Patience, signal: AbortSignal): Promise<Placed> {
+  async #follow(submission: Submission, { waitMs, verify }: WaitOptions, signal: AbortSignal): Promise<Placed> {
     const { mesh, watchers, self } = this.messageStore;
     const key = messageKey(submission.draft.id, self);
     // A seat that is starting is likely to be ready within the wait.

@@ -12,8 +12,9 @@ interface Dependencies {
   queue: Queue;
 }
 
-export function outboxRoutes({ store, messages: { mailbox, intervention }, queue }: Dependencies): Route[] {
+export function outboxRoutes({ store, messages, queue }: Dependencies): Route[] {
   const { itemStore } = queue;
+  const { mailbox } = messages;
   return [
     route(OutboxRpc.list, (request) =>
       pageThrough([(after, limit) => mailbox.undelivered(after, limit), itemsInTransit(store.db, itemStore)], request),
@@ -21,9 +22,9 @@ export function outboxRoutes({ store, messages: { mailbox, intervention }, queue
     route(OutboxRpc.cancel, async ({ id, waitMs }, call) => {
       const item = id.includes("@") ? undefined : await queue.find(id);
       if (item && !itemStore.decides(item))
-        return describeOffer(itemStore, await queue.recall(id, call.caller, undefined, waitMs));
-      return mailbox.describe(await intervention.cancel(id, call.caller, waitMs));
+        return describeOffer(itemStore, await queue.cancelRemote(id, call.caller, undefined, waitMs));
+      return mailbox.describe(await messages.cancel(id, call.caller, waitMs));
     }),
-    route(OutboxRpc.release, async ({ id }, call) => ({ count: await intervention.release(id, call.caller) })),
+    route(OutboxRpc.release, async ({ id }, call) => ({ count: await messages.release(id, call.caller) })),
   ];
 }

@@ -49,7 +49,7 @@ export async function createItems(
  * Runs `write`, which stores the item `id`, and gives that item's host up to `waitMs` to take it. A refusal in that
  * time is thrown, and leaves no copy behind; a later one reaches the source as a message.
  */
-export async function offer<T extends { created: ItemRow }>(
+export async function writeAndAwaitHost<T extends { created: ItemRow }>(
   store: Store,
   itemStore: ItemStore,
   to: { id: string; host: string; waitMs: number },
@@ -79,14 +79,14 @@ export async function offer<T extends { created: ItemRow }>(
     return { refusal: RigError.parse(copy.result ?? "") };
   });
   // Another call with this id has taken the refusal and its copy away, so this one must ask for itself.
-  if (!outcome) return offer(store, itemStore, to, write);
+  if (!outcome) return writeAndAwaitHost(store, itemStore, to, write);
   if ("refusal" in outcome) throw outcome.refusal;
   return { ...written, ...outcome };
 }
 
 export type Create = (request: CreateItemRequest, caller: Caller) => Promise<CreateItemResponse>;
 
-export function creating(store: Store, itemStore: ItemStore): Create {
+export function createItemOperation(store: Store, itemStore: ItemStore): Create {
   const create = store.operation((tx, drafts: ItemDraft[]) =>
     createItems(
       tx,
@@ -96,7 +96,7 @@ export function creating(store: Store, itemStore: ItemStore): Create {
   );
   return async (request, caller) => {
     const to = itemStore.mesh.locate(request.destination, "refused");
-    if (caller.inSeat) itemStore.messages.guard.received(caller.seat, 0);
+    if (caller.inSeat) itemStore.messages.guard.resetChain(caller.seat);
     const { id, body, summary, priority, tier, tags, expiresAt, taskId, waitMs } = request;
     const draft = {
       id,
@@ -111,7 +111,7 @@ export function creating(store: Store, itemStore: ItemStore): Create {
       taskId,
       quiet: request.noNudge,
     };
-    const { created, queued } = await offer(store, itemStore, { id, host: to.host, waitMs }, async () => ({
+    const { created, queued } = await writeAndAwaitHost(store, itemStore, { id, host: to.host, waitMs }, async () => ({
       created: await create(draft),
     }));
     return { item: toItem(created), queued, namesakes: itemStore.mesh.namesakes(request.destination) };

@@ -8,7 +8,7 @@ import { filterFrom, newestItems } from "./list.js";
 import type { Queue } from "./queue.js";
 
 /** How long the cancellation of an item on another host waits for that host's word. */
-const RECALL_WAIT_MS = 2000;
+const CANCEL_WAIT_MS = 2000;
 
 export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): Route[] {
   const { itemStore } = queue;
@@ -28,7 +28,7 @@ export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): R
       const { item, elsewhere } = await queue.change(request, call.caller);
       if (!elsewhere) return toItem(item);
       if (request.state !== "canceled" || call.peer) return forward(item.host);
-      return toItem(await queue.recall(item.id, call.caller, request.note, RECALL_WAIT_MS));
+      return toItem(await queue.cancelRemote(item.id, call.caller, request.note, CANCEL_WAIT_MS));
     }),
     route(QueueRpc.next, async ({ count, waitMs }, call) => ({
       items: (await queue.next(call.caller, count, waitMs, call.signal)).map(toItem),

@@ -5,13 +5,13 @@ import { notRelayed } from "../../api/remote.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkNote } from "./change.js";
-import { offer } from "./create.js";
+import { writeAndAwaitHost } from "./create.js";
 import { idReuse, itemNotFound, loadItems, newItem, priorityOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import type { ItemRow } from "./tables.js";
 import { transition } from "./transitions.js";
 
-interface Handed {
+interface HandoffResult {
   closed: ItemRow;
   created: ItemRow;
 }
@@ -22,24 +22,27 @@ export async function handoff(
   itemStore: ItemStore,
   request: HandoffRequest,
   caller: Caller,
-): Promise<Handed & { queued: boolean }> {
+): Promise<HandoffResult & { queued: boolean }> {
   const to = itemStore.mesh.locate(request.to, "refused");
   if (caller.host !== itemStore.self && to.host !== itemStore.self && to.host !== caller.host)
     throw notRelayed(itemStore.self, to.host);
   checkNote(request.note);
-  if (caller.inSeat) itemStore.messages.guard.received(caller.seat, 0);
-  return offer(store, itemStore, { id: checkId(request.successorId), host: to.host, waitMs: request.waitMs }, () =>
-    store.write((tx) => hand(tx, itemStore, request, to, caller)),
+  if (caller.inSeat) itemStore.messages.guard.resetChain(caller.seat);
+  return writeAndAwaitHost(
+    store,
+    itemStore,
+    { id: checkId(request.successorId), host: to.host, waitMs: request.waitMs },
+    () => store.write((tx) => handOff(tx, itemStore, request, to, caller)),
   );
 }
 
-async function hand(
+async function handOff(
   tx: Transaction,
   itemStore: ItemStore,
   request: HandoffRequest,
   to: Address,
   caller: Caller,
-): Promise<Handed> {
+): Promise<HandoffResult> {
   const { id, successorId, note, attempt } = request;
   const stored = await loadItems(tx.db, [id, successorId]);
   const [before, earlier] = [stored.get(id), stored.get(successorId)];

@@ -9,11 +9,11 @@ import type { Mesh } from "../hosts/mesh.js";
 import type { Messages } from "../messages/messages.js";
 import type { SeatDirectory, SeatEntry } from "../seats/directory.js";
 import { awaitsSuccessor, lastTransition, priorityOf, sourceOf, toItem } from "./item.js";
+import { ItemCounts } from "./item-counts.js";
 import { noticesFor, nudgeFor } from "./notices.js";
 import { ITEM, ITEM_PROGRESS } from "./records.js";
 import { checkInput } from "./schemas.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
-import { Tally } from "./tally.js";
 import { type Actor, type Change, transition } from "./transitions.js";
 
 /** `before` is undefined for a new item. */
@@ -21,7 +21,7 @@ export interface ItemChange {
   before: ItemRow | undefined;
   after: ItemRow;
   /** Whom the notices of it are from, if not from whoever made the change. */
-  signer?: Address;
+  noticeSender?: Address;
 }
 
 const blockedBy = prepared((db) =>
@@ -34,7 +34,7 @@ const blockedBy = prepared((db) =>
 /** Every write to an item goes through here, so its row, history, event, nudge and outbox record commit together. */
 export class ItemStore {
   readonly self: string;
-  readonly tally: Tally;
+  readonly counts: ItemCounts;
   /** By destination: an item has become pending. */
   readonly pending = new Waiters();
   /** By id: another host has accepted the item, or refused it. */
@@ -50,7 +50,7 @@ export class ItemStore {
     readonly messages: Messages,
   ) {
     this.self = mesh.self.id;
-    this.tally = new Tally(this.self);
+    this.counts = new ItemCounts(this.self);
   }
 
   actor(caller: Caller): Actor {
@@ -80,7 +80,7 @@ export class ItemStore {
   /** The pending items that a seat could take, its pool's included. */
   pendingFor(seat: string): number {
     const pool = this.seats.find(seat)?.pool;
-    return this.tally.count("pending", seat) + (pool === undefined ? 0 : this.tally.count("pending", pool));
+    return this.counts.count("pending", seat) + (pool === undefined ? 0 : this.counts.count("pending", pool));
   }
 
   /** A change that the node makes on its own. */
@@ -94,8 +94,8 @@ export class ItemStore {
     // First, because it reads: a read after the rows are staged would cost the commit another round trip.
     await this.messages.notify(
       tx,
-      changes.flatMap(({ before, after, signer }) => {
-        if (before) return noticesFor(before, after, this.self, signer);
+      changes.flatMap(({ before, after, noticeSender }) => {
+        if (before) return noticesFor(before, after, this.self, noticeSender);
         return after.host === this.self ? nudgeFor(after) : [];
       }),
     );
@@ -111,8 +111,8 @@ export class ItemStore {
     }
     tx.afterCommit(() => {
       for (const { before, after } of changes) {
-        if (before) this.tally.add(before, -1);
-        this.tally.add(after, 1);
+        if (before) this.counts.add(before, -1);
+        this.counts.add(after, 1);
         if (before && after.host !== this.self) this.progress.notify(after.id);
       }
       const filled = changes.filter(({ after }) => after.state === "pending" && after.host === this.self);

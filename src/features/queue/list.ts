@@ -21,7 +21,7 @@ export interface ItemFilter {
 const texts = (values: readonly string[]): SQL => sql`unnest(${sql.param(values)}::text[])`;
 
 /** Looking up one name in every state and urgency costs about as much as reading this many rows in order. */
-const ROWS_A_NAME = 4;
+const ROWS_PER_NAME = 4;
 
 /** The newest matching items below `before`. The cost is the same at any table size. */
 export async function newestItems(
@@ -38,15 +38,15 @@ export async function newestItems(
   if (!destinations && !sources) return ofEachState(sql`select id, seq, size from ${items} where ${wanted}`);
 
   const [to, from] = [destinations ?? [], sources ?? []];
-  const patience = ROWS_A_NAME * (to.length + from.length);
-  if (patience > limit) {
-    // A big rig's items are usually among the host's newest. Once patience runs out any row is let through, so a
-    // page with no stranger in it has missed nothing.
+  const scanLimit = ROWS_PER_NAME * (to.length + from.length);
+  if (scanLimit > limit) {
+    // A big rig's items are usually among the host's newest. The scan filters the newest `scanLimit` rows of each
+    // state and lets every older row pass, so it stops soon. The page is complete if all of its rows match the filter.
     const page = await ofEachState(sql`
       select id, seq, size from (
         select id, seq, size, destination, source_seat, row_number() over (order by seq desc rows unbounded preceding)
         from ${items} where ${wanted}) latest
-      where row_number > ${patience} or destination in (select ${texts(to)}) or source_seat in (select ${texts(from)})`);
+      where row_number > ${scanLimit} or destination in (select ${texts(to)}) or source_seat in (select ${texts(from)})`);
     if (page.rows.every((row) => to.includes(row.destination) || from.includes(row.sourceSeat))) return page;
   }
 

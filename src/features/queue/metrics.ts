@@ -14,19 +14,19 @@ interface Dependencies {
 /** Copies of items that live elsewhere are left out, so that a sum over hosts counts each item once. */
 export function queueMetrics(make: Instruments, { queue: { itemStore }, self, store }: Dependencies): void {
   make.gauge({ name: "rig_queue_items", help: "Open items that live on this host.", label: "state" }, () =>
-    OPEN_STATES.map((state): Reading => [state, itemStore.tally.count(state)]),
+    OPEN_STATES.map((state): Reading => [state, itemStore.counts.count(state)]),
   );
   make.gauge({ name: "rig_queue_oldest_age_seconds", help: "Age of the oldest open item.", label: "state" }, () =>
     Promise.all(
       OPEN_STATES.map(async (state): Promise<Reading> => {
-        const destinations = itemStore.tally.destinations(state);
+        const destinations = itemStore.counts.destinations(state);
         return [state, destinations.length && secondsSince(await oldestCreatedAt(store.db, destinations, state))];
       }),
     ),
   );
   make.gauge(
     { name: "rig_queue_overdue_items", help: "Claimed items past their tier's deadline." },
-    () => itemStore.tally.count("in-progress") && countOverdue(store.db, self.id, Date.now()),
+    () => itemStore.counts.count("in-progress") && countOverdue(store.db, self.id, Date.now()),
   );
 
   const transitions = make.counter(

@@ -10,7 +10,7 @@ import type { ItemChange, ItemStore } from "./item-store.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Lease, transition } from "./transitions.js";
 
-interface Taker {
+interface Claimant {
   actor: Actor;
   count: number;
   signal: AbortSignal;
@@ -41,17 +41,17 @@ function queuesOf({ seat, pool }: Actor): string[] {
   return pool === undefined ? [seat] : [seat, pool];
 }
 
-async function takeNext(tx: Transaction, itemStore: ItemStore, takers: Taker[]): Promise<ItemRow[][]> {
+async function claimNext(tx: Transaction, itemStore: ItemStore, claimants: Claimant[]): Promise<ItemRow[][]> {
   // Nothing is claimed for a caller that has gone.
-  const present = takers.filter(({ signal }) => !signal.aborted);
+  const present = claimants.filter(({ signal }) => !signal.aborted);
   const demand = groupBy(
-    present.flatMap((taker) => queuesOf(taker.actor).map((destination) => ({ destination, taker }))),
+    present.flatMap((claimant) => queuesOf(claimant.actor).map((destination) => ({ destination, claimant }))),
     ({ destination }) => destination,
   );
   const queues = new Map(
     await Promise.all(
       [...demand].map(async ([destination, wants]): Promise<[string, ItemRow[]]> => {
-        const count = wants.reduce((sum, { taker }) => sum + taker.count, 0);
+        const count = wants.reduce((sum, { claimant }) => sum + claimant.count, 0);
         const bytes = wants.length * LIMITS.pageBytes;
         return [destination, await mostUrgent(tx.db).execute({ destination, now: tx.now, count, bytes })];
       }),
@@ -59,13 +59,13 @@ async function takeNext(tx: Transaction, itemStore: ItemStore, takers: Taker[]):
   );
 
   const changes: ItemChange[] = [];
-  const taken = takers.map((taker) => {
+  const taken = claimants.map((claimant) => {
     const claimed: ItemRow[] = [];
-    const mine = present.includes(taker) ? queuesOf(taker.actor).map((name) => queues.get(name) ?? []) : [];
-    for (let bytes = 0; claimed.length < taker.count && bytes < LIMITS.pageBytes; ) {
+    const mine = present.includes(claimant) ? queuesOf(claimant.actor).map((name) => queues.get(name) ?? []) : [];
+    for (let bytes = 0; claimed.length < claimant.count && bytes < LIMITS.pageBytes; ) {
       const before = mine.sort(byHead)[0]?.shift();
       if (!before) break;
-      const after = transition(before, { verb: "claim", lease: taker.lease }, taker.actor, tx.now);
+      const after = transition(before, { verb: "claim", lease: claimant.lease }, claimant.actor, tx.now);
       changes.push({ before, after });
       claimed.push(after);
       bytes += after.size;
@@ -89,17 +89,17 @@ export type Next = (
   lease?: Lease,
 ) => Promise<ItemRow[]>;
 
-export function taking(store: Store, itemStore: ItemStore): Next {
-  const take = store.operation((tx, takers: Taker[]) => takeNext(tx, itemStore, takers));
+export function claimNextOperation(store: Store, itemStore: ItemStore): Next {
+  const take = store.operation((tx, claimants: Claimant[]) => claimNext(tx, itemStore, claimants));
   return async (caller, count, waitMs, signal, lease) => {
     // A seat's items live on its own host; a managing operator stands for ours.
     if (caller.host !== itemStore.self && !caller.operator) return [];
-    const taker = { actor: itemStore.actor(caller), count: pageLimit(count || 1), signal, lease };
-    const claimed = await itemStore.pending.until(queuesOf(taker.actor), waitMs, signal, async () => {
-      const rows = await take(taker);
+    const claimant = { actor: itemStore.actor(caller), count: pageLimit(count || 1), signal, lease };
+    const claimed = await itemStore.pending.until(queuesOf(claimant.actor), waitMs, signal, async () => {
+      const rows = await take(claimant);
       return rows.length > 0 ? rows : undefined;
     });
-    if (claimed && caller.inSeat) itemStore.messages.guard.received(caller.seat, 0);
+    if (claimed && caller.inSeat) itemStore.messages.guard.resetChain(caller.seat);
     return claimed ?? [];
   };
 }

@@ -18,10 +18,10 @@ export function nudgeFor(item: ItemRow): Notice[] {
 }
 
 /** Who on the host `self` must hear of a change: everyone with a stake in it, but whoever made it. */
-export function noticesFor(before: ItemRow, after: ItemRow, self: string, signer?: Address): Notice[] {
+export function noticesFor(before: ItemRow, after: ItemRow, self: string, noticeSender?: Address): Notice[] {
   const { verb, actorSession = "", note } = lastTransition(after) ?? {};
   const { seat, host = self } = splitTriple(actorSession);
-  const from = signer ?? { seat, host };
+  const from = noticeSender ?? { seat, host };
   const remark = note ? ` Note: ${note}` : "";
   const notices: Notice[] = [];
   const closing = isOpen(before.state) && !isOpen(after.state);

@@ -1,47 +1,37 @@
 import { and, eq, inArray } from "drizzle-orm";
-import { type Caller, nodeCaller } from "../../api/caller.js";
 import { attempt, oneOf, RigError } from "../../api/errors.js";
-import { Item, type ItemOffer, type ItemProgress, type ItemRecall } from "../../api/gen/rigmesh/v1/queue.js";
+import { Item, type ItemCancel, type ItemOffer, type ItemProgress } from "../../api/gen/rigmesh/v1/queue.js";
 import { type Address, checkId, checkSeatName, NODE_SENDER, OPERATOR, splitTriple, triple } from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
 import { checkBareSeat } from "../../api/targets.js";
 import { ITEM_STATES, isOpen, OPEN_STATES } from "../../api/vocabulary.js";
-import { findArchived } from "../../platform/store/archive.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Peer } from "../hosts/registry.js";
 import type { Notice } from "../messages/notices.js";
+import { cancelWork, returnToPredecessor } from "./cancel.js";
 import { changeItems, checkNote } from "./change.js";
 import { createItems } from "./create.js";
-import {
-  awaitsSuccessor,
-  itemNotFound,
-  lastTransition,
-  loadItem,
-  loadItems,
-  newItem,
-  notesLength,
-  parseTime,
-} from "./item.js";
+import { lastTransition, loadItem, loadItems, newItem, notesLength, parseTime } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
-import { ITEM, ITEM_PROGRESS, ITEM_RECALL } from "./records.js";
+import { ITEM, ITEM_CANCEL, ITEM_PROGRESS } from "./records.js";
 import { parseSchema } from "./schemas.js";
 import { type ItemRow, items } from "./tables.js";
-import { mayCancel, transition } from "./transitions.js";
+import { mayCancel } from "./transitions.js";
 
 /** Items between hosts: what we do with a peer's, and with its word on ours. */
-export function exchangeItems(itemStore: ItemStore): void {
+export function registerItemRecords(itemStore: ItemStore): void {
   const { handlers, membership } = itemStore.mesh;
-  membership.onRemove.push((tx, peerId) => strand(tx, itemStore, peerId));
+  membership.onRemove.push((tx, peerId) => blockItemsOfRemovedHost(tx, itemStore, peerId));
   handlers.register(ITEM, {
-    receive: (tx, peer, arrivals) => receive(tx, itemStore, peer, arrivals),
+    receive: (tx, peer, arrivals) => receiveOffers(tx, itemStore, peer, arrivals),
     settle: (tx, _peer, settlements) => settleOffers(tx, itemStore, settlements),
   });
-  handlers.register(ITEM_RECALL, { receive: (tx, peer, arrivals) => recall(tx, itemStore, peer, arrivals) });
-  handlers.register(ITEM_PROGRESS, { receive: (tx, peer, arrivals) => follow(tx, itemStore, peer, arrivals) });
+  handlers.register(ITEM_CANCEL, { receive: (tx, peer, arrivals) => receiveCancels(tx, itemStore, peer, arrivals) });
+  handlers.register(ITEM_PROGRESS, { receive: (tx, peer, arrivals) => applyProgress(tx, itemStore, peer, arrivals) });
 }
 
-async function receive(
+async function receiveOffers(
   tx: Transaction,
   itemStore: ItemStore,
   peer: Peer,
@@ -81,11 +71,11 @@ async function receive(
   });
 }
 
-async function recall(
+async function receiveCancels(
   tx: Transaction,
   itemStore: ItemStore,
   peer: Peer,
-  arrivals: Arrival<ItemRecall>[],
+  arrivals: Arrival<ItemCancel>[],
 ): Promise<undefined[]> {
   const orders = arrivals.flatMap(({ record: { id, actor, note, successorsToo } }) => {
     const order = attempt(() => {
@@ -104,7 +94,7 @@ async function recall(
   return [];
 }
 
-async function follow(
+async function applyProgress(
   tx: Transaction,
   itemStore: ItemStore,
   peer: Peer,
@@ -118,9 +108,9 @@ async function follow(
   for (const { record } of arrivals) {
     const before = copies.get(record.item?.qitemId ?? "");
     if (!record.item || before?.host !== peer.id || isStale(before, record)) continue;
-    const after = progressed(before, record.item, record.transitions, tx.now);
+    const after = withProgress(before, record.item, record.transitions, tx.now);
     copies.set(after.id, after);
-    changes.push({ before, after, signer: signerOf(after) });
+    changes.push({ before, after, noticeSender: noticeSenderOf(after) });
   }
   await itemStore.record(tx, changes);
   return [];
@@ -133,12 +123,12 @@ function isStale(copy: ItemRow, { transitions }: ItemProgress): boolean {
 }
 
 /** A peer can vouch only for its own seats, so word of what anyone else did there comes from its node. */
-function signerOf(copy: ItemRow): Address {
+function noticeSenderOf(copy: ItemRow): Address {
   const { seat, host } = splitTriple(lastTransition(copy)?.actorSession ?? "");
   return checkSender({ seat: host === copy.host ? seat : NODE_SENDER, host: copy.host }, copy.host);
 }
 
-function progressed(copy: ItemRow, item: Item, history: ItemRow["history"], now: number): ItemRow {
+function withProgress(copy: ItemRow, item: Item, history: ItemRow["history"], now: number): ItemRow {
   const time = (text: string | undefined): number | null => (text === undefined ? null : parseTime("time", text));
   const state = oneOf("state", item.state, ITEM_STATES);
   const result = item.resultJson ?? null;
@@ -186,7 +176,7 @@ async function settleOffers(tx: Transaction, itemStore: ItemStore, settlements: 
     const note = `${destination} did not get it: ${error.message} ${error.hint}`;
     changes.push(
       itemStore.automatic(tx, copy, { verb: "refuse", note, resultJson: JSON.stringify(error) }),
-      ...(await giveBack(tx, itemStore, copy, note)),
+      ...(await returnToPredecessor(tx, itemStore, copy, note)),
     );
     // A source who is still waiting hears it from the call.
     if (!itemStore.answers.has(copy.id))
@@ -197,7 +187,7 @@ async function settleOffers(tx: Transaction, itemStore: ItemStore, settlements: 
 }
 
 /** A removed host will never report again, so what was open there becomes the operator's to settle. */
-async function strand(tx: Transaction, itemStore: ItemStore, peerId: string): Promise<void> {
+async function blockItemsOfRemovedHost(tx: Transaction, itemStore: ItemStore, peerId: string): Promise<void> {
   const copies = await tx.db
     .select()
     .from(items)
@@ -213,80 +203,4 @@ async function strand(tx: Transaction, itemStore: ItemStore, peerId: string): Pr
     merge: { topic: "unconfirmed", subject: id },
   });
   await itemStore.messages.notify(tx, copies.map(tell));
-}
-
-/** If a successor never reaches its host, the work returns to the owner who handed it off. */
-async function giveBack(
-  tx: Transaction,
-  itemStore: ItemStore,
-  successor: ItemRow,
-  note: string,
-): Promise<ItemChange[]> {
-  const id = successor.chain.at(-1);
-  if (id === undefined) return [];
-  const kept = await loadItem(tx.db, id);
-  const predecessor = kept ?? (await findArchived(tx.db, items, id));
-  if (!predecessor?.handedOffTo) return [];
-  if (!kept) tx.insert(items, predecessor);
-  return [itemStore.automatic(tx, predecessor, { verb: "return", note })];
-}
-
-/**
- * Cancels an item that lives on another host, whether or not the link is up. One that never left is canceled here and
- * now; any other stays as it is until its host reports.
- */
-export async function recallItem(
-  tx: Transaction,
-  itemStore: ItemStore,
-  id: string,
-  caller: Caller,
-  note?: string,
-  successorsToo = false,
-): Promise<ItemRow> {
-  const before = await loadItem(tx.db, id);
-  if (!before) throw itemNotFound(id);
-  const after = transition(before, { verb: "update", state: "canceled", note }, itemStore.actor(caller), tx.now);
-  if (await itemStore.mesh.withdraw(tx, before.host, before.recordSeq)) {
-    await itemStore.record(tx, [
-      { before, after },
-      ...(await giveBack(tx, itemStore, before, "The handoff was canceled.")),
-    ]);
-    return after;
-  }
-  sendRecall(tx, itemStore, before, caller, { note, successorsToo });
-  return before;
-}
-
-function sendRecall(
-  tx: Transaction,
-  itemStore: ItemStore,
-  { id, host }: ItemRow,
-  caller: Caller,
-  how: Pick<ItemRecall, "note" | "successorsToo">,
-): void {
-  // The node's own cancellations go under the operator's name, which the other host lets cancel.
-  const actor = { seat: caller.operator ? OPERATOR : caller.seat, host: itemStore.self };
-  itemStore.mesh.report(tx, host, ITEM_RECALL, id, { id, actor, ...how });
-}
-
-/** Cancels a task's item wherever it lives or, if it was handed off, the successor that has the work by now. */
-export async function cancelWork(
-  tx: Transaction,
-  itemStore: ItemStore,
-  id: string,
-  note: string | undefined,
-): Promise<void> {
-  let item = await loadItem(tx.db, id);
-  if (item?.successor && awaitsSuccessor(item)) {
-    await cancelWork(tx, itemStore, item.successor, note);
-    // A successor that never left this host has given the work back.
-    item = await loadItem(tx.db, id);
-  }
-  if (!item) return;
-  const node = nodeCaller(itemStore.self);
-  if (itemStore.decides(item)) {
-    if (isOpen(item.state))
-      await itemStore.record(tx, [itemStore.automatic(tx, item, { verb: "update", state: "canceled", note })]);
-  } else if (isOpen(item.state)) await recallItem(tx, itemStore, id, node, note, true);
-  else if (awaitsSuccessor(item)) sendRecall(tx, itemStore, item, node, { note, successorsToo: true });
 }

@@ -8,13 +8,14 @@ import { Loop } from "../../base/loop.js";
 import { archiveRows, findArchived, type Retention } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
+import { cancelRemoteItem } from "./cancel.js";
 import { type Changed, type ChangeOrder, changeFrom, changeItems } from "./change.js";
-import { type Create, creating } from "./create.js";
+import { type Create, createItemOperation } from "./create.js";
 import { itemNotFound, loadItem } from "./item.js";
 import type { ItemStore } from "./item-store.js";
-import { type Next, taking } from "./next.js";
+import { claimNextOperation, type Next } from "./next.js";
 import { passOutcomesBack } from "./outcome.js";
-import { exchangeItems, recallItem } from "./peer-sync.js";
+import { registerItemRecords } from "./peer-sync.js";
 import { type ItemRow, items } from "./tables.js";
 
 const EXPIRIES_A_COMMIT = 100;
@@ -37,10 +38,10 @@ export class Queue {
     timer: Timer,
     log: Log,
   ) {
-    this.create = creating(store, itemStore);
-    this.next = taking(store, itemStore);
+    this.create = createItemOperation(store, itemStore);
+    this.next = claimNextOperation(store, itemStore);
     this.apply = store.operation((tx, orders: ChangeOrder[]) => changeItems(tx, itemStore, orders));
-    exchangeItems(itemStore);
+    registerItemRecords(itemStore);
     itemStore.onChange.push((tx, changes) => passOutcomesBack(tx, itemStore, changes));
     this.#expiry = timer.schedule("item expiry", () => this.#expire());
     itemStore.onChange.push((tx, changes) => {
@@ -50,7 +51,7 @@ export class Queue {
       }
     });
     this.#recount = new Loop("queue counts", log, async () => {
-      await store.write((tx) => itemStore.tally.recount(tx));
+      await store.write((tx) => itemStore.counts.recount(tx));
       itemStore.pending.notifyAll();
       this.#expiry.scan();
     });
@@ -64,7 +65,7 @@ export class Queue {
   }
 
   change(request: ChangeItemRequest, caller: Caller): Promise<Changed> {
-    if (caller.inSeat) this.itemStore.messages.guard.received(caller.seat, 0);
+    if (caller.inSeat) this.itemStore.messages.guard.resetChain(caller.seat);
     return this.apply({ id: request.id, change: changeFrom(request), caller });
   }
 
@@ -72,15 +73,15 @@ export class Queue {
    * Cancels an item that lives on another host, also while that host is away. Resolves to our copy, which is still
    * open if the host has not confirmed within `waitMs`.
    */
-  async recall(id: string, caller: Caller, note: string | undefined, waitMs: number): Promise<ItemRow> {
-    const asked = await this.store.write((tx) => recallItem(tx, this.itemStore, id, caller, note));
+  async cancelRemote(id: string, caller: Caller, note: string | undefined, waitMs: number): Promise<ItemRow> {
+    const asked = await this.store.write((tx) => cancelRemoteItem(tx, this.itemStore, id, caller, note));
     if (!isOpen(asked.state) || !(await this.itemStore.mesh.link(asked.host).reach(waitMs))) return asked;
     const closed = await this.itemStore.progress.until([id], waitMs, undefined, async () => {
       const copy = await this.require(id);
       return isOpen(copy.state) ? undefined : copy;
     });
     // Asking again is refused with the state that it closed in first.
-    return closed && closed.state !== "canceled" ? this.recall(id, caller, note, 0) : (closed ?? asked);
+    return closed && closed.state !== "canceled" ? this.cancelRemote(id, caller, note, 0) : (closed ?? asked);
   }
 
   /** Also finds an archived item. */

@@ -18,7 +18,7 @@ import type { ItemRow } from "./tables.js";
 export type Verb = ChangeVerb | "handoff" | "unblock" | "expire" | "refuse" | "return" | "retry";
 
 /** How often workers may lose an item before it fails. */
-export const MOST_ATTEMPTS = 3;
+export const MAX_ATTEMPTS = 3;
 
 /** A claim that lapses unless its holder is heard from. */
 export interface Lease {
@@ -74,7 +74,7 @@ const RULES: Record<Verb, Rule> = {
   expire: { from: ["pending"], to: () => "canceled" },
   refuse: { from: ["pending"], to: () => "failed" },
   return: { from: ["handed-off", "done"], to: resumed },
-  retry: { from: ["in-progress"], to: (item) => (lostAttempts(item) + 1 < MOST_ATTEMPTS ? "pending" : "failed") },
+  retry: { from: ["in-progress"], to: (item) => (lostAttempts(item) + 1 < MAX_ATTEMPTS ? "pending" : "failed") },
 };
 
 /** An item that was handed off is not among them: its work would have two owners. */

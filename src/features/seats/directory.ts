@@ -46,7 +46,7 @@ export interface SeatDirectory {
   /** Called for one seat at a time, in order. It rejects only if it cannot tell whether the text went in. */
   deliver(name: string, delivery: Delivery): Promise<DeliveryOutcome>;
   /** After a crash or a rejected `deliver`: did the last delivery that was begun, `key`, go in? */
-  recall(name: string, key: string): Promise<"yes" | "no" | "unknown">;
+  wasDelivered(name: string, key: string): Promise<"yes" | "no" | "unknown">;
   /** Fires when a seat appears, goes, or may have become able to take a delivery. */
   onChange(listener: (name: string) => void): void;
 }

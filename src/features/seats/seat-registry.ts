@@ -164,8 +164,8 @@ export class SeatRegistry implements SeatDirectory {
     return this.seats.get(name)?.deliver(delivery) ?? { status: "held", reason: this.blocker(name) ?? "" };
   }
 
-  async recall(name: string, key: string): Promise<"yes" | "no" | "unknown"> {
-    return this.seats.get(name)?.recall(key) ?? "unknown";
+  async wasDelivered(name: string, key: string): Promise<"yes" | "no" | "unknown"> {
+    return this.seats.get(name)?.wasDelivered(key) ?? "unknown";
   }
 
   onChange(listener: (name: string) => void): void {

@@ -123,9 +123,9 @@ export class Seat {
     });
   }
 
-  async recall(key: string): Promise<"yes" | "no" | "unknown"> {
+  async wasDelivered(key: string): Promise<"yes" | "no" | "unknown"> {
     const { pane, channel, plan } = this;
-    const recorded = runtimeOf(plan).recall?.(this.home, plan, key);
+    const recorded = runtimeOf(plan).wasDelivered?.(this.home, plan, key);
     if (recorded) return recorded;
     // A pane opened since the attempt knows nothing of it.
     if (!pane || !channel || !(pane.adopted || this.lastBegun === key)) return "unknown";

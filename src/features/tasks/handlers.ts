@@ -25,9 +25,9 @@ export function taskRoutes({ store, self, engine: { activeRuns }, queue: { itemS
       ...(await readFigures(store.db, activeRuns, self.id, Date.now() - windowMs)),
       backlog: {
         ...runBacklog(activeRuns),
-        itemsPending: itemStore.tally.count("pending"),
-        itemsInProgress: itemStore.tally.count("in-progress"),
-        itemsBlocked: itemStore.tally.count("blocked"),
+        itemsPending: itemStore.counts.count("pending"),
+        itemsInProgress: itemStore.counts.count("in-progress"),
+        itemsBlocked: itemStore.counts.count("blocked"),
       },
     })),
     route(TaskRpc.readLog, async ({ task, kind, after = 0 }) => {

@@ -16,12 +16,12 @@ export function viewRoutes({ monitor, seats, queue }: Dependencies): Route[] {
     route(ViewRpc.map, (request, call) => monitor.map(request, call.signal)),
     route(ViewRpc.screen, (request, call) => monitor.screen(request, call.signal)),
     route(ViewRpc.counts, () => {
-      const { tally } = queue.itemStore;
+      const { counts } = queue.itemStore;
       const destinations = seats.registry.all().flatMap(({ name, pool }) => (pool ? [name, pool] : [name]));
       return {
-        byState: Object.fromEntries(OPEN_STATES.map((state) => [state, tally.count(state)])),
+        byState: Object.fromEntries(OPEN_STATES.map((state) => [state, counts.count(state)])),
         pendingBySeat: Object.fromEntries(
-          destinations.map((name) => [name, tally.count("pending", name)]).filter(([, count]) => count),
+          destinations.map((name) => [name, counts.count("pending", name)]).filter(([, count]) => count),
         ),
       };
     }),

@@ -38,7 +38,7 @@ function freed({ before, after }: ItemChange): string | undefined {
  * Nudges for pools of agents; workers ask for their items. A new item goes to the free replica whose last nudge is
  * longest ago. If every replica has an item in hand, the first to finish is nudged.
  */
-export function nudgingPools(itemStore: ItemStore): (tx: Transaction, changes: ItemChange[]) => Promise<void> {
+export function poolNudger(itemStore: ItemStore): (tx: Transaction, changes: ItemChange[]) => Promise<void> {
   const { seats, self } = itemStore;
   const lastNudged = new Map<string, number>();
   let nudges = 0;

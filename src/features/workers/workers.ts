@@ -10,10 +10,10 @@ import { lastTransition } from "../queue/item.js";
 import type { ItemChange } from "../queue/item-store.js";
 import type { Queue } from "../queue/queue.js";
 import { type ItemRow, items } from "../queue/tables.js";
-import { MOST_ATTEMPTS } from "../queue/transitions.js";
+import { MAX_ATTEMPTS } from "../queue/transitions.js";
 import { heldBy, Leases } from "./leases.js";
 import { storingWorkerLogs, type WorkerLogEntry } from "./logs.js";
-import { nudgingPools } from "./pools.js";
+import { poolNudger } from "./pools.js";
 
 const LEASE_MS = { least: 1000, most: 7 * 86_400_000 };
 
@@ -30,8 +30,8 @@ export class Workers {
     const { itemStore } = queue;
     this.leases = new Leases(store, itemStore, log);
     this.#storeLog = storingWorkerLogs(store);
-    itemStore.onChange.push(nudgingPools(itemStore), (tx, changes) => {
-      const notices = changes.flatMap((change) => givenUp(change, itemStore.self));
+    itemStore.onChange.push(poolNudger(itemStore), (tx, changes) => {
+      const notices = changes.flatMap((change) => outOfAttemptsNotices(change, itemStore.self));
       return notices.length > 0 ? itemStore.messages.notify(tx, notices) : undefined;
     });
   }
@@ -85,11 +85,11 @@ export class Workers {
 }
 
 /** Tells the operator of an item that has used up its attempts, whoever its source is. */
-function givenUp({ after }: ItemChange, self: string): Notice[] {
+function outOfAttemptsNotices({ after }: ItemChange, self: string): Notice[] {
   const last = lastTransition(after);
   if (after.host !== self || after.state !== "failed" || last?.verb !== "retry") return [];
   const lines = [
-    `Queue item ${after.id} for ${after.destination} failed after ${MOST_ATTEMPTS} attempts. ${last.note ?? ""}`,
+    `Queue item ${after.id} for ${after.destination} failed after ${MAX_ATTEMPTS} attempts. ${last.note ?? ""}`,
     `Summary: ${after.summary ?? preview(after.body)}`,
     `See \`rig logs --task ${after.taskId ?? after.id}\`.`,
   ];

@@ -57,5 +57,5 @@ export interface Runtime {
   launch(request: LaunchRequest): Promise<Launch>;
   connect(pane: Pane, seat: SeatPlan, changed: () => void, context: ChannelContext): Channel;
   /** Whether the delivery `key` went in, if the runtime has a record of it that outlasts the pane. */
-  recall?(home: string, seat: SeatPlan, key: string): "yes" | "no" | undefined;
+  wasDelivered?(home: string, seat: SeatPlan, key: string): "yes" | "no" | undefined;
 }

@@ -4,7 +4,7 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { type ItemRow, items } from "./tables.js";
 
 /** How many open items live here, kept in memory so that `ps` and the metrics never count rows. */
-export class Tally {
+export class ItemCounts {
   #counts = new Map<string, number>();
 
   constructor(private readonly self: string) {}
