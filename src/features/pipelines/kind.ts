@@ -3,10 +3,9 @@ import { basename, join } from "node:path";
 import { field } from "../../base/json.js";
 import { DataFile } from "../../platform/files/data-file.js";
 import { FILE_KINDS, type FileKind, hasTopKey } from "../../platform/files/kind.js";
+import { ANYTHING } from "../../platform/files/schema.js";
 import { readSource } from "../../platform/files/source.js";
 import { DEFAULT_FILES } from "../seats/source.js";
-
-const ANYTHING = {};
 
 /** By the keys at its top or, if they do not say, by its name. A file with mistakes in it is still told. */
 export function kindOf(path: string): FileKind {

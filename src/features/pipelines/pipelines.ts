@@ -37,7 +37,7 @@ import { inPane } from "./in-pane.js";
 import { filesAt, kindOf } from "./kind.js";
 import { preview } from "./preview.js";
 import { PANE_PROGRAMS } from "./programs.js";
-import { PIPELINE_SCHEMA, type PipelineSpec } from "./schema.js";
+import { PIPELINE_SCHEMA } from "./schema.js";
 import { Stage } from "./stage.js";
 import { filesOf, noOutput, openWorkspace, realPath } from "./workspace.js";
 
@@ -182,7 +182,7 @@ export class Pipelines {
   }
 
   #open(request: PipelineRequest, dryRun: boolean) {
-    const file = new DataFile<PipelineSpec>(request.file, PIPELINE_SCHEMA);
+    const file = new DataFile(request.file, PIPELINE_SCHEMA);
     return compileFor(request, file, (compilation) =>
       compilePipeline(file, { ...compilation, home: this.home, dryRun }),
     );

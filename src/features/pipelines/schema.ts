@@ -1,48 +1,22 @@
-import type { JsonObject } from "../../base/json.js";
-import { choice, filled, ignored, list, record, type Schema, text } from "../../platform/files/schema.js";
+import {
+  anyObject,
+  choice,
+  type DataOf,
+  either,
+  filled,
+  flag,
+  ignored,
+  list,
+  record,
+  type Schema,
+  text,
+} from "../../platform/files/schema.js";
 import { ENV } from "../runs/actions/process.js";
 import { HTTP_KEYS } from "../runs/actions/request.js";
 import { LOG_LEVEL, seconds } from "../runs/project.js";
-import { RETRY_POLICY, type RetrySpec, STEP_NAME } from "../runs/workflow/schema.js";
+import { RETRY_POLICY, STEP_NAME } from "../runs/workflow/schema.js";
 
 const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"];
-
-export interface AgentSpec {
-  name: string;
-  type?: keyof typeof KEYS_BY_TYPE;
-  depends_on?: string[];
-  timeout_sec?: number;
-  log_level?: string;
-  retry_policy?: RetrySpec;
-  idempotent?: boolean;
-  tools?: string[];
-  memory?: string;
-  input_schema?: JsonObject;
-  output_schema?: JsonObject;
-  env?: Record<string, string>;
-  path?: string;
-  args?: string[];
-  url?: string;
-  method?: string;
-  headers?: Record<string, string>;
-  health_check?: { url: string; timeout_sec?: number };
-  image?: string;
-  ports?: string[];
-  volumes?: string[];
-  command?: string | string[];
-}
-
-export interface PipelineSpec {
-  name?: string;
-  global?: {
-    timeout_sec?: number;
-    log_level?: string;
-    working_dir?: string;
-    cleanup_on_start?: boolean;
-    templates?: boolean;
-  };
-  agents: AgentSpec[];
-}
 
 export const KEYS_BY_TYPE = {
   script: {
@@ -66,34 +40,35 @@ export const KEYS_BY_TYPE = {
     image: { ...filled("The image to run, such as `alpine:3`."), pattern: "^[^-\\u0000][^\\u0000]*$" },
     ports: list('A list such as `["8080:80"]`.', filled("A port to publish, as `docker run -p` takes it.")),
     volumes: list("A list such as `[./data:/data:ro]`.", filled("A mount, as `docker run -v` takes it.")),
-    command: {
-      description: "The container's command: a list of words, or a line that is split as a shell would.",
-      anyOf: [text("A line."), list("A list of words.", text("A word."))],
-    },
+    command: either(
+      "The container's command: a list of words, or a line that is split as a shell would.",
+      text("A line."),
+      list("A list of words.", text("A word.")),
+    ),
     env: ENV,
   },
 } satisfies Record<string, Record<string, Schema>>;
 
 const TIMEOUT = seconds("Seconds that one attempt of an agent may take.");
-const SHARED_SCHEMAS: Schema = { type: "object", description: "JSON Schemas by name, for `$ref` to point at." };
+const SHARED_SCHEMAS = anyObject("JSON Schemas by name, for `$ref` to point at.");
 
 /** As in a workflow file, what an agent must have is checked by the compiler, so that it hides no other mistake. */
-const AGENT: Schema = {
+const AGENT = {
   ...record(
     "An agent, with at least a `name` and a `type`.",
     {
       name: STEP_NAME,
       description: text("What the agent is for."),
-      type: choice("How the agent runs.", Object.keys(KEYS_BY_TYPE)),
+      type: choice("How the agent runs.", ["script", "http", "docker"]),
       depends_on: list("A list of the agents that come first, such as `[collect]`.", filled("An agent's name.")),
       timeout_sec: TIMEOUT,
       log_level: LOG_LEVEL,
       retry_policy: RETRY_POLICY,
-      idempotent: { type: "boolean", description: "Whether an interrupted attempt may be repeated without asking." },
+      idempotent: flag("Whether an interrupted attempt may be repeated without asking."),
       tools: list("Commands that must be on PATH, such as `[git, jq]`.", filled("A command.")),
       memory: choice("`persistent` gives it a MEMORY_DIR that outlives runs.", ["persistent", "ephemeral", "none"]),
-      input_schema: { type: "object", description: "A JSON Schema for its input." },
-      output_schema: { type: "object", description: "A JSON Schema for its output. `name` renames the output file." },
+      input_schema: anyObject("A JSON Schema for its input."),
+      output_schema: anyObject("A JSON Schema for its output. `name` renames the output file."),
       ...KEYS_BY_TYPE.script,
       ...KEYS_BY_TYPE.http,
       ...KEYS_BY_TYPE.docker,
@@ -102,7 +77,7 @@ const AGENT: Schema = {
   ),
 };
 
-export const PIPELINE_SCHEMA: Schema = record(
+export const PIPELINE_SCHEMA = record(
   "An agent pipeline: a graph of scripts, HTTP calls and containers.",
   {
     version: text("The version of the format: 1.0."),
@@ -112,8 +87,8 @@ export const PIPELINE_SCHEMA: Schema = record(
       timeout_sec: TIMEOUT,
       log_level: LOG_LEVEL,
       working_dir: filled("The folder for inputs, outputs and logs. The default is ./workspaces."),
-      cleanup_on_start: { type: "boolean", description: "Whether `rig up` first empties `working_dir`." },
-      templates: { type: "boolean", description: "Allows templates other than {{ secrets.NAME }}." },
+      cleanup_on_start: flag("Whether `rig up` first empties `working_dir`."),
+      templates: flag("Allows templates other than {{ secrets.NAME }}."),
     }),
     agents: { ...list("A list of agents.", AGENT), minItems: 1 },
     definitions: SHARED_SCHEMAS,
@@ -123,3 +98,6 @@ export const PIPELINE_SCHEMA: Schema = record(
   },
   ["agents"],
 );
+
+export type AgentSpec = DataOf<typeof AGENT>;
+export type PipelineSpec = DataOf<typeof PIPELINE_SCHEMA>;

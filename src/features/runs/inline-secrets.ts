@@ -4,13 +4,6 @@ import { DataFile } from "../../platform/files/data-file.js";
 import { list, mapOf, record, text } from "../../platform/files/schema.js";
 import { isTemplate } from "../../platform/templates/liquid.js";
 
-type Holder = Partial<Record<"env" | "headers", Record<string, string>>>;
-interface Written {
-  agents?: Holder[];
-  steps?: Array<{ config?: Holder }>;
-  mcp_servers?: Record<string, Holder>;
-}
-
 const TEXTS = mapOf("", text(""));
 const HOLDER = { ...record("", { env: TEXTS, headers: TEXTS }), additionalProperties: true };
 const WRITTEN = record("", {
@@ -26,7 +19,7 @@ export function inlineSecrets(source = ""): string[] {
   const possible = isSecretName(source) || /authorization|cookie/i.test(source);
   if (!possible || !/\b(env|headers)["']?\s*:/.test(source)) return [];
   const read = (): string[] => {
-    const { data } = new DataFile<Written>("", WRITTEN, { source: { text: source } });
+    const { data } = new DataFile("", WRITTEN, { source: { text: source } });
     const { agents = [], steps = [], mcp_servers: servers = {} } = data ?? {};
     return [...agents, ...steps.map(({ config }) => config), ...Object.values(servers)]
       .flatMap((holder) => [holder?.env, holder?.headers].flatMap((values) => Object.entries(values ?? {})))

@@ -4,35 +4,29 @@ import type { Environment } from "../../api/environment.js";
 import { cachedFiles } from "../../platform/files/cache.js";
 import type { DataFile } from "../../platform/files/data-file.js";
 import type { Problem } from "../../platform/files/problem.js";
-import { choice, filled, list, mapOf, record, type Schema, text } from "../../platform/files/schema.js";
+import {
+  choice,
+  count,
+  type DataOf,
+  filled,
+  list,
+  mapOf,
+  number,
+  record,
+  type Typed,
+  text,
+} from "../../platform/files/schema.js";
 import { readSource } from "../../platform/files/source.js";
 import { loadDotenv } from "../../platform/templates/libraries.cjs";
 import type { LogLevel } from "./plan.js";
 
 export const LLM_PROVIDERS = ["openai", "ollama"] as const;
 
-export interface PaneOptions {
-  name: string;
-  height?: string | undefined;
-  width?: string | undefined;
-  start_command?: string | undefined;
-}
-
-/** `.openrig.yaml`, as written. */
-export interface ProjectSpec {
-  llm_provider?: (typeof LLM_PROVIDERS)[number];
-  timeout?: number;
-  max_parallel?: number;
-  log_level?: string;
-  tmux?: { session_name?: string; layout?: string; default_shell?: string; pane_options?: PaneOptions[] };
-  storage?: unknown;
-}
-
 /** A timer cannot wait much longer than 24 days. */
 export const LONGEST_WAIT_SEC = 2_000_000;
 
-export function seconds(description: string): Schema {
-  return { type: "number", description, exclusiveMinimum: 0, maximum: LONGEST_WAIT_SEC };
+export function seconds(description: string): Typed<number> {
+  return number(description, { exclusiveMinimum: 0, maximum: LONGEST_WAIT_SEC });
 }
 
 const LEVELS: Record<string, LogLevel> = {
@@ -44,7 +38,7 @@ const LEVELS: Record<string, LogLevel> = {
   critical: "error",
 };
 
-export const LOG_LEVEL: Schema = choice(
+export const LOG_LEVEL = choice(
   "The least severe lines that are kept: debug, info, warn or error.",
   Object.keys(LEVELS).flatMap((level) => [level, level.toUpperCase()]),
 );
@@ -53,13 +47,11 @@ export function logLevelOf(written = "info"): LogLevel {
   return LEVELS[written.toLowerCase()] ?? "info";
 }
 
-const PANE_SIZE: Schema = {
-  type: "string",
-  description: "A number of cells, or a share of the window such as 30%.",
+const PANE_SIZE = text("A number of cells, or a share of the window such as 30%.", {
   pattern: "^([1-9]\\d{0,3}|([1-9]\\d?|100)%)$",
-};
+});
 
-const TMUX: Schema = record("The panes of an agent pipeline.", {
+const TMUX = record("The panes of an agent pipeline.", {
   session_name: filled("The name of its tmux session. The default is the pipeline's name."),
   layout: choice("One of tmux's layouts.", [
     "tiled",
@@ -84,18 +76,18 @@ const TMUX: Schema = record("The panes of an agent pipeline.", {
   ),
 });
 
-export const PROJECT_SCHEMA: Schema = record("Settings for the workflows and pipelines in this folder.", {
+export const PROJECT_SCHEMA = record("Settings for the workflows and pipelines in this folder.", {
   llm_provider: choice("Whose API `llm_invoke` speaks.", LLM_PROVIDERS),
   timeout: seconds("Seconds that a step may take, unless it sets its own."),
-  max_parallel: { type: "integer", description: "How many steps of one run may run at once.", minimum: 1 },
+  max_parallel: count("How many steps of one run may run at once."),
   log_level: LOG_LEVEL,
   tmux: TMUX,
   storage: { description: "Accepted, with no effect: runs are kept in the node's database." },
 });
 
-export const SECRETS_SCHEMA: Schema = mapOf("Secrets by name.", text("The secret's value, as text."));
+export const SECRETS_SCHEMA = mapOf("Secrets by name.", text("The secret's value, as text."));
 
-const openProject = cachedFiles<ProjectSpec>(PROJECT_SCHEMA);
+const openProject = cachedFiles(PROJECT_SCHEMA);
 const openSecrets = cachedFiles<Record<string, string>>(SECRETS_SCHEMA);
 
 /** The first of `names` in the first folder that has one. A folder of that name, such as a virtualenv, is not it. */
@@ -127,3 +119,6 @@ export function readDotenv(folders: string[]): { variables: Environment; problem
   const { message, hint } = fault;
   return { variables: {}, problems: [{ severity: "error", file, line: 1, column: 1, message, hint }] };
 }
+
+export type ProjectSpec = DataOf<typeof PROJECT_SCHEMA>;
+export type PaneOptions = NonNullable<DataOf<typeof TMUX>["pane_options"]>[number];

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { BoundedCache } from "../../base/bounded-cache.js";
 import { DataFile, type ReadOptions } from "./data-file.js";
-import type { Schema } from "./schema.js";
+import type { Typed } from "./schema.js";
 import { readSource } from "./source.js";
 
 const FILES_KEPT = 8;
@@ -12,7 +12,7 @@ export type OpenFile<T> = (path: string, options?: ReadOptions) => DataFile<T>;
  * A reader for the files of one schema. It skips parsing one that is as it was last time and in which nothing was found
  * wrong. The data is then shared, so do not change it.
  */
-export function cachedFiles<T>(schema: Schema): OpenFile<T> {
+export function cachedFiles<T>(schema: Typed<T>): OpenFile<T> {
   const files = new BoundedCache<string, DataFile<T>>(FILES_KEPT);
   return (path, options = {}) => {
     const source = options.source ?? readSource(resolve(path));

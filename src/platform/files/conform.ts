@@ -14,7 +14,7 @@ const BOOLEANS = new Map([
   ...["false", "no", "off"].map((word): [string, boolean] => [word, false]),
 ]);
 
-/** KeyedMutex a tree into data, reading each value as the kind that the schema wants wherever the meaning is plain. */
+/** Turns a tree into data, reading each value as the kind that the schema wants wherever the meaning is plain. */
 export function conform(tree: Tree, declared: Schema, listener: KeyListener): unknown {
   const schema = withCases(tree, branchFor(tree, declared));
   if (tree.kind === "array") return tree.items.map((item) => conform(item, schema.items ?? {}, listener));

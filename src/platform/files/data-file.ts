@@ -4,7 +4,7 @@ import type { LineCounter } from "yaml";
 import { conform } from "./conform.js";
 import { loadYaml } from "./libraries.cjs";
 import { hasErrors, invalidFile, type Problem } from "./problem.js";
-import type { DataPath, Schema } from "./schema.js";
+import type { DataPath, Typed } from "./schema.js";
 import { type Fault, readSource, type Source } from "./source.js";
 import { parseSyntax } from "./syntax.js";
 import { buildTree, offsetOf, type Tree } from "./tree.js";
@@ -41,7 +41,7 @@ export class DataFile<T> {
   /** Pass the same `schema` object each time: it is compiled once. */
   constructor(
     path: string,
-    schema: Schema,
+    schema: Typed<T>,
     private readonly options: ReadOptions = {},
   ) {
     this.path = resolve(path);

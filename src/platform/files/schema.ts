@@ -1,3 +1,6 @@
+import { type Static, type TSchema, type TUnsafe, Unsafe } from "@sinclair/typebox";
+import type { JsonObject } from "../../base/json.js";
+
 export type SchemaType = "object" | "array" | "string" | "number" | "integer" | "boolean" | "null";
 
 /**
@@ -24,30 +27,66 @@ export interface Schema {
 /** The keys and list positions that lead to a value. */
 export type DataPath = readonly (string | number)[];
 
+/** A schema with the type of the data that fits it, which `DataOf` gives. */
+export type Typed<T> = Schema & TUnsafe<T>;
+export type DataOf<S> = S extends TSchema ? Static<S> : unknown;
+
+type Fields<P, Required extends keyof P> = { [K in Required]: DataOf<P[K]> } & {
+  [K in Exclude<keyof P, Required>]?: DataOf<P[K]>;
+};
+
 /** No program, path or environment can hold a NUL. */
-export function text(description: string): Schema {
-  return { type: "string", description, pattern: "^[^\\u0000]*$" };
+export function text(description: string, more: Schema = {}): Typed<string> {
+  return Unsafe({ type: "string", description, pattern: "^[^\\u0000]*$", ...more });
 }
 
-export function filled(description: string): Schema {
-  return { ...text(description), minLength: 1 };
+export function filled(description: string, more: Schema = {}): Typed<string> {
+  return text(description, { minLength: 1, ...more });
 }
 
-export function choice(description: string, choices: readonly string[]): Schema {
-  return { type: "string", description, enum: choices };
+export function flag(description: string, more: Schema = {}): Typed<boolean> {
+  return Unsafe({ type: "boolean", description, ...more });
 }
 
-export function list(description: string, items: Schema): Schema {
-  return { type: "array", description, items };
+export function number(description: string, more: Schema = {}): Typed<number> {
+  return Unsafe({ type: "number", description, ...more });
 }
 
-export function record(description: string, properties: Record<string, Schema>, required: string[] = []): Schema {
-  return { type: "object", description, properties, ...(required.length > 0 && { required }) };
+export function count(description: string): Typed<number> {
+  return number(description, { type: "integer", minimum: 1 });
+}
+
+export function choice<const T extends string>(description: string, choices: readonly T[]): Typed<T> {
+  return Unsafe({ type: "string", description, enum: choices });
+}
+
+/** The forms are told apart by their JSON type. */
+export function either<const S extends Schema[]>(description: string, ...forms: S): Typed<DataOf<S[number]>> {
+  return Unsafe({ description, anyOf: forms });
+}
+
+export function list<S extends Schema>(description: string, items: S, more: Schema = {}): Typed<DataOf<S>[]> {
+  return Unsafe({ type: "array", description, items, ...more });
+}
+
+export function record<P extends Record<string, Schema>, Required extends keyof P = never>(
+  description: string,
+  properties: P,
+  required: readonly Required[] = [],
+): Typed<Fields<P, NoInfer<Required>>> {
+  return Unsafe({ type: "object", description, properties, ...(required.length > 0 && { required }) });
 }
 
 /** An object whose keys the user chooses. */
-export function mapOf(description: string, values: Schema): Schema {
-  return { type: "object", description, additionalProperties: values };
+export function mapOf<S extends Schema>(description: string, values: S): Typed<Record<string, DataOf<S>>> {
+  return Unsafe({ type: "object", description, additionalProperties: values });
+}
+
+export const ANYTHING: Typed<unknown> = Unsafe({});
+
+/** An object that holds anything. */
+export function anyObject(description: string): Typed<JsonObject> {
+  return Unsafe({ type: "object", description });
 }
 
 export function ignored(...keys: string[]): Record<string, Schema> {

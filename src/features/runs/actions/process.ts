@@ -9,7 +9,7 @@ import { stepFailure } from "../../../api/runs.js";
 import { isObject } from "../../../base/json.js";
 import { MaskablePieces } from "../../../base/lines.js";
 import { isSecretName, Masker } from "../../../base/masker.js";
-import { mapOf, type Schema, text } from "../../../platform/files/schema.js";
+import { mapOf, text } from "../../../platform/files/schema.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../../../platform/process/end-processes.js";
 import { asText } from "../../../platform/templates/pieces.js";
 import { type Attempt, interrupted } from "../action.js";
@@ -25,7 +25,7 @@ export interface Program {
   keepStderr: boolean;
 }
 
-export const ENV: Schema = mapOf("Variables to set, by name.", text("The variable's value."));
+export const ENV = mapOf("Variables to set, by name.", text("The variable's value."));
 
 export const SPARE_DESCRIPTORS = [3, 4, 5, 6, 7];
 const STATUS_DESCRIPTOR = 9;

@@ -4,7 +4,7 @@ import { LIMITS } from "../../../api/limits.js";
 import { parseData, stepFailure } from "../../../api/runs.js";
 import { isObject } from "../../../base/json.js";
 import { VERSION } from "../../../base/version.js";
-import { filled, mapOf, type Schema, text } from "../../../platform/files/schema.js";
+import { filled, mapOf, text } from "../../../platform/files/schema.js";
 import { asText } from "../../../platform/templates/pieces.js";
 import { buildUrl, parseUrl } from "../../../platform/templates/url.js";
 import type { Attempt, Start, StepCheck } from "../action.js";
@@ -130,7 +130,7 @@ export function bodyOf({ text, headers }: Reply): unknown {
   }
 }
 
-export const HTTP_KEYS: Record<string, Schema> = {
+export const HTTP_KEYS = {
   url: filled("An address that starts with http:// or https://."),
   headers: {
     ...mapOf("HTTP headers, by name.", text("The header's value.")),

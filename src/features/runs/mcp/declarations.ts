@@ -5,19 +5,17 @@ import { didYouMean } from "../../../base/nearest.js";
 import { cachedFiles } from "../../../platform/files/cache.js";
 import type { DataFile } from "../../../platform/files/data-file.js";
 import { hasErrors, invalidFile } from "../../../platform/files/problem.js";
-import { mapOf, record, type Schema } from "../../../platform/files/schema.js";
+import { type DataOf, mapOf, record, type Schema } from "../../../platform/files/schema.js";
 import { readSource } from "../../../platform/files/source.js";
 import type { SeatRegistry } from "../../seats/seat-registry.js";
 import { resolveMcpServers } from "../../seats/spec/mcp-servers.js";
 import type { McpServerPlan } from "../../seats/spec/plan.js";
-import { MCP_SERVER, MCP_SERVERS, type McpServerSpec } from "../../seats/spec/rig-schema.js";
+import { MCP_SERVER, MCP_SERVERS } from "../../seats/spec/rig-schema.js";
 import type { Settings } from "../plan.js";
 import { type Known, References } from "../workflow/references.js";
 import type { Declared } from "./server.js";
 
-export interface DeclaresServers {
-  mcp_servers?: Record<string, McpServerSpec>;
-}
+export type DeclaresServers = DataOf<typeof ANY_FILE>;
 
 const URL_OR_TEMPLATE: Schema = {
   type: "string",
@@ -26,17 +24,17 @@ const URL_OR_TEMPLATE: Schema = {
 };
 
 /** `mcp_servers` as in a rig file, where a template may also give the whole address. */
-export const SERVERS_SCHEMA: Schema = {
+export const SERVERS_SCHEMA = {
   ...MCP_SERVERS,
   ...mapOf("MCP servers, by name.", { ...MCP_SERVER, properties: { ...MCP_SERVER.properties, url: URL_OR_TEMPLATE } }),
 };
 
-const ANY_FILE: Schema = {
+const ANY_FILE = {
   ...record("A workflow or rig file.", { mcp_servers: SERVERS_SCHEMA }),
   additionalProperties: true,
 };
 
-const openAnyFile = cachedFiles<DeclaresServers>(ANY_FILE);
+const openAnyFile = cachedFiles(ANY_FILE);
 
 function plansIn(file: DataFile<DeclaresServers>): Record<string, McpServerPlan> {
   return resolveMcpServers({ file, at: ["mcp_servers"] }, file.data?.mcp_servers);

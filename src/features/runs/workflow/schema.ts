@@ -1,52 +1,36 @@
 import { LIMITS } from "../../../api/limits.js";
 import type { JsonObject } from "../../../base/json.js";
-import { choice, filled, ignored, list, record, type Schema, text } from "../../../platform/files/schema.js";
+import {
+  anyObject,
+  choice,
+  count,
+  type DataOf,
+  either,
+  filled,
+  flag,
+  ignored,
+  list,
+  number,
+  record,
+  type Schema,
+  type Typed,
+  text,
+} from "../../../platform/files/schema.js";
 import type { Action } from "../action.js";
-import { type DeclaresServers, SERVERS_SCHEMA } from "../mcp/declarations.js";
+import { SERVERS_SCHEMA } from "../mcp/declarations.js";
 import { seconds } from "../project.js";
 
 export const FAILURE_POLICIES = ["fail", "retry", "skip", "fallback_to_human"] as const;
 
-export interface RetrySpec {
-  max_attempts?: number;
-  backoff_sec?: number;
-}
-
-export interface StepSpec {
-  name: string;
-  action?: string;
-  config?: JsonObject;
-  depends_on?: string[];
-  when?: string | boolean;
-  on_failure?: (typeof FAILURE_POLICIES)[number];
-  retry_policy?: RetrySpec;
-  idempotent?: boolean;
-  input_schema?: unknown;
-  output_schema?: unknown;
-}
-
-export interface WorkflowSpec extends DeclaresServers {
-  metadata?: { name?: string };
-  inputs?: JsonObject;
-  steps: StepSpec[];
-  outputs?: JsonObject;
-}
-
 /** A name ends up in a template, a header and a command line. */
-export const STEP_NAME: Schema = {
-  type: "string",
-  description: 'A name of letters, digits, "_" and "-".',
+export const STEP_NAME = text('A name of letters, digits, "_" and "-".', {
   pattern: "^\\w[\\w-]*$",
   maxLength: LIMITS.nameLength,
-};
+});
 
-export const RETRY_POLICY: Schema = record("How often to try, and how long to wait between.", {
-  max_attempts: { type: "integer", description: "How many attempts in all.", minimum: 1 },
-  backoff_sec: {
-    type: "number",
-    description: "Seconds before the second attempt; each later wait doubles.",
-    minimum: 0,
-  },
+export const RETRY_POLICY = record("How often to try, and how long to wait between.", {
+  max_attempts: count("How many attempts in all."),
+  backoff_sec: number("Seconds before the second attempt; each later wait doubles.", { minimum: 0 }),
 });
 
 const SHAPE: Schema = {
@@ -60,12 +44,13 @@ const ANY_CONFIG: Record<string, Schema> = {
     type: ["number", "string"],
     pattern: "^[\\d.]+$|\\{\\{",
   },
-  debug: { type: "boolean", description: "Prints the state before and after the step." },
+  debug: flag("Prints the state before and after the step."),
 };
 
-function configOf(properties: Record<string, Schema>): Schema {
+function configOf(properties: Record<string, Schema>): Typed<JsonObject> {
   return {
-    ...record("The action's settings, and any keys of your own.", { ...properties, ...ANY_CONFIG }),
+    ...anyObject("The action's settings, and any keys of your own."),
+    properties: { ...properties, ...ANY_CONFIG },
     additionalProperties: true,
   };
 }
@@ -74,7 +59,7 @@ function configOf(properties: Record<string, Schema>): Schema {
  * The schema of a workflow file with these actions. What a step must have is checked by the compiler, because a
  * missing key here would hide every other mistake in the list of steps.
  */
-export function workflowSchema(actions: ReadonlyMap<string, Pick<Action, "config">>): Schema {
+export function workflowSchema(actions: ReadonlyMap<string, Pick<Action, "config">>) {
   const usable = [...actions].flatMap(([name, { config }]) => (config ? { name, config } : []));
   const step = record(
     "A step, with at least a `name` and an `action`.",
@@ -87,10 +72,10 @@ export function workflowSchema(actions: ReadonlyMap<string, Pick<Action, "config
       ),
       config: configOf({}),
       depends_on: list("A list of the steps that come first, such as `[fetch]`.", filled("A step's name.")),
-      when: { type: ["string", "boolean"], description: 'A condition such as "{{ state.inputs.count > 3 }}".' },
+      when: either('A condition such as "{{ state.inputs.count > 3 }}".', text("A template."), flag("A constant.")),
       on_failure: choice("What follows a failure.", FAILURE_POLICIES),
       retry_policy: RETRY_POLICY,
-      idempotent: { type: "boolean", description: "Whether an interrupted attempt may be repeated without asking." },
+      idempotent: flag("Whether an interrupted attempt may be repeated without asking."),
       input_schema: SHAPE,
       output_schema: SHAPE,
     },
@@ -111,12 +96,16 @@ export function workflowSchema(actions: ReadonlyMap<string, Pick<Action, "config
         }),
         additionalProperties: true,
       },
-      inputs: { type: "object", description: "By name: a type word, a JSON Schema, or a map of names to those." },
+      inputs: anyObject("By name: a type word, a JSON Schema, or a map of names to those."),
       steps: { ...list("A list of steps.", { ...step, allOf }), minItems: 1 },
-      outputs: { type: "object", description: "The run's results by name, as templates." },
+      outputs: anyObject("The run's results by name, as templates."),
       mcp_servers: SERVERS_SCHEMA,
       ...ignored("version"),
     },
     ["steps"],
   );
 }
+
+export type RetrySpec = DataOf<typeof RETRY_POLICY>;
+export type StepSpec = WorkflowSpec["steps"][number];
+export type WorkflowSpec = DataOf<ReturnType<typeof workflowSchema>>;

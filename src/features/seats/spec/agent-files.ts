@@ -39,7 +39,7 @@ export class AgentFiles {
     if (this.agents.has(path)) return this.agents.get(path);
     if (!present(place, path, "file")) return undefined;
 
-    const file = new DataFile<AgentSpec>(path, AGENT_SCHEMA);
+    const file = new DataFile(path, AGENT_SCHEMA);
     this.files.push(file);
     const incomplete = hasErrors(file.problems());
     const agent: Agent | undefined = file.data && {

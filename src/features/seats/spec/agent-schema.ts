@@ -1,44 +1,9 @@
-import { choice, filled, ignored, list, mapOf, record, type Schema, text } from "../../../platform/files/schema.js";
-import {
-  DRAFT,
-  PATH,
-  PREFERENCES,
-  type Preferences,
-  RESTORE_POLICY,
-  STARTUP,
-  type Startup,
-  VERSION,
-} from "./common-schema.js";
-import { type RestorePolicy, RUNTIME_RESOURCE_TYPES } from "./plan.js";
+import { choice, type DataOf, filled, ignored, list, mapOf, record, text } from "../../../platform/files/schema.js";
+import { DRAFT, PATH, PREFERENCES, RESTORE_POLICY, STARTUP, VERSION } from "./common-schema.js";
+import { RUNTIME_RESOURCE_TYPES } from "./plan.js";
 
 export const RESOURCE_KINDS = ["skills", "guidance", "subagents", "plugins", "runtime_resources"] as const;
 export type ResourceKind = (typeof RESOURCE_KINDS)[number];
-
-/** A plugin has a `source`, and every other kind a `path`. Only runtime resources have `runtime` and `type`. */
-export type ResourceSpec = { id: string; runtime?: string; type?: string } & (
-  | { path: string }
-  | { source: { path: string } }
-);
-
-interface Lifecycle {
-  restore_policy?: RestorePolicy;
-}
-
-export interface ProfileSpec {
-  preferences?: Preferences;
-  lifecycle?: Lifecycle;
-  startup?: Startup;
-  uses?: Partial<Record<ResourceKind, string[]>>;
-}
-
-export interface AgentSpec {
-  name: string;
-  defaults?: Preferences & { lifecycle?: Lifecycle };
-  imports?: { ref: string }[];
-  resources?: Partial<Record<ResourceKind, ResourceSpec[]>>;
-  profiles?: Record<string, ProfileSpec>;
-  startup?: Startup;
-}
 
 const ID = filled("The id by which a profile uses it.");
 
@@ -47,11 +12,18 @@ const LIFECYCLE = record("How a seat is restored.", {
   ...ignored("execution_mode", "compaction_strategy", "mechanic"),
 });
 
-function resources(description: string, more: Record<string, Schema> = {}, required: string[] = []): Schema {
-  const keys = ["id", "path", ...required];
-  const properties = { id: ID, path: PATH, ...ignored("on_restore"), ...more };
-  return list(description, record(`Write \`{ ${keys.join(", ")} }\`.`, properties, keys));
-}
+const RESOURCE_KEYS = { id: ID, path: PATH, ...ignored("on_restore") };
+const RESOURCE = record("Write `{ id, path }`.", RESOURCE_KEYS, ["id", "path"]);
+const GUIDANCE = record("Write `{ id, path }`.", { ...RESOURCE_KEYS, ...ignored("target", "merge") }, ["id", "path"]);
+const RUNTIME_RESOURCE = record(
+  "Write `{ id, path, runtime, type }`.",
+  {
+    ...RESOURCE_KEYS,
+    runtime: filled("The runtime whose seats get it."),
+    type: filled(`One of ${RUNTIME_RESOURCE_TYPES.join(", ")}.`),
+  },
+  ["id", "path", "runtime", "type"],
+);
 
 const PLUGIN = record(
   "Write `{ id, source: { kind: local, path } }`.",
@@ -73,13 +45,17 @@ const PROFILE = record("One way to run this agent.", {
   lifecycle: LIFECYCLE,
   startup: STARTUP,
   uses: record("The resources that a seat with this profile gets, by kind.", {
-    ...Object.fromEntries(RESOURCE_KINDS.map((kind) => [kind, USED])),
+    skills: USED,
+    guidance: USED,
+    subagents: USED,
+    plugins: USED,
+    runtime_resources: USED,
     ...ignored("hooks"),
   }),
   ...ignored("activity"),
 });
 
-export const AGENT_SCHEMA: Schema = {
+export const AGENT_SCHEMA = {
   $schema: DRAFT,
   title: "rigmesh agent file",
   ...record(
@@ -99,18 +75,11 @@ export const AGENT_SCHEMA: Schema = {
         ),
       ),
       resources: record("What the profiles can use, by kind.", {
-        skills: resources("Folders that each hold a SKILL.md."),
-        guidance: resources("Standing instructions.", ignored("target", "merge")),
-        subagents: resources("Definitions of subagents."),
+        skills: list("Folders that each hold a SKILL.md.", RESOURCE),
+        guidance: list("Standing instructions.", GUIDANCE),
+        subagents: list("Definitions of subagents.", RESOURCE),
         plugins: list("Plugins for the agent's CLI.", PLUGIN),
-        runtime_resources: resources(
-          "Settings for one runtime.",
-          {
-            runtime: filled("The runtime whose seats get it."),
-            type: filled(`One of ${RUNTIME_RESOURCE_TYPES.join(", ")}.`),
-          },
-          ["runtime", "type"],
-        ),
+        runtime_resources: list("Settings for one runtime.", RUNTIME_RESOURCE),
         ...ignored("hooks"),
       }),
       profiles: mapOf("Profiles by name, such as `{ default: { uses: {} } }`.", PROFILE),
@@ -119,3 +88,8 @@ export const AGENT_SCHEMA: Schema = {
     ["name"],
   ),
 };
+
+export type AgentSpec = DataOf<typeof AGENT_SCHEMA>;
+export type ProfileSpec = DataOf<typeof PROFILE>;
+export type ResourceSpec = DataOf<typeof RESOURCE | typeof PLUGIN> &
+  Partial<Omit<DataOf<typeof RUNTIME_RESOURCE>, "path">>;

@@ -1,39 +1,13 @@
-import { choice, filled, ignored, list, record, type Schema, text } from "../../../platform/files/schema.js";
-import { OCCASIONS, type Occasion, PHASES, type Phase, RESTORE_POLICIES, RUNTIMES, type RuntimeName } from "./plan.js";
+import { choice, type DataOf, filled, flag, ignored, list, record, text } from "../../../platform/files/schema.js";
+import { OCCASIONS, PHASES, RESTORE_POLICIES, RUNTIMES } from "./plan.js";
 
 export const DRAFT = "http://json-schema.org/draft-07/schema#";
 
 const DELIVERY_HINTS = ["auto", "guidance_merge", "skill_install", "send_text"] as const;
 const ACTION_TYPES = ["send_text", "slash_command", "startup_proof"] as const;
 
-export interface StartupFile {
-  path: string;
-  delivery_hint?: (typeof DELIVERY_HINTS)[number];
-  required?: boolean;
-  applies_on?: Occasion[];
-}
-
-export interface StartupAction {
-  type: (typeof ACTION_TYPES)[number];
-  value: string;
-  phase?: Phase;
-  idempotent?: boolean;
-  applies_on?: Occasion[];
-}
-
-export interface Startup {
-  files?: StartupFile[];
-  actions?: StartupAction[];
-}
-
 /** What a member, a profile and an agent's defaults may each set. */
-export interface Preferences {
-  runtime?: RuntimeName;
-  model?: string;
-  effort?: string;
-}
-
-export const PREFERENCES: Record<keyof Preferences, Schema> = {
+export const PREFERENCES = {
   runtime: choice("To run any other program, use `runtime: command` with `command: [program, argument]`.", RUNTIMES),
   model: text("The model, by the name that the agent's CLI knows."),
   effort: text("How hard the model thinks, such as `low` or `high`."),
@@ -59,7 +33,7 @@ export const STARTUP = record("What a seat is given when it starts: `files` and 
           "`auto` makes a SKILL.md a skill, other Markdown guidance, and sends the rest.",
           DELIVERY_HINTS,
         ),
-        required: { type: "boolean", description: "If false, a missing file is left out.", default: true },
+        required: flag("If false, a missing file is left out.", { default: true }),
         applies_on: APPLIES_ON,
         ...ignored("kind", "orientation"),
       },
@@ -74,10 +48,15 @@ export const STARTUP = record("What a seat is given when it starts: `files` and 
         type: choice("What kind of thing `value` is.", ACTION_TYPES),
         value: filled("The text or the command to send."),
         phase: choice("When it is sent. The default is `after_files`.", PHASES),
-        idempotent: { type: "boolean", description: "Only if true is it sent again on restore.", default: false },
+        idempotent: flag("Only if true is it sent again on restore.", { default: false }),
         applies_on: APPLIES_ON,
       },
       ["type", "value"],
     ),
   ),
 });
+
+export type Startup = DataOf<typeof STARTUP>;
+export type StartupFile = NonNullable<Startup["files"]>[number];
+export type StartupAction = NonNullable<Startup["actions"]>[number];
+export type Preferences = { [K in keyof typeof PREFERENCES]?: DataOf<(typeof PREFERENCES)[K]> };

@@ -19,7 +19,7 @@ export interface ReadRigOptions {
 
 /** Reads a rig file and all that it refers to. There is a plan only if no problem is an error. */
 export function readRig(path: string, { cwd }: ReadRigOptions = {}): { plan?: RigPlan; problems: Problem[] } {
-  const file = new DataFile<RigSpec>(path, RIG_SCHEMA);
+  const file = new DataFile(path, RIG_SCHEMA);
   const agents = new AgentFiles();
   const plan = file.data && planRig(file, file.data, agents, cwd ? resolve(cwd) : undefined);
   const problems = [...file.problems(), ...agents.problems()];

@@ -1,71 +1,26 @@
 import { LIMITS } from "../../../api/limits.js";
-import { choice, filled, ignored, list, mapOf, record, type Schema, text } from "../../../platform/files/schema.js";
 import {
-  DRAFT,
-  PATH,
-  PREFERENCES,
-  type Preferences,
-  RESTORE_POLICY,
-  STARTUP,
-  type Startup,
-  VERSION,
-} from "./common-schema.js";
-import { EDGE_KINDS, type EdgePlan, type JsonSchema, type RestorePolicy } from "./plan.js";
-
-export interface RigSpec {
-  name: string;
-  summary?: string;
-  culture_file?: string;
-  docs?: { path: string }[];
-  startup?: Startup;
-  env?: Record<string, string>;
-  permission_policy?: string;
-  managed_blocks?: Record<string, string>;
-  mcp_servers?: Record<string, McpServerSpec>;
-  pods: PodSpec[];
-  edges?: EdgePlan[];
-}
-
-export interface PodSpec {
-  id: string;
-  label?: string;
-  summary?: string;
-  startup?: Startup;
-  members: MemberSpec[];
-  edges?: EdgePlan[];
-}
-
-export interface MemberSpec extends Preferences {
-  id: string;
-  label?: string;
-  role?: string;
-  agent_ref?: string;
-  profile?: string;
-  cwd?: string;
-  env?: Record<string, string>;
-  permission_policy?: string;
-  restore_policy?: RestorePolicy;
-  startup?: Startup;
-  command?: string[];
-  replicas?: number;
-  worktree?: boolean;
-  heartbeat_sec?: number;
-  input_schema?: JsonSchema;
-  output_schema?: JsonSchema;
-}
-
-export interface McpServerSpec {
-  command?: string;
-  args?: string[];
-  env?: Record<string, string>;
-  url?: string;
-  headers?: Record<string, string>;
-}
+  anyObject,
+  choice,
+  count,
+  type DataOf,
+  filled,
+  flag,
+  ignored,
+  list,
+  mapOf,
+  number,
+  record,
+  type Typed,
+  text,
+} from "../../../platform/files/schema.js";
+import { DRAFT, PATH, PREFERENCES, RESTORE_POLICY, STARTUP, VERSION } from "./common-schema.js";
+import { EDGE_KINDS, type EdgePlan } from "./plan.js";
 
 export const DEFAULT_HEARTBEAT_SEC = 60;
 
-function name(pattern: string, description: string): Schema {
-  return { type: "string", description, pattern, maxLength: LIMITS.nameLength };
+function name(pattern: string, description: string): Typed<string> {
+  return text(description, { pattern, maxLength: LIMITS.nameLength });
 }
 
 const ID = name("^[A-Za-z0-9_][A-Za-z0-9_-]*$", 'An id is made of letters, digits, "_" and, after the first, "-".');
@@ -80,7 +35,7 @@ const PERMISSION_POLICY = text(
 );
 const ARGUMENT = text("One argument. It is passed as written, with no shell.");
 
-const ENV: Schema = {
+const ENV = {
   ...mapOf("Environment variables, such as `{ PORT: 8080 }`.", text("The variable's value.")),
   propertyNames: {
     pattern: "^[A-Za-z_][A-Za-z0-9_]*$",
@@ -88,21 +43,21 @@ const ENV: Schema = {
   },
 };
 
-export const MCP_SERVER: Schema = record("Either `{ command, args, env }` or `{ url, headers }`.", {
+export const MCP_SERVER = record("Either `{ command, args, env }` or `{ url, headers }`.", {
   command: filled("The program that serves MCP on its standard input and output. Its arguments go in `args`."),
   args: list("A list such as `[--days, 30]`.", ARGUMENT),
   env: ENV,
-  url: { type: "string", description: "An address that starts with http:// or https://.", pattern: "^https?://" },
+  url: text("An address that starts with http:// or https://.", { pattern: "^https?://" }),
   headers: mapOf("HTTP headers to send.", text("The header's value.")),
   ...ignored("type"),
 });
 
-export const MCP_SERVERS: Schema = {
+export const MCP_SERVERS = {
   ...mapOf("MCP servers for the agents, by name.", MCP_SERVER),
   propertyNames: ID,
 };
 
-function edges(end: string): Schema {
+function edges(end: string): Typed<EdgePlan[]> {
   const kind = choice("With `delegates_to` the source launches first; with `spawned_by`, the target.", EDGE_KINDS);
   const edge = record("Write `{ kind, from, to }`.", { kind, from: filled(end), to: filled(end) }, [
     "kind",
@@ -127,17 +82,15 @@ const MEMBER = record(
     restore_policy: RESTORE_POLICY,
     startup: STARTUP,
     command: { ...list("The program and its arguments, such as `[python3, worker.py]`.", ARGUMENT), minItems: 1 },
-    replicas: { type: "integer", description: "How many seats share this member's work.", minimum: 1 },
-    worktree: { type: "boolean", description: "Gives the seat a git worktree and branch of its own.", default: false },
-    heartbeat_sec: {
-      type: "number",
-      description: "For how many seconds a worker may be silent on an item, up to a week.",
+    replicas: count("How many seats share this member's work."),
+    worktree: flag("Gives the seat a git worktree and branch of its own.", { default: false }),
+    heartbeat_sec: number("For how many seconds a worker may be silent on an item, up to a week.", {
       exclusiveMinimum: 0,
       maximum: 7 * 24 * 3600,
       default: DEFAULT_HEARTBEAT_SEC,
-    },
-    input_schema: { type: "object", description: "A JSON Schema for the items that it takes." },
-    output_schema: { type: "object", description: "A JSON Schema for its results." },
+    }),
+    input_schema: anyObject("A JSON Schema for the items that it takes."),
+    output_schema: anyObject("A JSON Schema for its results."),
     ...ignored("compaction_strategy", "session_source", "starter_ref", "codex_config_profile", "orientation"),
     ...ignored("mechanic", "non_interruptive", "continuity_policy"),
   },
@@ -158,7 +111,7 @@ const POD = record(
   ["id", "members"],
 );
 
-export const RIG_SCHEMA: Schema = {
+export const RIG_SCHEMA = {
   $schema: DRAFT,
   title: "rigmesh rig file",
   ...record(
@@ -191,3 +144,8 @@ export const RIG_SCHEMA: Schema = {
     ["name", "pods"],
   ),
 };
+
+export type RigSpec = DataOf<typeof RIG_SCHEMA>;
+export type PodSpec = DataOf<typeof POD>;
+export type MemberSpec = DataOf<typeof MEMBER>;
+export type McpServerSpec = DataOf<typeof MCP_SERVER>;
