@@ -36,11 +36,7 @@ const imports = sources.flatMap((file) =>
 
 function mayImport(from, to) {
   const row = (rows, part) => rows.findIndex((names) => names.includes(part));
-  return (
-    from === to ||
-    (from === "features/seats" && to === "features/agents") ||
-    SIDES.some((rows) => row(rows, from) >= 0 && row(rows, from) < row(rows, to))
-  );
+  return from === to || SIDES.some((rows) => row(rows, from) >= 0 && row(rows, from) < row(rows, to));
 }
 
 test("each part imports only from the rows below it", () => {

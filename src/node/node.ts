@@ -2,6 +2,7 @@ import { Registry } from "prom-client";
 import { RigError } from "../api/errors.js";
 import { isLoopback } from "../base/addresses.js";
 import type { Log } from "../base/log.js";
+import { agentRuntimes } from "../features/agents/agents.js";
 import { chatRetention } from "../features/chat/chatrooms.js";
 import { chatRoutes } from "../features/chat/handlers.js";
 import { eventRoutes } from "../features/events/handlers.js";
@@ -95,6 +96,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     store,
     log,
     seatToken: (seat) => seatToken(self, seat),
+    agentRuntimes,
     agentServers,
   });
   onStop(() => seats.close());

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, lstatSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { programPath } from "../../src/base/programs.js";
 import { Host } from "../support/host.js";
 import { readIfThere, rigFile, running, submissions } from "./support.js";
 
@@ -111,13 +112,13 @@ describe("guidance", () => {
   test("a read-only folder fails before any seat exists", async () => {
     const locked = dirname(host.write("locked/culture.md", "Be brief.\n"));
     const path = write("shop", [stub("a"), stub("b", { cwd: locked })], { culture_file: "locked/culture.md" });
-    // Root may write anywhere.
-    const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
-    if (user.uid) execFileSync("chown", ["-R", "65534:65534", host.folder]);
+    // Root may write anywhere, so its node gives that right up. Another user might not be able to read the build.
+    const asOwner = ["--bounding-set=-dac_override", process.execPath, programPath("rig"), "daemon", "start"];
+    if (process.getuid() === 0) execFileSync("setpriv", asOwner, { env: host.env });
     chmodSync(locked, 0o555);
-    const refusal = await host.refusal(["up", path], user).finally(() => chmodSync(locked, 0o755));
+    const refusal = await host.refusal(["up", path]).finally(() => chmodSync(locked, 0o755));
     expect(refusal).toMatchObject({ error: "folder_not_writable", message: expect.stringContaining(locked) });
-    expect([await host.json(["ps"], user), file("AGENTS.md"), host.tmux("list-sessions")]).toEqual([[], "", ""]);
+    expect([await host.json(["ps"]), file("AGENTS.md"), host.tmux("list-sessions")]).toEqual([[], "", ""]);
   });
 });
 

@@ -1,9 +1,12 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { runtimeOf } from "../../src/features/seats/runtimes/registry.js";
+import { agentRuntimes } from "../../src/features/agents/agents.js";
+import { allRuntimes } from "../../src/features/seats/runtimes/registry.js";
 import { Seat } from "../../src/features/seats/seat.js";
 import { TmuxServer } from "../../src/platform/tmux/server.js";
+
+const runtimes = allRuntimes(agentRuntimes);
 
 /** Exactly what the stub `seat` was sent, in order, if it ran with RIGMESH_STUB_LOG set to `folder`. */
 export function submissions(folder, seat) {
@@ -54,6 +57,7 @@ export class Bench {
         failed: (_seat, error) => this.errors.push(error),
       },
       this.folder,
+      runtimes,
     );
   }
 
@@ -61,7 +65,7 @@ export class Bench {
     const name = `dev-s${++this.#keys}@bench`;
     const plan = { name, runtime: "stub", cwd: this.folder, startup: [], ...overrides };
     const env = { PATH: process.env.PATH, OPENRIG_SESSION_NAME: plan.name, RIGMESH_STUB_LOG: this.folder, ...own };
-    const launch = await runtimeOf(plan).launch({ seat: plan, env });
+    const launch = await runtimes[plan.runtime].launch({ seat: plan, env });
     const seat = this.seat(plan);
     await seat.occupy(await this.tmux.open({ ...launch, name: plan.name, cwd: plan.cwd, label: "fresh_start" }));
     return seat;

@@ -10,7 +10,7 @@ import type { Resource } from "../seats/spec/plan.js";
 import { briefing } from "./briefing.js";
 import { AgentChannel } from "./channel.js";
 import { beginJournal, toResume, wasReceived } from "./conversation.js";
-import { agentFolder } from "./folder.js";
+import { agentFolder, forgetAgent } from "./folder.js";
 import { type Conversation, Journal } from "./journal.js";
 import { RIG_SERVER } from "./mcp.js";
 
@@ -110,6 +110,8 @@ export function agentRuntime(agent: Agent): Runtime {
 
     connect: (pane, seat, changed, { home, prompted }) =>
       new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted),
+
+    forget: forgetAgent,
 
     wasDelivered(home, seat, key) {
       const { handed } = new Journal(agentFolder(home, seat.name)).report;

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, RigError } from "../../api/errors.js";
 import { mergeBlocks } from "./managed-blocks.js";
-import { runtimeOf } from "./runtimes/registry.js";
+import type { Runtimes } from "./runtimes/registry.js";
 import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
 
 /** By file, the text of each block by its id. Text is held as latin1, which keeps any file's bytes as they are. */
@@ -14,21 +14,23 @@ function resolved(path: string): string {
   return fs.existsSync(path) ? fs.realpathSync(path) : path;
 }
 
-function targetOf(rig: RigPlan, seat: SeatPlan): string | undefined {
-  const file = runtimeOf(seat).guidanceFile;
+function targetOf(runtimes: Runtimes, rig: RigPlan, seat: SeatPlan): string | undefined {
+  const file = runtimes[seat.runtime].guidanceFile;
   if (!file || seat.guidance.length === 0) return undefined;
   return resolved(join(resolved(seat.cwd), rig.managedBlocks[seat.runtime] ?? file));
 }
 
 /** The files that hold blocks of `rig`, each with none. Writing this removes them. */
-export function noGuidance(rig: RigPlan | undefined): Guidance {
-  return new Map(rig?.seats.flatMap((seat) => targetOf(rig, seat) ?? []).map((target) => [target, new Map()]));
+export function noGuidance(runtimes: Runtimes, rig: RigPlan | undefined): Guidance {
+  return new Map(
+    rig?.seats.flatMap((seat) => targetOf(runtimes, rig, seat) ?? []).map((target) => [target, new Map()]),
+  );
 }
 
-export function readGuidance(rig: RigPlan, occasionOf: (seat: SeatPlan) => Occasion): Guidance {
-  const guidance = noGuidance(rig);
+export function readGuidance(runtimes: Runtimes, rig: RigPlan, occasionOf: (seat: SeatPlan) => Occasion): Guidance {
+  const guidance = noGuidance(runtimes, rig);
   for (const seat of rig.seats) {
-    const target = targetOf(rig, seat);
+    const target = targetOf(runtimes, rig, seat);
     const blocks = target && guidance.get(target);
     if (!blocks) continue;
     for (const { id, path, appliesOn } of seat.guidance) {

@@ -6,9 +6,7 @@ import { messageOf, RigError } from "../../api/errors.js";
 import type { SeatChange } from "../../api/gen/rigmesh/v1/seats.js";
 import { ensure, indexBy } from "../../base/collections.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
-import { forgetAgent } from "../agents/folder.js";
 import { installRigCommand, seatEnvironment } from "./environment.js";
-import { runtimeOf } from "./runtimes/registry.js";
 import type { LaunchRequest } from "./runtimes/runtime.js";
 import type { Seat } from "./seat.js";
 import type { SeatRegistry } from "./seat-registry.js";
@@ -44,7 +42,7 @@ export class Launcher {
     const env = seatEnvironment(caller, seat, { home: this.home, token: this.seatToken(seat.name) });
     const filled = seat.runtime in AGENT_CLIS ? { ...rig, mcpServers: this.agentServers(rig, env) } : rig;
     const request = { home: this.home, rig: filled, seat, env, occasion };
-    runtimeOf(seat).check({ ...request, seat: { ...seat, cwd } });
+    this.registry.runtimes[seat.runtime].check({ ...request, seat: { ...seat, cwd } });
     return request;
   }
 
@@ -71,14 +69,15 @@ export class Launcher {
 
   /** Drops what was kept for a stopped seat's next launch. */
   forget(seat: SeatPlan): void {
-    forgetAgent(this.home, seat.name);
+    // It may have had another runtime before its present one.
+    for (const runtime of Object.values(this.registry.runtimes)) runtime.forget?.(this.home, seat.name);
   }
 
   private async startOne(request: LaunchRequest): Promise<SeatChange> {
     const { seat: plan, occasion } = request;
     const seat = this.registry.requireSeat(plan.name);
     try {
-      const { resumed, note, ...program } = await runtimeOf(plan).launch(request);
+      const { resumed, note, ...program } = await this.registry.runtimes[plan.runtime].launch(request);
       const pane = await this.tmux.open({ ...program, name: plan.name, cwd: plan.cwd, label: occasion });
       await Promise.race([seat.occupy(pane), sleep(START_TIMEOUT_MS, undefined, { ref: false })]);
       const asking = plan.runtime in AGENT_CLIS && (await seat.activity()) === "needs_input";

@@ -89,7 +89,7 @@ export class Lifecycle {
       const stopped = seats.filter((seat) => seat.status === "running").length;
       await this.launcher.stop(seats);
       await this.registry.save(name, forget ? undefined : { ...record, up: false });
-      const warnings = this.clearGuidance(name, noGuidance(record.plan));
+      const warnings = this.clearGuidance(name, noGuidance(this.registry.runtimes, record.plan));
       if (forget) warnings.push(...(await this.forget(record.plan.seats)));
       return { name, stopped, deleted: forget, warnings };
     });
@@ -147,7 +147,7 @@ export class Lifecycle {
     // Guidance is read from a file at any time, so running seats get the new one too.
     const current = indexBy(plan.seats, (seat) => seat.name);
     rig.seats = seats.map((seat) => ({ ...seat, guidance: current.get(seat.name)?.guidance ?? [] }));
-    const guidance = readGuidance(rig, occasionOf);
+    const guidance = readGuidance(this.registry.runtimes, rig, occasionOf);
     if (options.plan) return due.map((seat) => seatChange(seat, "start"));
 
     // One at a time: git locks the repository.
@@ -162,7 +162,7 @@ export class Lifecycle {
     );
     // Stored before any pane opens, so that no crash leaves a seat that no rig owns.
     await this.registry.save(plan.name, recordOf(rig, cwd));
-    const stale = [...noGuidance(before?.plan)].filter(([file]) => !guidance.has(file));
+    const stale = [...noGuidance(this.registry.runtimes, before?.plan)].filter(([file]) => !guidance.has(file));
     warnings.push(...this.clearGuidance(plan.name, new Map(stale)));
     warnings.push(...(await this.forget(removed.map((seat) => seat.plan))));
     writeGuidance(plan.name, guidance);

@@ -7,6 +7,7 @@ import { nearest } from "../../base/nearest.js";
 import type { Store } from "../../platform/store/store.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import type { Delivery, DeliveryOutcome, SeatDirectory, SeatEntry } from "./directory.js";
+import type { Runtimes } from "./runtimes/registry.js";
 import { Seat, type SeatObserver } from "./seat.js";
 import { type RigRecord, rigs } from "./tables.js";
 
@@ -47,6 +48,7 @@ export class SeatRegistry implements SeatDirectory {
     private readonly store: Store,
     private readonly tmux: TmuxServer,
     private readonly log: Log,
+    readonly runtimes: Runtimes,
   ) {}
 
   /** Reads the rigs, and finds the seats that outlived the last node. */
@@ -187,7 +189,7 @@ export class SeatRegistry implements SeatDirectory {
     for (const plan of plans.values()) {
       const seat = this.seats.get(plan.name);
       if (seat) seat.plan = plan;
-      else this.seats.set(plan.name, new Seat(plan, running, this.observer, this.home));
+      else this.seats.set(plan.name, new Seat(plan, running, this.observer, this.home, this.runtimes));
     }
     for (const seat of [...lost, ...added]) this.events.emit("change", seat);
   }

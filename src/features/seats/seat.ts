@@ -3,7 +3,7 @@ import { RigError } from "../../api/errors.js";
 import { mutex } from "../../base/mutex.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { Delivery, DeliveryOutcome, SeatEntry } from "./directory.js";
-import { runtimeOf } from "./runtimes/registry.js";
+import type { Runtimes } from "./runtimes/registry.js";
 import type { Activity, Channel } from "./runtimes/runtime.js";
 import { HOLD_REASONS } from "./runtimes/typed-channel.js";
 import { OCCASIONS, type SeatPlan, startupSteps } from "./spec/plan.js";
@@ -44,6 +44,7 @@ export class Seat {
     up: boolean,
     private readonly observer: SeatObserver,
     private readonly home: string,
+    private readonly runtimes: Runtimes,
   ) {
     this.intent = up ? "up" : "stopped";
     this.reported = this.status;
@@ -57,7 +58,7 @@ export class Seat {
 
   private describe(): SeatEntry {
     const { name, rig, pod, runtime, pool, inputSchema, outputSchema } = this.plan;
-    const why = runtimeOf(this.plan).refusal?.(name);
+    const why = this.runtimes[this.plan.runtime].refusal?.(name);
     const refusal = why && new RigError("seat_takes_no_messages", why.message, why.hint);
     return { name, rig, pod, runtime, pool, inputSchema, outputSchema, refusal };
   }
@@ -95,7 +96,7 @@ export class Seat {
   /** Takes over a pane, newly opened or found running, whose label is the occasion of its launch. */
   occupy(pane: Pane): Promise<void> {
     const context = { home: this.home, prompted: () => this.observer.prompted(this) };
-    const channel = runtimeOf(this.plan).connect(pane, this.plan, () => this.update(), context);
+    const channel = this.runtimes[this.plan.runtime].connect(pane, this.plan, () => this.update(), context);
     this.pane = pane;
     this.channel = channel;
     this.lastBegun = undefined;
@@ -125,7 +126,7 @@ export class Seat {
 
   async wasDelivered(key: string): Promise<"yes" | "no" | "unknown"> {
     const { pane, channel, plan } = this;
-    const recorded = runtimeOf(plan).wasDelivered?.(this.home, plan, key);
+    const recorded = this.runtimes[plan.runtime].wasDelivered?.(this.home, plan, key);
     if (recorded) return recorded;
     // A pane opened since the attempt knows nothing of it.
     if (!pane || !channel || !(pane.adopted || this.lastBegun === key)) return "unknown";

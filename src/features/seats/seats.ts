@@ -4,6 +4,7 @@ import { TmuxServer } from "../../platform/tmux/server.js";
 import { type AgentServers, Launcher } from "./launcher.js";
 import { Lifecycle } from "./lifecycle.js";
 import { Overview } from "./overview.js";
+import { type AgentRuntimes, allRuntimes } from "./runtimes/registry.js";
 import { SeatRegistry } from "./seat-registry.js";
 import { Worktrees } from "./worktrees.js";
 
@@ -13,6 +14,7 @@ export interface SeatsOptions {
   store: Store;
   log: Log;
   seatToken(seat: string): string;
+  agentRuntimes: AgentRuntimes;
   agentServers: AgentServers;
 }
 
@@ -26,9 +28,10 @@ export interface Seats {
   close(): Promise<void>;
 }
 
-export async function openSeats({ home, hostId, store, log, seatToken, agentServers }: SeatsOptions): Promise<Seats> {
+export async function openSeats(options: SeatsOptions): Promise<Seats> {
+  const { home, hostId, store, log, seatToken, agentRuntimes, agentServers } = options;
   const tmux = new TmuxServer(home, (err) => log.error({ err }, "a tmux command failed"));
-  const registry = new SeatRegistry(home, store, tmux, log);
+  const registry = new SeatRegistry(home, store, tmux, log, allRuntimes(agentRuntimes));
   const overview = new Overview(hostId, registry, tmux);
   const lifecycle = new Lifecycle(
     registry,

@@ -1,23 +1,16 @@
-import { claudeCode } from "../../agents/claude/runtime.js";
-import { codex } from "../../agents/codex/runtime.js";
-import { pi } from "../../agents/pi/runtime.js";
-import type { RuntimeName, SeatPlan } from "../spec/plan.js";
+import type { AGENT_CLIS } from "../../../api/agent-clis.js";
+import type { RuntimeName } from "../spec/plan.js";
 import { command } from "./command.js";
 import type { Runtime } from "./runtime.js";
 import { stub } from "./stub/runtime.js";
 import { terminal } from "./terminal.js";
 import { worker } from "./worker/runtime.js";
 
-const RUNTIMES: Record<RuntimeName, Runtime> = {
-  stub,
-  terminal,
-  command,
-  worker,
-  "claude-code": claudeCode,
-  codex,
-  pi,
-};
+export type Runtimes = Record<RuntimeName, Runtime>;
 
-export function runtimeOf(seat: SeatPlan): Runtime {
-  return RUNTIMES[seat.runtime];
+/** The real agents are a feature above this one, so the node hands their runtimes in. */
+export type AgentRuntimes = Pick<Runtimes, keyof typeof AGENT_CLIS>;
+
+export function allRuntimes(agents: AgentRuntimes): Runtimes {
+  return { stub, terminal, command, worker, ...agents };
 }

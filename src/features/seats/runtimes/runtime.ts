@@ -58,4 +58,6 @@ export interface Runtime {
   connect(pane: Pane, seat: SeatPlan, changed: () => void, context: ChannelContext): Channel;
   /** Whether the delivery `key` went in, if the runtime has a record of it that outlasts the pane. */
   wasDelivered?(home: string, seat: SeatPlan, key: string): "yes" | "no" | undefined;
+  /** Removes what it kept in the home for the next launch of `seat`, which no longer exists. */
+  forget?(home: string, seat: string): void;
 }
