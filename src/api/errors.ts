@@ -53,6 +53,10 @@ const CODES = [
   "message_id_reuse",
   "message_already_sent",
 
+  // Alerts
+  "alert_gone",
+  "answer_required",
+
   // State
   "state_conflict",
   "state_not_found",

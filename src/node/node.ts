@@ -3,6 +3,7 @@ import { RigError } from "../api/errors.js";
 import { isLoopback } from "../base/addresses.js";
 import type { Log } from "../base/log.js";
 import { agentRuntimes } from "../features/agents/agents.js";
+import { Alerts } from "../features/alerts/alerts.js";
 import { chatRetention } from "../features/chat/chatrooms.js";
 import { chatRoutes } from "../features/chat/handlers.js";
 import { eventRoutes } from "../features/events/handlers.js";
@@ -87,6 +88,8 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const { store, self } = await openHost(home, settings, log);
   onStop(() => store.close());
   const timer = new Timer(store, log);
+  const alerts = await Alerts.load(store, self.id, log);
+  onStop(() => alerts.stop());
   const mesh = new Mesh(self, store, log, settings);
   await mesh.load();
   checkBind(settings, mesh);
@@ -135,6 +138,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     self,
     store,
     events,
+    alerts,
     metrics: new Registry(),
     declared: new Declarations(log),
     mesh,
@@ -194,6 +198,7 @@ export async function startNode(
   saveSettings(home, { ...settings, selfHostId: self.id });
   onStop(keepLogSmall(home, log));
   parts.engine.start();
+  parts.alerts.start();
   onStop(await listenLocally(home, router, store));
   parts.declared.start([...declaredPeers(parts), ...declaredRigs(parts, start.restoreRigs)]);
   onStop(() => parts.declared.stop());

@@ -1,5 +1,6 @@
 import type { Registry } from "prom-client";
 import type { Log } from "../base/log.js";
+import type { Alerts } from "../features/alerts/alerts.js";
 import type { Identity } from "../features/hosts/identity.js";
 import type { Mesh } from "../features/hosts/mesh.js";
 import type { Messages } from "../features/messages/messages.js";
@@ -25,6 +26,7 @@ export interface Parts {
   self: Identity;
   store: Store;
   events: EventLog;
+  alerts: Alerts;
   metrics: Registry;
   declared: Declarations;
   mesh: Mesh;

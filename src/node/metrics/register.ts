@@ -1,3 +1,4 @@
+import { alertMetrics } from "../../features/alerts/metrics.js";
 import { meshMetrics } from "../../features/hosts/metrics.js";
 import { messageMetrics } from "../../features/messages/metrics.js";
 import { queueMetrics } from "../../features/queue/metrics.js";
@@ -15,6 +16,7 @@ import { processMetrics } from "./process.js";
 const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   processMetrics,
   storeMetrics,
+  alertMetrics,
   meshMetrics,
   seatMetrics,
   messageMetrics,

@@ -1,0 +1,133 @@
+import { mintAlertId, SEVERITIES } from "../../api/alerts.js";
+import { NODE_SENDER, triple } from "../../api/names.js";
+import type { Log } from "../../base/log.js";
+import { Loop } from "../../base/loop.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { AlertDefinition, AlertDraft, AlertSource, Causes } from "./definition.js";
+import { type OpenAlert, OpenAlerts } from "./open-alerts.js";
+import { alerts } from "./tables.js";
+
+/** A draft can hold 1 MiB of text. */
+const RAISED_A_COMMIT = 50;
+
+/** What needs a person on this host. Each feature defines its own codes, and raises them inside its own commits. */
+export class Alerts {
+  readonly open = new OpenAlerts();
+  readonly definitions = new Map<string, AlertDefinition>();
+  readonly #reconciler: Loop;
+  #reconciled = (): void => {};
+  /** Resolves once the alerts have first been made to match their causes. */
+  readonly ready = new Promise<void>((resolve) => {
+    this.#reconciled = resolve;
+  });
+
+  private constructor(
+    readonly store: Store,
+    readonly host: string,
+    log: Log,
+  ) {
+    this.#reconciler = new Loop("alerts", log, async () => {
+      await this.#reload();
+      for (const definition of this.definitions.values())
+        if (definition.causes) await this.#reconcile(definition, definition.causes);
+      this.#reconciled();
+    });
+    store.on("recover", () => this.#reconciler.wake());
+  }
+
+  static async load(store: Store, host: string, log: Log): Promise<Alerts> {
+    const loaded = new Alerts(store, host, log);
+    await loaded.#reload();
+    return loaded;
+  }
+
+  define(definition: AlertDefinition): AlertSource {
+    const { code } = definition;
+    if (this.definitions.has(code)) throw new Error(`the alert ${code} is defined twice`);
+    this.definitions.set(code, definition);
+    return {
+      raise: (tx, draft) => this.#raise(tx, definition, draft),
+      clear: (tx, subject) => this.#clear(tx, code, subject),
+      occurrence: (subject, tx) => this.open.get(code, subject, tx)?.occurrence,
+    };
+  }
+
+  /**
+   * Makes the alerts match their stored causes, now and after each outage. This is also how the causes in a database or
+   * backup that has no alerts yet get theirs, with their true age. Call it once every code is defined.
+   */
+  start(): void {
+    this.#reconciler.wake();
+  }
+
+  stop(): Promise<void> {
+    return this.#reconciler.stop();
+  }
+
+  async #reconcile(definition: AlertDefinition, causes: Causes): Promise<void> {
+    const { code } = definition;
+    const missing = await this.store.write(async (tx) => {
+      const wanted = new Set(await causes.subjects(tx));
+      for (const subject of this.open.of(code).keys()) if (!wanted.has(subject)) this.#clear(tx, code, subject);
+      return [...wanted].filter((subject) => !this.open.get(code, subject, tx));
+    });
+    for (let start = 0; start < missing.length; start += RAISED_A_COMMIT) {
+      await this.store.write(async (tx) => {
+        const drafts = await causes.describe(tx, missing.slice(start, start + RAISED_A_COMMIT));
+        for (const draft of drafts) this.#raise(tx, definition, draft);
+      });
+    }
+  }
+
+  #reload(): Promise<void> {
+    return this.store.write(async (tx) => {
+      for (const duplicate of await this.open.reload(tx)) this.#delete(tx, duplicate);
+    });
+  }
+
+  #raise(tx: Transaction, { code, severity, kind }: AlertDefinition, draft: AlertDraft): void {
+    const { subject, occurrence = "", summary, detail = "", choices, body = null, action = null } = draft;
+    const sender = triple(draft.from ?? { seat: NODE_SENDER, host: this.host });
+    const size = summary.length + detail.length + (body ?? detail).length;
+    const present = this.open.get(code, subject, tx);
+    if (present?.occurrence === occurrence) {
+      tx.update(alerts, present.id, { summary, detail, choices, sender, body, action, size });
+      tx.emit("alert.changed", present.id, { code, subject });
+      return;
+    }
+    if (present) this.#delete(tx, present);
+    const id = mintAlertId(this.host);
+    tx.insert(alerts, {
+      id,
+      seq: tx.seq(),
+      code,
+      subject,
+      occurrence,
+      severity: SEVERITIES.indexOf(severity),
+      since: draft.since ?? tx.now,
+      summary,
+      detail,
+      choices,
+      kind,
+      sender,
+      body,
+      action,
+      size,
+    });
+    tx.emit("alert.raised", id, { code, subject, severity });
+    this.open.set(tx, code, subject, { id, code, subject, occurrence });
+  }
+
+  #clear(tx: Transaction, code: string, subject: string): void {
+    const present = this.open.get(code, subject, tx);
+    if (!present) return;
+    this.#delete(tx, present);
+    this.open.set(tx, code, subject, null);
+  }
+
+  #delete(tx: Transaction, { id, code, subject }: OpenAlert): void {
+    tx.delete(alerts, id);
+    tx.emit("alert.cleared", id, { code, subject });
+  }
+}
