@@ -11,6 +11,8 @@ export const LIMITS = {
   fileNesting: 64,
   /** Of arrays and objects in users' JSON: results, state, inputs and outputs. */
   dataNesting: 256,
+  /** For one template, schema check or JSONPath. */
+  userCodeMs: 5000,
   seatsPerHost: 1000,
   recordsPerPeer: 1_000_000,
   summaryBytes: 4096,

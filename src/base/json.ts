@@ -21,6 +21,12 @@ export class LongNumber {
     return this.digits;
   }
 
+  /** Lets `<` and `>` compare it exactly. */
+  [Symbol.toPrimitive](hint: string): string | number | bigint {
+    if (hint !== "number") return this.digits;
+    return /^-?\d{1,1000}$/.test(this.digits) ? BigInt(this.digits) : Number(this.digits);
+  }
+
   /** Plain `JSON.stringify` cannot print it as a number, and gets the digits as text. */
   toJSON(): string {
     if (marked === undefined) return this.digits;
@@ -29,9 +35,24 @@ export class LongNumber {
   }
 }
 
+const interned = new Map<string, WeakRef<LongNumber>>();
+const collected = new FinalizationRegistry(
+  (digits: string) => interned.get(digits)?.deref() ?? interned.delete(digits),
+);
+
+/** The same digits give the same object, so that `===` works on long numbers as it does on others. */
+function longNumber(digits: string): LongNumber {
+  const known = interned.get(digits)?.deref();
+  if (known) return known;
+  const made = new LongNumber(digits);
+  interned.set(digits, new WeakRef(made));
+  collected.register(made, digits);
+  return made;
+}
+
 /** A number in JSON's syntax, as a double if that keeps its digits. */
 export function parseNumber(text: string): number | LongNumber {
-  return isSafeNumber(text) ? Number(text) : new LongNumber(text);
+  return isSafeNumber(text) ? Number(text) : longNumber(text);
 }
 
 /** As `JSON.parse`, for users' data: a number that a double would round becomes a `LongNumber`. */
@@ -45,7 +66,7 @@ export function parseJson<T = unknown>(json: string): T {
   });
   if (exact.length === json.length) return rounded;
   return JSON.parse(exact, (_key, value) =>
-    typeof value === "string" && value.startsWith(MARK) ? new LongNumber(value.slice(MARK.length)) : value,
+    typeof value === "string" && value.startsWith(MARK) ? longNumber(value.slice(MARK.length)) : value,
   );
 }
 

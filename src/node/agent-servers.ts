@@ -2,6 +2,7 @@ import { dirname } from "node:path";
 import type { Environment } from "../api/environment.js";
 import { RigError } from "../api/errors.js";
 import { urlPasswords } from "../base/masker.js";
+import { NotReady } from "../base/not-ready.js";
 import { shellWords } from "../base/shell.js";
 import { type Server, serverFor } from "../features/runs/mcp/server.js";
 import { RunEnvironment } from "../features/runs/run-environment.js";
@@ -33,6 +34,7 @@ export function agentServers({ file, mcpServers, seats }: RigPlan, env: Environm
       }
       return [name, filled];
     } catch (thrown) {
+      if (thrown instanceof NotReady) throw thrown;
       const { message, hint } = RigError.from(thrown);
       throw new RigError("invalid_file", `The MCP server "${name}" in ${file}: ${message}`, hint);
     }

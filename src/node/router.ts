@@ -5,6 +5,7 @@ import { needsManage, notRelayed } from "../api/remote.js";
 import { pathOf } from "../api/rpc.js";
 import { indexBy } from "../base/collections.js";
 import type { Log } from "../base/log.js";
+import { NotReady } from "../base/not-ready.js";
 import type { Identity } from "../features/hosts/identity.js";
 import type { Mesh } from "../features/hosts/mesh.js";
 import type { Abortable, Invocation } from "../platform/grpc/multiplexer.js";
@@ -42,6 +43,8 @@ export class Router {
     try {
       return await this.#dispatch(route, invocation, new IncomingCall(this.mesh.self, invocation, abort, peer));
     } catch (thrown) {
+      // A handler runs users' code before it changes anything, so it can be called again.
+      if (thrown instanceof NotReady) return thrown.ready.then(() => this.serve(invocation, abort, peer));
       const error = explain(thrown);
       if (!(error instanceof RigError)) this.log.error({ err: error, path: invocation.path }, "a call broke");
       failure = RigError.from(error);

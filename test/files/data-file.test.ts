@@ -4,7 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { parseData } from "../../src/api/runs.js";
+import { stringifyJson } from "../../src/base/json.js";
 import { nearest } from "../../src/base/nearest.js";
 import { DataFile } from "../../src/platform/files/data-file.js";
 import { choice, ignored, list, mapOf, record, text } from "../../src/platform/files/schema.js";
@@ -141,7 +141,7 @@ test("any JSON value comes back as it was, from YAML or JSON, and a 64-bit numbe
   const roundTrip = fc.property(fc.jsonValue({ maxDepth: 4 }), fc.boolean(), (value, asJson) => {
     const data = JSON.parse(JSON.stringify({ name: "a", free: value }));
     writeFileSync(path, asJson ? JSON.stringify(data) : stringify(data, { merge: true }));
-    expect(JSON.stringify(new DataFile(path, SCHEMA).require())).toBe(JSON.stringify(parseData(JSON.stringify(data))));
+    expect(stringifyJson(new DataFile(path, SCHEMA).require())).toBe(JSON.stringify(data));
   });
   fc.assert(roundTrip, { seed: 1, numRuns: 300 });
 });

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
+import { stringifyJson } from "../../src/base/json.js";
 import { isSecretName, Masker, urlPasswords } from "../../src/base/masker.js";
 import { ollamaUrl } from "../../src/features/runs/actions/llm-providers.js";
 import { retryAfterMs } from "../../src/features/runs/actions/request.js";
@@ -209,7 +210,7 @@ test("a secret address is masked without its query too", () => {
 
 test("a whole number in a file keeps its digits", () => {
   const { data } = new DataFile("a.yaml", {}, { source: { text: "[1234567890123456789, 12, 1e20]" } });
-  expect(data).toEqual(["1234567890123456789", 12, 1e20]);
+  expect(stringifyJson(data)).toBe("[1234567890123456789,12,1e20]");
 });
 
 test("ancestry agrees with a plain search", () => {

@@ -87,12 +87,14 @@ export async function writeAndAwaitHost<T extends { created: ItemRow }>(
 export type Create = (request: CreateItemRequest, caller: Caller) => Promise<CreateItemResponse>;
 
 export function createItemOperation(store: Store, itemStore: ItemStore): Create {
-  const create = store.operation((tx, drafts: ItemDraft[]) =>
-    createItems(
-      tx,
-      itemStore,
-      drafts.map((draft) => attempt(() => newItem(draft, tx.seq(), tx.now))),
-    ),
+  const create = store.operation(
+    (tx, drafts: ItemDraft[]) =>
+      createItems(
+        tx,
+        itemStore,
+        drafts.map((draft) => attempt(() => newItem(draft, tx.seq(), tx.now))),
+      ),
+    ({ source, to }) => `${source.seat} ${to.seat} ${to.host}`,
   );
   return async (request, caller) => {
     const to = itemStore.mesh.locate(request.destination, "refused");

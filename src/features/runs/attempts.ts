@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RigError } from "../../api/errors.js";
 import type { Log } from "../../base/log.js";
+import { untilReady } from "../../base/not-ready.js";
 import { outage } from "../../platform/store/database.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Attempt } from "./action.js";
@@ -124,8 +125,9 @@ export class Attempts {
     try {
       const before = step.plan.config.debug === true ? await call.state() : undefined;
       if (before) this.#showState(call, "before", before, runEnvironment);
-      const output = await work();
-      const json = acceptOutput(step, output, runEnvironment);
+      // An action runs users' code before it has any effect.
+      const output = await untilReady(work);
+      const json = await untilReady(() => acceptOutput(step, output, runEnvironment));
       if (before) {
         const steps = Object.assign({}, before.steps, { [step.plan.name]: { status: "succeeded", output } });
         this.#showState(call, "after", { ...before, steps }, runEnvironment);

@@ -4,6 +4,7 @@ import { LIMITS } from "../../api/limits.js";
 import { ensure } from "../../base/collections.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
+import { NotReady } from "../../base/not-ready.js";
 import { explain, outage } from "../../platform/store/database.js";
 import type { BatchWork } from "../../platform/store/group-commit.js";
 import type { Store } from "../../platform/store/store.js";
@@ -39,6 +40,8 @@ export class Engine {
   /** The launch ids of attempts whose commit has not been seen to land, and whose work has thus not begun. */
   readonly #unlaunched = new Set<string>();
   readonly #recovery: Loop;
+  readonly #prepared = new Set<string>();
+  readonly #resumption: Loop;
   readonly #clock: Loop;
   #dispatching = false;
   #stopping = false;
@@ -57,6 +60,7 @@ export class Engine {
       }),
     );
     this.attempts = new Attempts(store, log, report);
+    this.#resumption = new Loop("slow templates", log, () => this.write(() => this.#resumePrepared()));
     this.#recovery = new Loop("run recovery", log, () => this.write((tx) => this.#recover(tx)));
     this.#clock = new Loop("step timers", log, () => this.write((tx) => this.#tick(tx)));
     this.transitions.on("due", (at) => this.#clock.wakeIn(at - Date.now()));
@@ -72,7 +76,7 @@ export class Engine {
 
   async stop(): Promise<void> {
     this.#stopping = true;
-    await Promise.all([this.#recovery.stop(), this.#clock.stop()]);
+    await Promise.all([this.#recovery.stop(), this.#resumption.stop(), this.#clock.stop()]);
     await this.attempts.stop();
   }
 
@@ -174,8 +178,30 @@ export class Engine {
           this.attempts.launch(step, start, runEnvironment, dueAt, (call) => action.run(call));
       });
     } catch (thrown) {
-      this.#settle(tx, step, failureOnly(thrown));
+      if (thrown instanceof NotReady) this.#comeBack(step.run, thrown, step);
+      else this.#settle(tx, step, failureOnly(thrown));
     }
+  }
+
+  /** Looks at the run again when its slow template or schema is ready. Its other steps go on meanwhile. */
+  #comeBack(run: Run, { ready }: NotReady, step?: Step): void {
+    if (step) {
+      run.preparing.add(step);
+      this.activeRuns.changed.add(run);
+    }
+    void ready.then(() => {
+      if (step) run.preparing.delete(step);
+      this.#prepared.add(run.id);
+      this.#resumption.wake();
+    });
+  }
+
+  #resumePrepared(): void {
+    for (const id of this.#prepared) {
+      const run = this.activeRuns.runs.get(id);
+      if (run) this.activeRuns.changed.add(run);
+    }
+    this.#prepared.clear();
   }
 
   /** Gives a run in which nothing more can start at once the status that its steps add up to. */
@@ -198,6 +224,7 @@ export class Engine {
       try {
         transitions.setRun(tx, run, "succeeded", { outputs: await renderOutputs(tx.db, run, runEnvironment) });
       } catch (thrown) {
+        if (thrown instanceof NotReady) return this.#comeBack(run, thrown);
         const error = storedError(failureOnly(thrown), runEnvironment.masker);
         const status = error.error === "variable_missing" ? "waiting" : "failed";
         if (run.row.status !== status) transitions.setRun(tx, run, status, { error });

@@ -80,6 +80,8 @@ function unknownAction(name: string): Action {
 
 /** A run in memory. Its counts and ready sets follow each change of a step, so nothing ever scans the graph. */
 export class Run {
+  /** Ready steps whose templates or schemas are being worked out on another thread. */
+  readonly preparing = new Set<Step>();
   readonly steps = new Map<string, Step>();
   readonly ready: Record<Lane, Set<Step>> = { wait: new Set(), light: new Set(), heavy: new Set() };
   readonly count: Record<StepStatus, number> = {
@@ -142,7 +144,8 @@ export class Run {
   /** The step in this lane that may start now. */
   next(lane: Lane): Step | undefined {
     if (this.halted || (lane !== "wait" && this.#calls >= this.row.plan.maxParallel)) return undefined;
-    return this.ready[lane].values().next().value;
+    for (const step of this.ready[lane]) if (!this.preparing.has(step)) return step;
+    return undefined;
   }
 
   /** Only `ActiveRuns.set` calls this. */

@@ -1,3 +1,4 @@
+import { LongNumber } from "../../base/json.js";
 import { didYouMean, nearest } from "../../base/nearest.js";
 import type { Problem } from "./problem.js";
 import type { Schema, SchemaType } from "./schema.js";
@@ -21,8 +22,9 @@ export function conform(tree: Tree, declared: Schema, listener: KeyListener): un
   if (tree.kind === "object") return Object.fromEntries(conformEntries(tree.entries, schema, listener));
 
   const { value, spelling } = tree;
-  if (accepts(schema, tree)) return value;
   const types = typesOf(schema);
+  // A setting needs no more digits than a double has. Users' own data, which has no type here, keeps them all.
+  if (accepts(schema, tree)) return value instanceof LongNumber && types.length > 0 ? Number(spelling) : value;
   // The spelling, not the value: 1.10, 007 and 0x10 stay as they were typed.
   if (types.includes("string")) return spelling;
   if (value === null && types.includes("object")) return {};
@@ -75,7 +77,14 @@ function typesOf({ type }: Schema): readonly SchemaType[] {
 }
 
 function accepts(schema: Schema, tree: Tree): boolean {
-  const kind = tree.kind !== "scalar" ? tree.kind : isNull(tree) ? "null" : typeof tree.value;
+  const kind =
+    tree.kind !== "scalar"
+      ? tree.kind
+      : isNull(tree)
+        ? "null"
+        : tree.value instanceof LongNumber
+          ? "number"
+          : typeof tree.value;
   const types = typesOf(schema);
   return types.length === 0 || types.some((type) => type === kind || (type === "integer" && kind === "number"));
 }

@@ -1,5 +1,6 @@
 import type { Alias, ParsedNode, Scalar, YAMLMap } from "yaml";
 import { formatBytes, LIMITS } from "../../api/limits.js";
+import { parseNumber } from "../../base/json.js";
 import { loadYaml } from "./libraries.cjs";
 import type { DataPath } from "./schema.js";
 import type { Fault } from "./source.js";
@@ -114,10 +115,16 @@ function empty(offset: number): Tree {
 }
 
 function scalar({ value, source: spelling }: Scalar.Parsed, offset: number): Tree {
-  // JSON has no .inf or .nan, and a double would round a 64-bit id.
-  const exact = /^[-+]?\d+$|^0[xo]/.test(spelling) ? Number.isSafeInteger : Number.isFinite;
-  const kept = typeof value === "number" && !exact(value) ? spelling : value;
+  const kept = typeof value === "number" ? exactNumber(value, spelling) : value;
   return { kind: "scalar", value: kept, spelling, offset, weight: NODE_WEIGHT + spelling.length, depth: 0 };
+}
+
+/** A double would round a 64-bit id. JSON has no .inf or .nan, so those stay text. */
+function exactNumber(rounded: number, spelling: string): unknown {
+  if (/^[-+]?\d+$|^0[xo]/.test(spelling))
+    return Number.isSafeInteger(rounded) ? rounded : parseNumber(String(BigInt(spelling)));
+  if (/^-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$/i.test(spelling)) return parseNumber(spelling);
+  return Number.isFinite(rounded) ? rounded : spelling;
 }
 
 function extent(offset: number, children: Tree[]): Extent {

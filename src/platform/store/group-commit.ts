@@ -1,5 +1,6 @@
 import { RigError } from "../../api/errors.js";
 import { groupBy } from "../../base/collections.js";
+import { NotReady } from "../../base/not-ready.js";
 import { explain, outage } from "./database.js";
 import type { Transaction } from "./transaction.js";
 
@@ -12,6 +13,8 @@ interface Call {
   /** Runs `calls`, which all belong to one operation, and returns what settles them once they are committed. */
   run(tx: Transaction, calls: Call[]): Promise<() => void>;
   reject(error: unknown): void;
+  /** Calls of one lane stay in order while one of them is set aside. */
+  lane(): string | undefined;
 }
 
 interface OperationCall<I, O> extends Call {
@@ -22,14 +25,19 @@ interface OperationCall<I, O> extends Call {
 /** Bounds how long a large backlog keeps a single write waiting. */
 const MOST_CALLS_A_COMMIT = 1000;
 
-/** Whatever arrives during one commit shares the next. There is no timer. */
+/**
+ * Whatever arrives during one commit shares the next. There is no timer. A write that throws `NotReady` is set aside,
+ * and run again when it is ready.
+ */
 export class GroupCommit {
-  readonly #waiting: Call[] = [];
+  #waiting: Call[] = [];
+  readonly #resumptions: Array<() => void> = [];
+  readonly #setAside = new Map<string, Call[]>();
   #draining: Promise<void> | undefined;
 
   constructor(private readonly transact: Transact) {}
 
-  operation<I, O>(work: BatchWork<I, O>): (input: I) => Promise<O> {
+  operation<I, O>(work: BatchWork<I, O>, laneOf?: (input: I) => string): (input: I) => Promise<O> {
     const run = async (tx: Transaction, calls: OperationCall<I, O>[]): Promise<() => void> => {
       const outputs = await work(
         tx,
@@ -44,7 +52,7 @@ export class GroupCommit {
     };
     return (input) =>
       new Promise((resolve, reject) => {
-        const call: OperationCall<I, O> = { run, input, resolve, reject };
+        const call: OperationCall<I, O> = { run, input, resolve, reject, lane: () => laneOf?.(input) };
         this.#waiting.push(call);
         this.#draining ??= this.#drain();
       });
@@ -58,18 +66,37 @@ export class GroupCommit {
     do {
       // Lets the rest of this turn's input join, and the last commit's answers go out.
       await new Promise(setImmediate);
+      for (const resume of this.#resumptions.splice(0)) resume();
       await this.#commit(this.#waiting.splice(0, MOST_CALLS_A_COMMIT));
-    } while (this.#waiting.length > 0);
+    } while (this.#waiting.length + this.#resumptions.length > 0);
     this.#draining = undefined;
   }
 
-  async #commit(calls: Call[]): Promise<void> {
+  #wait(call: Call, ready: Promise<void>): void {
+    const [lane, calls] = [call.lane(), [call]];
+    if (lane !== undefined) this.#setAside.set(lane, calls);
+    void ready.then(() => {
+      // Never during a commit, whose later calls of this lane would pass these.
+      const resume = (): void => {
+        if (lane !== undefined) this.#setAside.delete(lane);
+        this.#waiting = calls.concat(this.#waiting);
+      };
+      this.#resumptions.push(resume);
+      this.#draining ??= this.#drain();
+    });
+  }
+
+  async #commit(group: Call[]): Promise<void> {
+    const calls =
+      this.#setAside.size === 0 ? group : group.filter((call) => !this.#setAside.get(call.lane() ?? "")?.push(call));
+    if (calls.length === 0) return;
     const settlers: Array<() => void> = [];
     try {
       await this.transact(async (tx) => {
         for (const [run, alike] of groupBy(calls, (call) => call.run)) settlers.push(await run(tx, alike));
       });
     } catch (error) {
+      if (error instanceof NotReady && calls.length === 1 && calls[0]) return this.#wait(calls[0], error.ready);
       if (calls.length === 1 || outage(error)) {
         for (const call of calls) call.reject(explain(error));
         return;

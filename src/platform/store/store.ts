@@ -86,8 +86,8 @@ export class Store extends EventEmitter<StoreEvents> {
     this.operation(async (tx) => [await work(tx)])(undefined);
 
   /** A write for hot paths: all calls that share a commit reach `work` together, in the order they were made. */
-  operation<I, O>(work: BatchWork<I, O>): (input: I) => Promise<O> {
-    return this.#commits.operation(work);
+  operation<I, O>(work: BatchWork<I, O>, laneOf?: (input: I) => string): (input: I) => Promise<O> {
+    return this.#commits.operation(work, laneOf);
   }
 
   /** Lends the writing connection outside any transaction. No write happens until `work` ends. */

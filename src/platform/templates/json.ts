@@ -1,4 +1,5 @@
 import { stepFailure } from "../../api/runs.js";
+import { stringifyJson } from "../../base/json.js";
 import { asText, type Piece } from "./pieces.js";
 
 /** Whether the author began this text as a JSON list or object. */
@@ -17,7 +18,7 @@ export function buildJson(pieces: Piece[], lines = false): string {
     } else if (quoted) {
       json += JSON.stringify(asText(piece.value)).slice(1, -1);
     } else {
-      json += piece.filter === "json" || piece.filter === "jsonify" ? piece.value : JSON.stringify(piece.value);
+      json += piece.filter === "json" || piece.filter === "jsonify" ? piece.value : stringifyJson(piece.value);
     }
   }
   try {

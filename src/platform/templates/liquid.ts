@@ -3,12 +3,11 @@ import { messageOf } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
 import { BoundedCache } from "../../base/bounded-cache.js";
 import { loadLiquid } from "./libraries.cjs";
+import { keepLongNumbers } from "./long-numbers.js";
 import { Data, type Piece } from "./pieces.js";
 
 /** The other tags read files, or write values that would pass for the author's own text. */
 const TAGS = ["if", "unless", "case", "for", "break", "continue", "assign", "capture", "comment", "#", "raw"];
-/** Rendering holds up the node. */
-const RENDER_LIMIT_MS = 5000;
 
 export interface Reference {
   /** Undefined where the key is itself a variable. */
@@ -26,10 +25,10 @@ function createLiquid(): { liquid: Liquid; parser: Parser } {
     strictFilters: true,
     lenientIf: true,
     ownPropertyOnly: true,
-    renderLimit: RENDER_LIMIT_MS,
     memoryLimit: 8 * LIMITS.outputBytes,
   });
   for (const tag of Object.keys(liquid.tags)) if (!TAGS.includes(tag)) delete liquid.tags[tag];
+  keepLongNumbers(liquid);
 
   /** Hands its value to the emitter whole and marked, instead of as text. */
   class DataOutput extends Output {
@@ -47,7 +46,7 @@ function createLiquid(): { liquid: Liquid; parser: Parser } {
   return { liquid, parser: new DataParser(liquid) };
 }
 
-function engine(): { liquid: Liquid; parser: Parser } {
+export function engine(): { liquid: Liquid; parser: Parser } {
   instance ??= createLiquid();
   return instance;
 }

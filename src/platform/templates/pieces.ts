@@ -1,3 +1,5 @@
+import { stringifyJson } from "../../base/json.js";
+
 /** A rendered template: what its author wrote, and between that the values that were filled in. */
 export type Piece = string | Data;
 
@@ -17,5 +19,5 @@ export class Data {
 
 /** A value inside text: null is nothing, and an object is JSON. */
 export function asText(value: unknown): string {
-  return typeof value === "string" ? value : value === null || value === undefined ? "" : JSON.stringify(value);
+  return typeof value === "string" ? value : value === null || value === undefined ? "" : stringifyJson(value);
 }

@@ -1,7 +1,10 @@
 import { stepFailure } from "../../api/runs.js";
 import { ensure } from "../../base/collections.js";
-import { isObject, type JsonObject } from "../../base/json.js";
-import { isTemplate, Template, templateFault } from "./liquid.js";
+import { field, isObject, type JsonObject } from "../../base/json.js";
+import { NotReady } from "../../base/not-ready.js";
+import { runBounded } from "../user-code/bounded.js";
+import type { Job } from "../user-code/deadline.js";
+import { engine, isTemplate, Template, templateFault } from "./liquid.js";
 import { Data, type Piece } from "./pieces.js";
 
 export interface Scope {
@@ -11,6 +14,8 @@ export interface Scope {
 }
 
 const NEVER_STORED = /(?<![\w.-])(env|secrets|config)\b/;
+/** Any other template only looks values up, in a time that their size bounds, and needs no deadline. */
+const COMPUTES = /\b(for|capture)\b|\.\.|\|(?!\s*(default|json)\b)/;
 const FALSE_VALUES: unknown[] = [false, null, undefined, 0, "", "false", "0"];
 
 /** Applies `change` to every string in a JSON value but its keys. */
@@ -27,12 +32,44 @@ export function mapFields(object: JsonObject, change: (item: unknown) => unknown
   return Object.fromEntries(Object.entries(object).map(([key, item]) => [key, change(item)]));
 }
 
-/** Renders the templates of one step, each once. What comes out is data, and is never read as a template again. */
+/** One template, with all that it may read. With `condition` it is one of `when`, and gives a single value. */
+interface Order {
+  text: string;
+  condition: boolean;
+  scope: Scope;
+  config: JsonObject;
+}
+
+type Rendered = Array<string | Pick<Data, "value" | "source" | "filter">>;
+
+export const TEMPLATE_JOB: Job<Order, Rendered> = {
+  name: "template",
+  load: engine,
+  run({ text, condition, scope, config }) {
+    const renderer = new Renderer(scope, config, true);
+    return condition ? [new Data(renderer.holds(text), text, undefined)] : renderer.pieces(text).map(plainPiece);
+  },
+};
+
+/** Liquid also writes its own kinds of value, which would not survive as JSON. */
+function plainPiece(piece: Piece): Piece {
+  return piece instanceof Data ? piece : String(piece);
+}
+
+/**
+ * Renders the templates of one step, each once. What comes out is data, and is never read as a template again. A
+ * template that computes runs under a deadline, so any method may throw `NotReady`.
+ */
 export class Renderer {
   readonly #scope: Scope & { config: JsonObject };
   readonly #rendered = new Map<string, Piece[]>();
 
-  constructor(scope: Scope, config: JsonObject) {
+  constructor(
+    private readonly scope: Scope,
+    private readonly config: JsonObject,
+    /** The caller has set a deadline. */
+    private readonly bounded = false,
+  ) {
     this.#scope = { ...scope, config: {} };
     for (const [key, written] of Object.entries(config)) {
       Object.defineProperty(this.#scope.config, key, { enumerable: true, get: () => this.value(written) });
@@ -41,7 +78,11 @@ export class Renderer {
 
   pieces(text: string): Piece[] {
     if (!isTemplate(text)) return [text];
-    return ensure(this.#rendered, text, () => explained(text, (template) => template.render(this.#scope)));
+    return ensure(
+      this.#rendered,
+      text,
+      () => this.#underDeadline(text, false) ?? explained(text, (template) => template.render(this.#scope)),
+    );
   }
 
   /** A string that is one whole expression keeps the type of its value. */
@@ -61,10 +102,20 @@ export class Renderer {
 
   holds(condition: string | boolean): boolean {
     if (typeof condition === "boolean") return condition;
+    const [answer] = this.#underDeadline(condition, true) ?? [];
+    if (answer instanceof Data) return answer.value === true;
     const value = explained(condition, (template) => template.test(this.#scope));
     if (Array.isArray(value)) return value.length > 0;
     // What a command prints ends in a newline, and Python prints False.
     return !FALSE_VALUES.includes(typeof value === "string" ? value.trim().toLowerCase() : value);
+  }
+
+  #underDeadline(text: string, condition: boolean): Piece[] | undefined {
+    if (this.bounded || !COMPUTES.test(text)) return undefined;
+    const rendered = runBounded(TEMPLATE_JOB, text, { text, condition, scope: this.scope, config: this.config });
+    return rendered.map((piece) =>
+      typeof piece === "string" ? piece : new Data(piece.value, piece.source, piece.filter),
+    );
   }
 
   #join(text: string, pieces: Piece[]): unknown {
@@ -77,6 +128,9 @@ function explained<T>(text: string, render: (template: Template) => T): T {
   try {
     return render(Template.of(text));
   } catch (error) {
+    // A template can read another through `config`, and Liquid wraps what that throws.
+    const cause = field(error, "originalError");
+    if (cause instanceof NotReady) throw cause;
     throw stepFailure(
       `A template could not be filled in: ${templateFault(error)}.`,
       "See what the steps gave with `rig get`. Give a value that may be absent a `| default: …`.",
