@@ -19,3 +19,11 @@ export function withoutVariables(env: NodeJS.ProcessEnv, names: readonly string[
   }
   return kept;
 }
+
+/** Carries a caller's umask, in octal, with its environment. */
+export const UMASK_VARIABLE = "RIGMESH_UMASK";
+
+/** What a client sends so that programs run as they would in its own shell. */
+export function callerEnvironment(env: NodeJS.ProcessEnv): Environment {
+  return { ...withoutVariables(env, []), [UMASK_VARIABLE]: process.umask().toString(8).padStart(3, "0") };
+}

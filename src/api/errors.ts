@@ -83,6 +83,7 @@ const CODES = [
   // MCP
   "mcp_server_not_found",
   "mcp_failed",
+  "http_failed",
   "mcp_tool_error",
 ] as const;
 

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { X509CertificateGenerator } from "@peculiar/x509";
 import { expect, onTestFinished, test } from "vitest";
-import { proxyFor } from "../../src/features/runs/actions/proxy.js";
+import { proxyFor } from "../../src/platform/http/proxy.js";
 import { Host } from "../support/host.js";
 import { Project } from "./support.js";
 
@@ -55,7 +55,6 @@ test("HTTP steps go through the caller's proxy, and TLS is still checked end to 
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   const host = await Host.create();
   onTestFinished(() => host.destroy().finally(() => proxy.close()));
-  host.env.NODE_EXTRA_CA_CERTS = host.write("ca.pem", identity.cert);
   await host.start();
 
   const address = `http://me:p%40ss@127.0.0.1:${proxy.address().port}`;
@@ -71,11 +70,15 @@ test("HTTP steps go through the caller's proxy, and TLS is still checked end to 
     config: { url },
     on_failure: "skip",
   }));
-  const run = await new Project(host, { steps }, { env: { http_proxy: address, HTTPS_PROXY: address } }).run();
+  const run = await new Project(
+    host,
+    { steps },
+    { env: { http_proxy: address, HTTPS_PROXY: address, NODE_EXTRA_CA_CERTS: host.write("ca.pem", identity.cert) } },
+  ).run();
   expect(run.steps).toMatchObject({
     plain: { output: [urls.plain, "api.test", true] },
     secure: { output: ["/a?b=1", "api.test", false] },
     impostor: { error: expect.stringContaining("does not match") },
-    denied: { error: expect.stringContaining("answered 403") },
+    denied: { error: expect.stringContaining("403") },
   });
 });

@@ -6,6 +6,7 @@ import type { JsonObject } from "../../base/json.js";
 import type { DataFile } from "../../platform/files/data-file.js";
 import type { DataPath } from "../../platform/files/schema.js";
 import { readSource } from "../../platform/files/source.js";
+import { NETWORK_VARIABLES } from "../../platform/http/network.js";
 import { locateProgram } from "../../platform/process/find-program.js";
 import { isTemplate } from "../../platform/templates/liquid.js";
 import { commandFor } from "../runs/actions/external.js";
@@ -89,6 +90,7 @@ function http({ method, headers = {}, health_check: health }: AgentSpec, url: st
       headers,
       ...(health && { health_url: health.url, health_timeout_sec: health.timeout_sec ?? DEFAULT_HEALTH_WAIT_SEC }),
     },
+    variables: NETWORK_VARIABLES,
   };
 }
 

@@ -2,6 +2,7 @@ import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import type { Address } from "../../api/names.js";
 import type { Priority } from "../../api/vocabulary.js";
+import type { Clock } from "../../base/clock.js";
 import type { JsonObject } from "../../base/json.js";
 import type { DataPath, Schema } from "../../platform/files/schema.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -81,7 +82,10 @@ export interface Start extends StepIdentity {
 export interface Attempt extends StepIdentity {
   /** Aborts on a timeout, a cancel, a rollback, and when the node stops. */
   signal: AbortSignal;
+  clock: Clock;
   log(level: LogLevel, text: string): void;
+  /** Stores an event about the run, with the step's name added. It never rejects. */
+  emit(kind: string, data: JsonObject): Promise<void>;
   /** The run's inputs and the outputs of all the step's ancestors. */
   state(): Promise<JsonObject>;
 }

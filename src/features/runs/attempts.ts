@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RigError } from "../../api/errors.js";
+import type { JsonObject } from "../../base/json.js";
 import type { Log } from "../../base/log.js";
 import { untilReady } from "../../base/not-ready.js";
 import { outage } from "../../platform/store/database.js";
@@ -74,6 +75,11 @@ export class Attempts {
     const abort = new AbortController();
     const call = Object.assign(identity, {
       signal: abort.signal,
+      clock: this.store.clock,
+      emit: (kind: string, data: JsonObject) =>
+        this.store
+          .write((tx) => tx.emit(kind, run.id, { step: plan.name, ...data }))
+          .catch((err) => this.log.warn({ run: run.id, kind, err }, "an event was not stored")),
       log: this.#stepLog.open(step, runEnvironment.masker),
       state: () => stateOf(this.store.db, run, reachable(step.dependencies, "dependencies"), runEnvironment),
     });
@@ -146,8 +152,7 @@ export class Attempts {
   ): void {
     const state = abridged(masker.json({ inputs, steps }));
     call.log("info", `state ${moment}: ${JSON.stringify(state)}`);
-    const data = { step: call.step.name, moment, state };
-    this.store.write((tx) => tx.emit("step.debug", call.run.id, data)).catch(() => {});
+    void call.emit("step.debug", { moment, state });
   }
 
   /** An outcome is kept through an outage of the database, so that the step is not repeated for it. */

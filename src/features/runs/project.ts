@@ -20,7 +20,7 @@ import { readSource } from "../../platform/files/source.js";
 import { loadDotenv } from "../../platform/templates/libraries.cjs";
 import type { LogLevel } from "./plan.js";
 
-export const LLM_PROVIDERS = ["openai", "ollama"] as const;
+export const LLM_PROVIDERS = ["openai", "anthropic", "ollama"] as const;
 
 /** A timer cannot wait much longer than 24 days. */
 export const LONGEST_WAIT_SEC = 2_000_000;

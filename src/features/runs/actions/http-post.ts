@@ -1,10 +1,10 @@
-import { isObject } from "../../../base/json.js";
+import { isObject, stringifyJson } from "../../../base/json.js";
 import { buildJson, startsAsJson } from "../../../platform/templates/json.js";
 import { isTemplate, Template } from "../../../platform/templates/liquid.js";
 import { asText } from "../../../platform/templates/pieces.js";
 import { percentEncode } from "../../../platform/templates/url.js";
 import type { CallAction, Start } from "../action.js";
-import { checkUrl, fetchBody, HTTP_KEYS, requestOf } from "./request.js";
+import { checkHttpStep, fetchBody, HTTP_KEYS, requestOf } from "./request.js";
 
 const JSON_TYPE = "application/json";
 
@@ -22,8 +22,8 @@ function encodeBody(call: Start, named = ""): { body?: string; type?: string } {
     return { body: String(new URLSearchParams(fields)) };
   }
   const lines = /ndjson|json-?l(ines)?\b/i.test(named);
-  if (lines && Array.isArray(body)) return { body: body.map((record) => `${JSON.stringify(record)}\n`).join("") };
-  if (typeof body !== "string") return { body: JSON.stringify(body), type: JSON_TYPE };
+  if (lines && Array.isArray(body)) return { body: body.map((record) => `${stringifyJson(record)}\n`).join("") };
+  if (typeof body !== "string") return { body: stringifyJson(body), type: JSON_TYPE };
   const pieces = call.pieces("body");
   if (lines) return { body: isOneValue(asText(call.step.config.body)) ? pieces.join("") : buildJson(pieces, true) };
   if (startsAsJson(pieces) && (named === "" || /json/i.test(named))) {
@@ -42,7 +42,7 @@ export const httpPost: CallAction = {
     properties: { ...HTTP_KEYS, body: { description: "A map or list, sent as JSON, or text." } },
     required: ["url"],
   },
-  check: checkUrl,
+  check: checkHttpStep,
   run(call) {
     const request = requestOf(call, "POST");
     const { body, type } = encodeBody(call, request.headers["content-type"]);

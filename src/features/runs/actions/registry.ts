@@ -1,9 +1,9 @@
 import type { Action, Actions } from "../action.js";
+import { llmInvoke } from "../llm/invoke.js";
 import { external } from "./external.js";
 import { httpGet } from "./http-get.js";
 import { httpPost } from "./http-post.js";
 import { jsonParse } from "./json-parse.js";
-import { llmInvoke } from "./llm-invoke.js";
 import { shellExec } from "./shell-exec.js";
 import { truncateText } from "./truncate-text.js";
 
