@@ -1,6 +1,6 @@
 // Generates the contract and bundles each `src/**/<name>.main.ts` into `dist/bin/<name>.cjs`, and the library.
 import { execFile, execFileSync, spawnSync } from "node:child_process";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { build, writeNotices } from "./bundler.mjs";
@@ -11,6 +11,14 @@ const { version } = JSON.parse(readFileSync("package.json", "utf8"));
 execFileSync("node_modules/.bin/buf", ["generate"], { stdio: "inherit" });
 
 rmSync("dist", { recursive: true, force: true });
+mkdirSync("dist");
+// For reflection. Descriptor sets that are joined end to end are one set.
+const describe = (folder) =>
+  execFileSync("node_modules/.bin/buf", ["build", folder, "--as-file-descriptor-set", "-o", "-"]);
+writeFileSync(
+  "dist/api.binpb",
+  Buffer.concat([".", "node_modules/grpc-health-check/proto/health/v1/health.proto"].map(describe)),
+);
 const programs = readdirSync("src", { recursive: true }).filter((file) => file.endsWith(".main.ts"));
 const bundle = (file) =>
   build({
@@ -24,7 +32,7 @@ const bundle = (file) =>
     target: "node20",
     format: "cjs",
     // These read files that lie beside them in their own packages.
-    external: ["@electric-sql/*", "@grpc/reflection", "grpc-health-check", "@grpc/proto-loader"],
+    external: ["@electric-sql/*", "@grpc/reflection", "grpc-health-check"],
     define: { "import.meta.dirname": "__dirname", "process.env.RIGMESH_VERSION": JSON.stringify(version) },
     // Code that is run from a cache has no `import()`.
     supported: { "dynamic-import": false },

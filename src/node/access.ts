@@ -29,6 +29,7 @@ export const ACCESS: Record<"local" | "manage" | "peer", Method[]> = {
     NodeRpc.compareSettings,
     NodeRpc.stop,
     NodeRpc.pipe,
+    EventRpc.watch,
     SeatRpc.validate,
     PipelineRpc.identify,
     PipelineRpc.check,

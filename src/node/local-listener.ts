@@ -8,16 +8,18 @@ import {
   type ServerUnaryCall,
   type sendUnaryData,
 } from "@grpc/grpc-js";
-import { type CallFrame, CallHeader } from "../api/gen/rigmesh/v1/common.js";
+import type { CallFrame } from "../api/gen/rigmesh/v1/common.js";
 import { nodeSocket } from "../api/home.js";
 import { LIMITS } from "../api/limits.js";
-import { decode, grpcMethod, HEADER_KEY } from "../api/rpc.js";
-import { NodeRpc } from "../api/services.js";
+import { grpcMethod } from "../api/rpc.js";
+import { EventRpc, NodeRpc } from "../api/services.js";
 import { canceled, Multiplexer } from "../platform/grpc/multiplexer.js";
 import { grpcFailure } from "../platform/grpc/status.js";
 import type { Store } from "../platform/store/store.js";
+import { headerOf, isOurs } from "./call-header.js";
 import type { Router } from "./router.js";
 import { addStandardServices } from "./standard-services.js";
+import { watchEvents } from "./watch-events.js";
 
 /** When the node stops, calls that are at work get this long to finish. */
 const WORK_MS = 5000;
@@ -36,7 +38,9 @@ export async function listenLocally(home: string, router: Router, store: Store):
   for (const path of router.routes.keys()) server.register(path, unary(router, path, working), asIs, asIs, "unary");
   const { path, responseSerialize, requestDeserialize } = grpcMethod(NodeRpc.pipe);
   server.register(path, pipe(router), responseSerialize, requestDeserialize, "bidi");
-  addStandardServices(server, store);
+  const watch = grpcMethod(EventRpc.watch);
+  server.register(watch.path, watchEvents(router), watch.responseSerialize, watch.requestDeserialize, "serverStream");
+  addStandardServices(server, store, [...router.routes.keys()]);
 
   const socket = nodeSocket(home);
   rmSync(socket, { force: true });
@@ -63,11 +67,10 @@ function unary(router: Router, path: string, working: Set<AbortController>) {
       },
     };
     try {
-      const [bytes] = call.metadata.get(HEADER_KEY);
-      const header = Buffer.isBuffer(bytes) ? decode(CallHeader, bytes) : undefined;
+      const header = headerOf(call.metadata);
       respond(null, await router.serve({ path, header, request: call.request }, abortable));
     } catch (error) {
-      respond(grpcFailure(error));
+      respond(grpcFailure(error, isOurs(call.metadata) ? "ours" : "stock"));
     } finally {
       working.delete(abort);
       // grpc-js also says "cancelled" when a call has ended well.

@@ -1,4 +1,5 @@
-import { readdirSync } from "node:fs";
+import { readFileSync } from "node:fs";
+import { BinaryReader } from "@bufbuild/protobuf/wire";
 import type { MethodDefinition, Server, ServiceDefinition, UntypedServiceImplementation } from "@grpc/grpc-js";
 import { packagePath } from "../base/programs.js";
 import type { Store } from "../platform/store/store.js";
@@ -40,8 +41,17 @@ function serveLazily(server: Server, paths: Record<string, string>, add: (regist
   }
 }
 
-/** gRPC's health and reflection services, for tools such as grpcurl. */
-export function addStandardServices(server: Server, store: Store): void {
+/** As the compiler described them. The loader's own descriptions of maps and optional fields are not valid. */
+function describedFiles(): Buffer[] {
+  const set = new BinaryReader(readFileSync(packagePath("dist", "api.binpb")));
+  const files: Buffer[] = [];
+  // A FileDescriptorSet has one field, which is repeated.
+  while (set.pos < set.len && set.tag()) files.push(Buffer.from(set.bytes()));
+  return files;
+}
+
+/** gRPC's health and reflection services, for tools such as grpcurl. `paths` are those of the calls that are served. */
+export function addStandardServices(server: Server, store: Store, paths: string[]): void {
   const health = "/grpc.health.v1.Health";
   serveLazily(
     server,
@@ -58,9 +68,13 @@ export function addStandardServices(server: Server, store: Store): void {
 
   const reflection = (version: string): string => `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`;
   serveLazily(server, { [reflection("v1")]: "bidi", [reflection("v1alpha")]: "bidi" }, (registrar) => {
-    const { loadSync }: typeof import("@grpc/proto-loader") = require("@grpc/proto-loader");
     const { ReflectionService }: typeof import("@grpc/reflection") = require("@grpc/reflection");
-    const files = readdirSync(packagePath("proto", "rigmesh", "v1")).map((file) => `rigmesh/v1/${file}`);
-    new ReflectionService(loadSync(files, { includeDirs: [packagePath("proto")] })).addToServer(registrar);
+    const ours = {
+      format: "Protocol Buffer 3 EnumDescriptorProto",
+      type: {},
+      fileDescriptorProtos: describedFiles(),
+    } as const;
+    const services = ["grpc.health.v1.Health", ...paths.map((path) => path.split("/")[1] ?? "")];
+    new ReflectionService({ ours }, { services }).addToServer(registrar);
   });
 }

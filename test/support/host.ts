@@ -21,6 +21,8 @@ export const DATABASES = process.env.RIG_TEST_POSTGRES ? ["embedded", "server"] 
 export class Host {
   id = "";
   pid = 0;
+  /** The `rig` that drives it. */
+  program = programPath("rig");
   #clients = [];
 
   /**
@@ -61,7 +63,7 @@ export class Host {
   }
 
   spawn(args, { env = {}, ...options } = {}) {
-    return spawn(process.execPath, [programPath("rig"), ...args], {
+    return spawn(process.execPath, [this.program, ...args], {
       cwd: this.folder,
       env: { ...this.env, ...env },
       ...options,
