@@ -4,7 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { QueueRpc, SeatRpc } from "../../src/api/services.js";
-import { programPath } from "../../src/base/programs.js";
+import { serviceFor, withheldVariables } from "../../src/clients/cli/service/definition.js";
 import { launchd } from "../../src/clients/cli/service/launchd.js";
 import { systemd } from "../../src/clients/cli/service/systemd.js";
 import { isListening } from "../../src/clients/core/start-node.js";
@@ -86,7 +86,7 @@ test("after a reboot the service restores the rigs that were up, with the variab
 
 /** Stands in for the machine's service manager, which a test must not change. It starts the node with no settings. */
 function mockManager(host, { present }) {
-  const node = `env -i PATH="$PATH" OPENRIG_HOME="$OPENRIG_HOME" "${process.execPath}" "${programPath("rig")}" daemon`;
+  const node = `env -i PATH="$PATH" OPENRIG_HOME="$OPENRIG_HOME" /bin/sh "$OPENRIG_HOME/bin/rig" daemon`;
   const script = `#!/bin/sh
 ${present ? "" : "echo 'Failed to connect to bus' >&2; exit 1"}
 case "$*" in
@@ -112,6 +112,26 @@ test("install saves the settings and writes a file with no secret, and uninstall
   expect(await host.json(["daemon", "uninstall"])).toMatchObject({ removed: true });
   expect([existsSync(file), await isListening(host.home)]).toEqual([false, false]);
   expect(await host.json(["daemon", "uninstall"])).toMatchObject({ removed: false });
+});
+
+test("the service keeps where agents have their logins and history, and names the secrets that it leaves out", () => {
+  const kept = {
+    CLAUDE_CONFIG_DIR: "/work/claude",
+    CODEX_HOME: "/work/codex",
+    PI_CODING_AGENT_DIR: "/work/pi",
+    NODE_EXTRA_CA_CERTS: "/work/ca.pem",
+    OPENAI_BASE_URL: "https://models.example/v1",
+    no_proxy: "localhost,10.0.0.0/8,.example",
+  };
+  const secret = {
+    HTTPS_PROXY: "http://me:pw@proxy.example",
+    ANTHROPIC_BASE_URL: "https://a.example/k3y",
+    OPENAI_API_KEY: "k",
+  };
+  const env = { ...kept, ...secret, GIT_DIR: ".git" };
+  expect(serviceFor("/h", env)).toMatchObject({ argv: ["/bin/sh", "/h/bin/rig", "daemon", "run", "--service"] });
+  expect(serviceFor("/h", env).env).toEqual({ ...kept, OPENRIG_HOME: "/h" });
+  expect(withheldVariables(env)).toEqual(Object.keys(secret));
 });
 
 test("with no service manager, install says so and changes nothing", async () => {

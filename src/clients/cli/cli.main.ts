@@ -1,4 +1,6 @@
 import { systemCode } from "../../api/errors.js";
+import { homeFrom } from "../../api/home.js";
+import { followSshAgent } from "../../platform/process/ssh-agent.js";
 import { run } from "./program.js";
 
 function exitUnwritten(error: Error): never {
@@ -11,6 +13,8 @@ function exitUnwritten(error: Error): never {
 }
 
 process.stdout.on("error", exitUnwritten);
+// Any command shows the seats which login is the newest.
+followSshAgent(homeFrom(process.env), process.env);
 
 // Exits as soon as the output is written: closing the connection politely takes longer than the call did.
 void run(process.argv.slice(2)).then(() =>

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE, withoutVariables } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { ensureHome, nodeLog, nodeSocket } from "../../api/home.js";
-import { programPath } from "../../base/programs.js";
+import { programCommand } from "../../platform/process/node-command.js";
 
 /** Long enough for another command's node to create its database on a slow machine. */
 const START_TIMEOUT_MS = 120_000;
@@ -41,7 +41,8 @@ export async function launch(home: string, env: NodeJS.ProcessEnv, args: string[
   ensureHome(home);
   const log = openSync(nodeLog(home), "a", 0o600);
   const nothing = openSync("/dev/null", "r");
-  const child = spawn(process.execPath, [programPath("node"), ...args], {
+  const [node, ...program] = programCommand("node");
+  const child = spawn(node, [...program, ...args], {
     cwd: home,
     env: { ...withoutVariables(env, [SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE]), OPENRIG_HOME: home },
     detached: true,
@@ -62,18 +63,18 @@ export async function launch(home: string, env: NodeJS.ProcessEnv, args: string[
  * whatever `env` says, so that no command moves a host by accident; `serve` lets `env` change them.
  */
 export async function startNode(home: string, env: NodeJS.ProcessEnv, mode: "serve" | "as-before"): Promise<boolean> {
-  const deadline = Date.now() + START_TIMEOUT_MS;
+  const deadline = performance.now() + START_TIMEOUT_MS;
   while (!(await isListening(home))) {
     try {
       await launch(home, env, [mode]);
       return true;
     } catch (error) {
       const holder = error instanceof RigError && error.code === "node_already_running" ? error : undefined;
-      if (!holder || Date.now() > deadline) throw error;
+      if (!holder || performance.now() > deadline) throw error;
       // That node is starting, or stopping; in the second case ours is needed after all.
       const pid = Number(holder.fields.pid);
       do await sleep(50);
-      while (isRunning(pid) && Date.now() < deadline && !(await isListening(home)));
+      while (isRunning(pid) && performance.now() < deadline && !(await isListening(home)));
     }
   }
   return false;

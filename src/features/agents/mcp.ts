@@ -1,6 +1,6 @@
 import { type Environment, SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE } from "../../api/environment.js";
 import { mapValues } from "../../base/collections.js";
-import { programPath } from "../../base/programs.js";
+import { stableCommand } from "../../platform/process/home-commands.js";
 
 /** The name under which every agent gets `rig mcp serve`. */
 export const RIG_SERVER = "rig";
@@ -38,11 +38,15 @@ export function reference(variable: string): string {
   return `\${${variable}}`;
 }
 
-export function rigCommand(folder: string): { command: string; args: string[] } {
-  return { command: process.execPath, args: [programPath("seat-tools"), folder] };
+export function rigCommand(home: string, folder: string): { command: string; args: string[] } {
+  const [command, ...args] = stableCommand(home, "seat-tools");
+  return { command, args: [...args, folder] };
 }
 
 /** Our server as Claude Code and Pi write one. */
-export function rigEntry(folder: string): object {
-  return { ...rigCommand(folder), env: Object.fromEntries(SEAT_VARIABLES.map((name) => [name, reference(name)])) };
+export function rigEntry(home: string, folder: string): object {
+  return {
+    ...rigCommand(home, folder),
+    env: Object.fromEntries(SEAT_VARIABLES.map((name) => [name, reference(name)])),
+  };
 }

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { dirname } from "node:path";
 import { type Environment, TERMINAL_VARIABLES, withoutVariables } from "../../api/environment.js";
 import { KeyedMutex } from "../../base/mutex.js";
-import { programPath } from "../../base/programs.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../../platform/process/end-processes.js";
 import { locateProgram } from "../../platform/process/find-program.js";
+import { programCommand } from "../../platform/process/node-command.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { Command } from "../../platform/tmux/quote.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
@@ -75,7 +75,7 @@ export class Stage {
     if (pane.row.label) await endProcesses([{ launchId: pane.row.launchId }]);
     const { launchId } = order;
     const own = { PATH: process.env.PATH ?? "", [LAUNCH_VARIABLE]: launchId };
-    const runner = [process.execPath, programPath("pane"), this.tmux.socket, launchId];
+    const runner = [...programCommand("pane"), this.tmux.socket, launchId];
     await this.tmux.run(
       ["set-buffer", "-b", launchId, "--", JSON.stringify(order)],
       ["respawn-pane", "-k", "-t", pane.row.id, "-c", "/", ...variables(own), "--", ...runner],

@@ -5,8 +5,10 @@ import type { Environment } from "../../api/environment.js";
 import { messageOf, RigError } from "../../api/errors.js";
 import type { SeatChange } from "../../api/gen/rigmesh/v1/seats.js";
 import { ensure, indexBy } from "../../base/collections.js";
+import { installHomeCommands } from "../../platform/process/home-commands.js";
+import { followSshAgent } from "../../platform/process/ssh-agent.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
-import { installRigCommand, seatEnvironment } from "./environment.js";
+import { seatEnvironment } from "./environment.js";
 import type { LaunchRequest } from "./runtimes/runtime.js";
 import type { Seat } from "./seat.js";
 import type { SeatRegistry } from "./seat-registry.js";
@@ -46,10 +48,15 @@ export class Launcher {
     return request;
   }
 
+  /** Lets running seats, too, reach the SSH agent of the caller's login. */
+  followLogin(caller: NodeJS.ProcessEnv): void {
+    followSshAgent(this.home, caller);
+  }
+
   /** Starts stopped seats all at once, but for those that an edge puts after another. One failure stops no other seat. */
   async start(requests: LaunchRequest[]): Promise<SeatChange[]> {
     if (requests.length === 0) return [];
-    installRigCommand(this.home);
+    installHomeCommands(this.home);
     for (const { seat } of requests) this.registry.requireSeat(seat.name).intend("starting");
     const byName = indexBy(requests, ({ seat }) => seat.name);
     const launches = new Map<LaunchRequest, Promise<SeatChange>>();

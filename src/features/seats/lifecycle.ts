@@ -150,6 +150,7 @@ export class Lifecycle {
     const guidance = readGuidance(this.registry.runtimes, rig, occasionOf);
     if (options.plan) return due.map((seat) => seatChange(seat, "start"));
 
+    this.launcher.followLogin(options.env);
     // One at a time: git locks the repository.
     for (const placement of placements) await this.worktrees.create(placement, options.env);
     proveWritable(guidance);

@@ -1,4 +1,5 @@
 import type { Log } from "../../base/log.js";
+import { installHomeCommands } from "../../platform/process/home-commands.js";
 import type { Store } from "../../platform/store/store.js";
 import { TmuxServer } from "../../platform/tmux/server.js";
 import { type AgentServers, Launcher } from "./launcher.js";
@@ -39,6 +40,12 @@ export async function openSeats(options: SeatsOptions): Promise<Seats> {
     overview,
     new Worktrees(home),
   );
+  try {
+    // Seats that outlived the last node, and the service, follow this build.
+    installHomeCommands(home);
+  } catch (err) {
+    log.warn({ err }, "the home's commands could not be written");
+  }
   await registry.load();
   const close = (): Promise<void> => {
     registry.close();

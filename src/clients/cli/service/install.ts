@@ -1,18 +1,19 @@
-import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { messageOf, RigError } from "../../../api/errors.js";
 import type { NodeStatus } from "../../../api/gen/rigmesh/v1/node.js";
-import { MIB } from "../../../api/limits.js";
+import type { Argv } from "../../../platform/process/node-command.js";
+import { runProcess } from "../../../platform/process/run.js";
 import type { Client } from "../../core/client.js";
 import { nodeStatus, stopNode } from "../../core/stop-node.js";
-import { type Manager, type Step, serviceFor } from "./definition.js";
+import { type Manager, type Step, serviceFor, withheldVariables } from "./definition.js";
 import { launchd } from "./launchd.js";
 import { systemd } from "./systemd.js";
 
 const START_TIMEOUT_MS = 60_000;
+/** systemd waits up to 90 s for a service to stop. */
+const MANAGER_TIMEOUT_MS = 120_000;
 const PAIRING_TIMEOUT_MS = 10_000;
 
 export function managerFor({ home, env }: Client): Manager {
@@ -20,19 +21,34 @@ export function managerFor({ home, env }: Client): Manager {
   return process.platform === "darwin" ? launchd(service) : systemd(service, env);
 }
 
+/** Why the command failed, if it did. */
+function failureOf(argv: Argv): Promise<string | undefined> {
+  return runProcess(argv, { timeoutMs: MANAGER_TIMEOUT_MS }).then(
+    ({ code, stderr }) => (code === 0 ? undefined : `${argv.join(" ")}: ${stderr.trim().replace(/\n+/g, ": ")}`),
+    messageOf,
+  );
+}
+
+function secretsNote({ home, env }: Client): string[] {
+  const names = withheldVariables(env).join(", ");
+  const file = join(home, "service.env");
+  return names ? [`The service's file holds no secret. Seats that it restores get ${names} only from ${file}.`] : [];
+}
+
 /** Resolves to what the user should know of the steps that were refused. */
 async function perform(steps: Step[]): Promise<string[]> {
   const notes: string[] = [];
   for (const { argv, ifRefused } of steps) {
-    const [program = "", ...args] = argv;
-    await promisify(execFile)(program, args, { maxBuffer: 16 * MIB }).catch((error) => {
-      if (ifRefused !== undefined) return notes.push(ifRefused);
+    const failure = await failureOf(argv);
+    if (!failure) continue;
+    if (ifRefused === undefined) {
       throw new RigError(
         "service_manager_failed",
-        `The service manager did not take the request (${messageOf(error).trim().replace(/\n+/g, ": ")}).`,
+        `The service manager did not take the request (${failure}).`,
         "Run this in a login of your own, not through su or sudo. Without systemd or launchd, have your init run `rig daemon run --service`.",
       );
-    });
+    }
+    notes.push(ifRefused);
   }
   return notes.filter(Boolean);
 }
@@ -43,7 +59,7 @@ async function statusOnce(
   timeoutMs: number,
   wanted: (status: NodeStatus) => boolean,
 ): Promise<NodeStatus | undefined> {
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(100)) {
+  for (const deadline = performance.now() + timeoutMs; performance.now() < deadline; await sleep(100)) {
     // A node that the service is replacing may hang up.
     const status = await nodeStatus(client).catch(() => undefined);
     if (status && wanted(status)) return status;
@@ -68,7 +84,7 @@ export async function install(
   await stopNode(client);
   mkdirSync(dirname(manager.file), { recursive: true });
   writeFileSync(manager.file, manager.text);
-  const notes = await perform(manager.install);
+  const notes = [...(await perform(manager.install)), ...secretsNote(client)];
   const status = await statusOnce(client, START_TIMEOUT_MS, () => true);
   if (status) return { status, notes };
   throw new RigError(

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { nodeLog } from "../../../api/home.js";
-import type { Manager, Service } from "./definition.js";
+import type { Manager, Service, Step } from "./definition.js";
 
 function text(value: string): string {
   return `<string>${value.replace(/[&<>\r]/g, (char) => `&#${char.charCodeAt(0)};`)}</string>`;
@@ -32,7 +32,7 @@ export function launchd(service: Service): Manager {
   const domain = `gui/${process.getuid?.()}`;
   const file = join(homedir(), "Library", "LaunchAgents", `${label}.plist`);
   // It fails if the service is not loaded, which is as good.
-  const unload = { argv: ["launchctl", "bootout", `${domain}/${label}`], ifRefused: "" };
+  const unload: Step = { argv: ["launchctl", "bootout", `${domain}/${label}`], ifRefused: "" };
   return {
     file,
     text: plist(label, service),

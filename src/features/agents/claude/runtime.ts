@@ -1,8 +1,8 @@
 import { dirname, join } from "node:path";
 import { RigError } from "../../../api/errors.js";
 import { mapValues } from "../../../base/collections.js";
-import { programPath } from "../../../base/programs.js";
 import { shellWords } from "../../../base/shell.js";
+import { stableCommand } from "../../../platform/process/home-commands.js";
 import type { SeatPlan } from "../../seats/spec/plan.js";
 import { flag } from "../flag.js";
 import { isSettings, mergeSettings, readFragments, type Settings } from "../fragments.js";
@@ -21,8 +21,8 @@ function fragmentsOf(seat: SeatPlan): { settings: Settings[]; servers: Settings[
   };
 }
 
-function ownSettings({ folder }: AgentLaunch): Settings {
-  const command = shellWords([process.execPath, programPath("claude-hook"), folder]);
+function ownSettings({ home, folder }: AgentLaunch): Settings {
+  const command = shellWords([...stableCommand(home, "claude-hook"), folder]);
   const hooks = [{ hooks: [{ type: "command", command, async: true }] }];
   return {
     hooks: { SessionStart: hooks, UserPromptSubmit: hooks },
@@ -32,13 +32,13 @@ function ownSettings({ folder }: AgentLaunch): Settings {
   };
 }
 
-function ownServers({ rig, folder }: AgentLaunch, secrets: Secrets): Settings {
+function ownServers({ home, rig, folder }: AgentLaunch, secrets: Secrets): Settings {
   const declared = mapValues(rig.mcpServers, (server) =>
     "url" in server
       ? { type: "http", url: reference(secrets.keep(server.url)), headers: secrets.references(server.headers) }
       : { ...server, env: secrets.references(server.env) },
   );
-  return { ...declared, [RIG_SERVER]: { ...rigEntry(folder), alwaysLoad: true } };
+  return { ...declared, [RIG_SERVER]: { ...rigEntry(home, folder), alwaysLoad: true } };
 }
 
 /** A plugin is the only way to give skills and subagents to one launch. */

@@ -73,10 +73,10 @@ function rolesOf({ seat, write }: AgentLaunch): Settings {
 
 /** What a launch adds to the user's own config.toml. */
 export function configOf(launch: AgentLaunch, secrets: Secrets): Settings {
-  const { rig, seat } = launch;
+  const { home, folder, rig, seat } = launch;
   const own = { model: seat.model, model_reasoning_effort: seat.effort, ...PERMISSIONS[seat.permissionPolicy] };
   const { mcp_servers: inFragments, ...config } = mergeSettings([...fragmentsOf(seat), rolesOf(launch), own], false);
   const servers = { ...(isSettings(inFragments) && inFragments), ...mapValues(rig.mcpServers, serverOf) };
   const declared = mapValues(servers, (server) => withoutSecrets(server, secrets));
-  return { ...config, mcp_servers: { ...declared, [RIG_SERVER]: { ...rigCommand(launch.folder), ...RIG_ENTRY } } };
+  return { ...config, mcp_servers: { ...declared, [RIG_SERVER]: { ...rigCommand(home, folder), ...RIG_ENTRY } } };
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { programPath } from "../../../base/programs.js";
+import { programCommand } from "../../../platform/process/node-command.js";
 import { pointersTo } from "../briefing.js";
 import { flag } from "../flag.js";
 import { agentSocket } from "../folder.js";
@@ -25,7 +25,7 @@ function bridged(launch: AgentLaunch, config: Settings): string[] {
     },
     skills: gather(allSkills(seat), join(files, "skills")),
   };
-  return [process.execPath, programPath("codex-bridge"), write("bridge.json", JSON.stringify(setup))];
+  return [...programCommand("codex-bridge"), write("bridge.json", JSON.stringify(setup))];
 }
 
 /** Codex by itself, to be typed into. It says nothing of its state or its conversation. */

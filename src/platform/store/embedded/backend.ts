@@ -11,6 +11,7 @@ import { socketPath } from "../../../api/home.js";
 import type { Log } from "../../../base/log.js";
 import { programPath } from "../../../base/programs.js";
 import { syncPath } from "../../../base/sync-path.js";
+import { programCommand } from "../../process/node-command.js";
 import type { Backend } from "../session.js";
 import type { ThreadReport } from "./database-thread.main.js";
 
@@ -26,7 +27,8 @@ export function embeddedFolder(home: string): string {
 async function create(home: string): Promise<void> {
   const scratch = mkdtempSync(join(home, UNFINISHED));
   // Code that runs once is not worth optimizing: this halves the time.
-  await promisify(execFile)(process.execPath, ["--liftoff-only", programPath("create-database"), scratch]);
+  const [node, ...args] = programCommand("create-database", "--liftoff-only");
+  await promisify(execFile)(node, [...args, scratch]);
   renameSync(scratch, embeddedFolder(home));
   syncPath(home);
 }

@@ -1,5 +1,5 @@
 import { withoutVariables } from "../../../../api/environment.js";
-import { programPath } from "../../../../base/programs.js";
+import { programCommand } from "../../../../platform/process/node-command.js";
 import type { Runtime } from "../runtime.js";
 import { TypedChannel } from "../typed-channel.js";
 import { BUSY_TITLE, parseScript, SCRIPT_VARIABLE } from "./script.js";
@@ -11,7 +11,7 @@ export const stub: Runtime = {
   guidanceFile: "AGENTS.md",
   check: ({ env }) => void parseScript(env[SCRIPT_VARIABLE]),
   launch: async ({ env }) => ({
-    argv: [process.execPath, ...SMALL_HEAP, programPath("stub")],
+    argv: programCommand("stub", ...SMALL_HEAP),
     // Each of these would slow every stub's start, and it needs neither.
     env: withoutVariables(env, ["NODE_OPTIONS", "NODE_EXTRA_CA_CERTS"]),
     resumed: false,

@@ -1,6 +1,6 @@
 import { WORKING_TITLE } from "../../../../api/work.js";
-import { programPath } from "../../../../base/programs.js";
 import { findProgram } from "../../../../platform/process/find-program.js";
+import { programCommand } from "../../../../platform/process/node-command.js";
 import type { Runtime } from "../runtime.js";
 
 /**
@@ -14,7 +14,7 @@ export const worker: Runtime = {
   }),
   check: (request) => void findProgram(request.seat.command?.[0] ?? "", request),
   launch: async ({ seat, env }) => ({
-    argv: [process.execPath, programPath("supervisor"), String(seat.heartbeatSec), ...(seat.command ?? [])],
+    argv: [...programCommand("supervisor"), String(seat.heartbeatSec), ...(seat.command ?? [])],
     env,
     resumed: false,
     watched: false,
