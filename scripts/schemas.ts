@@ -1,9 +1,9 @@
 // Writes the JSON Schema of each file format into dist/schemas, for editors.
 import { mkdirSync, writeFileSync } from "node:fs";
+import { MCP_CALL_CONFIG } from "../src/features/mcp/action.js";
 import { PIPELINE_SCHEMA } from "../src/features/pipelines/schema.js";
 import type { Action } from "../src/features/runs/action.js";
 import { AGENT_CONFIG } from "../src/features/runs/actions/agent.js";
-import { MCP_CALL_CONFIG } from "../src/features/runs/actions/mcp-call.js";
 import { basicActions } from "../src/features/runs/actions/registry.js";
 import { PROJECT_SCHEMA, SECRETS_SCHEMA } from "../src/features/runs/project.js";
 import { workflowSchema } from "../src/features/runs/workflow/schema.js";

@@ -55,15 +55,25 @@ export function parseNumber(text: string): number | LongNumber {
   return isSafeNumber(text) ? Number(text) : longNumber(text);
 }
 
-/** As `JSON.parse`, for users' data: a number that a double would round becomes a `LongNumber`. */
-export function parseJson<T = unknown>(json: string): T {
-  const rounded = JSON.parse(json);
-  if (!MAY_BE_LONG.test(json)) return rounded;
+/** JSON text with each long number in a marked string, in which it survives code that parses and prints natively. */
+export function quoteLongNumbers(json: string): string {
+  if (!MAY_BE_LONG.test(json)) return json;
   let quoted = false;
-  const exact = json.replace(QUOTE_OR_NUMBER, (token) => {
+  return json.replace(QUOTE_OR_NUMBER, (token) => {
     if (token === '"') quoted = !quoted;
     return !quoted && JSON_NUMBER.test(token) && !isSafeNumber(token) ? `"${MARK}${token}"` : token;
   });
+}
+
+/** The inverse of `quoteLongNumbers`. */
+export function unquoteLongNumbers(json: string): string {
+  return json.replace(MARKED, "$1");
+}
+
+/** As `JSON.parse`, for users' data: a number that a double would round becomes a `LongNumber`. */
+export function parseJson<T = unknown>(json: string): T {
+  const rounded = JSON.parse(json);
+  const exact = quoteLongNumbers(json);
   if (exact.length === json.length) return rounded;
   return JSON.parse(exact, (_key, value) =>
     typeof value === "string" && value.startsWith(MARK) ? longNumber(value.slice(MARK.length)) : value,
@@ -75,7 +85,7 @@ export function stringifyJson(value: unknown, indent?: number): string {
   marked = 0;
   try {
     const json = JSON.stringify(value, undefined, indent);
-    return marked === 0 ? json : json.replace(MARKED, "$1");
+    return marked === 0 ? json : unquoteLongNumbers(json);
   } finally {
     marked = undefined;
   }

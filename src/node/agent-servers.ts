@@ -4,9 +4,10 @@ import { RigError } from "../api/errors.js";
 import { urlPasswords } from "../base/masker.js";
 import { NotReady } from "../base/not-ready.js";
 import { shellWords } from "../base/shell.js";
-import { type Server, serverFor } from "../features/runs/mcp/server.js";
+import { serverFor } from "../features/mcp/server.js";
 import { RunEnvironment } from "../features/runs/run-environment.js";
 import type { McpServerPlan, RigPlan } from "../features/seats/spec/plan.js";
+import type { Server } from "../platform/mcp/server.js";
 
 const START_VARIABLE = "RIGMESH_SERVER_START";
 

@@ -214,7 +214,7 @@ describe("a call is repeated", () => {
   test("over HTTP while nothing listens, and not once the server dies under it", async () => {
     const port = await freePort();
     const project = new Served({ url: `http://me:open%20sesame@127.0.0.1:${port}/`, headers: { "X-Team": "a" } });
-    expect((await project.refusal("crash")).message).toContain("cannot be reached (ECONNREFUSED)");
+    expect((await project.refusal("crash")).message).toMatch(/cannot be reached.*ECONNREFUSED/);
     await listening([UNRULY, port], { cwd: project.folder });
     expect((await project.refusal("crash", {}, { timeoutSec: 600 })).message).toContain("lost the connection");
     expect((await project.records()).map(({ attempts }) => attempts)).toEqual([3, 1]);

@@ -17,8 +17,8 @@ import {
   text,
 } from "../../../platform/files/schema.js";
 import type { Action } from "../action.js";
-import { SERVERS_SCHEMA } from "../mcp/declarations.js";
 import { seconds } from "../project.js";
+import { SERVERS_SCHEMA } from "./mcp-servers.js";
 
 export const FAILURE_POLICIES = ["fail", "retry", "skip", "fallback_to_human"] as const;
 

@@ -1,21 +1,23 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
-import { RigError } from "../../../api/errors.js";
-import { mintMessageId } from "../../../api/ids.js";
-import type { Address } from "../../../api/names.js";
-import type { JsonObject } from "../../../base/json.js";
-import type { Log } from "../../../base/log.js";
-import { Masker } from "../../../base/masker.js";
-import { outage } from "../../../platform/store/database.js";
-import { checkTaskId } from "../../state/checks.js";
-import type { State } from "../../state/state.js";
-import { abridged } from "../output.js";
-import type { LogLevel } from "../plan.js";
-import { storedError } from "../transitions.js";
+import type { CallToolResult } from "@modelcontextprotocol/client";
+import { RigError } from "../../api/errors.js";
+import { mintMessageId } from "../../api/ids.js";
+import type { Address } from "../../api/names.js";
+import { backoffMs } from "../../base/backoff.js";
+import type { Clock } from "../../base/clock.js";
+import { type JsonObject, stringifyJson } from "../../base/json.js";
+import type { Log } from "../../base/log.js";
+import { Masker } from "../../base/masker.js";
+import { Pool } from "../../platform/mcp/pool.js";
+import { outage } from "../../platform/store/database.js";
+import { abridged } from "../runs/output.js";
+import type { LogLevel } from "../runs/plan.js";
+import { storedError } from "../runs/transitions.js";
+import { checkTaskId } from "../state/checks.js";
+import type { State } from "../state/state.js";
 import { attemptCall, outcomeOf, type ToolCall } from "./attempt.js";
-import { Pool } from "./pool.js";
 
 export interface McpCall extends ToolCall {
   caller: Address;
@@ -26,7 +28,7 @@ export interface McpCall extends ToolCall {
   log?(level: LogLevel, text: string): void;
 }
 
-const BACKOFF_MS = 250;
+const BETWEEN_ATTEMPTS = { firstMs: 400, maxMs: 5000 };
 const RECORD_AGAIN_MS = 500;
 
 function inDoubt({ code, message, hint, fields }: RigError): RigError {
@@ -41,35 +43,35 @@ export class McpClient {
   constructor(
     home: string,
     private readonly state: State,
+    clock: Clock,
     private readonly log: Log,
   ) {
-    this.#pool = new Pool(join(home, "mcp"), log);
+    this.#pool = new Pool(join(home, "mcp"), clock, log);
   }
 
-  /** Resolves to the tool's result, once the call is in its task's state. Result and error are masked. */
+  /** Resolves to the tool's result, once the call is in its task's state. The error is masked, and the result is not. */
   async call(call: McpCall): Promise<CallToolResult> {
     const { server, tool, task, step } = call;
     if (task !== undefined) checkTaskId(task);
     const masker = new Masker(server.secrets);
     const requestIds: string[] = [];
-    const startedAt = Date.now();
+    const startedAt = performance.now();
     const answer = await this.#attempts(call, requestIds, masker).catch(RigError.from);
     const error = answer instanceof RigError ? RigError.parse(JSON.stringify(storedError(answer, masker))) : undefined;
-    const resultJson = error ? "null" : masker.json(answer);
     await this.#record(call, {
       server: server.name,
       tool: masker.text(tool),
       arguments: abridged(masker.json(call.arguments)),
-      duration_ms: Date.now() - startedAt,
+      duration_ms: Math.round(performance.now() - startedAt),
       outcome: outcomeOf(error),
       error: error?.message ?? null,
-      result: abridged(resultJson),
+      result: abridged(masker.json(error ? null : answer)),
       attempts: requestIds.length,
       request_ids: requestIds,
       step: step ?? null,
     });
-    if (error) throw error;
-    return JSON.parse(resultJson);
+    if (answer instanceof RigError) throw error;
+    return answer;
   }
 
   stop(): Promise<void> {
@@ -86,8 +88,8 @@ export class McpClient {
       const { error, fate } = attempted.failure;
       call.log?.("warn", masker.text(`request ${requestId}: ${error.message}`));
       if (fate === "settled" || attempt >= call.attempts || call.signal.aborted) return error;
-      if (fate === "unknown" && !attempted.harmless && !call.idempotent) return inDoubt(error);
-      await sleep(BACKOFF_MS * 4 ** (attempt - 1), 0, { signal: call.signal }).catch(() => {});
+      if (fate === "unknown" && !attempted.repeatable && !call.idempotent) return inDoubt(error);
+      await sleep(backoffMs(BETWEEN_ATTEMPTS, attempt), 0, { signal: call.signal }).catch(() => {});
       if (call.signal.aborted) return error;
     }
   }
@@ -99,7 +101,7 @@ export class McpClient {
     const put = { writeId: randomUUID(), taskId: task, key: `mcp:${server.name}`, dependencies: [] };
     for (;;) {
       try {
-        await this.state.put({ ...put, payloadJson: JSON.stringify(payload) }, caller);
+        await this.state.put({ ...put, payloadJson: stringifyJson(payload) }, caller);
         return;
       } catch (err) {
         if (signal.aborted || !outage(err)) return this.log.error({ err, task }, "an MCP call was not recorded");

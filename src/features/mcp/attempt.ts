@@ -1,13 +1,13 @@
 import { once } from "node:events";
-import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
-import { RigError } from "../../../api/errors.js";
-import type { JsonObject } from "../../../base/json.js";
-import { didYouMean } from "../../../base/nearest.js";
-import { abridged } from "../output.js";
-import type { Connection } from "./connection.js";
-import { CallFailure, failureOf } from "./failures.js";
-import type { Pool } from "./pool.js";
-import type { Server } from "./server.js";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import { RigError } from "../../api/errors.js";
+import type { JsonObject } from "../../base/json.js";
+import { didYouMean } from "../../base/nearest.js";
+import type { Connection } from "../../platform/mcp/connection.js";
+import { CallFailure, failureOf } from "../../platform/mcp/failures.js";
+import type { Pool } from "../../platform/mcp/pool.js";
+import type { Server } from "../../platform/mcp/server.js";
+import { abridged } from "../runs/output.js";
 
 export interface ToolCall {
   server: Server;
@@ -21,7 +21,7 @@ export interface ToolCall {
   signal: AbortSignal;
 }
 
-export type Attempted = { result: CallToolResult } | { failure: CallFailure; harmless: boolean };
+export type Attempted = { result: CallToolResult } | { failure: CallFailure; repeatable: boolean };
 
 function toolError({ server, tool }: ToolCall, { content }: CallToolResult, tools: Tool[]): CallFailure {
   const said = content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
@@ -44,20 +44,21 @@ async function exchange(connection: Connection, call: ToolCall, requestId: strin
   call.signal.addEventListener("abort", cancel);
   if (call.signal.aborted) cancel();
   let sent = false;
-  let harmless = false;
+  let repeatable = false;
   try {
     const tools = await Promise.race([connection.tools(), aborted]);
     abort.signal.throwIfAborted();
     if (connection.lost) throw connection.lost;
-    const hints = tools.find(({ name }) => name === call.tool)?.annotations;
-    harmless = hints?.readOnlyHint === true || hints?.idempotentHint === true;
+    const tool = tools.find(({ name }) => name === call.tool);
+    const hints = tool?.annotations;
+    repeatable = hints?.readOnlyHint === true || hints?.idempotentHint === true;
     const _meta = { "rigmesh/request-id": requestId, "rigmesh/idempotency-key": call.key };
     sent = true;
-    const result = await connection.call({ name: call.tool, arguments: call.arguments, _meta }, abort.signal);
-    return result.isError ? { failure: toolError(call, result, tools), harmless } : { result };
+    const result = await connection.call({ name: call.tool, arguments: call.arguments, _meta }, tool, abort.signal);
+    return result.isError ? { failure: toolError(call, result, tools), repeatable } : { result };
   } catch (thrown) {
     const cause = abort.signal.aborted ? abort.signal.reason : (connection.lost ?? thrown);
-    return { failure: failureOf(cause, sent, (what) => connection.failure(what)), harmless };
+    return { failure: failureOf(cause, sent, (what) => connection.failure(what)), repeatable };
   } finally {
     clearTimeout(timer);
     call.signal.removeEventListener("abort", cancel);
@@ -69,17 +70,17 @@ export async function attemptCall(pool: Pool, call: ToolCall, requestId: string)
   const { connection, release } = await pool.lease(call.server);
   const { log } = connection;
   const about = { request_id: requestId, tool: call.tool, task: call.task };
-  const startedAt = Date.now();
+  const startedAt = performance.now();
   log.write("request", { ...about, arguments: abridged(log.masker.json(call.arguments)) });
   const attempted = await exchange(connection, call, requestId);
   const error = "failure" in attempted ? attempted.failure.error : undefined;
   log.write("response", {
     ...about,
-    duration_ms: Date.now() - startedAt,
+    duration_ms: Math.round(performance.now() - startedAt),
     outcome: outcomeOf(error),
     error: error && abridged(log.masker.json(error.message)),
   });
-  await release(connection.answered && ("result" in attempted || attempted.failure.fate === "settled"));
+  await release(connection.ready && ("result" in attempted || attempted.failure.fate === "settled"));
   return attempted;
 }
 

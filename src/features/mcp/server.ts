@@ -1,42 +1,22 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { Environment } from "../../../api/environment.js";
-import { stepFailure } from "../../../api/runs.js";
-import { mapValues } from "../../../base/collections.js";
-import { credentials, percentDecode, urlPasswords } from "../../../base/masker.js";
-import { sha256 } from "../../../base/secrets.js";
-import { Renderer } from "../../../platform/templates/render.js";
-import { buildUrl } from "../../../platform/templates/url.js";
-import type { McpServerPlan } from "../../seats/spec/plan.js";
-import type { RunEnvironment } from "../run-environment.js";
+import { stepFailure } from "../../api/runs.js";
+import { mapValues } from "../../base/collections.js";
+import { credentials, urlPasswords } from "../../base/masker.js";
+import { sha256 } from "../../base/secrets.js";
+import { basicCredentials } from "../../platform/http/message.js";
+import { type Network, networkOf } from "../../platform/http/network.js";
+import type { HttpServer, ProgramServer, Server } from "../../platform/mcp/server.js";
+import { Renderer } from "../../platform/templates/render.js";
+import { buildUrl } from "../../platform/templates/url.js";
+import type { RunEnvironment } from "../runs/run-environment.js";
+import type { McpServerPlan } from "../seats/spec/plan.js";
 
 /** A server as a file describes it, with its templates. */
 export interface Declared {
   name: string;
   file: string;
   plan: McpServerPlan;
-}
-
-export interface ProgramServer {
-  command: string;
-  args: string[];
-  cwd: string;
-  env: Environment;
-}
-
-export interface HttpServer {
-  url: URL;
-  headers: Record<string, string>;
-}
-
-/** A server as one caller reaches it. */
-export interface Server {
-  name: string;
-  /** Calls with the same key may share a connection. */
-  key: string;
-  reach: ProgramServer | HttpServer;
-  /** The caller's, and the credentials that are written into the server's own entry. */
-  secrets: string[];
 }
 
 /** When the files that a command line names were changed, so that an edited server is started anew. */
@@ -52,25 +32,31 @@ function editTimes({ command, args, cwd }: ProgramServer): number[] {
   });
 }
 
-function httpServer(name: string, url: URL, written: Record<string, string>): HttpServer {
+function httpServer(name: string, url: URL, written: Record<string, string>, network: Network): HttpServer {
   const headers = mapValues(written, (value) => value.trim());
   for (const [header, value] of Object.entries(headers)) {
     if (/^[\t -~]*$/.test(value)) continue;
     const message = `The header ${header} of the MCP server ${name} is not one line of ASCII.`;
     throw stepFailure(message, "Correct its value.", { final: true });
   }
-  if (url.username || url.password) {
-    // `fetch` refuses a URL that holds them.
-    const user = `${percentDecode(url.username)}:${percentDecode(url.password)}`;
-    if (!Object.keys(headers).some((header) => /^authorization$/i.test(header)))
-      headers.authorization = `Basic ${Buffer.from(user).toString("base64")}`;
-    Object.assign(url, { username: "", password: "" });
+  // An agent's own client may refuse a URL that holds them.
+  const authorization = basicCredentials(url);
+  if (authorization && !Object.keys(headers).some((header) => /^authorization$/i.test(header))) {
+    headers.authorization = authorization;
   }
-  return { url, headers };
+  Object.assign(url, { username: "", password: "" });
+  return { url, headers, network };
 }
 
-/** Fills in a server's templates. A program gets the caller's environment, and runs in the folder of its file. */
-export function serverFor({ name, file, plan }: Declared, { env, secrets, masker }: RunEnvironment): Server {
+/**
+ * Fills in a server's templates. A program gets the caller's environment, and runs in the folder of its file.
+ * A relative path to the caller's certificates is looked for in `folders`.
+ */
+export function serverFor(
+  { name, file, plan }: Declared,
+  { env, secrets, masker }: RunEnvironment,
+  folders: string[] = [],
+): Server {
   const renderer = new Renderer({ state: {}, env, secrets }, {});
   const render = (text: string): string => renderer.pieces(text).join("");
   const finish = (reach: Server["reach"], edits: number[], own: string[]): Server => ({
@@ -82,7 +68,7 @@ export function serverFor({ name, file, plan }: Declared, { env, secrets, masker
   if ("url" in plan) {
     const url = buildUrl(renderer.pieces(plan.url));
     const inUrl = [...urlPasswords(url.href), ...credentials(Object.fromEntries(url.searchParams))];
-    const reach = httpServer(name, url, mapValues(plan.headers, render));
+    const reach = httpServer(name, url, mapValues(plan.headers, render), networkOf(env, folders));
     return finish(reach, [], [...inUrl, ...credentials(reach.headers)]);
   }
   const cwd = dirname(file);

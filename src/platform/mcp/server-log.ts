@@ -1,8 +1,10 @@
-import { appendFileSync, mkdirSync, renameSync, statSync } from "node:fs";
+import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { MIB } from "../../../api/limits.js";
-import type { JsonObject } from "../../../base/json.js";
-import { Masker } from "../../../base/masker.js";
+import { MIB } from "../../api/limits.js";
+import type { Clock } from "../../base/clock.js";
+import type { JsonObject } from "../../base/json.js";
+import { Masker } from "../../base/masker.js";
+import { rotateLog } from "../../base/rotate-log.js";
 
 const LARGEST_BYTES = 4 * MIB;
 const LONGEST_TEXT = 16_384;
@@ -16,6 +18,7 @@ export class ServerLog {
   constructor(
     private readonly folder: string,
     server: string,
+    private readonly clock: Clock,
   ) {
     this.file = join(folder, `${server}.log`);
   }
@@ -27,12 +30,12 @@ export class ServerLog {
   }
 
   write(event: string, fields: JsonObject = {}): void {
-    this.#append(`${this.masker.json({ time: new Date().toISOString(), event, ...fields })}\n`);
+    this.#append(`${this.masker.json({ time: new Date(this.clock.now()).toISOString(), event, ...fields })}\n`);
   }
 
-  /** What the server said of its own accord, a line each. */
-  said(event: string, text: string): void {
-    const time = new Date().toISOString();
+  /** Text from the server, such as its stderr, one entry for each line. */
+  writeLines(event: string, text: string): void {
+    const time = new Date(this.clock.now()).toISOString();
     const lines = this.masker.text(text).trimEnd().split(/\r?\n/);
     this.#append(
       lines.map((line) => `${JSON.stringify({ time, event, text: line.slice(0, LONGEST_TEXT) })}\n`).join(""),
@@ -41,9 +44,8 @@ export class ServerLog {
 
   #append(lines: string): void {
     try {
-      const size = statSync(this.file, { throwIfNoEntry: false })?.size;
-      if (size === undefined) mkdirSync(this.folder, { recursive: true });
-      else if (size >= LARGEST_BYTES) renameSync(this.file, `${this.file}.1`);
+      mkdirSync(this.folder, { recursive: true });
+      rotateLog(this.file, LARGEST_BYTES);
       appendFileSync(this.file, lines, { mode: 0o600 });
     } catch {
       // A full disk costs log lines, not the call.

@@ -1,33 +1,15 @@
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { RigError } from "../../../api/errors.js";
-import { didYouMean } from "../../../base/nearest.js";
-import { cachedFiles } from "../../../platform/files/cache.js";
-import type { DataFile } from "../../../platform/files/data-file.js";
-import { hasErrors, invalidFile } from "../../../platform/files/problem.js";
-import { type DataOf, mapOf, record, type Schema } from "../../../platform/files/schema.js";
-import { readSource } from "../../../platform/files/source.js";
-import type { SeatRegistry } from "../../seats/seat-registry.js";
-import { resolveMcpServers } from "../../seats/spec/mcp-servers.js";
-import type { McpServerPlan } from "../../seats/spec/plan.js";
-import { MCP_SERVER, MCP_SERVERS } from "../../seats/spec/rig-schema.js";
-import type { Settings } from "../plan.js";
-import { type Known, References } from "../workflow/references.js";
+import { RigError } from "../../api/errors.js";
+import { didYouMean } from "../../base/nearest.js";
+import { cachedFiles } from "../../platform/files/cache.js";
+import { hasErrors, invalidFile } from "../../platform/files/problem.js";
+import { record } from "../../platform/files/schema.js";
+import { readSource } from "../../platform/files/source.js";
+import type { Settings } from "../runs/plan.js";
+import { plansIn, SERVERS_SCHEMA } from "../runs/workflow/mcp-servers.js";
+import type { SeatRegistry } from "../seats/seat-registry.js";
 import type { Declared } from "./server.js";
-
-export type DeclaresServers = DataOf<typeof ANY_FILE>;
-
-const URL_OR_TEMPLATE: Schema = {
-  type: "string",
-  description: "An address that starts with http:// or https://.",
-  pattern: "^(https?://|\\{[{%])",
-};
-
-/** `mcp_servers` as in a rig file, where a template may also give the whole address. */
-export const SERVERS_SCHEMA = {
-  ...MCP_SERVERS,
-  ...mapOf("MCP servers, by name.", { ...MCP_SERVER, properties: { ...MCP_SERVER.properties, url: URL_OR_TEMPLATE } }),
-};
 
 const ANY_FILE = {
   ...record("A workflow or rig file.", { mcp_servers: SERVERS_SCHEMA }),
@@ -35,27 +17,6 @@ const ANY_FILE = {
 };
 
 const openAnyFile = cachedFiles(ANY_FILE);
-
-function plansIn(file: DataFile<DeclaresServers>): Record<string, McpServerPlan> {
-  return resolveMcpServers({ file, at: ["mcp_servers"] }, file.data?.mcp_servers);
-}
-
-/** Checks a workflow's servers, and gives them for its plan. One that no step is sure to call may lack its variables. */
-export function compileServers(
-  file: DataFile<DeclaresServers>,
-  known: Known,
-  certain: (name: string) => boolean,
-): Record<string, McpServerPlan> {
-  const plans = plansIn(file);
-  for (const [name, plan] of Object.entries(plans)) {
-    const at = ["mcp_servers", name];
-    if (/\{[{%][^}]*(?<![\w.-])(state|config)\b/.test(JSON.stringify(plan))) {
-      const hint = "Its templates see `env` and `secrets`. Pass a run's data in the step's `arguments`.";
-      file.error(at, `The MCP server "${name}" is shared by steps and runs, so it cannot use their data.`, hint);
-    } else new References(known, {}, !certain(name)).scan(at, plan);
-  }
-  return plans;
-}
 
 /** What `compileServers` put into a plan's settings. */
 export function serversOfPlan({ mcpServers = {} }: Settings, file: string): Declared[] {

@@ -1,26 +1,29 @@
-import { attempt, RigError } from "../../../api/errors.js";
-import { MCP_CALL } from "../../../api/limits.js";
-import { stepFailure } from "../../../api/runs.js";
-import { isObject } from "../../../base/json.js";
-import { filled } from "../../../platform/files/schema.js";
-import { isTemplate, Template } from "../../../platform/templates/liquid.js";
-import { asText } from "../../../platform/templates/pieces.js";
-import type { SeatRegistry } from "../../seats/seat-registry.js";
-import { type Action, type CallAction, interrupted, type StepCheck } from "../action.js";
-import type { Engine } from "../engine.js";
-import type { McpClient } from "../mcp/client.js";
-import { findServer, rigFiles, serversAmong, serversOfPlan } from "../mcp/declarations.js";
-import { type Declared, serverFor } from "../mcp/server.js";
-import { timeoutOf } from "../prepare.js";
-import { LONGEST_WAIT_SEC } from "../project.js";
-import { variablesFor } from "./process.js";
+import { attempt, RigError } from "../../api/errors.js";
+import { MCP_CALL } from "../../api/limits.js";
+import { stepFailure } from "../../api/runs.js";
+import { isObject } from "../../base/json.js";
+import { Masker } from "../../base/masker.js";
+import { filled } from "../../platform/files/schema.js";
+import { NETWORK_VARIABLES } from "../../platform/http/network.js";
+import { isTemplate, Template } from "../../platform/templates/liquid.js";
+import { asText } from "../../platform/templates/pieces.js";
+import { type Action, type CallAction, interrupted, type StepCheck } from "../runs/action.js";
+import { variablesFor } from "../runs/actions/process.js";
+import type { Engine } from "../runs/engine.js";
+import { timeoutOf } from "../runs/prepare.js";
+import { LONGEST_WAIT_SEC } from "../runs/project.js";
+import type { SeatRegistry } from "../seats/seat-registry.js";
+import type { McpClient } from "./client.js";
+import { findServer, rigFiles, serversAmong, serversOfPlan } from "./declarations.js";
+import { type Declared, serverFor } from "./server.js";
 
 const ARGUMENTS_HINT = "Give a mapping by name, or one template whose value is an object.";
 
-/** A program may read any credential in its environment. An address gets only what its entry names. */
+/** A program may read any credential in its environment. An address needs only what its entry names, and the way there. */
 function variablesOf({ plan }: Declared, env: Record<string, string>): string[] {
   const source = JSON.stringify(plan);
-  return variablesFor(source, env).filter((name) => "command" in plan || source.includes(name));
+  const variables = variablesFor(source, env);
+  return "command" in plan ? variables : [...variables.filter((name) => source.includes(name)), ...NETWORK_VARIABLES];
 }
 
 function checkArguments({ config: { arguments: written }, error }: StepCheck): void {
@@ -58,14 +61,16 @@ export function mcpCall(client: McpClient, engine: Engine, registry: SeatRegistr
       if (servers instanceof RigError) step.error(["server"], servers.message, servers.hint);
       else step.reads(servers.flatMap((server) => variablesOf(server, step.env)));
     },
-    run: ({ run, step, config, key, signal, log, debug }) => {
+    run: async ({ run, step, config, key, signal, log, debug }) => {
       const runEnvironment = engine.environments.get(run.id);
       if (!runEnvironment) throw interrupted();
       const given = config.arguments ?? {};
       if (!isObject(given)) throw stepFailure("The arguments are not an object.", ARGUMENTS_HINT, { final: true });
       const settings = runEnvironment.unseal(run.plan.settings);
-      return client.call({
-        server: serverFor(find(asText(config.server), serversOfPlan(settings, run.plan.file)), runEnvironment),
+      const declared = find(asText(config.server), serversOfPlan(settings, run.plan.file));
+      const server = serverFor(declared, runEnvironment, run.plan.folders);
+      const result = await client.call({
+        server,
         tool: asText(config.tool),
         arguments: given,
         task: run.id,
@@ -79,6 +84,9 @@ export function mcpCall(client: McpClient, engine: Engine, registry: SeatRegistr
         signal,
         log,
       });
+      // The engine hides the run's own secrets. It does not know those that are written into a rig's file.
+      const unknown = server.secrets.filter((secret) => !runEnvironment.masker.secrets.includes(secret));
+      return unknown.length > 0 ? new Masker(unknown).value(result) : result;
     },
   };
 }

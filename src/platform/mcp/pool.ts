@@ -1,5 +1,6 @@
-import { RigError } from "../../../api/errors.js";
-import type { Log } from "../../../base/log.js";
+import { RigError } from "../../api/errors.js";
+import type { Clock } from "../../base/clock.js";
+import type { Log } from "../../base/log.js";
 import { Connection, launchesIn } from "./connection.js";
 import { endLeftovers } from "./program-channel.js";
 import type { Server } from "./server.js";
@@ -16,8 +17,8 @@ interface Entry {
 
 export interface Lease {
   connection: Connection;
-  /** A connection that is not `sound` takes no more calls, and is closed after the last of those that it has. */
-  release(sound: boolean): Promise<void>;
+  /** A connection that is not `healthy` takes no more calls, and is closed after the last of those that it has. */
+  release(healthy: boolean): Promise<void>;
 }
 
 /** The open connections. Callers who reach a server in exactly the same way share one. */
@@ -32,6 +33,7 @@ export class Pool {
 
   constructor(
     private readonly folder: string,
+    private readonly clock: Clock,
     private readonly log: Log,
   ) {
     this.#leftovers = endLeftovers(launchesIn(folder)).catch((err) => log.warn({ err }, "old MCP servers may be left"));
@@ -48,10 +50,10 @@ export class Pool {
     clearTimeout(entry.timer);
     return {
       connection: entry.connection,
-      release: async (sound) => {
+      release: async (healthy) => {
         entry.calls--;
-        if (!sound || this.#current.get(entry.key) !== entry) await this.#retire(entry, sound);
-        else if (entry.calls === 0) this.#rest(entry);
+        if (!healthy || this.#current.get(entry.key) !== entry) await this.#retire(entry, healthy);
+        else if (entry.calls === 0) this.#markIdle(entry);
       },
     };
   }
@@ -62,28 +64,28 @@ export class Pool {
   }
 
   #connect(server: Server): Entry {
-    const connection = new Connection(server, this.folder, () => void this.#retire(entry, false));
+    const connection = new Connection(server, this.folder, this.clock, () => void this.#retire(entry, false));
     const entry: Entry = { key: server.key, connection, calls: 0 };
     this.#current.set(entry.key, entry);
     this.#open.add(entry);
     return entry;
   }
 
-  #rest(entry: Entry): void {
+  #markIdle(entry: Entry): void {
     entry.timer = setTimeout(() => void this.#retire(entry, true), IDLE_MS).unref();
     const [oldest] = this.#idle.add(entry);
     if (oldest && this.#idle.size > MOST_IDLE) void this.#retire(oldest, true);
   }
 
-  async #retire(entry: Entry, politely: boolean): Promise<void> {
+  async #retire(entry: Entry, graceful: boolean): Promise<void> {
     if (this.#current.get(entry.key) === entry) this.#current.delete(entry.key);
-    if (entry.calls === 0) await this.#close(entry, politely);
+    if (entry.calls === 0) await this.#close(entry, graceful);
   }
 
-  async #close(entry: Entry, politely: boolean): Promise<void> {
+  async #close(entry: Entry, graceful: boolean): Promise<void> {
     this.#idle.delete(entry);
     clearTimeout(entry.timer);
-    await entry.connection.close(politely).catch((err) => this.log.warn({ err }, "an MCP server did not close"));
+    await entry.connection.close(graceful).catch((err) => this.log.warn({ err }, "an MCP server did not close"));
     this.#open.delete(entry);
   }
 }
