@@ -1,4 +1,6 @@
-const MASK = "***";
+import { LongNumber, parseJson, stringifyJson } from "./json.js";
+
+export const MASK = "***";
 /** A shorter one would blot out ordinary words and numbers. */
 const SHORTEST_MASKED = 8;
 const SECRET_NAME = /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|WEBHOOK)S?(?![A-Z])/i;
@@ -57,7 +59,10 @@ function withoutQuery(secret: string): string[] {
 /** Applies `change` to every string in a JSON value, keys included. */
 export function mapText(value: unknown, change: (text: string) => string): unknown {
   if (typeof value === "string") return change(value);
-  if (typeof value === "number") return change(String(value)) === String(value) ? value : change(String(value));
+  if (typeof value === "number" || value instanceof LongNumber) {
+    const changed = change(String(value));
+    return changed === String(value) ? value : changed;
+  }
   if (Array.isArray(value)) return value.map((item) => mapText(item, change));
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [change(key), mapText(item, change)]));
@@ -90,14 +95,13 @@ export class Masker {
     return this.forms.reduce((masked, form) => masked.replaceAll(form, replacement), text);
   }
 
-  /** `value` as JSON text with no secret in it. */
-  json(value: unknown, replacement?: (form: string) => string): string {
-    const json = JSON.stringify(value ?? null);
+  /** `value` as JSON text with no secret in it. Pass its `json` if that is at hand. */
+  json(value: unknown, replacement?: (form: string) => string, json = stringifyJson(value ?? null)): string {
     if (!this.#formsInJson.some((form) => json.includes(form))) return json;
-    return JSON.stringify(mapText(value, (text) => this.text(text, replacement)));
+    return stringifyJson(mapText(value, (text) => this.text(text, replacement)));
   }
 
   value<T>(value: T): T {
-    return JSON.parse(this.json(value));
+    return parseJson(this.json(value));
   }
 }

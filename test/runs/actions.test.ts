@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../src/api/limits.js";
+import { parseJson } from "../../src/base/json.js";
 import { readEvents } from "../../src/clients/core/events.js";
 import { Host } from "../support/host.js";
 import { mockServer, Project, shell, value } from "./support.js";
@@ -109,7 +110,7 @@ describe("programs", () => {
     process.kill(Number(steps.leaves.output.stdout));
     expect(steps.reads.output.config).toEqual({ script: "reads.sh" });
     expect(steps.writes.output).toEqual({ stdout: "b\n", stderr: "a\n", exit_code: 0 });
-    expect(steps.id.output).toEqual(["1234567890123456789", "9999999999999999", expect.closeTo(0.123456789, 9)]);
+    expect(steps.id.output).toEqual(parseJson('[1234567890123456789, "9999999999999999", 0.12345678901234567]'));
   });
 
   test("scripts run as people save them, with their arguments as written", async () => {

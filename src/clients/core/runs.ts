@@ -4,6 +4,7 @@ import type { RunStep, RunSummary, StartRunRequest } from "../../api/gen/rigmesh
 import { mintRunId } from "../../api/ids.js";
 import { assembleInput } from "../../api/runs.js";
 import { RunRpc } from "../../api/services.js";
+import { type JsonObject, parseJson, stringifyJson } from "../../base/json.js";
 import type { CallOptions, Client } from "./client.js";
 import { type RigEvent, readEvents } from "./events.js";
 import { collectPages, type Listing } from "./pages.js";
@@ -85,7 +86,7 @@ export interface RunCheck {
 }
 
 function failureOf(json: string | undefined): Failure {
-  const failure: Partial<ErrorJson> = JSON.parse(json ?? "{}");
+  const failure: Partial<ErrorJson> = parseJson(json ?? "{}");
   return { error: failure.message ?? null, error_code: failure.error ?? null, hint: failure.hint ?? null };
 }
 
@@ -111,7 +112,7 @@ export function runInfo(run: RunSummary): RunInfo {
 function startRequest(client: Client, request: RunRequest, { host }: RunOptions): Partial<StartRunRequest> {
   const { id = mintRunId(), file, text, input, priority, directory = process.cwd() } = request;
   const local = host ? {} : { directory, env: withoutVariables(client.env, []) };
-  return { id, file, source: text, inputJson: JSON.stringify(input), priority, ...local };
+  return { id, file, source: text, inputJson: stringifyJson(input), priority, ...local };
 }
 
 /** Resolves once the run is stored. */
@@ -133,7 +134,7 @@ export async function checkRun(client: Client, request: RunRequest, options: Run
       name,
       action,
       depends_on: dependsOn,
-      config: JSON.parse(configJson),
+      config: parseJson(configJson),
     })),
   };
 }
@@ -152,8 +153,8 @@ export function listRuns(
 
 function stepInfo(step: RunStep, inputs: unknown, outputs: Map<string, unknown>): StepInfo {
   const { status, action, attempts, startedAt, finishedAt } = step;
-  const config = JSON.parse(step.configJson);
-  const wired = (): unknown => assembleInput(JSON.parse(step.inputFromJson), inputs, (name) => outputs.get(name));
+  const config = parseJson<JsonObject>(step.configJson);
+  const wired = (): unknown => assembleInput(parseJson(step.inputFromJson), inputs, (name) => outputs.get(name));
   const endedAt = finishedAt === undefined ? Date.now() : Date.parse(finishedAt);
   return {
     status,
@@ -184,13 +185,13 @@ export async function getRun(
     steps.push(...page.steps);
     from = page.next;
   }
-  const inputs = JSON.parse(first.inputsJson ?? "{}");
-  const outputs = new Map(steps.map(({ name, outputJson }) => [name, JSON.parse(outputJson ?? "null")]));
+  const inputs = parseJson<JsonObject>(first.inputsJson ?? "{}");
+  const outputs = new Map(steps.map(({ name, outputJson }) => [name, parseJson(outputJson ?? "null")]));
   const wanted = steps.filter(({ name }) => step === undefined || name === step);
   return {
     ...runInfo(RunRpc.start.responseType.fromPartial(first.run ?? {})),
     inputs,
-    outputs: JSON.parse(first.outputsJson ?? "null"),
+    outputs: parseJson(first.outputsJson ?? "null"),
     steps: Object.fromEntries(wanted.map((each) => [each.name, stepInfo(each, inputs, outputs)])),
   };
 }
@@ -203,7 +204,7 @@ export async function resumeRun(
 ): Promise<RunInfo> {
   const { output, input, ...rest } = request;
   const env = options.host ? {} : withoutVariables(client.env, []);
-  const json = { outputJson: JSON.stringify(output), inputJson: JSON.stringify(input) };
+  const json = { outputJson: stringifyJson(output), inputJson: stringifyJson(input) };
   return runInfo(await client.call(RunRpc.resume, { id, env, ...rest, ...json }, options));
 }
 

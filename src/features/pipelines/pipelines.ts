@@ -113,7 +113,7 @@ export class Pipelines {
       }
       const { plan, workspace, cleanup, runEnvironment, warnings } = this.#open(request, false);
       await this.#stage.close(file);
-      openWorkspace(workspace, plan.steps, cleanup);
+      openWorkspace(workspace, plan.steps, runEnvironment.env, cleanup);
       await this.#arrange(plan, runEnvironment.env);
       const alongside = (tx: Transaction): void => {
         tx.delete(pipelines, digestOf(file));

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import {
   existsSync,
   mkdirSync,
@@ -9,9 +10,13 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { checkNesting } from "../../api/data.js";
+import type { Environment } from "../../api/environment.js";
 import { messageOf, RigError } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
-import { parseData, stepFailure } from "../../api/runs.js";
+import { stepFailure } from "../../api/runs.js";
+import { parseJson, stringifyJson } from "../../base/json.js";
+import { withUmask } from "../../platform/process/umask.js";
 import type { Attempt, Start } from "../runs/action.js";
 import { outputTooLarge } from "../runs/output.js";
 import type { PlanStep, StepFiles } from "../runs/plan.js";
@@ -32,9 +37,9 @@ export function filesOf({ name, files }: PlanStep): StepFiles {
   return files;
 }
 
-function writing(folder: string, work: () => void): void {
+function writing(folder: string, env: Environment, work: () => void): void {
   try {
-    work();
+    withUmask(env, work);
   } catch (error) {
     const hint = "Set `global.working_dir` to a folder of your own.";
     throw new RigError("folder_not_writable", `${folder} cannot be written (${messageOf(error)}).`, hint);
@@ -42,8 +47,13 @@ function writing(folder: string, work: () => void): void {
 }
 
 /** Makes the folder ready for a new run, whose logs start empty. A cleanup spares the memory and the `scripts`. */
-export function openWorkspace(workspace: string, steps: PlanStep[], cleanup?: { scripts: string[] }): void {
-  writing(workspace, () => {
+export function openWorkspace(
+  workspace: string,
+  steps: PlanStep[],
+  env: Environment,
+  cleanup?: { scripts: string[] },
+): void {
+  writing(workspace, env, () => {
     mkdirSync(workspace, { recursive: true });
     for (const step of steps) rmSync(filesOf(step).log, { force: true });
     for (const entry of cleanup ? readdirSync(workspace) : []) {
@@ -55,13 +65,13 @@ export function openWorkspace(workspace: string, steps: PlanStep[], cleanup?: { 
 }
 
 /** Writes the attempt's input, and removes the last output, which must not pass for this attempt's. */
-export function prepareFiles({ step, input }: Start): StepFiles {
+export function prepareFiles({ step, input, env }: Start): StepFiles {
   const files = filesOf(step);
-  writing(files.workspace, () => {
+  writing(files.workspace, env, () => {
     for (const folder of [dirname(files.output), files.memory ?? files.workspace])
       mkdirSync(folder, { recursive: true });
     rmSync(files.output, { force: true });
-    writeFileSync(files.input, JSON.stringify(input));
+    writeFileSync(files.input, stringifyJson(input));
   });
   return files;
 }
@@ -71,7 +81,7 @@ export function noOutput(step: PlanStep): string {
 }
 
 /** What the agent wrote, or undefined if it wrote nothing and did not have to. */
-export function readOutput({ step, log }: Attempt): unknown {
+export async function readOutput({ step, log, reserve }: Attempt): Promise<unknown> {
   const { output } = filesOf(step);
   const stats = statSync(output, { throwIfNoEntry: false });
   const hint = "Have it write its result, as JSON, to the file that OUTPUT_FILE names.";
@@ -81,9 +91,13 @@ export function readOutput({ step, log }: Attempt): unknown {
     return undefined;
   }
   if (stats.size > LIMITS.outputBytes) throw outputTooLarge();
-  const text = new TextDecoder().decode(readFileSync(output));
+  await reserve(stats.size);
+  const bytes = readFileSync(output);
+  if (!isUtf8(bytes)) throw stepFailure(`${output} is not UTF-8 text.`, "Have the agent write it as UTF-8.");
+  const text = new TextDecoder().decode(bytes);
+  checkNesting("output", text);
   try {
-    return parseData(text);
+    return parseJson(text);
   } catch {
     // The parser's message quotes a few characters, which could be part of a secret.
     throw stepFailure(`${output} ${text.trim() ? "is not JSON" : "is empty"}.`, hint);

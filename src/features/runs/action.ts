@@ -8,6 +8,7 @@ import type { DataPath, Schema } from "../../platform/files/schema.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Piece } from "../../platform/templates/pieces.js";
 import type { LogLevel, Plan, PlanStep, Settings } from "./plan.js";
+import type { RunEnvironment } from "./run-environment.js";
 
 /** By the name that `PlanStep.action` gives. */
 export type Actions = Map<string, Action>;
@@ -20,6 +21,10 @@ interface Described {
   check?(step: StepCheck): void;
   /** It reads `Start.input`. */
   takesInput?: boolean;
+  /** It reads `Attempt.state`, and so the outputs of all its ancestors. */
+  readsState?: boolean;
+  /** It runs a program, which may read any variable. */
+  readsEnvironment?: boolean;
 }
 
 /** An action that is done when a function returns. */
@@ -64,6 +69,7 @@ interface StepIdentity {
   /** It was restarted for a debugger, and has no timeout. */
   debug: boolean;
   env: Environment;
+  runEnvironment: RunEnvironment;
   /** Hides the run's secrets. The engine does so for outputs, errors and `log`; an action does for all else it stores. */
   mask(text: string): string;
   /** What `mask` hides, for a process that has to mask by itself. */
@@ -86,6 +92,8 @@ export interface Attempt extends StepIdentity {
   log(level: LogLevel, text: string): void;
   /** Stores an event about the run, with the step's name added. It never rejects. */
   emit(kind: string, data: JsonObject): Promise<void>;
+  /** Waits for room on the heap for an output of this size. Call it before turning large bytes into text. */
+  reserve(bytes: number): Promise<void>;
   /** The run's inputs and the outputs of all the step's ancestors. */
   state(): Promise<JsonObject>;
 }

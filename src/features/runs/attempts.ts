@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RigError } from "../../api/errors.js";
+import { MIB } from "../../api/limits.js";
+import { ByteBudget } from "../../base/byte-budget.js";
 import type { JsonObject } from "../../base/json.js";
 import type { Log } from "../../base/log.js";
 import { untilReady } from "../../base/not-ready.js";
@@ -35,6 +37,9 @@ interface LiveAttempt {
 const REPORT_AGAIN_MS = 200;
 /** How long a stopping node lets attempts finish. */
 const DRAIN_MS = 2000;
+/** Of the outputs that are on their way to the database. Each is copied several times as it is masked and stored. */
+const OUTPUTS_IN_FLIGHT_BYTES = 8 * MIB;
+const SMALL_OUTPUT_BYTES = 64 * 1024;
 
 export function timedOut(): RigError {
   return new RigError(
@@ -48,6 +53,7 @@ export function timedOut(): RigError {
 export class Attempts {
   readonly #live = new Map<string, LiveAttempt>();
   readonly #stepLog: StepLog;
+  readonly #outputs = new ByteBudget(OUTPUTS_IN_FLIGHT_BYTES);
   #stopped = false;
 
   constructor(
@@ -73,7 +79,12 @@ export class Attempts {
     const { launchId } = identity;
     const id = stepId(run.id, plan.name);
     const abort = new AbortController();
+    let unreserve: (() => void) | undefined;
     const call = Object.assign(identity, {
+      reserve: async (bytes: number) => {
+        unreserve?.();
+        unreserve = bytes > SMALL_OUTPUT_BYTES ? await this.#outputs.acquire(bytes) : undefined;
+      },
       signal: abort.signal,
       clock: this.store.clock,
       emit: (kind: string, data: JsonObject) =>
@@ -95,6 +106,7 @@ export class Attempts {
     const reported = ended.then(async (outcome) => {
       clearTimeout(timer);
       await this.#deliver({ run: run.id, step: plan.name, launchId, outcome });
+      unreserve?.();
       if (this.#live.get(id)?.launchId === launchId) this.#live.delete(id);
       if (this.#stopped || !("run" in action)) return;
       await action.release?.(call).catch((err) => this.log.debug({ run: run.id, err }, "an attempt was not released"));

@@ -21,7 +21,8 @@ export interface Prepared {
   timeoutMs: number | undefined;
 }
 
-export function identityOf(step: Step, launchId: string, { env, masker }: RunEnvironment): Identity {
+export function identityOf(step: Step, launchId: string, runEnvironment: RunEnvironment): Identity {
+  const { env, masker } = runEnvironment;
   const { id, plan, priority, sourceSeat: seat, sourceHost: host } = step.run.row;
   const key = `${id}.${step.plan.name}.${step.state.round + 1}`;
   return {
@@ -40,6 +41,7 @@ export function identityOf(step: Step, launchId: string, { env, masker }: RunEnv
         OPENRIG_STEP_KEY: key,
       };
     },
+    runEnvironment,
     mask: (text) => masker.text(text),
     secrets: masker.secrets,
   };

@@ -49,7 +49,7 @@ function refused(message: string, hint: string): Source {
   return { text: "", fault: { offset: 0, message, hint } };
 }
 
-function decode(bytes: Buffer): Source {
+export function decode(bytes: Buffer): Source {
   const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
   const offset = text.indexOf(isUtf8(bytes) ? "\0" : "\uFFFD");
   if (offset < 0) return { text };

@@ -1,6 +1,6 @@
-import { spawn } from "node:child_process";
-import { RigError, systemCode } from "../../api/errors.js";
+import { RigError } from "../../api/errors.js";
 import { formatBytes, MIB } from "../../api/limits.js";
+import { startProcess, supervise } from "./supervise.js";
 
 export interface RunOptions {
   /** Every call to another program has a deadline. */
@@ -13,74 +13,74 @@ export interface RunOptions {
   signal?: AbortSignal | undefined;
 }
 
-export interface Finished {
+export interface Finished<Output = string> {
   /** Null if a signal ended it. */
   code: number | null;
-  stdout: string;
+  stdout: Output;
   stderr: string;
 }
 
-/** How long something left in the background may hold the pipes of a program that has exited. */
-const LINGER_MS = 200;
+const BACKGROUND_MS = 200;
 
 /**
  * Runs a program to its end, and resolves whatever its exit code. If it cannot start, passes its deadline or prints too
  * much, this ends its process group and rejects with `program_not_found`, `timeout` or `limit_exceeded`.
  */
-export function runProcess(argv: readonly [string, ...string[]], options: RunOptions): Promise<Finished> {
-  const [program, ...args] = argv;
+export async function runProcess(argv: readonly [string, ...string[]], options: RunOptions): Promise<Finished> {
+  const finished = await runProcessForBytes(argv, options);
+  return { ...finished, stdout: finished.stdout.toString() };
+}
+
+export async function runProcessForBytes(
+  argv: readonly [string, ...string[]],
+  options: RunOptions,
+): Promise<Finished<Buffer>> {
+  const [program] = argv;
   const { timeoutMs, cwd, env, input, maxBytes = 256 * MIB, signal } = options;
-  return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const child = spawn(program, args, { cwd, env, detached: true });
-    const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
-    let bytes = 0;
-    const release = (): void => {
-      clearTimeout(timeout);
-      signal?.removeEventListener("abort", abort);
-      for (const stream of child.stdio) stream?.destroy();
-    };
-    const fail = (error: unknown): void => {
-      release();
-      try {
-        if (child.pid) process.kill(-child.pid, "SIGKILL");
-      } catch {
-        // The whole group has ended already.
-      }
-      reject(error);
-    };
-    const finish = (): void => {
-      release();
-      const [stdout, stderr] = [Buffer.concat(output.stdout).toString(), Buffer.concat(output.stderr).toString()];
-      resolve({ code: child.exitCode, stdout, stderr });
-    };
-    const abort = (): void => fail(signal?.reason);
-    let timeout = setTimeout(() => {
-      const message = `${program} did not finish within ${timeoutMs / 1000} s, and was ended.`;
-      fail(new RigError("timeout", message, "Run it by hand to see what it waits for."));
-    }, timeoutMs);
-    signal?.addEventListener("abort", abort);
-    for (const name of ["stdout", "stderr"] as const) {
-      child[name]?.on("data", (chunk: Buffer) => {
-        bytes += chunk.length;
-        if (bytes <= maxBytes) output[name].push(chunk);
-        else
-          fail(
-            new RigError("limit_exceeded", `${program} printed over ${formatBytes(maxBytes)}.`, "Have it print less."),
-          );
-      });
+  signal?.throwIfAborted();
+  const child = await startProcess(argv, { cwd, env });
+  const stop = new AbortController();
+  const abort = (): void => stop.abort(signal?.reason);
+  const timeout = setTimeout(() => {
+    const message = `${program} did not finish within ${timeoutMs / 1000} s, and was ended.`;
+    stop.abort(new RigError("timeout", message, "Run it by hand to see what it waits for."));
+  }, timeoutMs);
+  signal?.addEventListener("abort", abort);
+  if (signal?.aborted) abort();
+  child.on("exit", () => clearTimeout(timeout));
+  // A program need not read its input.
+  child.stdin?.on("error", () => {}).end(input);
+
+  const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
+  let bytes = 0;
+  const into = (chunks: Buffer[]) => (chunk: Buffer) => {
+    bytes += chunk.length;
+    if (bytes > maxBytes) {
+      throw new RigError("limit_exceeded", `${program} printed over ${formatBytes(maxBytes)}.`, "Have it print less.");
     }
-    // A program need not read its input.
-    child.stdin?.on("error", () => {}).end(input);
-    child.on("error", (error) => {
-      const message = `${program} could not be started (${systemCode(error)}).`;
-      fail(new RigError("program_not_found", message, "Check that it is installed, and that its folder exists."));
+    chunks.push(chunk);
+  };
+  try {
+    const { code } = await supervise(child, {
+      streams: [
+        [child.stdout, into(stdout)],
+        [child.stderr, into(stderr)],
+      ],
+      signal: stop.signal,
+      backgroundMs: BACKGROUND_MS,
+      end: () => killGroup(child.pid),
     });
-    child.on("exit", () => {
-      clearTimeout(timeout);
-      // The immediate lets what is already in the pipes be read, however late the timer is.
-      timeout = setTimeout(() => setImmediate(finish), LINGER_MS);
-    });
-    child.on("close", finish);
-  });
+    return { code, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };
+  } finally {
+    clearTimeout(timeout);
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+function killGroup(leader: number | undefined): void {
+  try {
+    if (leader) process.kill(-leader, "SIGKILL");
+  } catch {
+    // The whole group has ended already.
+  }
 }

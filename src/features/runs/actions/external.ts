@@ -1,9 +1,12 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { dirname, extname, resolve } from "node:path";
+import { checkNesting } from "../../../api/data.js";
 import { messageOf, RigError } from "../../../api/errors.js";
-import { parseData, stepFailure } from "../../../api/runs.js";
+import { stepFailure } from "../../../api/runs.js";
+import { parseJson, stringifyJson } from "../../../base/json.js";
 import { filled, list, text } from "../../../platform/files/schema.js";
 import { readSource } from "../../../platform/files/source.js";
+import { nodeCommand } from "../../../platform/process/node-command.js";
 import { isTemplate } from "../../../platform/templates/liquid.js";
 import { asText } from "../../../platform/templates/pieces.js";
 import type { CallAction } from "../action.js";
@@ -11,9 +14,6 @@ import { ENV, endOrphans, environmentOf, runProgram, variablesFor } from "./proc
 
 const INTERPRETERS: Record<string, string> = {
   ".py": "python3",
-  ".js": process.execPath,
-  ".mjs": process.execPath,
-  ".cjs": process.execPath,
   ".sh": "/bin/sh",
   ".bash": "bash",
   ".rb": "ruby",
@@ -27,6 +27,7 @@ export function commandFor(script: string): [string, ...string[]] {
   }
   const [, named, words = ""] = /^#![ \t]*(\S+)(.*)/.exec(readSource(script).text) ?? [];
   if (named) return [named, ...(words.trim() ? [words.trim()] : []), script];
+  if (/\.[cm]?js$/i.test(script)) return [...nodeCommand(), script];
   const interpreter = INTERPRETERS[extname(script).toLowerCase()];
   if (interpreter) return [interpreter, script];
   try {
@@ -46,6 +47,8 @@ export const external: CallAction = {
     },
     required: ["script"],
   },
+  readsEnvironment: true,
+  readsState: true,
 
   check({ config, folder, env, error, reads }) {
     const written = asText(config.script);
@@ -67,11 +70,12 @@ export const external: CallAction = {
       argv: [...commandFor(resolve(cwd, asText(config.script))), ...args],
       cwd,
       env: environmentOf(call.env, config.env),
-      feed: new Map([[0, JSON.stringify({ state: await call.state(), config })]]),
+      inputs: new Map([[0, stringifyJson({ state: await call.state(), config })]]),
       keepStderr: false,
     });
+    checkNesting("output", stdout);
     try {
-      return parseData(stdout.trim() || "null");
+      return parseJson(stdout.trim() || "null");
     } catch {
       throw stepFailure(
         `The script did not print one JSON value. It printed: ${call.mask(stdout).trim().slice(0, 300)}`,

@@ -1,4 +1,4 @@
-import { parseData } from "../../../api/runs.js";
+import { parseUserJson } from "../../../api/data.js";
 import type { Schema } from "../../../platform/files/schema.js";
 import type { StepCheck } from "../action.js";
 
@@ -11,5 +11,5 @@ export function checkInput({ config, dependsOn, error }: StepCheck): void {
 
 /** Models like to put a Markdown fence around their JSON. */
 export function parseFenced(text: string): unknown {
-  return parseData(/^\s*```\w*\n([\s\S]*)```\s*$/.exec(text)?.[1] ?? text);
+  return parseUserJson("output", /^\s*```\w*\n([\s\S]*)```\s*$/.exec(text)?.[1] ?? text);
 }

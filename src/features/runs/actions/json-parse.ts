@@ -1,4 +1,4 @@
-import { messageOf } from "../../../api/errors.js";
+import { messageOf, RigError } from "../../../api/errors.js";
 import { stepFailure } from "../../../api/runs.js";
 import { field } from "../../../base/json.js";
 import { filled } from "../../../platform/files/schema.js";
@@ -15,7 +15,8 @@ function documentOf(input: unknown, path: string): unknown {
   if (typeof source !== "string") return source;
   try {
     return parseFenced(source);
-  } catch {
+  } catch (error) {
+    if (error instanceof RigError && error.code === "limit_exceeded") throw error;
     throw stepFailure("The input is text that is not JSON.", "See what it was with `rig get`.", { final: true });
   }
 }

@@ -1,47 +1,37 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { isUtf8 } from "node:buffer";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
-import { type Readable, Writable } from "node:stream";
+import type { Readable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import type { Environment } from "../../../api/environment.js";
-import { messageOf } from "../../../api/errors.js";
+import { RigError } from "../../../api/errors.js";
 import { LIMITS } from "../../../api/limits.js";
 import { stepFailure } from "../../../api/runs.js";
 import { isObject } from "../../../base/json.js";
 import { MaskablePieces } from "../../../base/lines.js";
 import { isSecretName, Masker } from "../../../base/masker.js";
 import { mapOf, text } from "../../../platform/files/schema.js";
-import { endProcesses, LAUNCH_VARIABLE } from "../../../platform/process/end-processes.js";
+import { endProcesses } from "../../../platform/process/end-processes.js";
+import { Launcher } from "../../../platform/process/launcher.js";
+import type { Tree } from "../../../platform/process/run-tree.js";
+import { Spool } from "../../../platform/process/scratch.js";
 import { asText } from "../../../platform/templates/pieces.js";
 import { type Attempt, interrupted } from "../action.js";
 import { outputTooLarge } from "../output.js";
 
-export interface Program {
-  argv: [string, ...string[]];
-  cwd: string;
-  env: Environment;
-  /** By descriptor: 0, or one of `SPARE_DESCRIPTORS`. */
-  feed: Map<number, string>;
+export interface Program extends Omit<Tree, "launchId"> {
   /** Whether all of stderr is wanted, rather than only its end. */
   keepStderr: boolean;
 }
 
 export const ENV = mapOf("Variables to set, by name.", text("The variable's value."));
 
-export const SPARE_DESCRIPTORS = [3, 4, 5, 6, 7];
-const STATUS_DESCRIPTOR = 9;
-
-/**
- * Node gives a child sockets, on which `/dev/stdin` and `/dev/stderr` cannot be opened. This puts real pipes between,
- * and so has to report the exit code itself.
- */
-const THROUGH_PIPES = '{ { cat 2>/dev/null | "$@" 8>&- 9>&-; echo $? >&9; } 2>&1 >&8 | cat >&2; } 8>&1 | cat';
-
 /** Names by which tools choose an account, a server or a set of libraries. */
 const STEERING = /(PROFILE|REGION|CONFIG|CONTEXT|PROJECT|_HOST|_URL|_ENV|PYTHONPATH)$|^PG/;
 
-/** How long something left in the background may hold the pipes of a program that has exited. */
-const LINGER_MS = 2000;
 const TAIL_CHARACTERS = 1000;
+const launcher = new Launcher();
 
 export function environmentOf(base: Environment, extra: unknown): Environment {
   const entries = Object.entries(isObject(extra) ? extra : {}).map(([name, value]) => [name, asText(value)]);
@@ -62,6 +52,81 @@ export async function endOrphans({ launchId }: Attempt): Promise<never> {
   throw interrupted();
 }
 
+/** Runs a program to its end. Any exit but 0 is a failure, and its stderr is the step's log. */
+export async function runProgram(
+  call: Attempt,
+  { keepStderr, ...program }: Program,
+): Promise<{ stdout: string; stderr: string }> {
+  if (!statSync(program.cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    const message = `${program.argv[0]} could not be started (there is no folder ${program.cwd}).`;
+    throw stepFailure(message, "Create it, or correct `cwd`.", { final: true });
+  }
+  const [stdout, stderr] = [new Spool(), new Spool()];
+  const keep = (spool: Spool, chunk: Buffer): void => {
+    if (stdout.size + stderr.size + chunk.length > LIMITS.outputBytes) throw outputTooLarge();
+    spool.add(chunk);
+  };
+  const log = new StderrLog(call);
+  try {
+    const { code, signal } = await launcher
+      .run(
+        { ...program, launchId: call.launchId },
+        {
+          stdout: (chunk) => keep(stdout, chunk),
+          stderr: (chunk) => {
+            log.add(chunk);
+            if (keepStderr) keep(stderr, chunk);
+          },
+          signal: call.signal,
+        },
+      )
+      .finally(() => log.end());
+    await call.reserve(stdout.size + stderr.size);
+    const printed = stdout.read();
+    if (code === 0) return { stdout: textOf(printed), stderr: stderr.read().toString() };
+    const how = code === null ? `was killed by ${signal}` : `exited with code ${code}`;
+    const last = log.tail.trim() || call.mask(printed.toString().trim()).slice(-TAIL_CHARACTERS);
+    throw stepFailure(`The program ${how}${last ? `: ${last}` : "."}`, "Correct the cause, then resume the run.");
+  } catch (error) {
+    const notStarted = error instanceof RigError && error.code === "program_not_found";
+    throw notStarted ? stepFailure(error.message, error.hint, { final: true }) : error;
+  } finally {
+    stdout.close();
+    stderr.close();
+  }
+}
+
+function textOf(printed: Buffer): string {
+  if (isUtf8(printed)) return printed.toString();
+  const hint = "Write it to a file and pass on the path, or pipe it through base64 or iconv.";
+  throw stepFailure("The program printed something that is not UTF-8 text.", hint, { final: true });
+}
+
+/** Logs a program's stderr in pieces that split no secret. */
+class StderrLog {
+  /** Masked. */
+  tail = "";
+  readonly #decoder = new StringDecoder();
+  #pieces: MaskablePieces | undefined;
+
+  constructor(private readonly call: Attempt) {}
+
+  add(chunk: Buffer): void {
+    this.#pieces ??= new MaskablePieces(this.call.runEnvironment.masker.forms);
+    this.#log(this.#pieces.add(this.#decoder.write(chunk)));
+  }
+
+  end(): void {
+    if (this.#pieces) this.#log(this.#pieces.end() + this.#decoder.end());
+  }
+
+  #log(lines: string): void {
+    if (!lines) return;
+    this.call.log("info", lines.trimEnd());
+    this.tail = (this.tail + this.call.mask(lines)).slice(-TAIL_CHARACTERS);
+  }
+}
+
 export async function endTree(child: ChildProcess, launchId: string): Promise<void> {
   // `endProcesses` spares what descends from the node, so the shell at the top has to go first.
   if (child.kill("SIGKILL")) await once(child, "exit");
@@ -79,75 +144,4 @@ export function readLines(stream: Readable, secrets: string[], take: (text: stri
     pass(pieces.add(chunk));
   });
   return () => pass(pieces?.end());
-}
-
-function launch({ argv, cwd, env, feed }: Program, launchId: string): ChildProcess {
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`there is no folder ${cwd}`);
-  const stdio = Array.from({ length: STATUS_DESCRIPTOR + 1 }, (_, descriptor) =>
-    feed.has(descriptor) || [1, 2, STATUS_DESCRIPTOR].includes(descriptor) ? "pipe" : "ignore",
-  );
-  const options = { cwd, env: { ...env, [LAUNCH_VARIABLE]: launchId }, detached: true, stdio };
-  const child = spawn("/bin/sh", ["-c", THROUGH_PIPES, "sh", ...argv], options);
-  for (const [descriptor, content] of feed) {
-    const pipe = child.stdio[descriptor];
-    // A program need not read its input.
-    if (pipe instanceof Writable) pipe.on("error", () => {}).end(content);
-  }
-  return child;
-}
-
-/** Runs a program to its end. Any exit but 0 is a failure, and its stderr is the step's log. */
-export async function runProgram(call: Attempt, program: Program): Promise<{ stdout: string; stderr: string }> {
-  let child: ChildProcess;
-  try {
-    child = launch(program, call.launchId);
-    await once(child, "spawn");
-  } catch (error) {
-    const hint = "Check its folder. An argument or variable may hold about 100 KB.";
-    throw stepFailure(`${program.argv[0]} could not be started (${messageOf(error)}).`, hint, { final: true });
-  }
-  const stdout: Buffer[] = [];
-  let stderr = "";
-  let bytes = 0;
-  let exitCode: number | undefined;
-  let flush: (() => void) | undefined;
-  try {
-    await new Promise((resolve, reject) => {
-      const fits = (size: number): boolean => {
-        bytes += size;
-        if (bytes > LIMITS.outputBytes) reject(outputTooLarge());
-        return bytes <= LIMITS.outputBytes;
-      };
-      child.stdout?.on("data", (chunk: Buffer) => fits(chunk.length) && stdout.push(chunk));
-      flush = child.stderr
-        ? readLines(child.stderr, call.secrets, (lines) => {
-            call.log("info", lines.trimEnd());
-            if (!program.keepStderr) stderr = (stderr + call.mask(lines)).slice(-TAIL_CHARACTERS);
-            else if (fits(Buffer.byteLength(lines))) stderr += lines;
-          })
-        : undefined;
-      child
-        .on("close", resolve)
-        .stdio.at(STATUS_DESCRIPTOR)
-        ?.on("data", (line: Buffer) => {
-          exitCode = Number(line);
-          // The immediate lets what is already in the pipes be read, however late the timer is.
-          setTimeout(() => setImmediate(resolve), LINGER_MS).unref();
-        });
-      call.signal.addEventListener("abort", () => reject(call.signal.reason));
-      call.signal.throwIfAborted();
-    });
-  } catch (error) {
-    await endTree(child, call.launchId);
-    throw error;
-  } finally {
-    flush?.();
-    for (const stream of child.stdio) stream?.destroy();
-  }
-  if (bytes > LIMITS.outputBytes) throw outputTooLarge();
-  const printed = Buffer.concat(stdout).toString();
-  if (exitCode === 0) return { stdout: printed, stderr };
-  const how = exitCode === undefined ? "was killed" : `exited with code ${exitCode}`;
-  const last = call.mask(stderr.trim() || printed.trim()).slice(-TAIL_CHARACTERS);
-  throw stepFailure(`The program ${how}${last ? `: ${last}` : "."}`, "Correct the cause, then resume the run.");
 }

@@ -20,7 +20,12 @@ export function networkFor({ env, run }: Attempt): Network {
 /** Sends a step's request as its caller's shell would, and resolves to whatever the server answers. */
 export async function sendFor(call: Attempt, request: Request): Promise<Reply> {
   try {
-    return await send(request, { network: networkFor(call), signal: call.signal, maxBytes: LIMITS.outputBytes });
+    return await send(request, {
+      network: networkFor(call),
+      signal: call.signal,
+      maxBytes: LIMITS.outputBytes,
+      reserve: call.reserve,
+    });
   } catch (error) {
     if (!(error instanceof RigError) || error.code !== "http_failed") throw error;
     throw stepFailure(error.message, error.hint, { final: error.fields.final === true });
