@@ -46,6 +46,7 @@ const CODES = [
   "folder_not_writable",
   "program_not_found",
   "seat_not_running",
+  "tmux_unresponsive",
 
   // Messages
   "seat_takes_no_messages",

@@ -24,6 +24,8 @@ export interface Delivery {
   /** The rendered envelope, with no control character but LF and tab; or, if `raw`, the user's text as given. */
   text: string;
   raw: boolean;
+  /** Its sender is a seat, so even if it is raw it must not answer a question. */
+  fromSeat?: boolean;
 }
 
 /** `held` is "not now": nothing reached the seat, and the seat's `change` fires when it is worth another try. */

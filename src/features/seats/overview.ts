@@ -138,14 +138,15 @@ export class Overview {
     return shellWords(this.tmux.attachArgv(seat.plan.name));
   }
 
-  private paneOf({ pane, plan, status }: Seat): Pane {
+  private paneOf({ pane, plan, status, unreachable }: Seat): Pane {
+    if (unreachable) throw unreachable;
     if (pane && !pane.gone) return pane;
     const command = status === "stopped" ? `rig up ${plan.rig}` : `rig restart ${plan.name}`;
     throw new RigError("seat_not_running", `${plan.name} is not running.`, `Start it with \`${command}\`.`);
   }
 
   private async records(only: string | undefined): Promise<RigRecord[]> {
-    await this.registry.refresh();
+    await this.registry.refreshIfResponsive();
     return only === undefined ? this.registry.allRigs() : [this.registry.requireRig(only)];
   }
 

@@ -5,6 +5,7 @@ import { indexBy } from "../../base/collections.js";
 import type { Log } from "../../base/log.js";
 import { nearest } from "../../base/nearest.js";
 import type { Store } from "../../platform/store/store.js";
+import { TmuxUnresponsive } from "../../platform/tmux/health.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import type { Delivery, DeliveryOutcome, SeatDirectory, SeatEntry } from "./directory.js";
 import type { Runtimes } from "./runtimes/registry.js";
@@ -65,7 +66,19 @@ export class SeatRegistry implements SeatDirectory {
     await read();
     // A save whose answer was lost may have landed.
     this.store.on("recover", () => read().catch((err) => this.log.warn({ err }, "the rigs could not be read again")));
-    await this.refresh().catch((err) => this.log.error({ err }, "tmux cannot be reached"));
+    this.tmux.onRecover(() => this.refresh().catch((err) => this.log.error({ err }, "tmux cannot be reached")));
+    await this.refresh().catch((err) => {
+      this.log.error({ err }, "tmux cannot be reached");
+      if (!(err instanceof TmuxUnresponsive)) return;
+      for (const seat of this.seats.values()) if (seat.status === "exited") seat.lookedFor(err);
+    });
+  }
+
+  /** For reports, which give the last known state while tmux does not answer. */
+  async refreshIfResponsive(): Promise<void> {
+    await this.refresh().catch((error) => {
+      if (!(error instanceof TmuxUnresponsive)) throw error;
+    });
   }
 
   /** Catches up with tmux, which reports some changes up to a second late. */
@@ -73,8 +86,9 @@ export class SeatRegistry implements SeatDirectory {
     if (!this.allRigs().some((record) => record.up)) return;
     for (const pane of await this.tmux.refresh()) {
       const seat = this.seats.get(pane.row.name);
-      if (seat?.status === "exited" && !seat.pane) void seat.occupy(pane);
+      if ((seat?.status === "exited" || seat?.unreachable) && !seat.pane) void seat.occupy(pane);
     }
+    for (const seat of this.seats.values()) seat.lookedFor(undefined);
   }
 
   /** Stores a rig, or deletes it if there is no `record`. Seats that it loses must have been stopped. */

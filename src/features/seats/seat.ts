@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { RigError } from "../../api/errors.js";
 import { mutex } from "../../base/mutex.js";
+import { TmuxRefusal } from "../../platform/tmux/connection.js";
+import { TmuxUnresponsive } from "../../platform/tmux/health.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { Delivery, DeliveryOutcome, SeatEntry } from "./directory.js";
 import type { Runtimes } from "./runtimes/registry.js";
@@ -26,6 +28,8 @@ const STARTUP_KEY = "startup/";
 /** One seat through all its launches. */
 export class Seat {
   pane?: Pane;
+  /** Why this node has not been able to look for its pane. Until it has, the seat is taken to be still running. */
+  unreachable?: TmuxUnresponsive;
   /** When its status last changed, or its activity was first seen to be what it is. */
   since = Date.now();
   private lastActivity: Activity = "unknown";
@@ -58,20 +62,21 @@ export class Seat {
 
   private describe(): SeatEntry {
     const { name, rig, pod, runtime, pool, inputSchema, outputSchema } = this.plan;
-    const why = this.runtimes[this.plan.runtime].refusal?.(name);
+    const why = this.runtimes[this.plan.runtime].refusal?.(this.plan);
     const refusal = why && new RigError("seat_takes_no_messages", why.message, why.hint);
     return { name, rig, pod, runtime, pool, inputSchema, outputSchema, refusal };
   }
 
   get status(): SessionStatus {
     if (this.intent !== "up") return this.intent;
-    return this.pane?.alive ? "running" : "exited";
+    return this.pane?.alive || this.unreachable ? "running" : "exited";
   }
 
   get blocker(): string | undefined {
     if (this.status === "stopped") return "the seat is stopped";
     if (this.status === "starting") return HOLD_REASONS.starting;
     if (this.status === "exited") return HOLD_REASONS.dead;
+    if (this.unreachable) return HOLD_REASONS.frozen;
     return this.pane?.row.inMode ? HOLD_REASONS.mode : undefined;
   }
 
@@ -81,7 +86,12 @@ export class Seat {
   }
 
   async activity(): Promise<Activity> {
-    const activity = this.status === "running" && this.channel ? await this.channel.state() : "unknown";
+    const state = this.status === "running" ? this.channel?.state() : undefined;
+    const activity =
+      (await state?.catch((error) => {
+        if (error instanceof TmuxUnresponsive) return this.lastActivity;
+        throw error;
+      })) ?? "unknown";
     if (activity !== this.lastActivity && this.status === "running") this.since = Date.now();
     this.lastActivity = activity;
     return activity;
@@ -90,6 +100,14 @@ export class Seat {
   intend(intent: "starting" | "up" | "stopped"): void {
     this.intent = intent;
     if (intent !== "up") this.channel?.close();
+    this.update();
+  }
+
+  /** Records whether tmux answered when it was asked for this seat's pane. */
+  lookedFor(problem: TmuxUnresponsive | undefined): void {
+    if (this.unreachable === problem) return;
+    this.unreachable = problem;
+    if (problem) this.reported = this.status;
     this.update();
   }
 
@@ -128,9 +146,14 @@ export class Seat {
     const { pane, channel, plan } = this;
     const recorded = this.runtimes[plan.runtime].wasDelivered?.(this.home, plan, key);
     if (recorded) return recorded;
+    if (this.unreachable) throw this.unreachable;
     // A pane opened since the attempt knows nothing of it.
     if (!pane || !channel || !(pane.adopted || this.lastBegun === key)) return "unknown";
-    const last = await channel.receipt().catch(() => undefined);
+    const last = await channel.receipt().catch((error) => {
+      // After any other failure the pane can be asked again.
+      if (error instanceof TmuxRefusal) return undefined;
+      throw error;
+    });
     if (last === undefined || pane.gone) return "unknown";
     return last === key ? "yes" : "no";
   }

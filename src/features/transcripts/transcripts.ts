@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { systemClock } from "../../base/clock.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
 import { mutex } from "../../base/mutex.js";
 import { TmuxRefusal } from "../../platform/tmux/connection.js";
+import { TmuxUnresponsive } from "../../platform/tmux/health.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
@@ -34,7 +36,7 @@ export class Transcripts {
       this.#sweep.wakeIn(SWEEP_MS);
       for (const pane of await this.#changed()) {
         const { at = 0, restMs = 0 } = this.#saved.get(pane) ?? {};
-        if (Math.abs(Date.now() - at) >= restMs) await this.#save([pane]);
+        if (Math.abs(systemClock.now() - at) >= restMs) await this.#save([pane]);
       }
     });
     tmux.beforeRemove = (panes) => this.#save(panes);
@@ -77,7 +79,8 @@ export class Transcripts {
   /** Never rejects: a transcript must not keep a seat from stopping. */
   #save(panes: Pane[]): Promise<unknown> {
     const save = async (pane: Pane): Promise<void> => {
-      const at = Date.now();
+      // The machine's own time, since it is compared with times that tmux gives.
+      const at = systemClock.now();
       const snapshot = this.registry.seat(pane.row.name) && (await snapshotIfThere(pane));
       if (!snapshot) return;
       await this.#files(pane.row.name).save(snapshot);
@@ -101,7 +104,7 @@ async function snapshotIfThere(pane: Pane): Promise<Snapshot | undefined> {
   try {
     return pane.gone ? undefined : await takeSnapshot(pane);
   } catch (error) {
-    if (error instanceof TmuxRefusal) return undefined;
+    if (error instanceof TmuxRefusal || error instanceof TmuxUnresponsive) return undefined;
     throw error;
   }
 }

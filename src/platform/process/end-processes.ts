@@ -1,86 +1,59 @@
-import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Backoff, backoffMs } from "../../base/backoff.js";
+import { allProcesses, signalProcess, withDescendants } from "./processes.js";
 
-/** Inherited by all that a pane starts, so it also marks a child that left its session and lost its parent. */
+/** Inherited by all that a launch starts, so it also marks a child that left its session and lost its parent. */
 export const LAUNCH_VARIABLE = "RIGMESH_LAUNCH_ID";
 
-const LAUNCH_MARK = new RegExp(`${LAUNCH_VARIABLE}=([0-9a-f-]{36})`);
+const LAUNCH_MARK = new RegExp(`(?<=${LAUNCH_VARIABLE}=)[0-9a-f-]{36}`, "g");
 const GRACE_MS = 2000;
 const GIVE_UP_MS = 10_000;
+const RESCAN: Backoff = { firstMs: 5, maxMs: 200 };
 
-interface Process {
-  pid: number;
-  parent: number;
-  /** The leader of its session (Linux) or of its group. */
-  leader: number;
-  launchId?: string;
+/**
+ * Puts the launch's id into a script for `sh -c`, and so on its command line. macOS hides the environment of Apple's
+ * own programs from `ps`, and a stored pid could by now be another process's.
+ */
+export function markedScript(script: string, launchId: string): string {
+  return `${script} # ${LAUNCH_VARIABLE}=${launchId}`;
 }
 
-/** Empty for a process that has ended or is another user's. */
-function procFile(pid: string, name: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${name}`, "latin1");
-  } catch {
-    return "";
-  }
-}
-
-function linuxProcesses(): Process[] {
-  return readdirSync("/proc").flatMap((pid) => {
-    const stat = /^\d/.test(pid) ? procFile(pid, "stat") : "";
-    const [state, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    if (!state || state === "Z") return [];
-    const launchId = LAUNCH_MARK.exec(procFile(pid, "environ"))?.[1];
-    return { pid: Number(pid), parent: Number(parent), leader: Number(session), launchId };
-  });
-}
-
-function bsdProcesses(): Process[] {
-  const args = ["-AEww", "-o", "pid=,ppid=,pgid=,stat=,command="];
-  const table = execFileSync("ps", args, { encoding: "latin1", maxBuffer: Number.POSITIVE_INFINITY });
-  return table.split("\n").flatMap((line) => {
-    const [pid, parent, group, state] = line.trim().split(/\s+/, 4);
-    if (!state || state.startsWith("Z")) return [];
-    return { pid: Number(pid), parent: Number(parent), leader: Number(group), launchId: LAUNCH_MARK.exec(line)?.[1] };
-  });
-}
-
-function withDescendants(table: Process[], isRoot: (entry: Process) => boolean): Set<number> {
-  const found = new Set(table.filter(isRoot).map((entry) => entry.pid));
-  for (const pid of found) for (const entry of table) if (entry.parent === pid) found.add(entry.pid);
-  return found;
-}
-
-function signal(pid: number, name: NodeJS.Signals): void {
-  try {
-    process.kill(pid, name);
-  } catch {
-    // It ended by itself, or it changed user and is out of our reach.
-  }
-}
-
-/** Asks the launches' processes to end, and kills those still there after two seconds. `pid` is that of a live pane. */
+/**
+ * Asks the launches' processes to end, and kills those still there after two seconds. They are the ones that show a
+ * launch's id, the sessions or groups that those lead, and all their descendants. `pid` is a leader that was just seen.
+ */
 export async function endProcesses(launches: { launchId: string; pid?: number }[]): Promise<void> {
-  const ids = new Set<string | undefined>(launches.map((launch) => launch.launchId));
-  const leaders = new Set(launches.map((launch) => launch.pid));
-  const asked = new Set<number>();
-  const startedAt = Date.now();
-  for (let pauseMs = 5; Date.now() - startedAt < GIVE_UP_MS; pauseMs = Math.min(pauseMs * 2, 200)) {
-    const table = process.platform === "linux" ? linuxProcesses() : bsdProcesses();
-    // A command in a seat may have started this very node.
-    const spared = withDescendants(table, (entry) => entry.pid === process.pid);
-    const doomed = withDescendants(
-      table.filter((entry) => !spared.has(entry.pid)),
-      (entry) => ids.has(entry.launchId) || leaders.has(entry.leader) || asked.has(entry.pid),
+  const ids = new Set(launches.map((launch) => launch.launchId));
+  let leaders = new Set(launches.map((launch) => launch.pid));
+  let asked = new Set<number>();
+  const startedAt = performance.now();
+  for (let round = 1; performance.now() - startedAt < GIVE_UP_MS; round++) {
+    const table = await allProcesses({ environments: true });
+    // A command in a seat may have started this very node, whose children then carry that seat's id.
+    const unnamed = table.filter(({ pid, leader }) => pid === process.pid || !leaders.has(leader));
+    const spared = new Set(withDescendants(unnamed, ({ pid }) => pid === process.pid));
+    const others = table.filter((entry) => !spared.has(entry));
+    const marked = new Set(
+      others.filter(({ text }) =>
+        text()
+          .match(LAUNCH_MARK)
+          ?.some((id) => ids.has(id)),
+      ),
     );
-    if (doomed.size === 0) return;
-    for (const pid of doomed) {
-      if (Date.now() - startedAt > GRACE_MS) signal(pid, "SIGKILL");
+    for (const { pid, leader } of marked) if (pid === leader) leaders.add(pid);
+    const doomed = withDescendants(
+      others,
+      (entry) => marked.has(entry) || leaders.has(entry.leader) || asked.has(entry.pid),
+    );
+    if (doomed.length === 0) return;
+    for (const { pid } of doomed) {
+      if (performance.now() - startedAt > GRACE_MS) signalProcess(pid, "SIGKILL");
       // An interactive shell ignores TERM, a job under nohup ignores HUP, and a stopped one sees neither.
-      else if (!asked.has(pid)) for (const name of ["SIGTERM", "SIGHUP", "SIGCONT"] as const) signal(pid, name);
-      asked.add(pid);
+      else if (!asked.has(pid)) for (const name of ["SIGTERM", "SIGHUP", "SIGCONT"] as const) signalProcess(pid, name);
     }
-    await sleep(pauseMs);
+    // A number is forgotten as soon as nothing has it, since the system may then give it to another process.
+    asked = new Set(doomed.map(({ pid }) => pid));
+    leaders = new Set(doomed.flatMap(({ leader }) => (leaders.has(leader) ? leader : [])));
+    await sleep(backoffMs(RESCAN, round));
   }
 }

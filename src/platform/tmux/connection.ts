@@ -1,12 +1,22 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { RigError, systemCode } from "../../api/errors.js";
+import { connectionProblem, silenceProblem, type TmuxUnresponsive } from "./health.js";
 import { type Command, commandList } from "./quote.js";
 
 /** tmux ran the request up to a command that it refused. Any other rejection leaves open what was run. */
 export class TmuxRefusal extends Error {}
 
 export const NODE_SESSION = /^_node-[0-9a-f]{8}$/;
+
+const SILENCE_CHECK_MS = 1000;
+const CLOSE_MS = 2000;
+
+export interface ConnectionEvents {
+  notification(line: string): void;
+  /** tmux has spoken again, after its silence had failed requests. */
+  recovered(): void;
+}
 
 interface Request {
   lines: string[];
@@ -15,11 +25,16 @@ interface Request {
   reject(error: Error): void;
 }
 
-/** One control-mode client. Requests are pipelined and answered in order. */
+/**
+ * One control-mode client. Requests are pipelined and answered in order. If tmux falls silent they are rejected, but the
+ * client stays: what is asked after a recovery is then answered after whatever was still on its way.
+ */
 export class Connection {
   /** The session that this client is attached to. Only windows linked into it report their output. */
   readonly session = `_node-${randomUUID().slice(0, 8)}`;
   readonly closed: Promise<void>;
+  /** Set while tmux is silent. Requests then fail at once, and are not sent. */
+  problem?: TmuxUnresponsive;
   private readonly child: ChildProcessWithoutNullStreams;
   /** A list answers with as many blocks as it ran commands, so each request is followed by one that prints this. */
   private readonly endMark = randomUUID();
@@ -27,14 +42,19 @@ export class Connection {
   private block?: { id: string; lines: string[] };
   private failure?: Error;
   private complaint = "";
+  private heardAnything = false;
+  /** Checks are counted, not timed, so that a node which was itself held up or asleep does not blame tmux. */
+  private silentChecks = 0;
+  private silenceCheck?: NodeJS.Timeout;
 
   constructor(
-    socket: string,
-    private readonly onNotification: (line: string) => void,
+    private readonly program: string,
+    private readonly socket: string,
+    private readonly events: ConnectionEvents,
   ) {
     // A server hands its first client's environment to every pane, so this client has next to none.
     const args = ["-S", socket, "-f", "/dev/null", "-u", "-C", "new-session", "-s", this.session, "cat", "-"];
-    this.child = spawn("tmux", args, { env: { PATH: process.env.PATH }, cwd: "/", detached: true });
+    this.child = spawn(program, args, { env: { PATH: process.env.PATH }, cwd: "/", detached: true });
     endWithUs(this.child);
     // tmux may run what it reads here before the command above, so nothing is sent until the session exists.
     this.child.stdin.cork();
@@ -43,7 +63,12 @@ export class Connection {
     this.child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
       const lines = (partial + chunk).split("\n");
       partial = lines.pop() ?? "";
+      const recovered = this.problem !== undefined;
+      this.problem = undefined;
+      this.heardAnything = true;
+      this.silentChecks = 0;
       for (const line of lines) this.read(line);
+      if (recovered) events.recovered();
     });
     this.child.stderr.on("data", (chunk) => (this.complaint += chunk));
     this.child.stdin.on("error", () => this.child.kill());
@@ -62,14 +87,16 @@ export class Connection {
     });
     // The server holds the other ends of these pipes, so they outlast a client that was killed.
     this.child.on("exit", (_code, signal) => {
-      if (signal) this.child.stdout.destroy();
+      if (signal) for (const stream of this.child.stdio) stream?.destroy();
     });
   }
 
   /** Runs `commands` as one list and gives the lines they printed. */
   run(commands: readonly Command[]): Promise<string[]> {
     return new Promise((resolve, reject) => {
-      if (this.failure) return reject(this.failure);
+      if (this.failure ?? this.problem) return reject(this.failure ?? this.problem);
+      if (this.requests.length === 0) this.silentChecks = 0;
+      this.checkSilenceSoon();
       const { stdin } = this.child;
       const text = `${commandList(commands)}\ndisplay-message -p ${this.endMark}\n`;
       this.requests.push({ lines: [], resolve, reject });
@@ -83,7 +110,30 @@ export class Connection {
 
   close(): Promise<void> {
     this.child.stdin.end();
-    return this.closed;
+    const deadline = setTimeout(() => this.child.kill("SIGKILL"), this.problem ? 0 : CLOSE_MS);
+    return this.closed.finally(() => clearTimeout(deadline));
+  }
+
+  private checkSilenceSoon(): void {
+    this.silenceCheck ??= setTimeout(async () => {
+      const problem = await this.checkSilence();
+      this.silenceCheck = undefined;
+      // tmux may have spoken during the check.
+      if (problem && this.silentChecks > 0) {
+        this.problem = problem;
+        // They stay in the list, where their late answers are matched.
+        for (const request of this.requests) request.reject(problem);
+      } else if (this.requests.length > 0) this.checkSilenceSoon();
+    }, SILENCE_CHECK_MS).unref();
+  }
+
+  private async checkSilence(): Promise<TmuxUnresponsive | undefined> {
+    if (this.requests.length === 0) return undefined;
+    const checks = ++this.silentChecks;
+    if (checks > 1) return silenceProblem(this.socket, checks * SILENCE_CHECK_MS);
+    // The first check may come just after a request. Only a client that has never been answered has waited for it all.
+    if (this.heardAnything || this.program !== "tmux") return undefined;
+    return connectionProblem(this.socket).catch(() => undefined);
   }
 
   private read(line: string): void {
@@ -91,7 +141,7 @@ export class Connection {
     if (!block) {
       if (line.startsWith("%begin ")) this.block = { id: line.slice("%begin ".length), lines: [] };
       else if (line.startsWith("%session-changed ")) this.child.stdin.uncork();
-      else this.onNotification(line);
+      else this.events.notification(line);
     } else if (line === `%end ${block.id}` || line === `%error ${block.id}`) {
       this.block = undefined;
       const failed = line.startsWith("%error");

@@ -1,9 +1,12 @@
 import { EventEmitter } from "node:events";
+import type { TmuxUnresponsive } from "./health.js";
 import type { Command } from "./quote.js";
-import { OPTION } from "./settings.js";
+import { OPTION, SIZE } from "./settings.js";
 
 /** What a pane needs of its server. */
 export interface PaneHost {
+  /** Why tmux is not answering, while it is not. */
+  readonly problem: TmuxUnresponsive | undefined;
   run(...commands: Command[]): Promise<string[]>;
   /** Starts or stops the pane's `output` events. */
   stream(pane: Pane, on: boolean): void;
@@ -19,6 +22,7 @@ const FIELDS = [
   "pane_dead_status",
   "pane_dead_signal",
   "||:#{pane_in_mode},#{pane_input_off}",
+  `?session_attached,0,#{?#{==:#{window-size},manual},0,#{!=:#{window_width}x#{window_height},${SIZE.columns}x${SIZE.rows}}}`,
   OPTION.name,
   OPTION.launch,
   OPTION.label,
@@ -37,6 +41,8 @@ export interface PaneRow {
   signal?: string;
   /** Keys would not reach the program: the pane is in copy mode or the like, or its input is off. */
   inMode: boolean;
+  /** The window still has the size of a terminal that has left. */
+  resized: boolean;
   name: string;
   /** Unique to one start of one program. Pane ids are not: a new server counts from 0 again. */
   launchId: string;
@@ -46,7 +52,7 @@ export interface PaneRow {
 
 export function parsePaneRow(line: string): PaneRow {
   const [id = "", window = "", session = "", pid, tty = "", dead, status, signal, mode, ...options] = line.split("|");
-  const [name = "", launchId = "", label = "", ready = ""] = options;
+  const [resized, name = "", launchId = "", label = "", ready = ""] = options;
   return {
     ...{ id, window, session, tty, name, launchId, label, ready },
     pid: Number(pid),
@@ -54,10 +60,14 @@ export function parsePaneRow(line: string): PaneRow {
     exitCode: status ? Number(status) : undefined,
     signal: signal || undefined,
     inMode: mode !== "0",
+    resized: resized === "1",
   };
 }
 
-/** One program in a tmux session of its own. `change` fires when it dies, goes, or enters or leaves copy mode. */
+/**
+ * One program in a tmux session of its own. `change` fires when it dies, goes, enters or leaves copy mode, or
+ * tmux recovers from a silence.
+ */
 export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }> {
   /** tmux no longer has the pane, so not even its text is left. */
   gone = false;
@@ -86,7 +96,8 @@ export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }
   update(row: PaneRow | undefined): void {
     const state = (): string => `${this.gone} ${this.alive} ${this.ending} ${this.row.inMode}`;
     const before = state();
-    if (row) this.row = row;
+    // A death that was learned from the system is not undone by a tmux that has yet to notice it.
+    if (row) this.row = this.row.dead && row.pid === this.row.pid ? { ...row, dead: true } : row;
     else this.gone = true;
     if (state() !== before) this.emit("change");
   }

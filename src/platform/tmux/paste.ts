@@ -1,21 +1,35 @@
-import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { visible } from "../../base/visible.js";
+import { terminalMode } from "../process/terminal-input.js";
 import { showsDraft } from "./draft.js";
 import type { Pane } from "./pane.js";
+import { questionIn } from "./question.js";
+import { MAYBE_QUESTION } from "./question-text.js";
 import type { Command } from "./quote.js";
+import { viewAtCursor } from "./screen.js";
 import { CURSOR, OPTION } from "./settings.js";
 
 /** Anything but `pasted` means that not one byte reached the program. */
-export type PasteResult = "pasted" | "dead" | "mode" | "question" | "draft" | "moving" | "line-too-long";
+export type PasteResult =
+  "pasted" | "dead" | "frozen" | "mode" | "question" | "shell" | "draft" | "moving" | "line-too-long";
 
 export interface Paste {
   /** Stored on the pane in the same step, for `lastPasted`. */
   key: string;
   text: string;
-  /** Hold back while the program asks for a yes or no, or a password. */
+  /** Hold back while the program asks for a yes or no, a password or a choice from a menu. */
   avoidQuestions: boolean;
+  /** With `avoidQuestions`: whether the cursor's line is a shell's prompt. */
+  isShell?(line: string): boolean;
+}
+
+/** Formats that tmux works out just before it pastes. */
+interface Guards {
+  asking: string;
+  /** Nobody can have a draft in the pane. */
+  clear: string;
+  /** Someone is attached. */
+  watched: boolean;
 }
 
 /** The most that a terminal in line mode keeps of one line. It drops the rest without a word. */
@@ -26,19 +40,21 @@ const ECHO_MS = 30;
 const FIRST_ECHO_MS = 500;
 const WATCHERS = "#{window_active_clients}";
 const UNTOUCHED = `#{==:#{${OPTION.touched}}${WATCHERS},0}`;
-const QUESTION = "([[(]y(es)?/no?[])]|pass(word|phrase)( for .*)?:)[:?> ]*$";
-/** A format that is 1 while the cursor stands behind an unanswered question. */
-export const ASKING = `#{&&:#{cursor_x},#{==:#{C/ri:${QUESTION}},#{e|+:#{cursor_y},1}}}`;
+const LOOK_ATTEMPTS = 3;
+
+/** The cursor's column when each pane was last read and found to ask nothing. */
+const clearColumn = new WeakMap<Pane, number>();
 
 /**
- * Submits `text` as one paste and one Enter, unless that would go wrong. A pane that nobody has touched takes one
- * round trip.
+ * Submits `text` as one paste and one Enter, unless that would go wrong. A pane that nobody has touched, and that
+ * shows the prompt that it showed before, takes one round trip.
  */
 export async function paste(pane: Pane, request: Paste): Promise<PasteResult> {
   if (!pane.alive) return "dead";
+  if (pane.host.problem) return "frozen";
   const safe = { ...request, text: visible(request.text) };
-  if (hasLongLine(safe.text) && (await inLineMode(pane))) return "line-too-long";
-  const result = await pasteIf(pane, safe, UNTOUCHED, false);
+  if (hasLongLine(safe.text) && (await terminalMode(pane.row.tty)).lines) return "line-too-long";
+  const result = await pasteUnlessAsked(pane, safe, UNTOUCHED, false);
   if (result !== "draft") return result;
 
   const look = `${CURSOR} ${WATCHERS}`;
@@ -50,13 +66,34 @@ export async function paste(pane: Pane, request: Paste): Promise<PasteResult> {
   if (showsDraft({ lines, cursorColumn: Number(column), cursorShown: shown === "1", promptColumn })) return "draft";
   // Keys may be on their way to the screen, above all if the cursor has not moved since the first.
   await sleep(cursor === touchedAt ? FIRST_ECHO_MS : ECHO_MS);
-  const second = await pasteIf(pane, safe, `#{==:${look},${cursor} ${watchers}}`, watchers !== "0");
+  const second = await pasteUnlessAsked(pane, safe, `#{==:${look},${cursor} ${watchers}}`, watchers !== "0");
   return second === "draft" ? "moving" : second;
 }
 
 /** Submits again what was pasted as `key`, under the same guards, unless a person may have added to it. */
 export async function pressEnter(pane: Pane, key: string): Promise<boolean> {
-  return (await pasteIf(pane, { key, text: "", avoidQuestions: true }, UNTOUCHED, false)) === "pasted";
+  return (await pasteUnlessAsked(pane, { key, text: "", avoidQuestions: true }, UNTOUCHED, false)) === "pasted";
+}
+
+/** tmux cannot say what is on the cursor's line, so the screen is read here whenever it could hold a question. */
+async function pasteUnlessAsked(pane: Pane, request: Paste, clear: string, watched: boolean): Promise<PasteResult> {
+  if (!request.avoidQuestions) return pasteIf(pane, request, { asking: "0", clear, watched });
+  const moved = (): string => `#{!=:#{cursor_x},${clearColumn.get(pane) ?? 0}}`;
+  const suspect = `#{||:#{==:#{cursor_flag},0},#{C/ri:${MAYBE_QUESTION}}}`;
+  let result = await pasteIf(pane, request, { asking: `#{||:${moved()},${suspect}}`, clear, watched });
+  for (let attempt = 0; result === "question"; attempt++) {
+    const view = attempt < LOOK_ATTEMPTS ? await viewAtCursor(pane) : undefined;
+    // A program that prints without a pause is not asking, and a question would leave the cursor behind its text.
+    if (!view) {
+      result = await pasteIf(pane, request, { asking: "#{cursor_x}", clear, watched });
+      return result === "question" ? "moving" : result;
+    }
+    if (request.isShell?.(view.line)) return "shell";
+    if (await questionIn(pane, view)) return "question";
+    clearColumn.set(pane, view.column);
+    result = await pasteIf(pane, request, { asking: moved(), clear, watched });
+  }
+  return result;
 }
 
 export function lastPasted(pane: Pane): Promise<string> {
@@ -64,11 +101,10 @@ export function lastPasted(pane: Pane): Promise<string> {
 }
 
 /** tmux runs the checks, the paste, the Enter and the marker with nothing in between, or none of them. */
-async function pasteIf(pane: Pane, request: Paste, clear: string, watched: boolean): Promise<PasteResult> {
-  const { key, text, avoidQuestions } = request;
+async function pasteIf(pane: Pane, { key, text }: Paste, { asking, clear, watched }: Guards): Promise<PasteResult> {
   const { id, launchId } = pane.row;
   const alive = `#{==:#{${OPTION.launch}}#{pane_dead},${launchId}0}`;
-  const line = `#{?${avoidQuestions ? ASKING : "0"},question,#{?${clear},pasted,draft}}`;
+  const line = `#{?${asking},question,#{?${clear},pasted,draft}}`;
   const verdict = `#{?${alive},#{?#{||:#{pane_in_mode},#{pane_input_off}},mode,${line}},dead}`;
   const submit: Command[] = [
     ["send-keys", "-t", id, "Enter"],
@@ -102,10 +138,4 @@ function hasLongLine(text: string): boolean {
   // The paste brackets count as part of the line.
   const room = LINE_MODE_BYTES - 12;
   return text.length * 3 > room && text.split("\n").some((line) => Buffer.byteLength(line) > room);
-}
-
-async function inLineMode(pane: Pane): Promise<boolean> {
-  const flag = process.platform === "linux" ? "-F" : "-f";
-  const { stdout } = await promisify(execFile)("stty", [flag, pane.row.tty, "-a"]);
-  return !stdout.includes("-icanon");
 }

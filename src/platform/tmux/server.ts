@@ -1,13 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync } from "node:fs";
+import { EventEmitter, once } from "node:events";
+import { mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { socketPath } from "../../api/home.js";
+import { sha256 } from "../../base/secrets.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../process/end-processes.js";
+import { hasEnded, signalProcess } from "../process/processes.js";
 import { Connection, NODE_SESSION, TmuxRefusal } from "./connection.js";
+import { connectionProblem, TmuxUnresponsive } from "./health.js";
 import { PANE_FORMAT, Pane, type PaneHost, type PaneRow, parsePaneRow } from "./pane.js";
 import type { Command } from "./quote.js";
-import { OPTION, serverSettings } from "./settings.js";
+import { OPTION, SIZE, serverSettings } from "./settings.js";
 
 export interface PaneSpec {
   /** Made of letters, digits and `._@-`. It replaces any pane of the same name. */
@@ -20,14 +25,22 @@ export interface PaneSpec {
   label?: string;
   /** Report the program's output from its first byte, to a `watch` that begins as soon as the pane is returned. */
   watched?: boolean;
+  /** Set `TMUX`, to a server of the pane's own. A shell's start-up files then do not start a tmux around the shell. */
+  insideTmux?: boolean;
 }
 
-const PANES_CHANGED = /^%(sessions-changed|(unlinked-)?window-(close|renamed)|pane-mode-changed|subscription-changed)/;
+const PANES_CHANGED =
+  /^%(sessions-changed|client-(detached|session-changed)|(unlinked-)?window-(close|renamed)|pane-mode-changed|subscription-changed)/;
 const CONNECT_ATTEMPTS = 3;
+const EXIT_CHECK_MS = 5000;
 
 /** tmux would turn `a.b` into `a_b`, which is another valid name. A comma is in none. */
 export function sessionName(name: string): string {
   return name.replaceAll(".", ",");
+}
+
+function lacksStatus({ exitCode, signal }: PaneRow): boolean {
+  return exitCode === undefined && signal === undefined;
 }
 
 /** The private tmux server of one home, and the panes we started in it. It connects on first use. */
@@ -36,7 +49,10 @@ export class TmuxServer implements PaneHost {
   /** Runs once the programs have ended, while their last words can still be read. */
   beforeRemove?: (panes: Pane[]) => Promise<unknown>;
   private connection?: Promise<Connection>;
-  private session = "";
+  private current?: Connection;
+  private serverPid = 0;
+  private readonly events = new EventEmitter<{ recover: [] }>().setMaxListeners(0);
+  private readonly exitCheck = setInterval(() => this.checkExits(), EXIT_CHECK_MS).unref();
   private readonly byId = new Map<string, Pane>();
   private readonly streaming = new Set<Pane>();
   private scan: "idle" | "running" | "stale" = "idle";
@@ -49,6 +65,28 @@ export class TmuxServer implements PaneHost {
     this.socket = socketPath(home, "tmux.sock");
   }
 
+  get problem(): TmuxUnresponsive | undefined {
+    return this.current?.problem;
+  }
+
+  /** Fires when a tmux that was silent has answered again, or has ended. */
+  onRecover(listener: () => void): void {
+    this.events.on("recover", listener);
+  }
+
+  /** Waits out any silence of tmux, and then does `work` again from its start. */
+  async whenResponsive<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!(error instanceof TmuxUnresponsive && this.problem)) throw error;
+        await once(this.events, "recover", { signal });
+      }
+    }
+  }
+
+  /** Rejects with `TmuxUnresponsive` rather than wait for a tmux that has fallen silent. */
   async run(...commands: Command[]): Promise<string[]> {
     this.connection ??= this.connect();
     return (await this.connection).run(commands);
@@ -56,7 +94,7 @@ export class TmuxServer implements PaneHost {
 
   /** Asks tmux for the state of every pane of ours, those that an earlier node started included. */
   async refresh(): Promise<Pane[]> {
-    const rows = (await this.run(["list-panes", "-a", "-F", PANE_FORMAT])).map(parsePaneRow);
+    const rows = await this.list();
     // A watched pane is listed a second time, under the node's session.
     const own = (row: PaneRow): boolean => !NODE_SESSION.test(row.session);
     const found = new Map(rows.filter((row) => row.launchId && own(row)).map((row) => [row.id, row]));
@@ -66,21 +104,28 @@ export class TmuxServer implements PaneHost {
       else this.forget(pane);
     }
     for (const [id, row] of found) if (!this.byId.has(id)) this.byId.set(id, new Pane(this, row, true));
-    // Any child's exit makes tmux collect the statuses that it missed.
-    if (rows.some((row) => row.dead && row.exitCode === undefined && !row.signal)) this.tell(["run-shell", "-b", ":"]);
+    for (const window of new Set([...found.values()].flatMap((row) => (row.resized ? row.window : [])))) {
+      // Resizing also fixes the size, and the window is to follow the next visitor again.
+      const resize: Command = ["resize-window", "-t", window, "-x", SIZE.columns, "-y", SIZE.rows];
+      this.tell(resize, ["set-option", "-wu", "-t", window, "window-size"]);
+    }
+    // A client that was given up before tmux answered it leaves its session behind.
+    for (const { session } of rows.filter((row) => !own(row) && row.session !== this.current?.session)) {
+      this.tell(["set-option", "-t", `=${session}:`, "destroy-unattached", "on"]);
+    }
     return [...this.byId.values()];
   }
 
   /** Starts `argv` as the pane's own command, so that no shell is left when it ends. */
-  async open({ name, argv, cwd, env, label = "", watched }: PaneSpec): Promise<Pane> {
+  async open({ name, argv, cwd, env, label = "", watched, insideTmux }: PaneSpec): Promise<Pane> {
     const launchId = randomUUID();
     const session = sessionName(name);
     const target = `=${session}:`;
-    // Without TMUX, and with a folder of its own, a bare `tmux` in the pane reaches neither our server nor the user's.
-    const scratch = socketPath(this.home, "nested");
+    const scratch = this.nestedFolder(name);
     mkdirSync(scratch, { recursive: true, mode: 0o700 });
     const variables = Object.entries({ ...env, TMUX_TMPDIR: scratch, [LAUNCH_VARIABLE]: launchId });
     const wrapper = ["/usr/bin/env", "-u", "TMUX", "-u", "TMUX_PANE", `SHELL=${env.SHELL ?? "/bin/sh"}`];
+    if (insideTmux) wrapper.push(`TMUX=${join(scratch, "default")},0,0`);
     // env would take a program with "=" in its path for a variable.
     if (argv[0]?.includes("=")) wrapper.push("/bin/sh", "-c", 'exec "$@"', "sh");
     const options = { [OPTION.name]: name, [OPTION.launch]: launchId, [OPTION.label]: label };
@@ -115,6 +160,7 @@ export class TmuxServer implements PaneHost {
       ["kill-session", "-t", `=${sessionName(pane.row.name)}`],
     ]);
     await Promise.all(commands.map((command) => this.attempt(command)));
+    for (const { row } of panes) rmSync(this.nestedFolder(row.name), { recursive: true, force: true });
     await this.refresh();
   }
 
@@ -123,34 +169,67 @@ export class TmuxServer implements PaneHost {
     if (on) this.streaming.add(pane);
     else this.streaming.delete(pane);
     // -k matters only once the pane's own session was killed: our link must not keep its program alive.
-    this.tell(on ? this.link(pane.row.window) : ["unlink-window", "-k", "-t", `=${this.session}:${pane.row.window}`]);
+    const unlink: Command = ["unlink-window", "-k", "-t", `=${this.current?.session}:${pane.row.window}`];
+    this.tell(on ? this.link(pane.row.window) : unlink);
   }
 
   /** The command by which a person joins the pane called `name`. */
   attachArgv(name: string): string[] {
-    return ["tmux", "-S", this.socket, "attach", "-t", `=${sessionName(name)}`];
+    // Without -u, tmux draws `_` for all but ASCII unless the person's locale names UTF-8.
+    return ["tmux", "-S", this.socket, "-u", "attach", "-t", `=${sessionName(name)}`];
   }
 
   /** Leaves the panes running. */
   async close(): Promise<void> {
     this.closed = true;
-    const connection = await this.connection?.catch(() => undefined);
-    await connection?.close();
+    clearInterval(this.exitCheck);
+    await this.current?.close();
+  }
+
+  /** With this for TMUX_TMPDIR, a bare `tmux` in a pane reaches neither our server, another pane's nor the user's. */
+  private nestedFolder(name: string): string {
+    return socketPath(this.home, `t/${sha256(name).slice(0, 12)}`);
+  }
+
+  private async list(): Promise<PaneRow[]> {
+    const list: Command = ["list-panes", "-a", "-F", PANE_FORMAT];
+    const [pid, ...lines] = await this.run(["display-message", "-p", "#{pid}"], list);
+    this.serverPid = Number(pid);
+    const rows = lines.map(parsePaneRow);
+    if (!rows.some((row) => row.dead && lacksStatus(row))) return rows;
+    this.collectStatuses();
+    return (await this.run(list)).map(parsePaneRow);
+  }
+
+  /** A tmux built with utempter drops a SIGCHLD that comes while it closes a pane. Any later one makes up for it. */
+  private collectStatuses(): void {
+    if (this.serverPid) signalProcess(this.serverPid, "SIGCHLD");
+  }
+
+  /** Asks the system, since tmux may have missed an exit or be frozen. */
+  private checkExits(): void {
+    const ended = [...this.byId.values()].filter(({ row }) => lacksStatus(row) && hasEnded(row.pid));
+    if (ended.length === 0) return;
+    this.collectStatuses();
+    if (this.problem) for (const pane of ended) pane.update({ ...pane.row, dead: true });
+    else void this.rescan();
   }
 
   private link(window: string): Command {
-    return ["link-window", "-d", "-s", window, "-t", `=${this.session}:`];
+    return ["link-window", "-d", "-s", window, "-t", `=${this.current?.session}:`];
   }
 
   /** For a command whose target may have gone meanwhile. */
-  private async attempt(command: Command): Promise<void> {
-    await this.run(command).catch((error) => {
+  private async attempt(...commands: Command[]): Promise<void> {
+    await this.run(...commands).catch((error) => {
       if (!(error instanceof TmuxRefusal)) throw error;
     });
   }
 
-  private tell(command: Command): void {
-    this.attempt(command).catch((error) => this.report(error));
+  /** For commands that nobody waits for. */
+  private tell(...commands: Command[]): void {
+    if (this.problem) this.events.once("recover", () => this.tell(...commands));
+    else this.attempt(...commands).catch((error) => this.report(error));
   }
 
   private report(error: unknown): void {
@@ -163,25 +242,42 @@ export class TmuxServer implements PaneHost {
     pane.update(undefined);
   }
 
-  private async connect(attempt = 1): Promise<Connection> {
+  private async connect(program = "tmux", attempt = 1): Promise<Connection> {
     if (this.closed) throw new RigError("node_unreachable", "The node is stopping.", "Run the command again.");
-    const connection = new Connection(this.socket, (line) => this.notified(line));
+    const connection = new Connection(program, this.socket, {
+      notification: (line) => this.notified(line),
+      recovered: () => this.recovered(),
+    });
+    this.current = connection;
     try {
       await connection.run(serverSettings(connection.session));
     } catch (error) {
-      await connection.close();
-      // A server that is on its way out accepts a client and then drops it.
-      if (attempt < CONNECT_ATTEMPTS) return this.connect(attempt + 1);
-      this.connection = undefined;
-      throw error;
+      // A client that waits for a frozen server is kept: its first answer is the sign of the thaw.
+      if (!connection.problem || connection.problem.matchingClient) {
+        await connection.close();
+        this.current = undefined;
+        const problem = await connectionProblem(this.socket).catch(() => undefined);
+        // A server that is on its way out accepts a client and then drops it.
+        if (attempt < CONNECT_ATTEMPTS) return this.connect(problem?.matchingClient, attempt + 1);
+        this.connection = undefined;
+        throw problem ?? error;
+      }
     }
-    this.session = connection.session;
     for (const pane of this.streaming) this.tell(this.link(pane.row.window));
     void connection.closed.then(() => {
-      this.connection = undefined;
-      if (this.byId.size > 0) void this.rescan();
+      this.connection = this.current = undefined;
+      this.serverPid = 0;
+      if (connection.problem) this.recovered();
+      else if (this.byId.size > 0) void this.rescan();
     });
     return connection;
+  }
+
+  private recovered(): void {
+    if (this.closed) return;
+    void this.rescan();
+    this.events.emit("recover");
+    for (const pane of this.byId.values()) pane.emit("change");
   }
 
   private notified(line: string): void {

@@ -10,15 +10,31 @@ export const OPTION = {
   pasted: "@rig-pasted",
   /** Where the cursor was when someone else first had the chance to type; unset while nobody has. */
   touched: "@rig-touched",
+  /** How many questions were answered through us, which tells one from its repetition in the same place. */
+  answers: "@rig-answers",
 } as const;
 
 export const CURSOR = "#{cursor_x}/#{cursor_y}/#{history_size}";
+
+/** The size of a window that nobody is looking at. */
+export const SIZE = { columns: "200", rows: "50" };
+
+/** The pane runs a plain shell, and shows its prompt. */
+const AT_OWN_SHELL = "#{&&:#{m:*sh,#{pane_start_command}},#{m:*sh,#{pane_current_command}}}";
+
+const ENTER: Command[] = [["send-keys", "Enter"]];
+const SHIFT_ENTER: Command[] = [["send-keys", "-l", "\x1b[13;2u"]];
 
 const GLOBAL_OPTIONS = {
   // A dead pane keeps its last words, its exit status and the key of its last paste.
   "remain-on-exit": "on",
   "history-limit": "10000",
-  "default-size": "200x50",
+  "default-size": `${SIZE.columns}x${SIZE.rows}`,
+  // With the default, `latest`, a new window takes the size of whoever is attached to any other.
+  "window-size": "largest",
+  // Has the terminal of whoever attaches tell Shift+Enter from Enter.
+  "extended-keys": "on",
+  "terminal-features[90]": "*:extkeys",
   "update-environment": "",
   // The message log would keep every command, with its bodies and variables.
   "message-limit": "0",
@@ -34,13 +50,18 @@ export function serverSettings(session: string): Command[] {
     // The server then ends by itself once it has neither a node nor a pane.
     ["set-option", "-t", `=${session}:`, "destroy-unattached", "on"],
     ...Object.entries(GLOBAL_OPTIONS).map(([name, value]): Command => ["set-option", "-g", name, value]),
+    // Only tmux 3.5 and later have the choice.
+    ["set-option", "-gq", "extended-keys-format", "csi-u"],
+    // tmux passes the key on only to a program that asks in xterm's way, which agents do not. A shell would print it.
+    ["bind-key", "-n", "S-Enter", [["if-shell", "-F", AT_OWN_SHELL, ENTER, SHIFT_ENTER]]],
     ["set-environment", "-gu", "PATH"],
     ...["after-send-keys", "after-paste-buffer", "client-session-changed"].map(
       (hook): Command => ["set-hook", "-g", hook, markTouched],
     ),
     // Control mode has no notification for a death, but has one for a rename, unless a hook itself makes it.
     ["set-hook", "-g", "pane-died", [["run-shell", "-bC", `rename-window -t =${session}:^ node`]]],
-    // Builds with utempter can miss a SIGCHLD, and then run no hook. tmux checks this once a second.
-    ["refresh-client", "-B", "alive::#{S:#{W:#{P:#{pane_dead}#{pane_input_off}}}}"],
+    // A tmux that misses a child's exit runs no hook, but it reports any change of this text within a second. The pid
+    // makes it change also when a pane is started again and dies between two looks.
+    ["refresh-client", "-B", "alive::#{S:#{W:#{P:#{?pane_dead,#{pane_pid},#{pane_input_off}}}}}"],
   ];
 }

@@ -40,6 +40,6 @@ export function register(program: Command): void {
         const hint = `Read the pane with \`rig capture ${sessionName}\`, or run this in a terminal: ${command}`;
         throw new RigError("invalid_argument", "Attaching needs a terminal.", hint);
       }
-      process.exitCode = join(argv);
+      process.exitCode = await join(argv);
     });
 }

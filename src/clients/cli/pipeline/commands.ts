@@ -47,7 +47,7 @@ async function watch(file: string, started: PipelineStatus, options: Watching): 
   if (joined && !options.json) note("Joining the run in progress.");
   // A debugger waits for a person, who cannot reach it from here.
   if (!run || options.detach || (options.debug && !onTerminal(options))) return printStatus(options, started);
-  const attached = onTerminal(options) && attachArgv.length > 0 && join(attachArgv) === 0;
+  const attached = onTerminal(options) && attachArgv.length > 0 && (await join(attachArgv)) === 0;
   if (!attached) await followWithProgress(runInfo(run), options);
   const status = await rig.call(PipelineRpc.status, { file });
   printStatus(options, { ...status, joined, warnings });
@@ -147,7 +147,7 @@ export async function attachPipeline(target: string, options: Format): Promise<b
     throw new RigError("seat_not_running", "The pipeline has no panes.", "`rig status` says where its logs are.");
   }
   if (options.json) print(toJson({ sessionName: argv.at(-1)?.slice(1), command, argv }));
-  else if (process.stdin.isTTY) process.exitCode = join(argv);
+  else if (process.stdin.isTTY) process.exitCode = await join(argv);
   else throw new RigError("invalid_argument", "Attaching needs a terminal.", `Run this in one: ${command}`);
   return true;
 }

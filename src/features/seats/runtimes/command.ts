@@ -1,17 +1,19 @@
 import { findProgram } from "../../../platform/process/find-program.js";
-import { ASKING } from "../../../platform/tmux/paste.js";
+import { questionOf } from "../../../platform/tmux/question.js";
 import type { Runtime } from "./runtime.js";
+import { isShellCommand, shellRefusal } from "./shell-prompt.js";
 import { TypedChannel } from "./typed-channel.js";
 
 /** Any interactive program. */
 export const command: Runtime = {
   guidanceFile: "AGENTS.md",
+  refusal: ({ name, command = [] }) => (isShellCommand(command) ? shellRefusal(name) : undefined),
   check: (request) => void findProgram(request.seat.command?.[0] ?? "", request),
-  launch: async ({ seat, env }) => ({ argv: seat.command ?? [], env, resumed: false, watched: true }),
+  launch: async ({ seat: { command = [] }, env }) => ({ argv: command, env, resumed: false, watched: true }),
   connect: (pane, _seat, changed) =>
     new TypedChannel(pane, changed, {
       ready: "paste-or-quiet",
-      avoidQuestions: true,
-      state: async () => ((await pane.expand(ASKING)) === "1" ? "needs_input" : "unknown"),
+      program: "any",
+      state: async () => ((await questionOf(pane)) ? "needs_input" : "unknown"),
     }),
 };

@@ -2,6 +2,7 @@ import type { Environment } from "../../../api/environment.js";
 import type { Pane } from "../../../platform/tmux/pane.js";
 import type { Delivery, DeliveryOutcome } from "../directory.js";
 import type { Occasion, RigPlan, SeatPlan } from "../spec/plan.js";
+import type { Prompt } from "./prompt.js";
 
 export type Activity = "running" | "idle" | "needs_input" | "unknown";
 
@@ -24,6 +25,8 @@ export interface Launch {
   note?: string;
   /** The channel needs the program's output from its first byte. */
   watched: boolean;
+  /** It is a shell, whose start-up files must take it to be inside tmux already. */
+  insideTmux?: boolean;
 }
 
 /** The way into one running program. It is made after a launch, and again when a restarted node finds the pane. */
@@ -31,6 +34,10 @@ export interface Channel {
   /** Settles when `rig up` may report the seat, or its program has ended. */
   readonly started: Promise<void>;
   state(): Promise<Activity>;
+  /** What the program asks, while `state` is `needs_input`. Without it, the question at the cursor is used. */
+  prompt?(): Promise<Prompt | undefined>;
+  /** Calls `listener` when `state` may have changed with no output to show it. */
+  onStateChange?(listener: () => void): void;
   /** Called only while the pane lives, one at a time. After `held`, the channel owes a call of `changed`. */
   deliver(delivery: Delivery): Promise<DeliveryOutcome>;
   /** The key of the last delivery that went in, or "". Asked of dead panes too. */
@@ -51,7 +58,7 @@ export interface Runtime {
   /** The file in the seat's folder that takes its guidance as managed blocks, if the runtime gets it that way. */
   guidanceFile?: string;
   /** Why the seat takes only raw text, and what to do instead. */
-  refusal?(seat: string): { message: string; hint: string };
+  refusal?(seat: SeatPlan): { message: string; hint: string } | undefined;
   /** Throws what would make `launch` fail. It runs for every seat before any is started, and changes nothing. */
   check(request: LaunchRequest): void;
   launch(request: LaunchRequest): Promise<Launch>;

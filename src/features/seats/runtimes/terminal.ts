@@ -1,5 +1,6 @@
 import { findProgram } from "../../../platform/process/find-program.js";
 import type { LaunchRequest, Runtime } from "./runtime.js";
+import { shellRefusal } from "./shell-prompt.js";
 import { TypedChannel } from "./typed-channel.js";
 
 function shell(request: LaunchRequest): string {
@@ -8,12 +9,15 @@ function shell(request: LaunchRequest): string {
 
 /** The caller's shell. It is not a login shell, whose profile could replace the PATH that holds `rig`. */
 export const terminal: Runtime = {
-  refusal: (seat) => ({
-    message: `${seat} is a terminal: its shell would run a message as commands.`,
-    hint: `To type into it, use \`rig send ${seat} --raw "..."\`.`,
-  }),
+  refusal: ({ name }) => shellRefusal(name),
   check: (request) => void shell(request),
-  launch: async (request) => ({ argv: [shell(request)], env: request.env, resumed: false, watched: false }),
+  launch: async (request) => ({
+    argv: [shell(request)],
+    env: request.env,
+    resumed: false,
+    watched: false,
+    insideTmux: true,
+  }),
   connect: (pane, _seat, changed) =>
-    new TypedChannel(pane, changed, { ready: "now", avoidQuestions: false, state: async () => "unknown" }),
+    new TypedChannel(pane, changed, { ready: "now", program: "shell", state: async () => "unknown" }),
 };

@@ -1,14 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatBytes } from "../../../api/limits.js";
+import { type Backoff, backoffMs } from "../../../base/backoff.js";
+import { processTree } from "../../../platform/process/processes.js";
+import { InputWait } from "../../../platform/process/terminal-input.js";
+import { TmuxRefusal } from "../../../platform/tmux/connection.js";
 import type { Pane } from "../../../platform/tmux/pane.js";
-import { LINE_MODE_BYTES, lastPasted, paste } from "../../../platform/tmux/paste.js";
+import { LINE_MODE_BYTES, lastPasted, type PasteResult, paste } from "../../../platform/tmux/paste.js";
 import type { Delivery, DeliveryOutcome } from "../directory.js";
+import { type ReadOutcome, ReadWait } from "./read-wait.js";
 import { Readiness, type ReadyWhen } from "./readiness.js";
 import type { Activity, Channel } from "./runtime.js";
+import { isShellPrompt, shellReadsInput, shellRefusal } from "./shell-prompt.js";
 
 export interface Typing {
   ready: ReadyWhen;
-  avoidQuestions: boolean;
+  /** Only of `any` is it unknown whether it may ask a question or turn out to be a shell. */
+  program: "stub" | "shell" | "any";
   state(): Promise<Activity>;
 }
 
@@ -20,16 +27,33 @@ export const HOLD_REASONS = {
   draft: "someone has a line half typed in the pane",
   moving: "the pane is in use",
   "line-too-long": "the program is not reading its input",
+  busy: "the program is not reading its input",
+  shell: "the pane shows a shell's prompt",
+  frozen: "tmux is not answering; see `rig doctor`",
 } as const;
+
+/** The pane itself reports when these are over. */
+const REPORTED_BY_PANE: PasteResult[] = ["dead", "mode", "frozen"];
+
+const READ_OUTCOMES: Record<ReadOutcome, DeliveryOutcome> = {
+  read: { status: "delivered" },
+  unread: { status: "held", reason: HOLD_REASONS.busy },
+  unknown: { status: "unconfirmed", reason: "it was typed, and the program ended before it was seen to read it" },
+};
 
 /** Long enough for the quiet second, and shorter than a sender waits. */
 const START_WAIT_MS = 1500;
 const RETRY_MS = 100;
+const BUSY_RETRY: Backoff = { firstMs: 20, maxMs: 1000 };
 
 /** Delivery by guarded typing, for programs that have no channel of their own. */
 export class TypedChannel implements Channel {
   readonly started: Promise<void>;
   private readonly readiness: Readiness;
+  private readonly readWait: ReadWait;
+  private readonly inputWait = new InputWait();
+  private busyChecks = 0;
+  private busyRetry?: NodeJS.Timeout;
   private unwatch?: () => void;
   private retry?: NodeJS.Timeout;
   /** A delivery was held since `changed` was last called. */
@@ -42,6 +66,7 @@ export class TypedChannel implements Channel {
     private readonly typing: Typing,
   ) {
     this.readiness = new Readiness(pane, typing.ready, changed);
+    this.readWait = new ReadWait(pane, typing.program === "stub");
     this.started = typing.ready === "paste" ? this.readiness.settled : Promise.resolve();
   }
 
@@ -49,17 +74,21 @@ export class TypedChannel implements Channel {
     return this.typing.state();
   }
 
-  async deliver({ key, text, raw }: Delivery): Promise<DeliveryOutcome> {
-    const { readiness } = this;
+  async deliver(delivery: Delivery): Promise<DeliveryOutcome> {
+    const { readiness, pane } = this;
     if (!readiness.sign) await Promise.race([readiness.settled, sleep(START_WAIT_MS, undefined, { ref: false })]);
     if (!readiness.sign) return { status: "held", reason: HOLD_REASONS.starting };
 
     this.delivering = true;
-    const avoidQuestions = this.typing.avoidQuestions && !raw;
-    const result = await paste(this.pane, { key, text, avoidQuestions }).finally(() => (this.delivering = false));
+    const result = await this.type(delivery).finally(() => (this.delivering = false));
     if (result === "pasted") {
       this.stopWatching();
-      return { status: "delivered" };
+      this.busyChecks = 0;
+      return READ_OUTCOMES[await this.readWait.after(delivery.text.length)];
+    }
+    if (result === "shell") {
+      const { message, hint } = shellRefusal(pane.row.name);
+      return { status: "failed", reason: `${message} ${hint}` };
     }
     // A line editor is in line mode only while it runs something.
     if (result === "line-too-long" && readiness.sign !== "paste") {
@@ -67,18 +96,44 @@ export class TypedChannel implements Channel {
       const reason = `the program reads whole lines, and its terminal would cut this one at ${limit}; send shorter lines or a file's path`;
       return { status: "failed", reason };
     }
-    // The pane itself reports a death and the end of copy mode.
-    if (result !== "dead" && result !== "mode") this.retryOnOutput(result === "moving");
+    if (result === "busy") {
+      // A program need print nothing when it turns to its input.
+      clearTimeout(this.busyRetry);
+      this.busyRetry = setTimeout(this.changed, backoffMs(BUSY_RETRY, ++this.busyChecks));
+    } else if (!REPORTED_BY_PANE.includes(result)) this.retryOnOutput(result === "moving");
     return { status: "held", reason: HOLD_REASONS[result] };
   }
 
-  receipt(): Promise<string> {
-    return lastPasted(this.pane);
+  /** Text that is still on its way to the program has not gone in, so this waits for it. */
+  async receipt(): Promise<string> {
+    const key = await lastPasted(this.pane);
+    if (!key || !this.pane.alive) return key;
+    const outcome = await this.readWait.after(Number.POSITIVE_INFINITY);
+    if (outcome === "unknown") throw new TmuxRefusal("The program ended, and may not have read its last message.");
+    return outcome === "read" ? key : "";
+  }
+
+  abandon(): void {
+    this.readWait.abandon();
   }
 
   close(): void {
     this.readiness.close();
+    this.readWait.close();
+    clearTimeout(this.busyRetry);
     this.stopWatching();
+  }
+
+  private async type({ key, text, raw, fromSeat = false }: Delivery): Promise<PasteResult | "busy"> {
+    const { pane, typing } = this;
+    if (typing.program !== "any" || raw) {
+      return paste(pane, { key, text, avoidQuestions: typing.program === "any" && fromSeat });
+    }
+    const processes = await processTree(pane.row.pid);
+    if (shellReadsInput(processes, pane.row.tty)) return "shell";
+    // A program that has turned bracketed paste on keeps its own input line while it works.
+    if (pane.alive && this.readiness.sign !== "paste" && !this.inputWait.isWaiting(processes)) return "busy";
+    return paste(pane, { key, text, avoidQuestions: true, isShell: (line) => isShellPrompt(line, processes) });
   }
 
   /** What is on the screen holds the delivery, so it is worth another try only once the program prints. */

@@ -20,7 +20,7 @@ export const stub: Runtime = {
   connect: (pane, _seat, changed) =>
     new TypedChannel(pane, changed, {
       ready: "paste",
-      avoidQuestions: false,
+      program: "stub",
       state: async () => ((await pane.expand("#{pane_title}")) === BUSY_TITLE ? "running" : "idle"),
     }),
 };

@@ -8,7 +8,7 @@ import type { Runtime } from "../runtime.js";
  * program and its item outlive the node.
  */
 export const worker: Runtime = {
-  refusal: (seat) => ({
+  refusal: ({ name: seat }) => ({
     message: `${seat} is a worker: it takes items, not messages.`,
     hint: `Use \`rig queue create --destination ${seat} --body "..."\`.`,
   }),

@@ -1,0 +1,105 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { systemCode } from "../../api/errors.js";
+import { runProcess } from "./run.js";
+
+export interface Process {
+  pid: number;
+  parent: number;
+  /** The leader of its session (Linux) or of its process group. */
+  leader: number;
+  /** The first letter of its state in `ps`: R runs, S sleeps, T is stopped, Z has ended. */
+  state: string;
+  /** It is in the process group that gets its terminal's input. */
+  foreground: boolean;
+  /** Its command line, as far as the system shows it. On macOS an argument with spaces counts as several. */
+  argv(): string[];
+  /** Its command line and as much of its environment as the system shows. */
+  text(): string;
+}
+
+const PS_TIMEOUT_MS = 10_000;
+
+/** Empty for a process that has ended or is another user's. */
+export function procFile(pid: number, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+export function threadsOf(pid: number): string[] {
+  try {
+    return readdirSync(`/proc/${pid}/task`);
+  } catch {
+    return [];
+  }
+}
+
+function fromProc(pid: number): Process[] {
+  const stat = procFile(pid, "stat");
+  const [state, parent, group, session, , terminalGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 6);
+  if (!state || state === "Z") return [];
+  const argv = (): string[] => procFile(pid, "cmdline").replace(/\0+$/, "").split("\0");
+  const text = (): string => procFile(pid, "cmdline") + procFile(pid, "environ");
+  return [
+    { pid, parent: Number(parent), leader: Number(session), state, foreground: group === terminalGroup, argv, text },
+  ];
+}
+
+async function fromPs(flags: string): Promise<Process[]> {
+  const columns = "pid=,ppid=,pgid=,stat=,command=";
+  const { code, stdout, stderr } = await runProcess(["ps", flags, "-o", columns], { timeoutMs: PS_TIMEOUT_MS });
+  // An empty list would pass for "nothing is left running".
+  if (code !== 0) throw new Error(`ps failed: ${stderr.trim()}`);
+  return stdout.split("\n").flatMap((line) => {
+    const [, pid, parent, group, stat, command = ""] = /^\s*(\d+)\s+(\d+)\s+(\d+)\s+(\S+)\s*(.*)/s.exec(line) ?? [];
+    if (!stat || stat.startsWith("Z")) return [];
+    return {
+      ...{ pid: Number(pid), parent: Number(parent), leader: Number(group) },
+      ...{ state: stat.charAt(0), foreground: stat.includes("+") },
+      ...{ argv: () => command.split(" "), text: () => command },
+    };
+  });
+}
+
+/** Every process that has not ended. `ps` shows either exact command lines or environments, so say which. */
+export async function allProcesses({ environments }: { environments: boolean }): Promise<Process[]> {
+  if (process.platform !== "linux") return fromPs(environments ? "-AEww" : "-Aww");
+  return readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? fromProc(Number(name)) : []));
+}
+
+export function withDescendants(table: Process[], isRoot: (entry: Process) => boolean): Process[] {
+  const found = new Set(table.filter(isRoot));
+  for (const { pid } of found) for (const entry of table) if (entry.parent === pid) found.add(entry);
+  return [...found];
+}
+
+let listsChildren: boolean | undefined;
+
+/** `pid` and its descendants. Most Linux kernels list each thread's children, which spares reading every process. */
+export async function processTree(pid: number): Promise<Process[]> {
+  listsChildren ??= process.platform === "linux" && existsSync(`/proc/self/task/${process.pid}/children`);
+  if (!listsChildren) return withDescendants(await allProcesses({ environments: false }), (entry) => entry.pid === pid);
+  const tree = fromProc(pid);
+  for (const { pid } of tree) {
+    const children = threadsOf(pid).flatMap((thread) => procFile(pid, `task/${thread}/children`).match(/\d+/g) ?? []);
+    tree.push(...children.flatMap((child) => fromProc(Number(child))));
+  }
+  return tree;
+}
+
+/** True also while its parent has yet to collect its status, where the system shows that. */
+export function hasEnded(pid: number): boolean {
+  if (process.platform === "linux") return fromProc(pid).length === 0;
+  return !signalProcess(pid, 0);
+}
+
+/** False if there is no such process. One of another user is there, though the signal does not reach it. */
+export function signalProcess(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch (error) {
+    return systemCode(error) === "EPERM";
+  }
+}

@@ -1,0 +1,79 @@
+import { closeSync, constants, openSync, readlinkSync } from "node:fs";
+import type { ConnectOpts, SocketConstructorOpts } from "node:net";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { ReadStream } from "node:tty";
+import { systemCode } from "../../api/errors.js";
+import { type Process, procFile, threadsOf } from "./processes.js";
+import { runProcess } from "./run.js";
+
+const STTY_TIMEOUT_MS = 10_000;
+/** With no room to read into, a stream that has input fails with ENOBUFS and takes none of it. */
+const NO_ROOM: SocketConstructorOpts & ConnectOpts = { onread: { buffer: Buffer.alloc(0), callback: () => true } };
+
+/** Where Linux has a thread sleep for a child, a pipe, a lock, a signal or a timer, and so not for the terminal. */
+const OTHER_WAIT =
+  /^(do_wait|kernel_wait|.*pipe_|futex|.*sigsuspend|do_sigtimedwait|.*pause|.*nanosleep|do_signal_stop)/;
+
+/** Whether the terminal at `tty` holds input that its program has yet to read. Undefined if it is closed. */
+export async function hasUnreadInput(tty: string): Promise<boolean | undefined> {
+  let fd: number | undefined;
+  let stream: ReadStream | undefined;
+  try {
+    fd = openSync(tty, constants.O_RDONLY | constants.O_NOCTTY | constants.O_NONBLOCK);
+    // The stream opens the terminal anew, and closes only its own descriptor.
+    stream = new ReadStream(fd, NO_ROOM);
+    let unread = false;
+    stream.on("error", (error) => (unread = systemCode(error) === "ENOBUFS")).resume();
+    // The event loop polls its descriptors between these two.
+    await nextTurn();
+    await nextTurn();
+    return unread;
+  } catch {
+    return undefined;
+  } finally {
+    stream?.destroy();
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+/** `lines`: the program gets whole lines. `echo`: what is typed is shown. */
+export async function terminalMode(tty: string): Promise<{ lines: boolean; echo: boolean }> {
+  const flag = process.platform === "linux" ? "-F" : "-f";
+  const { stdout } = await runProcess(["stty", flag, tty, "-a"], { timeoutMs: STTY_TIMEOUT_MS });
+  const settings = stdout.split(/\s+/);
+  return { lines: !settings.includes("-icanon"), echo: !settings.includes("-echo") };
+}
+
+/** What the descriptor is open on, such as `/dev/pts/3` or `pipe:[42]`. Empty where the system does not say. */
+export function fileOf(pid: number, fd: number | string): string {
+  try {
+    return readlinkSync(`/proc/${pid}/fd/${fd}`);
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * Tells a program that waits for input from one that is busy with something else. Text typed ahead goes to whatever
+ * reads next, which may be a question or a shell. Only Linux shows the difference; elsewhere every program waits.
+ */
+export class InputWait {
+  /** By pid, for processes last seen asleep on a timer. */
+  #switches = new Map<number, string>();
+
+  isWaiting(processes: Process[]): boolean {
+    if (process.platform !== "linux") return true;
+    const before = this.#switches;
+    this.#switches = new Map();
+    return processes.some(({ pid, foreground }) => {
+      if (!foreground) return false;
+      const waits = threadsOf(pid).map((thread) => procFile(pid, `task/${thread}/wchan`));
+      if (!waits.every((wait) => OTHER_WAIT.test(wait))) return true;
+      if (!waits.some((wait) => wait.includes("nanosleep"))) return false;
+      // A program that wakes and sleeps again may be polling for input, and would never be seen to wait for it.
+      const switches = /^voluntary_ctxt_switches.*/m.exec(procFile(pid, "status"))?.[0] ?? "";
+      this.#switches.set(pid, switches);
+      return (before.get(pid) ?? switches) !== switches;
+    });
+  }
+}
