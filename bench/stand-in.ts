@@ -16,7 +16,7 @@ import { freePort } from "../test/support/ports.js";
 export async function pairStandIn(host: Host, id: string, seats: string[]): Promise<() => Promise<() => void>> {
   const self = { id, ...(await mintCertificate()) };
   const bind = { port: await freePort(), loopbackOnly: true };
-  await pairWith(self, { url: host.url, key: await pairingKeyFrom(TOKEN), bind, vet() {} });
+  await pairWith(self, { url: host.url, key: await pairingKeyFrom(TOKEN), bind, checkServer() {} });
   return async () => {
     const { stream, hangUp } = dial(
       self,

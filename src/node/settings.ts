@@ -8,6 +8,7 @@ import { sha256 } from "../base/secrets.js";
 import { writeAtomically } from "../base/write-atomically.js";
 import { normalizeUrl } from "../features/hosts/dial.js";
 import { pairingKeyFrom } from "../features/hosts/pairing-key.js";
+import { isWeakToken } from "../features/hosts/token-strength.js";
 import { readSecret } from "./secret-file.js";
 
 export interface DeclaredPeer {
@@ -22,6 +23,8 @@ export interface Settings {
   port: number;
   databaseUrl?: string | undefined;
   pairingKey?: string | undefined;
+  /** The token behind `pairingKey` is too easy to guess for a new pairing. */
+  weakToken?: true | undefined;
   /** Where the token behind `pairingKey` was read from, if that was a file. */
   tokenFile?: string | undefined;
   metricsTokenHash?: string | undefined;
@@ -117,6 +120,7 @@ const VARIABLES = [
   variable("OPENRIG_PORT", "port", wholeNumber(0, 65535)),
   variable("OPENRIG_DATABASE_URL", "databaseUrl", String),
   variable("OPENRIG_AUTH_BEARER_TOKEN", "pairingKey", pairingKeyFrom),
+  variable("OPENRIG_AUTH_BEARER_TOKEN", "weakToken", (text) => isWeakToken(text) || undefined),
   variable("OPENRIG_AUTH_BEARER_TOKEN", "tokenFile", (_text, name, env) => secretFile(name, env)),
   variable("OPENRIG_METRICS_TOKEN", "metricsTokenHash", sha256),
   variable("OPENRIG_LOG_LEVEL", "logLevel", (text) =>

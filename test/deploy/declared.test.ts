@@ -31,7 +31,7 @@ test("a declared peer is linked when it appears, and a list may name the host it
 });
 
 test("a peer's token file is read at each try and never copied, and a removed peer stays removed", async () => {
-  const theirs = "the-token-of-the-other-host";
+  const theirs = "5be3907d1fa4c862e07b39d5a1c48f26";
   const [a, b] = await Promise.all([create(), create({ env: { OPENRIG_AUTH_BEARER_TOKEN: theirs } })]);
   a.write("b token", TOKEN);
   a.env.OPENRIG_PEERS = `${b.url}=./b token`;

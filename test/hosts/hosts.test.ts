@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { Client, credentials } from "@grpc/grpc-js";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { MessageRecord } from "../../src/api/gen/rigmesh/v1/messages.js";
@@ -15,6 +16,7 @@ import { Host, TOKEN } from "../support/host.js";
 import { freePort } from "../support/ports.js";
 import { arrival, as, received, startLoggingHost, upStubs } from "../support/seats.js";
 
+const OTHER_TOKEN = "c47e09b5a1f36d82e5907bc4a3d1f868";
 const SEAT = "dev-one@shop";
 const add = (url, ...more) => ["host", "add", "--url", url, "--bearer-env", "OPENRIG_AUTH_BEARER_TOKEN", ...more];
 
@@ -45,7 +47,7 @@ describe("a host's door", () => {
   async function connectAs(id, paired) {
     const self = { id, ...(await mintCertificate()) };
     const bind = { port: await freePort(), loopbackOnly: true };
-    if (paired) await pairWith(self, { url: b.url, key: await pairingKeyFrom(TOKEN), bind, vet() {} });
+    if (paired) await pairWith(self, { url: b.url, key: await pairingKeyFrom(TOKEN), bind, checkServer() {} });
     const { stream, hangUp } = dial(self, { url: b.url, certificate: await fetchCertificate(b.url) }, PeerRpc.link);
     const wire = new Wire(stream, hangUp);
     wire.send({ hello: { protocol: PROTOCOL, bootId: "test" } });
@@ -58,7 +60,7 @@ describe("a host's door", () => {
   }
 
   test("a wrong token links nothing, on either side", async () => {
-    const env = { WRONG: "not-the-token-of-that-host" };
+    const env = { WRONG: OTHER_TOKEN };
     expect(await a.refusal(["host", "add", "--url", b.url, "--bearer-env", "WRONG"], { env })).toMatchObject({
       error: "unauthorized",
     });
@@ -102,7 +104,7 @@ describe("a host's door", () => {
 
   test("the doctor passes a good link, and names a token that has become wrong", async () => {
     expect(await a.json(["host", "doctor", "big"])).toMatchObject({ ok: true });
-    a.write("token", "not-the-token-of-that-host");
+    a.write("token", OTHER_TOKEN);
     const { checks } = await a.json(["host", "doctor", "big"], { code: 1 });
     expect(checks.filter(({ status }) => status === "fail")).toMatchObject([{ name: "token", code: "unauthorized" }]);
   });
@@ -216,7 +218,9 @@ describe("leaving and joining", () => {
     expect((await a.rig(["host", "rm", b.id, "--force"])).stdout).toContain("no new host can pair");
     expect(await arrival(a, SEAT, "never sent")).toContain("was not delivered");
     expect(await a.json(["queue", "show", qitemId])).toMatchObject({ state: "in-progress", claimedBy: "dev-two@shop" });
-    expect([await a.json(["host", "ls"]), await a.json(["outbox"])]).toEqual([[], []]);
+    expect(await a.json(["host", "ls"])).toEqual([]);
+    // The notices of the removal are in the outbox too, until their seats have them.
+    await expect.poll(() => a.json(["outbox"])).toEqual([]);
 
     await arrival(a, SEAT, `${taken.qitemId} is unconfirmed`);
     expect(await a.json(["inbox"])).toContainEqual(expect.objectContaining({ id: taken.qitemId, kind: "item" }));
@@ -226,7 +230,7 @@ describe("leaving and joining", () => {
     expect(checks).toContainEqual(expect.objectContaining({ name: "link", code: "unauthorized" }));
     expect(await c.refusal(add(a.url))).toMatchObject({ error: "pairing_closed" });
     await a.stop();
-    for (const host of [a, c]) host.env.OPENRIG_AUTH_BEARER_TOKEN = "a-second-token-for-tests";
+    for (const host of [a, c]) host.env.OPENRIG_AUTH_BEARER_TOKEN = randomBytes(16).toString("hex");
     await a.start();
     expect(await c.link(a)).toMatchObject({ status: "up" });
   });

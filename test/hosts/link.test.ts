@@ -102,6 +102,17 @@ test("a host that does not know our key, or has another key, never comes up", as
   expect(c.link().problem.message).toContain("another key");
 });
 
+test("a dial that is replaced does not hide the outcome of the next", async () => {
+  const [a, b] = await Promise.all([side("a"), side("b")]);
+  b.proxy.blackHole();
+  await a.learn(b, b.proxy.url);
+  await until(() => b.proxy.accepted > 0);
+  a.link().redial();
+  const reached = a.link().reach(60_000);
+  b.proxy.heal();
+  expect([await reached, a.link().problem.code]).toEqual([false, "unauthorized"]);
+});
+
 test("up becomes down when the stream breaks, which fails the calls on it, and then up again", async () => {
   const [a, b] = await linked();
   const call = a.link().call({ path: "/never", request: Buffer.alloc(0) }, new AbortController().signal);

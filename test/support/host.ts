@@ -12,7 +12,7 @@ import { nodeStatus } from "../../src/clients/core/stop-node.js";
 import { freePort } from "./ports.js";
 import { createDatabase } from "./postgres.js";
 
-export const TOKEN = "a-token-for-tests-only";
+export const TOKEN = "8d41f7a2c95e03b6d7e2941ac05fb38e";
 
 /** The kinds of database that this machine can test, for `describe.each`. */
 export const DATABASES = process.env.RIG_TEST_POSTGRES ? ["embedded", "server"] : ["embedded"];

@@ -51,7 +51,9 @@ export async function diagnose(mesh: Mesh, host: string, token: string | undefin
     await check(
       "token",
       async () => {
-        await mesh.membership.prove(url, await pairingKeyFrom(token), () => {});
+        await mesh.membership.prove(url, await pairingKeyFrom(token), (server) =>
+          mesh.registry.checkPinned(id, server.certificate),
+        );
         return `${id} accepts the token.`;
       },
       "fail",

@@ -6,7 +6,7 @@ import { diagnose } from "./diagnose.js";
 import type { Identity } from "./identity.js";
 import type { Link } from "./link.js";
 import type { Mesh } from "./mesh.js";
-import { pairingKeyFrom } from "./pairing-key.js";
+import { credentialFrom } from "./pairing-key.js";
 
 export function hostRoutes({ mesh, self }: { mesh: Mesh; self: Identity }): Route[] {
   const describe = ({ peer, state, lastSeenAt, rttMs, problem }: Link): LinkedHost => ({
@@ -26,7 +26,7 @@ export function hostRoutes({ mesh, self }: { mesh: Mesh; self: Identity }): Rout
     route(HostRpc.add, async (request) => {
       const { link, alreadyLinked } = await mesh.membership.add({
         ...request,
-        key: await pairingKeyFrom(request.token),
+        ...(await credentialFrom(request.token)),
       });
       return { host: describe(link), alreadyLinked };
     }),

@@ -1,5 +1,6 @@
 import { RigError } from "../../api/errors.js";
 import type { Hello } from "../../api/gen/rigmesh/v1/peer.js";
+import { type Backoff, backoffMs } from "../../base/backoff.js";
 import { Loop } from "../../base/loop.js";
 import { Waiters } from "../../base/waiters.js";
 import type { Invocation } from "../../platform/grpc/multiplexer.js";
@@ -9,10 +10,12 @@ import type { Peer } from "./registry.js";
 import { type LinkContext, Session } from "./session.js";
 import { lost, Wire } from "./wire.js";
 
-const FIRST_REDIAL_MS = 100;
-const LAST_REDIAL_MS = 3000;
+/** The jitter keeps the peers of a restarted hub from dialing in step. */
+const REDIAL: Backoff = { firstMs: 100, maxMs: 3000, jitter: true };
+/** Ends a dial that `redial` replaces. It says nothing about the peer, so it is never shown. */
+const REDIALED = lost("It is being dialed again.");
 /** How long a caller waits for one more try at a host that was down a moment ago. */
-const SECOND_LOOK_MS = 250;
+const RETRY_WAIT_MS = 250;
 
 /**
  * Our side of the relation with one peer.
@@ -31,7 +34,7 @@ export class Link {
   #session: Session | undefined;
   #writtenThrough: number;
   #failures = 0;
-  #failedAt = 0;
+  #failedAt = Number.NEGATIVE_INFINITY;
   #stopped = false;
   readonly #wires = new Set<Wire>();
   readonly #changes = new Waiters();
@@ -48,7 +51,7 @@ export class Link {
     this.#dialer = new Loop(`dial ${peer.id}`, context.log, () => this.#dial());
     // A peer with no address is given the time of one of its own redials.
     if (peer.url) this.#dialer.wake();
-    else this.#dialer.wakeIn(LAST_REDIAL_MS);
+    else this.#dialer.wakeIn(REDIAL.maxMs);
   }
 
   get rttMs(): number | undefined {
@@ -56,7 +59,7 @@ export class Link {
   }
 
   get lastSeenAt(): number | null {
-    return this.#session?.wire.heardAt ?? this.peer.lastSeenAt;
+    return this.#session ? this.#heardAt(this.#session) : this.peer.lastSeenAt;
   }
 
   /** Whether the outbox record `seq` may have reached the peer. */
@@ -75,7 +78,7 @@ export class Link {
   /** Starts afresh, as after a change of address. */
   redial(): void {
     if (this.#session) return;
-    for (const wire of this.#wires) wire.close(lost("Its address has changed."));
+    for (const wire of this.#wires) wire.close(REDIALED);
     this.state = "connecting";
     this.#failures = 0;
     this.#dialer.wake();
@@ -85,16 +88,21 @@ export class Link {
   async reach(waitMs: number): Promise<boolean> {
     if (this.#session || waitMs <= 0) return this.#session !== undefined;
     const known = this.state === "down";
-    if (known && (!this.peer.url || Date.now() - this.#failedAt < FIRST_REDIAL_MS)) return false;
-    const watch = this.#changes.watch(["state"], known ? Math.min(waitMs, SECOND_LOOK_MS) : waitMs);
+    if (known && (!this.peer.url || performance.now() - this.#failedAt < REDIAL.firstMs)) return false;
+    const watch = this.#changes.watch(["state"], known ? Math.min(waitMs, RETRY_WAIT_MS) : waitMs);
     if (known) this.#dialer.wake();
     await watch.next();
     watch.close();
     return this.#session !== undefined;
   }
 
+  /** As `reach`, but it outlasts a failed dial, such as the one that loses when both hosts dial at once. */
+  async waitUntilUp(waitMs: number): Promise<void> {
+    await this.#changes.until(["state"], waitMs, undefined, async () => this.#session);
+  }
+
   async call(invocation: Invocation, signal: AbortSignal): Promise<Buffer> {
-    if (!this.#session) await this.reach(LAST_REDIAL_MS);
+    if (!this.#session) await this.reach(REDIAL.maxMs);
     if (this.#session) return this.#session.calls.call(invocation, signal);
     throw new RigError(
       "host_unreachable",
@@ -137,12 +145,10 @@ export class Link {
       const { stream, hangUp } = dial(this.context.self, { url, certificate }, PeerRpc.link);
       reason = await this.adopt(new Wire(stream, hangUp), true);
     }
-    if (this.#session || url !== this.peer.url) return;
-    this.#failedAt = Date.now();
+    if (this.#session || reason === REDIALED || url !== this.peer.url) return;
+    this.#failedAt = performance.now();
     this.#become("down", reason);
-    // The jitter keeps the peers of a restarted hub from dialing in step.
-    if (url)
-      this.#dialer.wakeIn(Math.min(FIRST_REDIAL_MS * 2 ** this.#failures++, LAST_REDIAL_MS) * (1 - Math.random() / 2));
+    if (url) this.#dialer.wakeIn(backoffMs(REDIAL, ++this.#failures));
   }
 
   #begin(wire: Wire, { protocol, bootId }: Hello, dialedByUs: boolean): Session {
@@ -171,9 +177,13 @@ export class Link {
     this.#writtenThrough = Math.max(this.#writtenThrough, session.writtenThrough);
     if (this.#session !== session) return;
     this.#session = undefined;
-    this.peer.lastSeenAt = session.wire.heardAt;
+    this.peer.lastSeenAt = this.#heardAt(session);
     this.#become("down", reason);
-    this.#dialer.wakeIn(FIRST_REDIAL_MS);
+    this.#dialer.wakeIn(REDIAL.firstMs);
+  }
+
+  #heardAt({ wire }: Session): number {
+    return Math.round(this.context.store.clock.now() - wire.silentMs);
   }
 
   #become(state: "up" | "down", problem: RigError | undefined): void {

@@ -9,14 +9,17 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { normalizeUrl } from "./dial.js";
 import type { Link } from "./link.js";
 import { answerPairing, type HostKey, pairWith } from "./pairing.js";
+import type { Credential } from "./pairing-key.js";
 import type { PeerStream } from "./protocol.js";
 import type { LinkContext } from "./session.js";
 import { peers, spentKeys } from "./tables.js";
+import { weakToken } from "./token-strength.js";
 
 export interface MeshSettings {
   readonly host: string;
   readonly port: number;
   readonly pairingKey?: string | undefined;
+  readonly weakToken?: true | undefined;
 }
 
 interface Context extends Pick<LinkContext, "self" | "store" | "log" | "registry" | "outbox"> {
@@ -35,7 +38,7 @@ export class Membership {
 
   constructor(private readonly context: Context) {}
 
-  async add(request: Omit<AddHostRequest, "token"> & { key: string }): Promise<{ link: Link; alreadyLinked: boolean }> {
+  async add(request: Omit<AddHostRequest, "token"> & Credential): Promise<{ link: Link; alreadyLinked: boolean }> {
     const { registry } = this.context;
     const url = normalizeUrl(request.url);
     const wanted = request.id === undefined ? undefined : checkHostId(request.id);
@@ -48,6 +51,8 @@ export class Membership {
         );
       }
       registry.checkNewcomer(id, certificate, wanted);
+      // A linked host has shown its pinned key, so the proof cannot go to an impostor.
+      if (request.weak && !registry.get(id)) throw weakToken("The token");
     };
     const server = await this.prove(url, request.key, checkServer);
     const alreadyLinked = await this.#change((tx) => {
@@ -63,7 +68,7 @@ export class Membership {
     });
     const link = this.context.link(server.id);
     if (alreadyLinked) link.redial();
-    await link.reach(FIRST_CONTACT_MS);
+    await link.waitUntilUp(FIRST_CONTACT_MS);
     return { link, alreadyLinked };
   }
 
@@ -87,6 +92,7 @@ export class Membership {
         // An address that the operator gave beats one that we observed, and a removed host may be the one calling.
         if (known) return known.tokenPointer === null && !keySpent ? registry.update(tx, known, { url }) : undefined;
         if (keySpent) throw spent(self.id);
+        if (settings.weakToken) throw weakToken(`The token of ${self.id}`);
         this.#insert(tx, caller, { url, aliases: [], tokenPointer: null });
       }),
     );

@@ -1,7 +1,19 @@
 import { scrypt } from "node:crypto";
 import { RigError } from "../../api/errors.js";
 
+import { isWeakToken } from "./token-strength.js";
+
 const SHORTEST_TOKEN = 16;
+
+/** All that pairing needs to know of a token. */
+export interface Credential {
+  key: string;
+  weak: boolean;
+}
+
+export async function credentialFrom(token: string): Promise<Credential> {
+  return { key: await pairingKeyFrom(token), weak: isWeakToken(token) };
+}
 
 /**
  * What pairing uses in place of the bearer token, so that the token itself is never written down. It is slow to

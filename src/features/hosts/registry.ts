@@ -58,8 +58,8 @@ export class Registry {
     );
   }
 
-  /** Refuses a host whose id or alias already means another key. */
-  checkNewcomer(id: string, certificate: string, alias?: string): void {
+  /** Refuses a certificate other than the one that is pinned for `id`, if one is. */
+  checkPinned(id: string, certificate: string): void {
     const known = this.get(id);
     if (known && fingerprintOf(known.certificate) !== fingerprintOf(certificate)) {
       throw new RigError(
@@ -68,6 +68,12 @@ export class Registry {
         `If ${id} was really set up anew, run \`rig host rm ${id}\` on ${this.self.id} and add it again.`,
       );
     }
+  }
+
+  /** Refuses a host whose id or alias already means another key. */
+  checkNewcomer(id: string, certificate: string, alias?: string): void {
+    this.checkPinned(id, certificate);
+    const known = this.get(id);
     const sameKey = this.withFingerprint(fingerprintOf(certificate));
     const holders = [id, alias ?? id].map((name) => (name === this.self.id ? this.self : this.find(name)));
     const rival = [sameKey, ...holders].find((holder) => holder && holder !== known);

@@ -22,7 +22,7 @@ export class Wire {
   /** Resolves to the reason. */
   readonly closed: Promise<RigError>;
   rttMs: number | undefined;
-  heardAt = Date.now();
+  #heardAt = performance.now();
   #finish: ((reason: RigError) => void) | undefined;
   #pieces: Buffer[] = [];
   #silentBeats = 0;
@@ -44,6 +44,10 @@ export class Wire {
       if (++this.#silentBeats > SILENT_BEATS) this.close(lost("It has stopped answering."));
       else this.ping();
     }, heartbeatMs);
+  }
+
+  get silentMs(): number {
+    return performance.now() - this.#heardAt;
   }
 
   ping(): void {
@@ -71,7 +75,7 @@ export class Wire {
   #receive({ data, more }: Chunk): void {
     if (!this.#finish) return;
     this.#silentBeats = 0;
-    this.heardAt = Date.now();
+    this.#heardAt = performance.now();
     this.#pieces.push(data);
     try {
       if (this.#pieces.length * CHUNK_BYTES > LIMITS.rpcBytes) throw lost("It sent a frame past the size limit.");

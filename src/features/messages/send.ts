@@ -1,6 +1,7 @@
 import type { Caller } from "../../api/caller.js";
 import { attempt, RigError } from "../../api/errors.js";
 import type { BroadcastRequest, Receipt, SendRequest } from "../../api/gen/rigmesh/v1/messages.js";
+import { mintMessageId } from "../../api/ids.js";
 import { checkSize } from "../../api/limits.js";
 import { checkId, checkNameLength, OPERATOR } from "../../api/names.js";
 import type { Store } from "../../platform/store/store.js";
@@ -52,7 +53,7 @@ export class MessageSender {
     const { mesh } = this.messageStore;
     const to = mesh.locate(request.target, "allowed");
     const draft: Draft = {
-      id: request.id,
+      id: request.id || mintMessageId(),
       kind: request.raw ? "raw" : "message",
       sender: caller,
       to,
@@ -63,7 +64,8 @@ export class MessageSender {
   }
 
   async broadcast(request: BroadcastRequest, caller: Caller, signal: () => AbortSignal): Promise<Receipt[]> {
-    const { id, rig, pod, body } = request;
+    const { rig, pod, body } = request;
+    const id = request.id || mintMessageId();
     const to = { seat: "", host: this.messageStore.mesh.resolve(request.host ?? this.messageStore.self) };
     const { message, parts } = await this.#post(
       { id, kind: "broadcast", sender: caller, to, scope: { rig, pod }, body },

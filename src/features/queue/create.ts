@@ -1,6 +1,7 @@
 import type { Caller } from "../../api/caller.js";
 import { attempt, RigError } from "../../api/errors.js";
 import type { CreateItemRequest, CreateItemResponse } from "../../api/gen/rigmesh/v1/queue.js";
+import { mintItemId } from "../../api/ids.js";
 import { loadArchived } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -99,7 +100,8 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
   return async (request, caller) => {
     const to = itemStore.mesh.locate(request.destination, "refused");
     if (caller.inSeat) itemStore.messages.guard.resetChain(caller.seat);
-    const { id, body, summary, priority, tier, tags, expiresAt, taskId, waitMs } = request;
+    const id = request.id || mintItemId();
+    const { body, summary, priority, tier, tags, expiresAt, taskId, waitMs } = request;
     const draft = {
       id,
       source: caller,

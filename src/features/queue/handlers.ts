@@ -1,3 +1,4 @@
+import { mintItemId } from "../../api/ids.js";
 import { QueueRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
@@ -7,7 +8,7 @@ import { toItem } from "./item.js";
 import { filterFrom, newestItems } from "./list.js";
 import type { Queue } from "./queue.js";
 
-/** How long the cancellation of an item on another host waits for that host's word. */
+/** How long the cancellation of an item on another host waits for that host to confirm. */
 const CANCEL_WAIT_MS = 2000;
 
 export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): Route[] {
@@ -33,7 +34,8 @@ export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): R
     route(QueueRpc.next, async ({ count, waitMs }, call) => ({
       items: (await queue.next(call.caller, count, waitMs, call.signal)).map(toItem),
     })),
-    route(QueueRpc.handoff, async (request, call, forward) => {
+    route(QueueRpc.handoff, async (given, call, forward) => {
+      const request = { ...given, successorId: given.successorId || mintItemId() };
       const item = await queue.require(request.id);
       if (!itemStore.decides(item)) {
         // The target is as the caller's host sees it: a bare name means a seat here, and an alias is ours alone.

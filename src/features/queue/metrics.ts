@@ -26,7 +26,7 @@ export function queueMetrics(make: Instruments, { queue: { itemStore }, self, st
   );
   make.gauge(
     { name: "rig_queue_overdue_items", help: "Claimed items past their tier's deadline." },
-    () => itemStore.counts.count("in-progress") && countOverdue(store.db, self.id, Date.now()),
+    () => itemStore.counts.count("in-progress") && countOverdue(store.db, self.id, store.clock.now()),
   );
 
   const transitions = make.counter(

@@ -1,7 +1,7 @@
 import { RigError } from "../../api/errors.js";
 import { fetchCertificate } from "../../features/hosts/dial.js";
 import { fingerprintOf } from "../../features/hosts/identity.js";
-import { pairingKeyFrom } from "../../features/hosts/pairing-key.js";
+import { type Credential, credentialFrom } from "../../features/hosts/pairing-key.js";
 import type { Parts } from "../parts.js";
 import { readSecret } from "../secret-file.js";
 import { type DeclaredPeer, saveSettings } from "../settings.js";
@@ -25,9 +25,10 @@ export function declaredPeers({ home, mesh, self, settings }: Parts): Declaratio
   const credentials = async ({
     url,
     tokenFile = settings.tokenFile,
-  }: DeclaredPeer): Promise<{ key: string; tokenPointer: string }> => {
-    if (tokenFile) return { key: await pairingKeyFrom(readSecret(tokenFile)), tokenPointer: `file:${tokenFile}` };
-    if (settings.pairingKey) return { key: settings.pairingKey, tokenPointer: `env:${OWN_TOKEN}` };
+  }: DeclaredPeer): Promise<Credential & { tokenPointer: string }> => {
+    if (tokenFile) return { ...(await credentialFrom(readSecret(tokenFile))), tokenPointer: `file:${tokenFile}` };
+    if (settings.pairingKey)
+      return { key: settings.pairingKey, weak: settings.weakToken === true, tokenPointer: `env:${OWN_TOKEN}` };
     throw new RigError(
       "invalid_argument",
       "There is no token to pair with.",
