@@ -1,9 +1,9 @@
-import { copyFileSync, statSync, truncateSync } from "node:fs";
 import { destination, multistream, pino, stdTimeFunctions } from "pino";
 import { nodeLog } from "../api/home.js";
 import { MIB } from "../api/limits.js";
 import type { Log } from "../base/log.js";
 import { Loop } from "../base/loop.js";
+import { rotateLog } from "../base/rotate-log.js";
 
 const LARGEST_LOG_BYTES = 16 * MIB;
 const CHECK_EVERY_MS = 600_000;
@@ -20,14 +20,10 @@ export function openLog(home: string, level: string, foreground: boolean): Log {
   return pino({ level, base: null, timestamp: stdTimeFunctions.isoTime, formatters }, multistream(streams));
 }
 
-/** Keeps one older log. It copies and truncates, because the node's stderr is open on the same file. */
+/** Keeps one older log. The node's stderr is open on the same file. */
 export function keepLogSmall(home: string, log: Log): () => Promise<void> {
-  const file = nodeLog(home);
   const loop = new Loop("log rotation", log, async () => {
-    if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) >= LARGEST_LOG_BYTES) {
-      copyFileSync(file, `${file}.1`);
-      truncateSync(file);
-    }
+    rotateLog(nodeLog(home), LARGEST_LOG_BYTES, { keepsOpen: true });
     loop.wakeIn(CHECK_EVERY_MS);
   });
   loop.wake();

@@ -1,13 +1,12 @@
-import "reflect-metadata";
-import { KeyObject, webcrypto } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
-import { X509CertificateGenerator } from "@peculiar/x509";
-import { expect, onTestFinished, test } from "vitest";
+import { createServer as createTcpServer } from "node:net";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { proxyFor } from "../../src/platform/http/proxy.js";
+import { certificateFor } from "../support/certificate.js";
 import { Host } from "../support/host.js";
-import { Project } from "./support.js";
+import { mockServer, Project } from "./support.js";
 
 test.each([
   ["http://api.test", "", true],
@@ -28,22 +27,49 @@ test.each([
   );
 });
 
-async function certificateFor(name) {
-  const signingAlgorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-  const keys = await webcrypto.subtle.generateKey(signingAlgorithm, true, ["sign", "verify"]);
-  const dates = { notBefore: new Date("2000-01-01Z"), notAfter: new Date("2999-01-01Z") };
-  const cert = await X509CertificateGenerator.createSelfSigned({
-    name: `CN=${name}`,
-    ...dates,
-    signingAlgorithm,
-    keys,
-  });
-  return { cert: cert.toString("pem"), key: KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }) };
+let host;
+let nodesProxy;
+let nodesOwn;
+const echo = ({ url, headers }, response) =>
+  response.end(JSON.stringify([url, headers.host, "proxy-authorization" in headers]));
+
+/** The node is started with a proxy and trust of its own, which no run of another caller may get. */
+beforeAll(async () => {
+  [host, nodesProxy, nodesOwn] = await Promise.all([
+    Host.create(),
+    mockServer(() => ({})),
+    certificateFor("127.0.0.1"),
+  ]);
+  const env = {
+    HTTP_PROXY: nodesProxy.url,
+    NO_PROXY: "*",
+    NODE_EXTRA_CA_CERTS: host.write("node.pem", nodesOwn.cert),
+    NODE_TLS_REJECT_UNAUTHORIZED: "0",
+  };
+  await host.json(["daemon", "start"], { env });
+});
+afterAll(async () => {
+  nodesProxy[Symbol.dispose]();
+  await host.destroy();
+});
+
+async function listen(server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return `127.0.0.1:${server.address().port}`;
+}
+
+async function fetched(urls, env, files) {
+  const steps = Object.entries(urls).map(([name, url]) => ({
+    name,
+    action: "http_get",
+    config: { url },
+    on_failure: "skip",
+  }));
+  return (await new Project(host, { steps }, { env, files }).run()).steps;
 }
 
 test("HTTP steps go through the caller's proxy, and TLS is still checked end to end", async () => {
-  const echo = ({ url, headers }, response) =>
-    response.end(JSON.stringify([url, headers.host, "proxy-authorization" in headers]));
   const identity = await certificateFor("api.test");
   const origin = createSecureServer(identity, echo);
   const proxy = createServer(echo).on("connect", ({ url, headers }, socket) => {
@@ -52,33 +78,58 @@ test("HTTP steps go through the caller's proxy, and TLS is still checked end to 
     socket.write("HTTP/1.1 200 OK\r\n\r\n");
     origin.emit("connection", socket);
   });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  const host = await Host.create();
-  onTestFinished(() => host.destroy().finally(() => proxy.close()));
-  await host.start();
-
-  const address = `http://me:p%40ss@127.0.0.1:${proxy.address().port}`;
+  const address = `http://me:p%40ss@${await listen(proxy)}`;
   const urls = {
     plain: "http://api.test/a?b=1",
     secure: "https://api.test/a?b=1",
     impostor: "https://other.test/",
     denied: "https://denied.test/",
   };
-  const steps = Object.entries(urls).map(([name, url]) => ({
-    name,
-    action: "http_get",
-    config: { url },
-    on_failure: "skip",
-  }));
-  const run = await new Project(
-    host,
-    { steps },
-    { env: { http_proxy: address, HTTPS_PROXY: address, NODE_EXTRA_CA_CERTS: host.write("ca.pem", identity.cert) } },
-  ).run();
-  expect(run.steps).toMatchObject({
+  const env = { http_proxy: address, HTTPS_PROXY: address, NODE_EXTRA_CA_CERTS: "ca.pem" };
+  expect(await fetched(urls, env, { "ca.pem": identity.cert })).toMatchObject({
     plain: { output: [urls.plain, "api.test", true] },
     secure: { output: ["/a?b=1", "api.test", false] },
     impostor: { error: expect.stringContaining("does not match") },
-    denied: { error: expect.stringContaining("403") },
+    denied: { error: expect.stringMatching(/through the proxy 127.*403/) },
   });
+  expect(nodesProxy.requests).toEqual([]);
+});
+
+test("ALL_PROXY may name a SOCKS proxy, which is given the host's name", async () => {
+  const origin = createServer(echo);
+  let asked;
+  const proxy = createTcpServer(async (socket) => {
+    await once(socket, "data");
+    socket.write(Buffer.of(5, 0));
+    [asked] = await once(socket, "data");
+    socket.write(Buffer.of(5, 0, 0, 1, 0, 0, 0, 0, 0, 0));
+    origin.emit("connection", socket);
+  });
+  const { one } = await fetched({ one: "http://api.test/a" }, { ALL_PROXY: `socks5h://${await listen(proxy)}` });
+  expect([one.error, one.output]).toEqual([null, ["/a", "api.test", false]]);
+  expect(asked.toString("latin1")).toContain("api.test");
+});
+
+test("a server is trusted by the caller's variables, and never by the node's", async () => {
+  const url = `https://${await listen(createSecureServer(nodesOwn, (_, response) => response.end("fine")))}`;
+  const file = host.write("trusted/0123abcd.0", `A comment\r\n${nodesOwn.cert.replaceAll("\n", "\r\n")}`);
+  const get = async (env) => (await fetched({ one: url }, env)).one;
+  for (const env of [
+    ...["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"].map((name) => ({
+      [name]: file,
+    })),
+    { SSL_CERT_DIR: `${host.folder}/absent:${host.folder}/trusted` },
+    { NODE_TLS_REJECT_UNAUTHORIZED: "0" },
+  ]) {
+    expect((await get(env)).output, JSON.stringify(env)).toBe("fine");
+  }
+  expect((await get({})).error).toContain("self-signed certificate");
+
+  const steps = [{ name: "one", action: "http_get", config: { url }, on_failure: "retry" }];
+  const project = new Project(host, { steps }, { env: { SSL_CERT_FILE: "later.pem" } });
+  const run = await project.run();
+  expect(run.steps.one.attempts).toBe(1);
+  expect(JSON.stringify(run)).toContain("later.pem, from which no PEM certificate can be read");
+  project.write("later.pem", nodesOwn.cert);
+  expect((await project.resume()).steps.one.output).toBe("fine");
 });

@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 // Compiling the CLI takes longer than most commands do, so it is run from a V8 code cache.
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { Script } from "node:vm";
 import { programPath } from "../../base/programs.js";
+import { replaceFile } from "../../base/write-atomically.js";
 
 const filename = programPath("cli");
 // V8 checks only its own version, which different releases of Node share, so the name is what keeps them apart.
@@ -12,11 +13,11 @@ const source = `(function (module, exports, require, __dirname) {${readFileSync(
 const script = new Script(source, { filename, cachedData });
 
 function saveCache(): void {
-  const draft = `${cache}.${process.pid}`;
   try {
-    writeFileSync(draft, "");
-    writeFileSync(draft, script.createCachedData(), { flush: true });
-    renameSync(draft, cache);
+    replaceFile(cache, (scratch) => {
+      writeFileSync(scratch, "");
+      writeFileSync(scratch, script.createCachedData(), { flush: true });
+    });
   } catch {
     // The empty write has found, cheaply, that the install is not ours to change. The command works without a cache.
   }

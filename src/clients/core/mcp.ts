@@ -1,6 +1,7 @@
-import { withoutVariables } from "../../api/environment.js";
+import { callerEnvironment } from "../../api/environment.js";
 import { MCP_CALL } from "../../api/limits.js";
 import { McpRpc } from "../../api/services.js";
+import { parseJson, stringifyJson } from "../../base/json.js";
 import type { CallOptions, Client } from "./client.js";
 
 export interface ToolCallOptions extends Pick<CallOptions, "host" | "source" | "signal"> {
@@ -33,8 +34,8 @@ export async function callTool(
   args: unknown = {},
   { task, file, directory = process.cwd(), timeoutSec, idempotent, ...options }: ToolCallOptions = {},
 ): Promise<ToolResult> {
-  const local = options.host ? {} : { directory, env: withoutVariables(client.env, []) };
-  const request = { server, tool, argumentsJson: JSON.stringify(args), task, file, timeoutSec, idempotent, ...local };
+  const local = options.host ? {} : { directory, env: callerEnvironment(client.env) };
+  const request = { server, tool, argumentsJson: stringifyJson(args), task, file, timeoutSec, idempotent, ...local };
   const timeoutMs = MCP_CALL.attempts * (timeoutSec ? timeoutSec * 1000 : MCP_CALL.timeoutMs) + SPARE_MS;
-  return JSON.parse((await client.call(McpRpc.callTool, request, { ...options, timeoutMs })).resultJson);
+  return parseJson((await client.call(McpRpc.callTool, request, { ...options, timeoutMs })).resultJson);
 }

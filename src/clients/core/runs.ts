@@ -1,4 +1,4 @@
-import { withoutVariables } from "../../api/environment.js";
+import { callerEnvironment } from "../../api/environment.js";
 import type { ErrorCode, ErrorJson } from "../../api/errors.js";
 import type { RunStep, RunSummary, StartRunRequest } from "../../api/gen/rigmesh/v1/runs.js";
 import { mintRunId } from "../../api/ids.js";
@@ -111,7 +111,7 @@ export function runInfo(run: RunSummary): RunInfo {
 /** The caller's folder and environment mean nothing on another host, and never cross a link. */
 function startRequest(client: Client, request: RunRequest, { host }: RunOptions): Partial<StartRunRequest> {
   const { id = mintRunId(), file, text, input, priority, directory = process.cwd() } = request;
-  const local = host ? {} : { directory, env: withoutVariables(client.env, []) };
+  const local = host ? {} : { directory, env: callerEnvironment(client.env) };
   return { id, file, source: text, inputJson: stringifyJson(input), priority, ...local };
 }
 
@@ -203,7 +203,7 @@ export async function resumeRun(
   options: RunOptions = {},
 ): Promise<RunInfo> {
   const { output, input, ...rest } = request;
-  const env = options.host ? {} : withoutVariables(client.env, []);
+  const env = options.host ? {} : callerEnvironment(client.env);
   const json = { outputJson: stringifyJson(output), inputJson: stringifyJson(input) };
   return runInfo(await client.call(RunRpc.resume, { id, env, ...rest, ...json }, options));
 }

@@ -1,4 +1,4 @@
-import { withoutVariables } from "../../api/environment.js";
+import { callerEnvironment } from "../../api/environment.js";
 import { messageOf, RigError } from "../../api/errors.js";
 import { parseData } from "../../api/runs.js";
 import { InboxRpc, OutboxRpc, SeatRpc } from "../../api/services.js";
@@ -28,7 +28,7 @@ export const PERFORM: Record<ActionName, (client: Client, params: Params) => Pro
   release: (client, { host }) => client.call(OutboxRpc.release, {}, { host }),
   recall: (client, { host, id = "" }) => client.call(OutboxRpc.cancel, { id, waitMs: SEND_WAIT_MS }, { host }),
   restart: async (client, { host, seat }) => {
-    const env = host ? {} : withoutVariables(client.env, []);
+    const env = host ? {} : callerEnvironment(client.env);
     const { outcome, detail } = await client.call(SeatRpc.restart, { seat, env }, { host });
     if (outcome !== "failed") return;
     throw new RigError("seat_not_running", `${seat} did not start: ${detail}`, "Its pane may show why.");

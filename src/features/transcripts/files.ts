@@ -1,7 +1,9 @@
-import { appendFile, mkdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { appendFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { systemCode } from "../../api/errors.js";
 import { MIB } from "../../api/limits.js";
+import { olderLog, rotateLog } from "../../base/rotate-log.js";
+import { replaceFileAsync } from "../../base/write-atomically.js";
 import { departed, type Snapshot } from "./snapshot.js";
 
 /** The log is set aside at this size, in place of the one before it. */
@@ -26,13 +28,11 @@ export class TranscriptFiles {
   readonly #folder: string;
   readonly #pane: string;
   readonly #log: string;
-  readonly #olderLog: string;
 
   constructor(home: string, seat: string) {
     this.#folder = join(home, "transcripts", seat);
     this.#pane = join(this.#folder, "pane");
     this.#log = join(this.#folder, "log");
-    this.#olderLog = join(this.#folder, "log.1");
   }
 
   /** The log is written first, so a crash in between can repeat lines but not lose them. */
@@ -41,19 +41,15 @@ export class TranscriptFiles {
     const gone = departed(await this.#saved(), snapshot);
     if (gone.length > 0) {
       await appendFile(this.#log, textOf(gone), PRIVATE);
-      if ((await stat(this.#log)).size >= LOG_BYTES) await rename(this.#log, this.#olderLog);
+      rotateLog(this.#log, LOG_BYTES);
     }
-    await writeFile(
-      `${this.#pane}.new`,
-      textOf([`${snapshot.launchId} ${snapshot.settled}`, ...snapshot.lines]),
-      PRIVATE,
-    );
-    await rename(`${this.#pane}.new`, this.#pane);
+    const text = textOf([`${snapshot.launchId} ${snapshot.settled}`, ...snapshot.lines]);
+    await replaceFileAsync(this.#pane, (scratch) => writeFile(scratch, text, PRIVATE));
   }
 
   /** What is saved, continued by what the pane shows now. It writes nothing, so it works on a full disk. */
   async read(now: Snapshot | undefined): Promise<string[]> {
-    const [older, log, saved] = await Promise.all([linesOf(this.#olderLog), linesOf(this.#log), this.#saved()]);
+    const [older, log, saved] = await Promise.all([linesOf(olderLog(this.#log)), linesOf(this.#log), this.#saved()]);
     return older.concat(log, now ? departed(saved, now) : [], (now ?? saved).lines);
   }
 

@@ -116,8 +116,8 @@ export class HttpClient {
     const user = { username: percentDecode(proxy.username), password: percentDecode(proxy.password) };
     return new ProxyAgent({
       uri: `${proxy.protocol}//${proxy.host}`,
-      ...(proxy.protocol === "socks5:" ? user : token && { token }),
-      proxyTls: connect,
+      // Given `proxyTls`, undici would speak TLS to a SOCKS proxy.
+      ...(proxy.protocol === "socks5:" ? user : { token, proxyTls: connect }),
       requestTls: connect,
       // Many proxies allow a tunnel only to port 443.
       proxyTunnel: false,

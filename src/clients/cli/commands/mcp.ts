@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { type Command, InvalidArgumentError } from "@commander-js/extra-typings";
+import { stringifyJson } from "../../../base/json.js";
 import { programPath } from "../../../base/programs.js";
 import { visible } from "../../../base/visible.js";
 import { callTool, type ToolResult } from "../../core/mcp.js";
@@ -17,7 +18,7 @@ function seconds(text: string): number {
 
 function resultText({ content, structuredContent }: ToolResult): string {
   const parts = content.map(({ type, text }) => text ?? `[${type}: see it with --json]`);
-  return visible(parts.join("\n") || JSON.stringify(structuredContent ?? {}, null, 2));
+  return visible(parts.join("\n") || stringifyJson(structuredContent ?? {}, 2));
 }
 
 export function register(program: Command): void {
@@ -41,7 +42,7 @@ export function register(program: Command): void {
       const given = await jsonFlag("--args", args);
       const call = callTool(rig, server, tool, given, { ...options, timeoutSec: timeout });
       const result = await withProgress("Calling", call);
-      print(json ? JSON.stringify(result) : resultText(result));
+      print(json ? stringifyJson(result) : resultText(result));
     });
 
   const serve = mcp
