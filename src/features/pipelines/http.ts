@@ -52,7 +52,7 @@ async function untilHealthy(call: Start & Attempt, main: Request): Promise<void>
 export const httpAgent: CallAction = {
   takesInput: true,
   async run(call) {
-    const { output, log } = withUmask(call.env, () => prepareFiles(call));
+    const { output, log } = prepareFiles(call);
     const note = (line: string): void => {
       call.log("info", line);
       withUmask(call.env, () => appendFileSync(log, `${call.mask(line)}\n`));

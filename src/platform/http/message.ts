@@ -10,6 +10,8 @@ export interface Request {
   url: URL;
   headers: HeaderMap;
   body?: string | undefined;
+  /** The path may be a secret, as that of a webhook is, so no message names it. */
+  hidePath?: boolean;
 }
 
 export interface ReplyHead {
@@ -31,8 +33,8 @@ export interface Reply extends ReplyHead {
 }
 
 /** Leaves out the parts of the URL that most often hold a secret. */
-export function describeRequest({ method, url }: Request): string {
-  return `${method} ${url.origin}${url.pathname}`;
+export function describeRequest({ method, url, hidePath }: Request): string {
+  return `${method} ${url.origin}${hidePath ? "" : url.pathname}`;
 }
 
 /** The user and password of a URL, as the value of a header. */

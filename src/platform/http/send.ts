@@ -19,7 +19,7 @@ function redirected({ request, status, headers: { location } }: ReplyHead): Requ
   const sameOrigin = url.origin === request.url.origin;
   if (sameOrigin) Object.assign(url, { username: request.url.username, password: request.url.password });
   if (request.method === "GET" || status === 303)
-    return { method: "GET", url, headers: sameOrigin ? request.headers : {} };
+    return { ...request, method: "GET", url, body: undefined, headers: sameOrigin ? request.headers : {} };
   return status >= 307 && sameOrigin ? { ...request, url } : undefined;
 }
 

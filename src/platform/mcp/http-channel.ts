@@ -58,6 +58,7 @@ async function fetchWith(http: HttpClient, events: ChannelEvents, url: URL, init
   const request = {
     method: init.method ?? "GET",
     url,
+    hidePath: true,
     headers: Object.fromEntries(new Headers(init.headers)),
     body: typeof init.body === "string" ? unquoteLongNumbers(init.body) : undefined,
   };

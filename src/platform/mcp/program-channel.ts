@@ -1,66 +1,28 @@
 import { isUtf8 } from "node:buffer";
-import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Readable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Transport } from "@modelcontextprotocol/client";
-import { RigError, systemCode } from "../../api/errors.js";
+import { messageOf, RigError } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
 import { unquoteLongNumbers } from "../../base/json.js";
 import { Lines, MaskablePieces } from "../../base/lines.js";
 import { Masker } from "../../base/masker.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../process/end-processes.js";
-import { withUmask } from "../process/umask.js";
+import { startProcess, supervise } from "../process/supervise.js";
 import { type Channel, type ChannelEvents, GRACE_MS, incoming, messageTooLarge } from "./channel.js";
 import { loadSdk } from "./sdk.js";
 import type { ProgramServer } from "./server.js";
 
 /** How long a helper in the background may hold the pipes of a server that has exited. */
-const LINGER_MS = 200;
+const BACKGROUND_MS = 200;
 const TERM_MS = 1000;
 
-async function endTree(child: ChildProcess, launchId: string): Promise<void> {
-  // `endProcesses` spares what descends from the node, so the shell at the top has to go first.
-  if (child.kill("SIGKILL")) await once(child, "exit");
-  await endProcesses([{ launchId, pid: child.pid }]);
-}
-
-/** Hands on what a stream says without splitting any of `secrets`. The function that it returns hands on the rest. */
-function readLines(stream: Readable, secrets: string[], take: (text: string) => void): () => void {
-  let pieces: MaskablePieces | undefined;
-  const pass = (text = ""): void => {
-    if (text) take(text);
-  };
-  stream.setEncoding("utf8").on("data", (chunk: string) => {
-    pieces ??= new MaskablePieces(new Masker(secrets).forms);
-    pass(pieces.add(chunk));
-  });
-  return () => pass(pieces?.end());
-}
-
-function notStarted({ command }: ProgramServer, error: unknown): RigError {
-  const hint = "Install it, or correct `command` under `mcp_servers`. Its arguments go in `args`.";
-  return new RigError("program_not_found", `${command} could not be started (${systemCode(error)}).`, hint, {
-    final: true,
-  });
-}
-
-function launch(server: ProgramServer, launchId: string): ChildProcessWithoutNullStreams {
-  const { command, args, cwd, env } = server;
-  try {
-    return withUmask(env, () =>
-      spawn(command, args, { cwd, env: { ...env, [LAUNCH_VARIABLE]: launchId }, detached: true }),
-    );
-  } catch (error) {
-    throw notStarted(server, error);
-  }
-}
-
 /** A message is one line. Servers print other lines too, which are noted and passed over. */
-function readMessages(stdout: Readable, current: () => Transport | undefined, { lost }: ChannelEvents): void {
+function messageReader(current: () => Transport | undefined, { lost }: ChannelEvents): (chunk: Buffer) => void {
   const lines = new Lines(LIMITS.outputJsonBytes, (line, cut) => {
     if (cut) return lost(messageTooLarge());
     const bytes = Buffer.from(line, "latin1");
@@ -75,7 +37,31 @@ function readMessages(stdout: Readable, current: () => Transport | undefined, { 
     }
   });
   // One character a byte, as the limit is on bytes.
-  stdout.setEncoding("latin1").on("data", (chunk: string) => lines.write(chunk));
+  return (chunk) => lines.write(chunk.toString("latin1"));
+}
+
+/** Reads a server's output until it exits, and resolves to how it did. Stderr is passed on with no secret split. */
+async function follow(
+  child: ChildProcess,
+  secrets: string[],
+  stdout: (chunk: Buffer) => void,
+  events: ChannelEvents,
+): Promise<string> {
+  const decoder = new StringDecoder();
+  const pieces = new MaskablePieces(new Masker(secrets).forms);
+  const pass = (text: string): unknown => text && events.stderr(text);
+  const { code, signal } = await supervise(child, {
+    streams: [
+      [child.stdout, stdout],
+      [child.stderr, (chunk) => pass(pieces.add(decoder.write(chunk)))],
+    ],
+    // Each call has its own deadline, and the channel's `end` stops the server.
+    signal: new AbortController().signal,
+    backgroundMs: BACKGROUND_MS,
+    end: () => {},
+  });
+  pass(pieces.end());
+  return signal ? `was killed by ${signal}` : `exited with code ${code}`;
 }
 
 /**
@@ -83,45 +69,60 @@ function readMessages(stdout: Readable, current: () => Transport | undefined, { 
  * the server, and does not tell how it ended. A file in `launches` names the launch for as long as any of it runs.
  */
 export function programChannel(
-  server: ProgramServer,
+  { command, args, cwd, env }: ProgramServer,
   secrets: string[],
   launches: string,
   events: ChannelEvents,
 ): Channel {
   const launchId = randomUUID();
-  const child = launch(server, launchId);
-  const flush = readLines(child.stderr, secrets, events.stderr);
-  const gone = new Promise<void>((resolve) => {
-    child.on("close", resolve).on("exit", () => setTimeout(() => setImmediate(resolve), LINGER_MS).unref());
-  }).then(() => {
-    flush();
-    events.lost(child.signalCode ? `was killed by ${child.signalCode}` : `exited with code ${child.exitCode}`);
-  });
-  child.on("error", (error) => events.lost(notStarted(server, error)));
-  // Its exit says more than a broken pipe.
-  child.stdin.on("error", () => {});
   mkdirSync(launches, { recursive: true });
   writeFileSync(join(launches, launchId), "");
   let transport: Transport | undefined;
-  readMessages(child.stdout, () => transport, events);
+  const started = startProcess([command, ...args], { cwd, env: { ...env, [LAUNCH_VARIABLE]: launchId } }).then(
+    (child) => {
+      // Its exit says more than a broken pipe.
+      child.stdin?.on("error", () => {});
+      const exited = follow(
+        child,
+        secrets,
+        messageReader(() => transport, events),
+        events,
+      );
+      return {
+        child,
+        exited: exited.then(events.lost, (error) => events.lost(`could not be read (${messageOf(error)})`)),
+      };
+    },
+    (error: unknown) => {
+      const hint = "Install it, or correct `command` under `mcp_servers`. Its arguments go in `args`.";
+      events.lost(new RigError("program_not_found", messageOf(error), hint, { final: true }));
+      return undefined;
+    },
+  );
   return {
     newTransport: () => {
       const made: Transport = {
         start: async () => {},
-        send: async (message) => void child.stdin.write(`${unquoteLongNumbers(JSON.stringify(message))}\n`),
+        send: async (message) => {
+          const running = await started;
+          if (!running) throw new Error("the server did not start");
+          running.child.stdin?.write(`${unquoteLongNumbers(JSON.stringify(message))}\n`);
+        },
         close: async () => made.onclose?.(),
       };
       transport = made;
       return made;
     },
     end: async (graceful) => {
-      child.stdin.end();
-      if (graceful) await Promise.race([gone, sleep(GRACE_MS)]);
-      if (child.pid !== undefined) {
-        if (child.kill("SIGTERM")) await Promise.race([gone, sleep(TERM_MS)]);
-        await endTree(child, launchId);
+      const running = await started;
+      if (running) {
+        const { child, exited } = running;
+        child.stdin?.end();
+        if (graceful) await Promise.race([exited, sleep(GRACE_MS)]);
+        if (child.kill("SIGTERM")) await Promise.race([exited, sleep(TERM_MS)]);
+        child.kill("SIGKILL");
+        await endProcesses([{ launchId, pid: child.pid }]);
       }
-      for (const stream of child.stdio) stream?.destroy();
       rmSync(join(launches, launchId), { force: true });
     },
   };

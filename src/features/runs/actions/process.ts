@@ -1,8 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { ChildProcess } from "node:child_process";
-import { once } from "node:events";
 import { statSync } from "node:fs";
-import type { Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import type { Environment } from "../../../api/environment.js";
 import { RigError } from "../../../api/errors.js";
@@ -10,7 +7,7 @@ import { LIMITS } from "../../../api/limits.js";
 import { stepFailure } from "../../../api/runs.js";
 import { isObject } from "../../../base/json.js";
 import { MaskablePieces } from "../../../base/lines.js";
-import { isSecretName, Masker } from "../../../base/masker.js";
+import { isSecretName } from "../../../base/masker.js";
 import { mapOf, text } from "../../../platform/files/schema.js";
 import { endProcesses } from "../../../platform/process/end-processes.js";
 import { Launcher } from "../../../platform/process/launcher.js";
@@ -125,23 +122,4 @@ class StderrLog {
     this.call.log("info", lines.trimEnd());
     this.tail = (this.tail + this.call.mask(lines)).slice(-TAIL_CHARACTERS);
   }
-}
-
-export async function endTree(child: ChildProcess, launchId: string): Promise<void> {
-  // `endProcesses` spares what descends from the node, so the shell at the top has to go first.
-  if (child.kill("SIGKILL")) await once(child, "exit");
-  await endProcesses([{ launchId, pid: child.pid }]);
-}
-
-/** Hands on what a stream says without splitting any of `secrets`. The function that it returns hands on the rest. */
-export function readLines(stream: Readable, secrets: string[], take: (text: string) => void): () => void {
-  let pieces: MaskablePieces | undefined;
-  const pass = (text = ""): void => {
-    if (text) take(text);
-  };
-  stream.setEncoding("utf8").on("data", (chunk: string) => {
-    pieces ??= new MaskablePieces(new Masker(secrets).forms);
-    pass(pieces.add(chunk));
-  });
-  return () => pass(pieces?.end());
 }
