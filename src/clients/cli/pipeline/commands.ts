@@ -1,7 +1,7 @@
 // `up`, `down`, `restart`, `attach` and `validate` are shared with rigs. Each function here resolves to whether the
 // command was meant for it, and has then done it.
 
-import { withoutVariables } from "../../../api/environment.js";
+import { callerEnvironment } from "../../../api/environment.js";
 import { RigError } from "../../../api/errors.js";
 import type { FileIdentity, PipelineRequest, PipelineStatus } from "../../../api/gen/rigmesh/v1/pipelines.js";
 import { mintRunId } from "../../../api/ids.js";
@@ -28,7 +28,7 @@ function identify(target: string | undefined, preferPipeline: boolean): Promise<
 }
 
 function requestFor(file: string): Partial<PipelineRequest> {
-  return { file, directory: process.cwd(), env: withoutVariables(process.env, []) };
+  return { file, directory: process.cwd(), env: callerEnvironment(process.env) };
 }
 
 function noPipeline(target: string | undefined, otherwise: string): RigError {
