@@ -1,6 +1,16 @@
 // Generates the contract and bundles each `src/**/<name>.main.ts` into `dist/bin/<name>.cjs`, and the library.
 import { execFile, execFileSync, spawnSync } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { build, writeNotices } from "./bundler.mjs";
@@ -74,6 +84,24 @@ await build({
 });
 
 execFileSync(process.execPath, ["--import", "tsx", "scripts/schemas.ts"], { stdio: "inherit" });
+
+// The empty embedded database takes seconds to make, so it is kept until something that it is made from changes.
+const templateHash = createHash("sha256");
+for (const file of [
+  "scripts/database-template.ts",
+  "src/platform/store/embedded/template.ts",
+  "node_modules/@electric-sql/pglite/package.json",
+]) {
+  templateHash.update(readFileSync(file));
+}
+const template = `node_modules/.cache/rigmesh/database-${templateHash.digest("hex").slice(0, 16)}.gz`;
+if (!existsSync(template)) {
+  const scratch = `${template}.${process.pid}`;
+  mkdirSync("node_modules/.cache/rigmesh", { recursive: true });
+  execFileSync(process.execPath, ["--import", "tsx", "scripts/database-template.ts", scratch], { stdio: "inherit" });
+  renameSync(scratch, template);
+}
+copyFileSync(template, "dist/empty-database.gz");
 
 // Each run adds the functions that it needed to the CLI's code cache. No node answers in this home, and none is started.
 for (const args of [["--help"], ["daemon", "status"]]) {

@@ -27,6 +27,7 @@ export const ACCESS: Record<"local" | "manage" | "peer", Method[]> = {
   local: [
     NodeRpc.status,
     NodeRpc.compareSettings,
+    NodeRpc.checkDatabase,
     NodeRpc.stop,
     NodeRpc.pipe,
     EventRpc.watch,

@@ -5,7 +5,8 @@ import { urlOf } from "../base/addresses.js";
 import { VERSION } from "../base/version.js";
 import { type Route, route } from "../platform/grpc/route.js";
 import { writeBackup } from "../platform/store/backup.js";
-import { LongReads } from "../platform/store/snapshot-copy.js";
+import { checkDatabase } from "../platform/store/check.js";
+import { LongReads } from "../platform/store/embedded/snapshot-copy.js";
 import type { Parts } from "./parts.js";
 import { changedBy, describeDatabase } from "./settings.js";
 
@@ -29,6 +30,10 @@ export function nodeRoutes({ log, home, self, settings, store, declared }: Parts
   return [
     route(NodeRpc.status, status),
     route(NodeRpc.compareSettings, async ({ env }) => ({ changed: await changedBy(env, settings) })),
+    route(NodeRpc.checkDatabase, async () => {
+      await checkDatabase(store, home);
+      return {};
+    }),
     route(BackupRpc.create, async ({ path }) => ({
       path,
       selfHostId: self.id,

@@ -37,7 +37,7 @@ export async function listenLocally(home: string, router: Router, store: Store):
   const working = new Set<AbortController>();
   for (const path of router.routes.keys()) server.register(path, unary(router, path, working), asIs, asIs, "unary");
   const { path, responseSerialize, requestDeserialize } = grpcMethod(NodeRpc.pipe);
-  server.register(path, pipe(router), responseSerialize, requestDeserialize, "bidi");
+  server.register(path, pipe(router, store), responseSerialize, requestDeserialize, "bidi");
   const watch = grpcMethod(EventRpc.watch);
   server.register(watch.path, watchEvents(router), watch.responseSerialize, watch.requestDeserialize, "serverStream");
   addStandardServices(server, store, [...router.routes.keys()]);
@@ -79,13 +79,21 @@ function unary(router: Router, path: string, working: Set<AbortController>) {
   };
 }
 
-function pipe(router: Router) {
+function pipe(router: Router, store: Store) {
   return (stream: ServerDuplexStream<CallFrame, CallFrame>): void => {
     const calls = new Multiplexer(
       (frame) => stream.write(frame),
       (invocation, abort) => router.serve(invocation, abort),
     );
-    stream.on("data", (frame: CallFrame) => calls.receive(frame));
+    stream.on("data", (frame: CallFrame) => {
+      calls.receive(frame);
+      // What the store or the client cannot take yet stays with the client.
+      const room =
+        store.room() ?? (stream.writableNeedDrain && new Promise((resolve) => stream.once("drain", resolve)));
+      if (!room) return;
+      stream.pause();
+      void room.then(() => stream.resume());
+    });
     stream.on("cancelled", () => calls.close(canceled()));
     stream.on("end", () => {
       calls.close(canceled());

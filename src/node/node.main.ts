@@ -8,6 +8,7 @@ import { NODE_SECRETS } from "../api/environment.js";
 import { RigError } from "../api/errors.js";
 import { ensureHome, homeFrom } from "../api/home.js";
 import type { Log } from "../base/log.js";
+import { explain } from "../platform/store/database.js";
 import { lockHome } from "./home-lock.js";
 import { openLog } from "./log.js";
 import { startNode } from "./node.js";
@@ -93,7 +94,7 @@ function report(message: object, then?: () => void): void {
 
 if (require.main === module) {
   main(process.argv.slice(2)).catch((error) => {
-    if (!(error instanceof RigError)) console.error(error);
-    report({ failure: JSON.stringify(RigError.from(error)) }, () => process.exit(1));
+    if (!(explain(error) instanceof RigError)) console.error(error);
+    report({ failure: JSON.stringify(RigError.from(explain(error))) }, () => process.exit(1));
   });
 }

@@ -115,7 +115,8 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(() => queue.stop());
   const workers = new Workers(store, queue, log);
   onStop(() => workers.stop());
-  const state = new State(store);
+  const state = new State(store, timer);
+  onStop(() => state.stop());
   state.reserve(stepKeys);
   const mcp = new McpClient(home, state, store.clock, log);
   onStop(() => mcp.stop());
@@ -124,12 +125,16 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(() => engine.stop());
   engine.actions.set("mcp_call", mcpCall(mcp, engine, seats.registry));
   const events = new EventLog(store);
-  const maintenance = new Maintenance(
-    store,
-    [runRetention, itemRetention, workerLogRetention, messageRetention, chatRetention, stateRetention],
-    settings.retentionDays,
-    log,
-  );
+  const retention = {
+    retentions: [runRetention, itemRetention, workerLogRetention, messageRetention, chatRetention, stateRetention],
+    retentionDays: settings.retentionDays,
+    archiveDays: settings.archiveDays,
+    deduplicating: {
+      tables: ["items", "messages"],
+      peersSeenAt: () => Math.min(...mesh.registry.all().map(({ id }) => mesh.link(id).lastSeenAt ?? 0)),
+    },
+  };
+  const maintenance = new Maintenance(store, retention, timer, log);
   onStop(() => maintenance.stop());
   return {
     home,

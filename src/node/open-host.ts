@@ -4,13 +4,18 @@ import { offsetClock, systemClock } from "../base/clock.js";
 import type { Log } from "../base/log.js";
 import { type Identity, mintIdentity, readIdentity } from "../features/hosts/identity.js";
 import { embeddedBackend, embeddedFolder } from "../platform/store/embedded/backend.js";
-import { type Backend, serverBackend } from "../platform/store/session.js";
-import { removeSnapshotCopy } from "../platform/store/snapshot-copy.js";
+import { switchToNext, tidyFolders } from "../platform/store/embedded/folders.js";
+import { convertOlderMajor } from "../platform/store/embedded/replace.js";
+import { serverBackend } from "../platform/store/session.js";
 import { Store } from "../platform/store/store.js";
 import { describeDatabase, type Settings } from "./settings.js";
 
-export function backendFor(home: string, settings: Settings, log: Log): Backend {
-  return settings.databaseUrl ? serverBackend(settings.databaseUrl) : embeddedBackend(home, log);
+export async function openStore(home: string, { databaseUrl }: Settings, log: Log): Promise<Store> {
+  tidyFolders(home);
+  if (!databaseUrl) await convertOlderMajor(home, log);
+  const clockFile = process.env.RIGMESH_CLOCK_FILE;
+  const backend = databaseUrl ? serverBackend(databaseUrl) : embeddedBackend(home, log);
+  return Store.open(backend, log, clockFile ? offsetClock(clockFile) : systemClock);
 }
 
 function anotherHost(home: string, settings: Settings, found: string | undefined): RigError {
@@ -23,16 +28,11 @@ function anotherHost(home: string, settings: Settings, found: string | undefined
 
 /** Opens the database and the identity in it. A home that has run before never comes up as another host. */
 export async function openHost(home: string, settings: Settings, log: Log): Promise<{ store: Store; self: Identity }> {
+  switchToNext(home);
   if (settings.selfHostId && !settings.databaseUrl && !existsSync(embeddedFolder(home))) {
     throw anotherHost(home, settings, undefined);
   }
-  await removeSnapshotCopy(home);
-  const clockFile = process.env.RIGMESH_CLOCK_FILE;
-  const store = await Store.open(
-    backendFor(home, settings, log),
-    log,
-    clockFile ? offsetClock(clockFile) : systemClock,
-  );
+  const store = await openStore(home, settings, log);
   try {
     const found = await readIdentity(store);
     if (settings.selfHostId && found?.id !== settings.selfHostId) throw anotherHost(home, settings, found?.id);

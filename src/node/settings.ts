@@ -32,6 +32,8 @@ export interface Settings {
   sendsPerMinute: number;
   chainLength: number;
   retentionDays: number;
+  /** How long the archive keeps a row. Without it, for ever. */
+  archiveDays?: number | undefined;
   peers?: DeclaredPeer[] | undefined;
   /** The addresses of declared peers that `rig host rm` has removed. */
   removedPeers?: string[] | undefined;
@@ -129,6 +131,7 @@ const VARIABLES = [
   variable("OPENRIG_LOOP_SENDS_PER_MINUTE", "sendsPerMinute", wholeNumber(1, 1e9)),
   variable("OPENRIG_LOOP_CHAIN_LENGTH", "chainLength", wholeNumber(1, 1e9)),
   variable("OPENRIG_RETENTION_DAYS", "retentionDays", wholeNumber(0, 36500)),
+  variable("OPENRIG_ARCHIVE_DAYS", "archiveDays", wholeNumber(0, 36500)),
   variable("OPENRIG_PEERS", "peers", (text, _name, env) =>
     entries(text).map((entry, index) => peerFrom(entry, index, env)),
   ),

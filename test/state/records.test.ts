@@ -6,6 +6,7 @@ import { appendAt, readHeads, readRecords } from "../../src/features/state/recor
 import { State } from "../../src/features/state/state.js";
 import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
 import { Store } from "../../src/platform/store/store.js";
+import { Timer } from "../../src/platform/timer/timer.js";
 import { Host } from "../support/host.js";
 
 let host;
@@ -16,9 +17,10 @@ beforeAll(async () => {
   const log = pino({ level: "silent" });
   host = await Host.create({ database: "embedded" });
   store = await Store.open(embeddedBackend(host.home, log), log);
-  state = new State(store);
+  state = new State(store, new Timer(store, log));
 });
 afterAll(async () => {
+  await state.stop();
   await store.close();
   await host.destroy();
 });

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { MIB } from "../../src/api/limits.js";
 import { createItem, listItems } from "../../src/clients/core/queue.js";
 import { outbox } from "../../src/features/hosts/tables.js";
-import { Maintenance } from "../../src/platform/store/maintenance.js";
+import { Housekeeping } from "../../src/platform/store/embedded/housekeeping.js";
 import { newHost } from "../faults/support.js";
 import { bytesIn, log, openStore } from "./support.js";
 
@@ -71,8 +71,8 @@ test.each([
 /** Writes rows and deletes them again, as an outbox does, and resolves to the most that the two folders held. */
 async function churn({ rounds, rows, rowBytes }) {
   const { store, folder } = await openStore("embedded");
-  const maintenance = new Maintenance(store, [], 30, log);
-  onTestFinished(() => maintenance.stop());
+  const housekeeping = new Housekeeping(store, log);
+  onTestFinished(() => housekeeping.stop());
   const [data, wal] = [join(folder, "base"), join(folder, "pg_wal")];
   const emptyBytes = bytesIn(data);
   const most = { dataMib: 0, walMib: 0 };

@@ -1,7 +1,10 @@
+import { randomBytes, randomUUID } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { dirname } from "node:path";
-import { expect, test } from "vitest";
-import { LongReads } from "../../src/platform/store/snapshot-copy.js";
+import { gt } from "drizzle-orm";
+import { expect, onTestFinished, test } from "vitest";
+import { Housekeeping } from "../../src/platform/store/embedded/housekeeping.js";
+import { LongReads } from "../../src/platform/store/embedded/snapshot-copy.js";
 import { events } from "../../src/platform/store/tables.js";
 import { log, openStore } from "./support.js";
 
@@ -10,12 +13,11 @@ test("writes go on during a long read of the embedded database, which sees none 
   const home = dirname(folder);
   const write = (subject) => store.write((tx) => tx.emit("test.wrote", subject));
   await write("before");
-  const before = readdirSync(home);
-  const reads = new LongReads(store, home, log, 0);
+  const reads = new LongReads(store, home, log);
 
   const failed = expect(reads.run(() => Promise.reject(new Error("no room")))).rejects.toThrow("no room");
-  const seen = await reads.run((twin) =>
-    twin.snapshot(async (sql) => {
+  const seen = await reads.run((copy) =>
+    copy.snapshot(async (sql) => {
       await write("meanwhile");
       return sql`select subject from rigmesh.events`;
     }),
@@ -23,5 +25,32 @@ test("writes go on during a long read of the embedded database, which sees none 
   await failed;
   expect([...seen]).toEqual([{ subject: "before" }]);
   expect(await store.db.$count(events)).toBe(2);
-  expect(readdirSync(home)).toEqual(before);
+  expect(readdirSync(home).filter((name) => !name.endsWith(".sock"))).toEqual(["database"]);
+});
+
+test("a copy that is made while rows pour in is the database at one commit", async () => {
+  const { store, folder } = await openStore("embedded");
+  const housekeeping = new Housekeeping(store, log);
+  onTestFinished(() => housekeeping.stop());
+  let commits = 0;
+  let copying = true;
+  const write = async () => {
+    await store.write((tx) => {
+      for (let row = 0; row < 100; row++)
+        tx.emit("test.wrote", randomUUID(), { text: randomBytes(900).toString("hex") });
+    });
+    commits++;
+  };
+  // More than the database's cache holds, so that its files change during the copy.
+  while (commits < 100) await write();
+  const writing = (async () => {
+    while (copying) await write();
+  })();
+  const [rows, indexed] = await new LongReads(store, dirname(folder), log).run((copy) => {
+    copying = false;
+    return Promise.all([copy.db.$count(events, gt(events.seq, 0)), copy.db.$count(events, gt(events.subject, ""))]);
+  });
+  await writing;
+  expect(rows).toBeGreaterThan(10_000);
+  expect([rows % 100, indexed]).toEqual([0, rows]);
 });

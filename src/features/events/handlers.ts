@@ -1,5 +1,6 @@
 import { isoTime } from "../../api/rpc.js";
 import { EventRpc } from "../../api/services.js";
+import { stringifyJson } from "../../base/json.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import type { EventLog } from "../../platform/store/events.js";
 
@@ -17,7 +18,7 @@ export function eventRoutes({ events }: { events: EventLog }): Route[] {
           at: isoTime(at),
           kind,
           subject,
-          dataJson: JSON.stringify(data),
+          dataJson: stringifyJson(data),
         })),
       };
     }),

@@ -1,10 +1,9 @@
 import { type SQL, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import type { ReadStateRequest } from "../../api/gen/rigmesh/v1/state.js";
-import { LIMITS } from "../../api/limits.js";
 import { parseArchived } from "../../platform/store/archive.js";
 import type { Database } from "../../platform/store/database.js";
-import { MOST_ROWS_A_PAGE } from "../../platform/store/paging.js";
+import { MOST_ROWS_A_PAGE, takePage } from "../../platform/store/paging.js";
 import { archive } from "../../platform/store/tables.js";
 import { keyPrefix, listed, recordId, taskPrefix, under, VERSION_DIGITS } from "./ids.js";
 import { recordsById } from "./records.js";
@@ -16,31 +15,31 @@ export interface RecordPage {
 }
 
 /** Live and archived records are found by the same ids. */
-interface Shelf {
+interface RecordSource {
   /** A subquery with the columns `id` and `content`. */
   rows: SQL;
   load(db: Database, ids: string[]): Promise<RecordRow[]>;
 }
 
-const LIVE: Shelf = { rows: sql`(select id, payload as content from ${stateRecords})`, load: recordsById };
+const LIVE: RecordSource = { rows: sql`(select id, payload as content from ${stateRecords})`, load: recordsById };
 
-const ARCHIVED: Shelf = {
+const ARCHIVED: RecordSource = {
   rows: sql`(select key as id, "row" as content from ${archive} where source = 'state_records')`,
   load: async (db, ids) => {
     const found = await db
       .select({ content: sql<string>`content` })
-      .from(sql`${ARCHIVED.rows} shelf`)
+      .from(sql`${ARCHIVED.rows} records`)
       .where(sql`id = any(array(select ${listed(ids)}))`);
     return found.map(({ content }) => parseArchived(stateRecords, content));
   },
 };
 
-function wantedIds({ rows }: Shelf, { taskId, key, version, history, cursor = "" }: ReadStateRequest): SQL {
+function wantedIds({ rows }: RecordSource, { taskId, key, version, history, cursor = "" }: ReadStateRequest): SQL {
   if (key !== undefined && version !== undefined) {
-    return sql`select id from ${rows} shelf where id = ${recordId({ taskId, key, version })}`;
+    return sql`select id from ${rows} records where id = ${recordId({ taskId, key, version })}`;
   }
   const prefix = key === undefined ? taskPrefix(taskId) : keyPrefix({ taskId, key });
-  const range = sql`from ${rows} shelf where ${under(sql`id`, prefix)} and id > ${cursor}`;
+  const range = sql`from ${rows} records where ${under(sql`id`, prefix)} and id > ${cursor}`;
   if (history) return sql`select id ${range} order by id limit ${MOST_ROWS_A_PAGE}`;
   if (key !== undefined) return sql`select id ${range} order by id desc limit 1`;
   const eachKey = sql.raw(`left(id, -${VERSION_DIGITS})`);
@@ -48,28 +47,26 @@ function wantedIds({ rows }: Shelf, { taskId, key, version, history, cursor = ""
 }
 
 /** Sizes come first, so that large payloads beyond the page are never read. */
-function measure(db: Database, shelf: Shelf, request: ReadStateRequest): Promise<Array<{ id: string; size: number }>> {
+function measure(
+  db: Database,
+  source: RecordSource,
+  request: ReadStateRequest,
+): Promise<Array<{ id: string; size: number }>> {
   return db
     .select({
       id: sql<string>`wanted.id`,
-      size: sql<number>`(select max(octet_length(content)) from ${shelf.rows} sized where sized.id = wanted.id)`,
+      size: sql<number>`(select max(octet_length(content)) from ${source.rows} sized where sized.id = wanted.id)`,
     })
-    .from(sql`(${wantedIds(shelf, request)}) wanted`)
+    .from(sql`(${wantedIds(source, request)}) wanted`)
     .orderBy(sql`wanted.id`);
 }
 
 export async function browse(db: Database, request: ReadStateRequest): Promise<RecordPage> {
-  const [shelf, other] = request.archived ? [ARCHIVED, LIVE] : [LIVE, ARCHIVED];
-  const candidates = await measure(db, shelf, request);
-  const ids: string[] = [];
-  let bytes = 0;
-  for (const { id, size } of candidates) {
-    if (bytes >= LIMITS.pageBytes) break;
-    ids.push(id);
-    bytes += size;
-  }
+  const [source, other] = request.archived ? [ARCHIVED, LIVE] : [LIVE, ARCHIVED];
+  const candidates = await measure(db, source, request);
+  const ids = takePage(candidates, ({ size }) => size).map(({ id }) => id);
   const order = new Map(ids.map((id, index) => [id, index]));
-  const rows = (await shelf.load(db, ids)).sort((a, b) => (order.get(a.id) ?? 0) - (order.get(b.id) ?? 0));
+  const rows = (await source.load(db, ids)).sort((a, b) => (order.get(a.id) ?? 0) - (order.get(b.id) ?? 0));
   const last = rows.at(-1);
   if (!last && request.cursor === undefined) throw notFound(request, (await measure(db, other, request)).length > 0);
   if (!last || (ids.length === candidates.length && ids.length < MOST_ROWS_A_PAGE)) return { rows, next: undefined };

@@ -1,3 +1,4 @@
+import { checkNesting } from "../../api/data.js";
 import { messageOf, RigError } from "../../api/errors.js";
 import type { PutStateRequest, ReadStateRequest } from "../../api/gen/rigmesh/v1/state.js";
 import { checkSize, LIMITS } from "../../api/limits.js";
@@ -24,6 +25,7 @@ export function checkPut({ writeId, taskId, key, payloadJson, dependencies }: Pu
   }
   for (const name of [key, ...dependencies]) checkName("key", name);
   checkSize("payload", payloadJson, LIMITS.payloadBytes);
+  checkNesting("payload", payloadJson);
   try {
     JSON.parse(payloadJson);
   } catch (error) {

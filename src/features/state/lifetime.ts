@@ -1,4 +1,4 @@
-import { lt, lte, type SQL, sql } from "drizzle-orm";
+import { lt, lte, min, type SQL, sql } from "drizzle-orm";
 import { archiveRows, type Retention } from "../../platform/store/archive.js";
 import type { Database } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -50,12 +50,20 @@ export async function archiveTasks(tx: Transaction, tasks: Array<{ prefix: strin
   }
 }
 
-export const stateRetention: Retention = async (tx, cutoff) => {
-  let moved = 0;
-  for (const due of [lte(stateTasks.expiresAt, tx.now), lt(stateTasks.finishedAt, cutoff)]) {
-    const tasks = await tasksWhere(tx.db, due).limit(TASKS_A_SWEEP);
-    await archiveTasks(tx, tasks);
-    moved += tasks.length;
-  }
-  return moved;
-};
+async function archiveSome(tx: Transaction, due: SQL): Promise<number> {
+  const tasks = await tasksWhere(tx.db, due).limit(TASKS_A_SWEEP);
+  await archiveTasks(tx, tasks);
+  return tasks.length;
+}
+
+export const stateRetention: Retention = (tx, cutoff) => archiveSome(tx, lt(stateTasks.finishedAt, cutoff));
+
+/** Archives some of the tasks that have expired, and resolves to when the next one does, which may be past. */
+export async function archiveExpired(tx: Transaction): Promise<number | null | undefined> {
+  await archiveSome(tx, lte(stateTasks.expiresAt, tx.now));
+  const [next] = await tx.db
+    .select({ at: min(stateTasks.expiresAt) })
+    .from(stateTasks)
+    .where(sql`expires_at is not null`);
+  return next?.at;
+}

@@ -6,10 +6,11 @@ import { indexBy } from "../../base/collections.js";
 import type { Database } from "../../platform/store/database.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { Schedule, Timer } from "../../platform/timer/timer.js";
 import { browse, type RecordPage } from "./browse.js";
 import { checkPut, checkRead, conflict } from "./checks.js";
 import { keyPrefix, listed } from "./ids.js";
-import { archiveTasks, expiredAmong, expireTaskAt } from "./lifetime.js";
+import { archiveExpired, archiveTasks, expiredAmong, expireTaskAt } from "./lifetime.js";
 import { appendAt, readHeads } from "./records.js";
 import { type RecordRow, stateRecords } from "./tables.js";
 
@@ -22,9 +23,19 @@ export type Reservations = (db: Database, taskIds: string[]) => Promise<Map<stri
 export class State {
   #reservations: Reservations | undefined;
   readonly #put: (put: Put) => Promise<Written>;
+  readonly #expiry: Schedule;
 
-  constructor(private readonly store: Store) {
+  constructor(
+    private readonly store: Store,
+    timer: Timer,
+  ) {
     this.#put = store.operation((tx, puts: Put[]) => this.#putAll(tx, puts));
+    this.#expiry = timer.schedule("state expiry", () => store.write(archiveExpired));
+    this.#expiry.scan();
+  }
+
+  stop(): Promise<void> {
+    return this.#expiry.stop();
   }
 
   /** Keeps clients from taking a version that a run counts on, and from expiring a run's outputs. */
@@ -39,16 +50,16 @@ export class State {
 
   async read(request: ReadStateRequest): Promise<RecordPage> {
     checkRead(request);
-    // The sweep is hourly, but a task is gone from the moment it expires.
-    if ((await expiredAmong(this.store.db, [request.taskId], Date.now())).length > 0) {
-      await this.store.write((tx) => archiveExpired(tx, [request.taskId]));
+    // The timer may be behind, but a task is gone from the moment it expires.
+    if ((await expiredAmong(this.store.db, [request.taskId], this.store.clock.now())).length > 0) {
+      await this.store.write((tx) => archiveIfExpired(tx, [request.taskId]));
     }
     return browse(this.store.db, request);
   }
 
   async #putAll(tx: Transaction, puts: Put[]): Promise<Array<Written | RigError>> {
     const taskIds = [...new Set(puts.map(({ taskId }) => taskId))];
-    await archiveExpired(tx, taskIds);
+    await archiveIfExpired(tx, taskIds);
     const [heads, written, reserved] = await Promise.all([
       readHeads(tx.db, puts),
       earlierWrites(tx.db, puts),
@@ -69,14 +80,17 @@ export class State {
       tx.emit("state.put", put.taskId, { key: put.key, version: row.version, author: put.author });
       return receipt(row);
     });
-    for (const [taskId, time] of expiries) await expireTaskAt(tx, taskId, time);
+    for (const [taskId, time] of expiries) {
+      await expireTaskAt(tx, taskId, time);
+      tx.afterCommit(() => this.#expiry.dueAt(time));
+    }
     return outcomes;
   }
 }
 
 type Stamp = Pick<RecordRow, "writeId" | "version" | "at" | "author">;
 
-async function archiveExpired(tx: Transaction, taskIds: string[]): Promise<void> {
+async function archiveIfExpired(tx: Transaction, taskIds: string[]): Promise<void> {
   await archiveTasks(tx, await expiredAmong(tx.db, taskIds, tx.now));
 }
 

@@ -1,17 +1,29 @@
-import { and, asc, eq, getTableColumns, getTableName, type InferSelectModel, type SQL, sql } from "drizzle-orm";
+import {
+  and,
+  asc,
+  eq,
+  getTableColumns,
+  getTableName,
+  gt,
+  type InferSelectModel,
+  min,
+  type SQL,
+  sql,
+} from "drizzle-orm";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import { anyOf, type Database, prepared } from "./database.js";
+import { storedSize, withinBytes } from "./paging.js";
 import { primaryOf } from "./staging.js";
 import { archive } from "./tables.js";
 import type { Transaction } from "./transaction.js";
 
 /** Few enough that a write behind them does not wait long. */
-const ROWS_A_MOVE = 500;
+export const ROWS_A_MOVE = 500;
 
 /** Moves some rows that are past their retention to the archive. It resolves to how many, and is called until none. */
 export type Retention = (tx: Transaction, cutoff: number) => Promise<number>;
 
-/** Archives the first rows that match `where`, in the order of `by`, which an index must serve. */
+/** Archives a page of the rows that match `where`, in the order of `by`, which an index must serve. */
 export async function archiveRows(
   tx: Transaction,
   table: PgTable,
@@ -19,13 +31,38 @@ export async function archiveRows(
   by: PgColumn,
 ): Promise<number> {
   const key = sql.raw(primaryOf(table));
+  const due = sql`
+    select ${key} as id, ${by} as position, ${storedSize(table)} as size from ${table}
+    where ${where} order by ${by} limit ${ROWS_A_MOVE}`;
   const { count } = await tx.db.execute(sql`
     with moved as (
-      delete from ${table} where ${key} = any(array(select ${key} from ${table} where ${where} order by ${by} limit ${ROWS_A_MOVE}))
+      delete from ${table} where ${key} = any(array(${withinBytes(sql`id`, due, sql`position`)}))
       returning *
     )
     insert into ${archive} select ${getTableName(table)}, ${key}::text, ${tx.now}, row_to_json(moved)::text from moved`);
   return count;
+}
+
+/** The names of the tables that have rows in the archive, at one look in an index for each. */
+export async function* archivedSources(db: Database): AsyncGenerator<string> {
+  for (let after = ""; ; ) {
+    const [next] = await db
+      .select({ source: min(archive.source) })
+      .from(archive)
+      .where(gt(archive.source, after));
+    if (!next?.source) return;
+    after = next.source;
+    yield after;
+  }
+}
+
+/** Deletes a page of the rows of `source` that were archived before `cutoff`, and resolves to how many. */
+export async function pruneArchive(tx: Transaction, source: string, cutoff: number): Promise<number> {
+  const due = sql`
+    select ctid as address, archived_at, ${storedSize(archive)} as size from ${archive}
+    where source = ${source} and archived_at < ${cutoff} order by archived_at limit ${ROWS_A_MOVE}`;
+  const page = withinBytes(sql`address`, due, sql`archived_at`);
+  return (await tx.db.execute(sql`delete from ${archive} where ctid = any(array(${page}))`)).count;
 }
 
 const byKeys = prepared((db) =>

@@ -1,36 +1,40 @@
-import { createReadStream, createWriteStream, renameSync, rmSync, statSync } from "node:fs";
+import { createWriteStream, renameSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { pipeline as connect } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { createGunzip, createGzip } from "node:zlib";
-import { messageOf, RigError, systemCode } from "../../api/errors.js";
+import { createGzip } from "node:zlib";
+import { RigError, systemCode } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
 import { syncPath } from "../../base/sync-path.js";
-import type { Sql } from "./database.js";
-import { appliedMigrations, checkMigrations, FIRST_MIGRATION, migrate } from "./migrate.js";
-import { insertJson } from "./staging.js";
+import { outage, type Sql } from "./database.js";
+import { type BackupHeader, FORMAT, readHeader } from "./load-backup.js";
+import { appliedMigrations, tableNames } from "./migrate.js";
 import type { Store } from "./store.js";
 
-// A backup is gzipped JSON Lines: the header, then for each table its name as a string and its rows as objects, and
-// last the number of rows.
+const ROWS_A_FETCH = 256;
+const LARGE_ROW_BYTES = LIMITS.pageBytes / ROWS_A_FETCH;
 
-const FORMAT = "rigmesh-backup";
-const ROWS_A_FETCH = 100;
-
-export interface BackupHeader {
-  format: string;
-  /** How many `migrations` there are, which is all that the first release reads or writes. */
-  version: number;
-  /** Those that the tables had been through. */
-  migrations: string[];
-  selfHostId: string;
-  createdAt: string;
-}
-
-async function tableNames(sql: Sql): Promise<string[]> {
-  const rows =
-    await sql`select tablename from pg_tables where schemaname = 'rigmesh' and tablename <> 'migrations' order by 1`;
-  return rows.map((row) => row.tablename);
+/** A table's rows as JSON. A fetch gives only the address of a large row, and each of those is then read by itself. */
+async function* rowsOf(sql: Sql, table: string): AsyncGenerator<string[]> {
+  const name = `rigmesh."${table}"`;
+  // The length of a stored value is known without reading it.
+  const lengths = await sql`
+    select format('coalesce(octet_length(%I), 0)', attname) as length from pg_attribute
+    where attrelid = ${name}::regclass and atttypid in ('text'::regtype, 'bytea'::regtype)`;
+  const size = ["0", ...lengths.map(({ length }) => length)].join(" + ");
+  await sql.unsafe(`
+    declare backup no scroll cursor for
+    select ctid::text, case when ${size} < ${LARGE_ROW_BYTES} then row_to_json(t)::text end as line from ${name} t`);
+  for (let more = true; more; ) {
+    const fetched = await sql.unsafe(`fetch ${ROWS_A_FETCH} from backup`);
+    more = fetched.length === ROWS_A_FETCH;
+    const small = fetched.flatMap(({ line }) => line ?? []);
+    if (small.length > 0) yield small;
+    for (const { ctid } of fetched.filter(({ line }) => line === null)) {
+      const large = await sql.unsafe(`select row_to_json(t)::text as line from ${name} t where ctid = '${ctid}'`);
+      yield large.map(({ line }) => line);
+    }
+  }
+  await sql`close backup`;
 }
 
 /** Writes one consistent picture of every table. The file appears whole or not at all, and holds the host's key. */
@@ -59,16 +63,14 @@ export async function writeBackup(
       version: migrations.length,
       migrations,
       selfHostId,
-      createdAt: new Date().toISOString(),
+      createdAt: new Date(store.clock.now()).toISOString(),
     };
     yield `${JSON.stringify(header)}\n`;
     for (const table of await tableNames(sql)) {
       yield `${JSON.stringify(table)}\n`;
-      for await (const fetched of sql
-        .unsafe(`select row_to_json(t)::text as line from rigmesh."${table}" t`)
-        .cursor(ROWS_A_FETCH)) {
-        rows += fetched.length;
-        yield fetched.map(({ line }) => `${line}\n`).join("");
+      for await (const batch of rowsOf(sql, table)) {
+        rows += batch.length;
+        yield `${batch.join("\n")}\n`;
       }
     }
     yield `${rows}\n`;
@@ -85,7 +87,7 @@ export async function writeBackup(
     syncPath(dirname(path));
   } catch (error) {
     if (systemCode(error) !== "ENOTDIR") rmSync(scratch, { force: true });
-    if (!(error instanceof Error && "syscall" in error)) throw error;
+    if (!(error instanceof Error && "syscall" in error) || outage(error)?.code === "database_unavailable") throw error;
     throw new RigError(
       "folder_not_writable",
       `${path} cannot be written (${systemCode(error)}).`,
@@ -93,98 +95,4 @@ export async function writeBackup(
     );
   }
   return { rows, bytes: statSync(path).size };
-}
-
-function damaged(path: string, why: string): RigError {
-  return new RigError(
-    "invalid_file",
-    `${path} is not a whole rigmesh backup (${why}).`,
-    "Use a file that `rig backup` wrote, as it was written.",
-  );
-}
-
-/**
- * gzip's own checksum and length catch a file that was cut short or changed. This is not readline, which reads far
- * ahead and, in newer Nodes, also ends a line at a U+2028 in someone's text.
- */
-async function* readLines(path: string): AsyncGenerator<string> {
-  const input = connect(createReadStream(path), createGunzip(), () => {});
-  try {
-    let unfinished = "";
-    for await (const text of input.setEncoding("utf8")) {
-      const lines = text.split("\n");
-      lines[0] = unfinished + lines[0];
-      unfinished = lines.pop();
-      yield* lines;
-    }
-  } catch (error) {
-    if (systemCode(error) === "ENOENT")
-      throw new RigError("file_not_found", `There is no file ${path}.`, "Check the path.");
-    throw damaged(path, messageOf(error));
-  } finally {
-    input.destroy();
-  }
-}
-
-function parseLine(path: string, line: string): ReturnType<JSON["parse"]> {
-  try {
-    return JSON.parse(line);
-  } catch {
-    throw damaged(path, "a line of it is not JSON");
-  }
-}
-
-/** Reads the whole file, so that damage anywhere in it is found before anything is replaced. */
-export async function verifyBackup(path: string): Promise<BackupHeader> {
-  const header = await readHeader(path);
-  let last: unknown;
-  let objects = 0;
-  for await (const line of readLines(path)) {
-    last = parseLine(path, line);
-    if (typeof last === "object") objects++;
-  }
-  if (last !== objects - 1) throw damaged(path, "rows are missing from it");
-  return header;
-}
-
-async function readHeader(path: string): Promise<BackupHeader> {
-  for await (const line of readLines(path)) {
-    if (!line.startsWith(`{"format":"${FORMAT}"`)) break;
-    const header: BackupHeader = { migrations: [FIRST_MIGRATION], ...parseLine(path, line) };
-    checkMigrations("The backup", header.migrations);
-    return header;
-  }
-  throw damaged(path, "it has no header");
-}
-
-/** Replaces our schema with the backup's, and brings it up to date. The caller supplies the transaction. */
-export async function loadBackup(sql: Sql, path: string): Promise<number> {
-  const { migrations } = await readHeader(path);
-  await sql`drop schema if exists rigmesh cascade`;
-  await migrate(sql, migrations);
-  const known = await tableNames(sql);
-  let table: string | undefined;
-  let batch: string[] = [];
-  let batchBytes = 0;
-  let rows = 0;
-  const flush = async (): Promise<void> => {
-    if (batch.length > 0) await sql.unsafe(insertJson(`rigmesh."${table}"`), [`[${batch.join(",")}]`]);
-    rows += batch.length;
-    batch = [];
-    batchBytes = 0;
-  };
-  for await (const line of readLines(path)) {
-    if (line.startsWith('"')) {
-      await flush();
-      table = known.find((name) => JSON.stringify(name) === line);
-      if (!table) throw damaged(path, `it names the table ${line.slice(0, 64)}`);
-    } else if (table && line.startsWith("{")) {
-      batch.push(line);
-      batchBytes += line.length;
-      if (batchBytes >= LIMITS.pageBytes) await flush();
-    }
-  }
-  await flush();
-  await migrate(sql);
-  return rows;
 }

@@ -2,6 +2,7 @@ import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
 import type postgres from "postgres";
 import { messageOf, RigError, systemCode } from "../../api/errors.js";
+import { describeFailure, TLS_FAILURE } from "./failures.js";
 
 export type Database = PostgresJsDatabase;
 export type Pool = postgres.Sql;
@@ -36,34 +37,26 @@ export function prepared<T>(build: (db: Database) => { prepare(name: string): T 
 
 /**
  * Failures that say nothing against the write: a peer's record that meets one must be sent again, never refused. They
- * are the SQLSTATE classes for connections, rollbacks, resources, intervention, the system and corruption; a read-only
- * server, a lock timeout and a lost privilege; and the network's own.
+ * are the SQLSTATE classes for connections, logins, a missing database, rollbacks, resources, intervention, the system
+ * and corruption; a read-only server, a lock timeout and a lost privilege; and the network's own.
  */
 const OUTAGE =
-  /^((08|40|53|57|58|XX)...|25006|55P03|42501|CONNECT.*|ECONN.*|EPIPE|ETIMEDOUT|E.*UNREACH|ENOTFOUND|EAI_AGAIN)$/;
-/** PostgreSQL has a code only for the first of these. */
-const NO_ROOM = /no space left on device|quota exceeded|file too large/i;
+  /^((08|28|3D|40|53|57|58|XX)...|25006|55P03|42501|QUERY_TIMEOUT|CONNECT.*|ECONN.*|EPIPE|ETIMEDOUT|E.*UNREACH|ENOSPC|ENOTFOUND|EAI_AGAIN)$/;
 
 /** The failure to report if the database as a whole is at fault, rather than one query. */
 export function outage(thrown: unknown): RigError | undefined {
   if (thrown instanceof RigError) {
     return thrown.code === "database_unavailable" || thrown.code === "disk_full" ? thrown : undefined;
   }
+  const fromQuery = thrown instanceof Error && "params" in thrown;
   // Drizzle wraps the driver's error.
-  const cause = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
+  const cause = thrown instanceof Error && !systemCode(thrown) && thrown.cause instanceof Error ? thrown.cause : thrown;
   const code = systemCode(cause) ?? "";
-  if (code === "53100" || code === "ENOSPC" || (OUTAGE.test(code) && NO_ROOM.test(messageOf(cause)))) {
-    return new RigError("disk_full", "The database's disk is full.", "Free some space, then try again.");
-  }
-  return OUTAGE.test(code) ? unavailable(cause) : undefined;
+  return OUTAGE.test(code) || (fromQuery && TLS_FAILURE.test(code)) ? unavailable(cause) : undefined;
 }
 
 export function unavailable(cause: unknown): RigError {
-  return new RigError(
-    "database_unavailable",
-    `The node cannot reach its database (${messageOf(cause) || systemCode(cause)}).`,
-    "Check that it is running and that its disk has room, then try again. `rig doctor` shows which one is in use.",
-  );
+  return describeFailure(systemCode(cause) ?? "", messageOf(cause));
 }
 
 /** What to log and report for any error: drizzle's own message quotes the parameters, which hold users' text. */

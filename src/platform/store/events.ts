@@ -1,6 +1,7 @@
 import { and, asc, desc, gt, lte, max, min, or, type SQL, sql } from "drizzle-orm";
 import { Waiters } from "../../base/waiters.js";
 import { prepared } from "./database.js";
+import { firstPage } from "./paging.js";
 import type { Store } from "./store.js";
 import { BUSY_FAMILIES, events, IS_RARE } from "./tables.js";
 import type { EventLabel } from "./transaction.js";
@@ -17,7 +18,7 @@ export interface EventQuery {
 
 export interface EventPage {
   events: StoredEvent[];
-  /** Where the next read starts. It also moves past events that did not match. */
+  /** Where the next read starts. If none matched, it is past those that were looked at. */
   cursor: number;
 }
 
@@ -46,20 +47,23 @@ export class EventLog {
     return row?.seq ?? 0;
   }
 
-  /** The events after the cursor; if there are none, waits up to `waitMs` for the first. */
+  /** A page of the events after the cursor; if there are none, waits up to `waitMs` for the first. */
   async read(query: EventQuery, waitMs = 0, signal?: AbortSignal): Promise<EventPage> {
     let cursor = query.after;
     const key = String(this.#reads++);
     this.#awaited.set(key, query);
     const reading = this.#news.until([key], waitMs, signal, async () => {
       const head = await this.head();
-      const rows: StoredEvent[] = [];
+      let rows: StoredEvent[] = [];
       for await (const slice of this.#slices(query, cursor, head, "oldest")) {
-        const wanted = query.limit - rows.length;
-        rows.push(...(await this.store.db.select().from(events).where(slice).orderBy(asc(events.seq)).limit(wanted)));
-        if (rows.length === query.limit) break;
+        rows = await this.store.db
+          .select()
+          .from(events)
+          .where(firstPage(events, slice, query.limit))
+          .orderBy(asc(events.seq));
+        if (rows.length > 0) break;
       }
-      cursor = rows[query.limit - 1]?.seq ?? Math.max(head, cursor);
+      cursor = rows.at(-1)?.seq ?? Math.max(head, cursor);
       return rows.length > 0 ? rows : undefined;
     });
     const found = await reading.finally(() => this.#awaited.delete(key));

@@ -2,12 +2,13 @@ import { RigError } from "../../api/errors.js";
 import { groupBy } from "../../base/collections.js";
 import { NotReady } from "../../base/not-ready.js";
 import { explain, outage } from "./database.js";
-import type { Transaction } from "./transaction.js";
+import { roughBytes } from "./rough-bytes.js";
+import { COMMIT_BYTES, type OpenTransaction, type Transaction } from "./transaction.js";
 
 /** Handles many inputs at once and answers each in order. It refuses one by returning an error, having staged nothing for it. */
 export type BatchWork<I, O> = (tx: Transaction, inputs: I[]) => Promise<Array<O | RigError>>;
 
-type Transact = (work: (tx: Transaction) => Promise<void>) => Promise<void>;
+type Transact = (work: (tx: OpenTransaction) => Promise<void>) => Promise<void>;
 
 interface Call {
   /** Runs `calls`, which all belong to one operation, and returns what settles them once they are committed. */
@@ -15,6 +16,7 @@ interface Call {
   reject(error: unknown): void;
   /** Calls of one lane stay in order while one of them is set aside. */
   lane(): string | undefined;
+  bytes: number;
 }
 
 interface OperationCall<I, O> extends Call {
@@ -26,7 +28,7 @@ interface OperationCall<I, O> extends Call {
 const MOST_CALLS_A_COMMIT = 1000;
 
 /**
- * Whatever arrives during one commit shares the next. There is no timer. A write that throws `NotReady` is set aside,
+ * Whatever arrives during one commit shares the next, up to `COMMIT_BYTES`. There is no timer. A write that throws `NotReady` is set aside,
  * and run again when it is ready.
  */
 export class GroupCommit {
@@ -34,6 +36,8 @@ export class GroupCommit {
   readonly #resumptions: Array<() => void> = [];
   readonly #setAside = new Map<string, Call[]>();
   #draining: Promise<void> | undefined;
+  #waitingBytes = 0;
+  readonly #awaitingRoom: Array<() => void> = [];
 
   constructor(private readonly transact: Transact) {}
 
@@ -52,10 +56,18 @@ export class GroupCommit {
     };
     return (input) =>
       new Promise((resolve, reject) => {
-        const call: OperationCall<I, O> = { run, input, resolve, reject, lane: () => laneOf?.(input) };
+        const bytes = roughBytes(input);
+        const call: OperationCall<I, O> = { run, input, resolve, reject, lane: () => laneOf?.(input), bytes };
+        this.#waitingBytes += bytes;
         this.#waiting.push(call);
         this.#draining ??= this.#drain();
       });
+  }
+
+  /** Undefined if there is room now. Otherwise it resolves once no more than a commit's worth is waiting. */
+  room(): Promise<void> | undefined {
+    if (this.#waitingBytes <= COMMIT_BYTES) return undefined;
+    return new Promise((resolve) => this.#awaitingRoom.push(resolve));
   }
 
   async idle(): Promise<void> {
@@ -67,9 +79,26 @@ export class GroupCommit {
       // Lets the rest of this turn's input join, and the last commit's answers go out.
       await new Promise(setImmediate);
       for (const resume of this.#resumptions.splice(0)) resume();
-      await this.#commit(this.#waiting.splice(0, MOST_CALLS_A_COMMIT));
+      await this.#commit(this.#nextGroup());
     } while (this.#waiting.length + this.#resumptions.length > 0);
     this.#draining = undefined;
+  }
+
+  #nextGroup(): Call[] {
+    let [count, bytes] = [0, 0];
+    for (const call of this.#waiting) {
+      if (count === MOST_CALLS_A_COMMIT || bytes >= COMMIT_BYTES) break;
+      bytes += call.bytes;
+      count++;
+    }
+    this.#waitingBytes -= bytes;
+    if (this.#waitingBytes <= COMMIT_BYTES) for (const resolve of this.#awaitingRoom.splice(0)) resolve();
+    return this.#waiting.splice(0, count);
+  }
+
+  #putBack(calls: Call[]): void {
+    this.#waiting = calls.concat(this.#waiting);
+    for (const { bytes } of calls) this.#waitingBytes += bytes;
   }
 
   #wait(call: Call, ready: Promise<void>): void {
@@ -79,7 +108,7 @@ export class GroupCommit {
       // Never during a commit, whose later calls of this lane would pass these.
       const resume = (): void => {
         if (lane !== undefined) this.#setAside.delete(lane);
-        this.#waiting = calls.concat(this.#waiting);
+        this.#putBack(calls);
       };
       this.#resumptions.push(resume);
       this.#draining ??= this.#drain();
@@ -91,9 +120,15 @@ export class GroupCommit {
       this.#setAside.size === 0 ? group : group.filter((call) => !this.#setAside.get(call.lane() ?? "")?.push(call));
     if (calls.length === 0) return;
     const settlers: Array<() => void> = [];
+    const deferred: Call[] = [];
     try {
       await this.transact(async (tx) => {
-        for (const [run, alike] of groupBy(calls, (call) => call.run)) settlers.push(await run(tx, alike));
+        tx.shared = calls.length > 1;
+        for (const [run, alike] of groupBy(calls, (call) => call.run)) {
+          // What a `Store.write` stores is known only once it has run.
+          if (tx.stagedBytes >= COMMIT_BYTES) deferred.push(...alike);
+          else settlers.push(await run(tx, alike));
+        }
       });
     } catch (error) {
       if (error instanceof NotReady && calls.length === 1 && calls[0]) return this.#wait(calls[0], error.ready);
@@ -101,12 +136,13 @@ export class GroupCommit {
         for (const call of calls) call.reject(explain(error));
         return;
       }
-      // One bad write must not fail its neighbours: halve the group until it stands alone.
+      // One bad write must not fail its neighbours: halve the group until it stands alone, or is small enough.
       const half = calls.length >> 1;
       await this.#commit(calls.slice(0, half));
       await this.#commit(calls.slice(half));
       return;
     }
     for (const settle of settlers) settle();
+    return this.#commit(deferred);
   }
 }

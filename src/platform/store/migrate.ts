@@ -25,6 +25,13 @@ export async function appliedMigrations(sql: Sql): Promise<string[]> {
   return rows.map(({ version, name }) => name ?? (version === 1 ? FIRST_MIGRATION : `number ${version}`));
 }
 
+/** The tables that hold data. */
+export async function tableNames(sql: Sql): Promise<string[]> {
+  const rows =
+    await sql`select tablename from pg_tables where schemaname = 'rigmesh' and tablename <> 'migrations' order by 1`;
+  return rows.map((row) => row.tablename);
+}
+
 export function checkMigrations(what: string, applied: string[]): void {
   const known = knownMigrations();
   const unknown = applied.find((name) => !known.includes(name));

@@ -1,4 +1,4 @@
-import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import { getTableColumns, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import { RigError } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
@@ -12,21 +12,50 @@ export interface Page<Row> {
 }
 
 /**
- * Narrows `where` to its first rows in `seq` order: `limit` of them, or fewer if their `size` fills a page, and any
- * that share the last one's `seq`. Large values beyond the page are never read.
+ * The one rule for a page, in SQL: rows are taken in order until they hold `bytes`, so the first always is. This selects
+ * `key` of those rows of `candidates`, a query with a column `size`. Large values beyond the page are never read.
  */
+export function withinBytes(
+  key: SQL,
+  candidates: SQL,
+  order: SQL,
+  bytes: SQLWrapper = sql.raw(String(LIMITS.pageBytes)),
+): SQL {
+  return sql`select ${key} from (
+    select *, sum(size) over (order by ${order} rows unbounded preceding) - size as earlier from (${candidates}) head
+  ) totals where earlier < ${bytes}`;
+}
+
+/** The same rule, for what is in memory already. `usedBytes` of the page are taken by something else. */
+export function takePage<Row>(rows: Row[], sizeOf: (row: Row) => number, usedBytes = 0): Row[] {
+  let [count, bytes] = [0, usedBytes];
+  for (const row of rows) {
+    if (bytes >= LIMITS.pageBytes) break;
+    bytes += sizeOf(row);
+    count++;
+  }
+  return rows.slice(0, count);
+}
+
+/** The bytes of text in a row of `table`, which PostgreSQL knows without reading them. */
+export function storedSize(table: PgTable): SQL {
+  const large = Object.values(getTableColumns(table)).filter((column) => /^(text|bytea)$/.test(column.getSQLType()));
+  return sql.raw(["0", ...large.map(({ name }) => `coalesce(octet_length("${name}"), 0)`)].join(" + "));
+}
+
+/** Narrows `where` to a page of at most `limit` rows in `seq` order, and any that share the last one's `seq`. */
 export function firstPage(
-  table: PgTable & { seq: PgColumn; size: PgColumn },
+  table: PgTable & { seq: PgColumn; size?: PgColumn },
   where: SQL | undefined,
   limit: number | SQLWrapper,
   order: "asc" | "desc" = "asc",
 ): SQL {
-  const [within, last, direction] = (order === "asc" ? ["<=", "max", order] : [">=", "min", order]).map(sql.raw);
-  return sql`${where} and ${table.seq} ${within} (
-    select ${last}(seq) from (
-      select seq, sum(size) over (order by seq ${direction} rows unbounded preceding) - size as earlier
-      from (select seq, size from ${table} where ${where} order by seq ${direction} limit ${limit}) head
-    ) totals where earlier < ${sql.raw(String(LIMITS.pageBytes))})`;
+  const by = sql.raw(`seq ${order}`);
+  const size = table.size ? sql`size` : storedSize(table);
+  const head = sql`select seq, ${size} as size from ${table} where ${where} order by ${by} limit ${limit}`;
+  return order === "asc"
+    ? sql`${where} and ${table.seq} <= (${withinBytes(sql`max(seq)`, head, by)})`
+    : sql`${where} and ${table.seq} >= (${withinBytes(sql`min(seq)`, head, by)})`;
 }
 
 export function pageOf<Row extends { seq: number; size: number }>(rows: Row[], limit: number): Page<Row> {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import postgres from "postgres";
 import { messageOf, RigError } from "../../api/errors.js";
 import { type Pool, SESSION_SETTINGS, type Sql } from "./database.js";
+import { describeFailure } from "./failures.js";
 
 /** Where the data lives: a server, or the embedded database behind its socket. */
 export interface Backend {
@@ -24,13 +25,16 @@ export const CONNECTION_OPTIONS = {
   connection: { application_name: "rigmesh" },
 };
 
-export function serverBackend(url: string): Backend {
+/** No query of a running node takes nearly this long, so the server is frozen or something else holds a lock. */
+const QUERY_TIMEOUT_SECONDS = 20;
+
+export function serverBackend(url: string, timeoutSeconds: number = QUERY_TIMEOUT_SECONDS): Backend {
   if (!/^postgres(ql)?:\/\//.test(url)) throw badUrl("it must start with postgres://");
   return {
     kind: "server",
     connect: (options) => {
       try {
-        return postgres(url, options);
+        return postgres(url, { query_timeout: timeoutSeconds, cancel_timeout: timeoutSeconds / 5, ...options });
       } catch (error) {
         throw badUrl(messageOf(error));
       }
@@ -65,7 +69,9 @@ export async function claimSession(sql: Sql): Promise<void> {
       .join(""),
   );
   const [server] = await sql`
-    select current_setting('server_version_num')::int as version, current_setting('server_encoding') as encoding`;
+    select current_setting('server_version_num')::int as version, current_setting('server_encoding') as encoding,
+      current_setting('transaction_read_only')::boolean as read_only`;
+  if (server?.read_only) throw describeFailure("25006", "it is a standby, or set to be read-only");
   if (server?.version < 150000 || !["UTF8", "SQL_ASCII"].includes(server?.encoding)) {
     throw new RigError(
       "invalid_argument",
@@ -84,6 +90,15 @@ export async function claimSession(sql: Sql): Promise<void> {
     "Another node is using this database.",
     "Stop that node, or give each host a database of its own.",
   );
+}
+
+/** Gives the queries of `work` as long as a migration or a restore of a large database may take. */
+export async function withLongTimeout<T>({ options }: Pool, work: () => Promise<T>): Promise<T> {
+  const usual = options.query_timeout;
+  options.query_timeout &&= 3600;
+  return work().finally(() => {
+    options.query_timeout = usual;
+  });
 }
 
 /** Runs `work` in an explicit transaction on a connection that the caller holds. */

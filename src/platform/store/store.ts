@@ -4,15 +4,20 @@ import { RigError } from "../../api/errors.js";
 import { type Clock, systemClock } from "../../base/clock.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
+import { mutex } from "../../base/mutex.js";
 import { type Database, databaseOver, outage, type Pool, SESSION_SETTINGS, type Sql, unavailable } from "./database.js";
 import { type BatchWork, GroupCommit } from "./group-commit.js";
 import { migrate } from "./migrate.js";
-import { type Backend, CONNECTION_OPTIONS, claimSession, inTransaction, reserved } from "./session.js";
+import { checkPooler } from "./pooler.js";
+import { type Backend, CONNECTION_OPTIONS, claimSession, inTransaction, reserved, withLongTimeout } from "./session.js";
 import { type EventLabel, OpenTransaction, type Transaction } from "./transaction.js";
 
 const SEQ_BLOCK = 100_000_000;
 /** More than any one commit takes. */
 const SEQ_RESERVE = 10_000_000;
+
+/** Counting a large table, as a check of the database does, takes longer than any other query. */
+const SNAPSHOT_TIMEOUT_SECONDS = 300;
 
 interface StoreEvents {
   commit: [{ durationMs: number; writtenBytes: number; emitted: EventLabel[] }];
@@ -25,6 +30,8 @@ interface StoreEvents {
 export class Store extends EventEmitter<StoreEvents> {
   /** For reads outside a write. It sees committed data only. */
   readonly db: Database;
+  /** Held to vacuum or checkpoint the embedded database, and to read its files, which those would change. */
+  readonly checkpointLock = mutex();
   readonly #writer: Pool;
   readonly #reader: Pool;
   readonly #writerDb: Database;
@@ -32,6 +39,7 @@ export class Store extends EventEmitter<StoreEvents> {
   readonly #reconnect: Loop;
   #current: OpenTransaction | undefined;
   #claimed = false;
+  #pooled = false;
   /** Why the last try to get the database back failed. */
   #obstacle: RigError | undefined;
   #nextSeq = 0;
@@ -49,7 +57,8 @@ export class Store extends EventEmitter<StoreEvents> {
     // The embedded database has room for one connection only.
     this.#reader =
       backend.kind === "embedded" ? this.#writer : backend.connect({ ...CONNECTION_OPTIONS, max: 2, connection });
-    this.db = databaseOver(this.#reader);
+    // A pooler refuses the settings that a reader gives at login, so behind one reads share the writer too.
+    this.db = databaseOver(this.#reader, () => (this.#pooled ? this.#writer : this.#reader));
     this.#writerDb = databaseOver(this.#writer, (text) => {
       if (!this.#current) throw new Error("a transaction was used after it ended");
       return this.#current.connectionFor(text);
@@ -69,10 +78,10 @@ export class Store extends EventEmitter<StoreEvents> {
   static async open(backend: Backend, log: Log, clock: Clock = systemClock): Promise<Store> {
     const store = new Store(backend, log, clock);
     try {
-      await store.#claim((sql) => inTransaction(sql, () => migrate(sql)));
+      await store.#claim((sql) => withLongTimeout(store.#writer, () => inTransaction(sql, () => migrate(sql))));
     } catch (error) {
       await store.close();
-      throw error instanceof RigError ? error : (outage(error) ?? unavailable(error));
+      throw error instanceof RigError ? error : unavailable(error);
     }
     return store;
   }
@@ -90,8 +99,14 @@ export class Store extends EventEmitter<StoreEvents> {
     return this.#commits.operation(work, laneOf);
   }
 
+  /** For a source of writes to pause on: undefined if the store has room for more now, else a promise of that. */
+  room(): Promise<void> | undefined {
+    return this.#commits.room();
+  }
+
   /** Lends the writing connection outside any transaction. No write happens until `work` ends. */
   async exclusive<T>(work: (sql: postgres.ReservedSql) => Promise<T>): Promise<T> {
+    this.#checkClaimed();
     return reserved(this.#writer, (connection) => {
       this.#checkClaimed();
       return work(connection);
@@ -100,26 +115,37 @@ export class Store extends EventEmitter<StoreEvents> {
 
   /** Lends a connection that sees the database as it is now, however long `work` takes. */
   async snapshot<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
-    return reserved(this.#reader, (sql) =>
+    const embedded = this.backend.kind === "embedded";
+    const pool = embedded
+      ? this.#writer
+      : this.backend.connect({ ...CONNECTION_OPTIONS, query_timeout: SNAPSHOT_TIMEOUT_SECONDS });
+    return reserved(pool, (sql) =>
       inTransaction(sql, async () => {
         await sql`set transaction isolation level repeatable read, read only`;
         return work(sql);
       }),
-    );
+    ).finally(() => embedded || pool.end({ timeout: 0 }));
   }
 
   /** One transaction that may replace the tables themselves. Sequence numbers go on rising, so cursors stay good. */
   rebuild<T>(work: (sql: Sql, db: Database) => Promise<T>): Promise<T> {
-    return this.exclusive((sql) =>
-      inTransaction(sql, async () => {
-        const result = await work(
-          sql,
-          databaseOver(this.#writer, () => sql),
-        );
-        await sql`update rigmesh.counter set next = greatest(next, ${this.#seqEnd})`;
-        return result;
-      }),
+    return withLongTimeout(this.#writer, () =>
+      this.exclusive((sql) =>
+        inTransaction(sql, async () => {
+          const result = await work(
+            sql,
+            databaseOver(this.#writer, () => sql),
+          );
+          await sql`update rigmesh.counter set next = greatest(next, ${this.#seqEnd})`;
+          return result;
+        }),
+      ),
     );
+  }
+
+  /** Keeps cursors good after a restore over a database whose numbers are unknown: it skips 10,000 starts' worth. */
+  async skipLostSeqs(): Promise<void> {
+    await this.exclusive((sql) => sql`update rigmesh.counter set next = next + ${10_000 * SEQ_BLOCK}`);
   }
 
   async close(): Promise<void> {
@@ -133,6 +159,7 @@ export class Store extends EventEmitter<StoreEvents> {
   async #claim(prepare?: (sql: Sql) => Promise<void>): Promise<void> {
     await this.backend.start();
     await reserved(this.#writer, async (connection) => {
+      this.#pooled = await checkPooler(connection, this.backend);
       await claimSession(connection);
       await prepare?.(connection);
       await this.#reserveSeqs(connection);
@@ -160,8 +187,7 @@ export class Store extends EventEmitter<StoreEvents> {
     this.#nextSeq = this.#seqEnd - SEQ_BLOCK;
   }
 
-  async #transact(work: (tx: Transaction) => Promise<void>): Promise<void> {
-    this.#checkClaimed();
+  async #transact(work: (tx: OpenTransaction) => Promise<void>): Promise<void> {
     const startedAt = performance.now();
     const { effects, writtenBytes, emitted } = await this.exclusive(async (connection) => {
       if (this.#seqEnd - this.#nextSeq < SEQ_RESERVE) await this.#reserveSeqs(connection);

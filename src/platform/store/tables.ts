@@ -38,5 +38,8 @@ export const archive = schema.table(
     archivedAt: int53("archived_at").notNull(),
     row: text("row").notNull(),
   },
-  (table) => [index("archive_lookup").on(table.source, table.key)],
+  (table) => [
+    index("archive_lookup").on(table.source, table.key),
+    index("archive_by_age").on(table.source, table.archivedAt),
+  ],
 );

@@ -1,9 +1,14 @@
 import type { InferInsertModel } from "drizzle-orm";
 import type { PgTable } from "drizzle-orm/pg-core";
 import type postgres from "postgres";
+import { MIB } from "../../api/limits.js";
 import type { Database } from "./database.js";
+import { roughBytes } from "./rough-bytes.js";
 import { type Key, Staging, type Statement } from "./staging.js";
 import { events } from "./tables.js";
+
+/** A commit takes no further write once it holds this much. On its way to the disk each byte is copied several times. */
+export const COMMIT_BYTES = 2 * MIB;
 
 /**
  * One commit, shared by all the writes that arrived together. Transactions run one at a time and the node is the
@@ -24,6 +29,8 @@ export interface Transaction {
   /** Appends to the event stream. `kind` is `noun.what`, and `subject` is that noun's name or id. */
   emit(kind: string, subject: string, data?: Record<string, unknown>): void;
   afterCommit(effect: () => void): void;
+  /** For a write whose small inputs bring large rows into memory. If that is too much, its group is run again in halves. */
+  checkLoad(bytes: number): void;
 }
 
 /** What a reader needs to tell whether an event is for it. */
@@ -37,6 +44,9 @@ export class OpenTransaction implements Transaction {
   readonly emitted: EventLabel[] = [];
   /** Roughly how much was written, which paces maintenance. */
   writtenBytes = 0;
+  stagedBytes = 0;
+  /** Whether several calls share the commit. */
+  shared = false;
   readonly #staging = new Staging();
   readonly #sent: Promise<unknown>[] = [];
   #begun = false;
@@ -49,10 +59,12 @@ export class OpenTransaction implements Transaction {
   ) {}
 
   insert<T extends PgTable>(table: T, row: InferInsertModel<T>): void {
+    this.stagedBytes += roughBytes(row);
     this.#staging.insert(table, { ...row });
   }
 
   update<T extends PgTable>(table: T, primaryKey: Key, changes: Partial<InferInsertModel<T>>): void {
+    this.stagedBytes += roughBytes(changes);
     this.#staging.update(table, primaryKey, changes);
   }
 
@@ -67,6 +79,10 @@ export class OpenTransaction implements Transaction {
 
   afterCommit(effect: () => void): void {
     this.effects.push(effect);
+  }
+
+  checkLoad(bytes: number): void {
+    if (this.shared && bytes > 4 * COMMIT_BYTES) throw new Error("the group is too large for one commit");
   }
 
   /** Sends what is staged ahead of the query `text`. Reads before the first write need no BEGIN, as nobody else writes. */

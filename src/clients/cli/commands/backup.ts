@@ -57,6 +57,7 @@ export function register(program: Command): void {
             restored.held > 0 &&
               `Holding ${plural(restored.held, "message")} that may have arrived since. See \`rig outbox\`, then \`rig outbox release\` or \`cancel\`.`,
             restored.replaced && `What the database held before is in ${restored.replaced}.`,
+            restored.setAside && `The database could not be read. Its folder is now ${restored.setAside}.`,
           ]
             .filter(Boolean)
             .join("\n"),

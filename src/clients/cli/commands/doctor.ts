@@ -12,6 +12,8 @@ import { withProgress } from "../output.js";
 import { rig, verb } from "../verb.js";
 
 const VERSION_TIMEOUT_MS = 10_000;
+/** The check reads the whole database. */
+const DATABASE_TIMEOUT_MS = 600_000;
 
 function atLeast(version: string, major: number, minor: number): boolean {
   const [, has = "Infinity", hasMinor = "0"] = /(\d+)\.(\d+)/.exec(version) ?? [];
@@ -56,6 +58,17 @@ async function programChecks(): Promise<Check[]> {
   ];
 }
 
+function databaseCheck(database: string): Promise<Check> {
+  return rig.call(NodeRpc.checkDatabase, {}, { timeoutMs: DATABASE_TIMEOUT_MS }).then(
+    () => passedCheck("database", database),
+    (thrown) => {
+      const error = RigError.from(thrown);
+      // A node from before an upgrade does not know the call.
+      return failedCheck("database", error, error.code === "protocol_mismatch" ? "warn" : "fail");
+    },
+  );
+}
+
 async function nodeChecks(): Promise<Check[]> {
   const status = await rig.call(NodeRpc.status, {});
   const { hosts } = await rig.call(HostRpc.list, { waitMs: 2000 });
@@ -71,13 +84,7 @@ async function nodeChecks(): Promise<Check[]> {
           ],
           "warn",
         ),
-    status.databaseAvailable
-      ? passedCheck("database", status.database)
-      : finding("database", [
-          "database_unavailable",
-          `${status.database} cannot be reached.`,
-          "Check that it is running and that its disk has room; `rig daemon logs` has the cause.",
-        ]),
+    await databaseCheck(status.database),
     passedCheck("port", `Listening on ${status.url}`),
     ...status.pending.map((problem) =>
       finding("declared", ["timeout", `Still trying ${problem}`, "The node tries again by itself."], "warn"),

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { parentPort, workerData } from "node:worker_threads";
 import { bridge } from "./bridge.js";
-import { onCrash, openPglite } from "./open.js";
+import { type OpenOptions, onCrash, openPglite } from "./open.js";
 
 /** What the thread tells the node. */
 export type ThreadReport = "ready" | { gaveUp: string };
@@ -12,8 +12,8 @@ function report(message: ThreadReport): void {
   parentPort?.postMessage(message);
 }
 
-async function serve({ folder, socket }: { folder: string; socket: string }): Promise<void> {
-  const db = await openPglite(folder, (line) => {
+async function serve({ socket, ...options }: OpenOptions & { socket: string }): Promise<void> {
+  const db = await openPglite(options, (line) => {
     const [, gaveUp] = /^[^[]*\[\d+\] (?:PANIC|FATAL): +(.*)/.exec(line) ?? [];
     if (gaveUp) report({ gaveUp });
   });

@@ -1,5 +1,5 @@
 import { fsyncSync } from "node:fs";
-import { PGlite } from "@electric-sql/pglite";
+import type { PGlite } from "@electric-sql/pglite";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
 import { syncPath } from "../../../base/sync-path.js";
 
@@ -33,13 +33,7 @@ function hasNodeFs(module: object): module is Emscripten {
   return "NODEFS" in module;
 }
 
-const SETTINGS = [
-  "fsync=on",
-  "wal_sync_method=fsync",
-  "shared_buffers=16MB",
-  "max_wal_size=128MB",
-  "min_wal_size=32MB",
-];
+const SETTINGS = ["wal_sync_method=fsync", "shared_buffers=16MB", "max_wal_size=128MB", "min_wal_size=32MB"];
 
 /** The exit status with which PostgreSQL's main loop reports an ordinary failed query. */
 const QUERY_FAILED = 100;
@@ -62,15 +56,28 @@ export function onCrash({ Module }: PGlite, die: () => never): void {
   }
 }
 
-/** Opens the database in `folder`, creating it if the folder is empty. `logged` gets each line of PostgreSQL's log. */
-export function openPglite(folder: string, logged: (line: string) => void = () => {}): Promise<PGlite> {
+export interface OpenOptions {
+  folder: string;
+  /** The package of the PGlite that reads this folder's major version. */
+  engine: string;
+  /** A copy that is thrown away need not survive a crash. */
+  durable: boolean;
+}
+
+/** `logged` gets each line of PostgreSQL's log. */
+export async function openPglite(
+  { folder, engine, durable }: OpenOptions,
+  logged: (line: string) => void,
+): Promise<PGlite> {
+  const library: { PGlite: typeof PGlite } = await import(engine);
   const startParams = [
-    ...PGlite.defaultStartParams.filter((parameter) => parameter !== "-F"),
-    ...SETTINGS.flatMap((setting) => ["-c", setting]),
+    ...library.PGlite.defaultStartParams.filter((parameter) => parameter !== "-F"),
+    ...[`fsync=${durable}`, ...SETTINGS].flatMap((setting) => ["-c", setting]),
   ];
   const onStderr = (line: string): boolean => {
     logged(line);
     return false;
   };
-  return PGlite.create({ fs: new SyncingFS(folder), startParams, onStderr });
+  const files = durable ? { fs: new SyncingFS(folder) } : { dataDir: folder };
+  return library.PGlite.create({ ...files, startParams, onStderr });
 }

@@ -1,0 +1,1 @@
+CREATE INDEX "archive_by_age" ON "rigmesh"."archive" USING btree ("source","archived_at");
