@@ -46,6 +46,7 @@ const CODES = [
   "folder_not_writable",
   "program_not_found",
   "seat_not_running",
+  "git_failed",
   "tmux_unresponsive",
 
   // Messages

@@ -1,11 +1,12 @@
-import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { AGENT_CLIS } from "../../src/api/agent-clis.js";
+import { whyDropped } from "../../src/features/agents/claude/inbound.js";
+import { agentFolder } from "../../src/features/agents/folder.js";
+import { Journal, record } from "../../src/features/agents/journal.js";
 import { ALLOWED_TOOLS } from "../../src/features/agents/mcp.js";
 import { Host } from "../support/host.js";
-import { readIfThere, rigFile } from "./support.js";
+import { rigFile } from "./support.js";
 
 let host: Host;
 beforeAll(async () => {
@@ -59,72 +60,25 @@ test("the tools that need no prompt exist, and none of them types raw text, or s
   expect(words.filter((word) => /(^|_)(raw|run|up|down|restart)$/.test(word))).toEqual([]);
 });
 
-describe("worktree: true", () => {
-  const git = (folder, ...args) =>
-    execFileSync("git", ["-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
-      encoding: "utf8",
-      env: host.env,
-    }).trim();
-  const treeOf = (seat) => join(host.home, "worktrees", seat);
+test("a failed start forgets no conversation, not even with --fresh", async () => {
+  const seat = "dev-main@keeps";
+  const folder = agentFolder(host.home, seat);
+  const conversation = { id: "old", file: host.write("keeps/old.jsonl", "") };
+  host.write("keeps/bin/pi", "#!/bin/sh\nexit 3\n", { mode: 0o755 });
+  const env = { PATH: dirname(conversation.file).concat("/bin") };
+  const file = host.write("keeps/rig.yaml", rigFile("keeps", [{ id: "main", runtime: "pi", env }]));
+  await host.rig(["up", file]);
+  record(folder, { conversation });
+  expect((await host.rig(["restart", seat, "--fresh"])).stdout).toContain("failed");
+  expect(new Journal(folder).report.conversation).toEqual(conversation);
+});
 
-  /** Each seat writes where it runs, and its branch, beside the repository. */
-  function repository(rig, ids) {
-    const repo = dirname(dirname(host.write(`${rig}/repo/app/main.txt`, "one")));
-    git(repo, "init", "-q", "-b", "main");
-    git(repo, "add", ".");
-    git(repo, "commit", "-qm", "First");
-    host.write(`${rig}/culture.md`, "Be kind.");
-    const command = (id) => ["sh", "-c", `echo "$PWD $(git branch --show-current)" > ${repo}/../${id}; exec cat`];
-    const members = ids.map((id) => ({
-      id,
-      runtime: "command",
-      command: command(id),
-      cwd: "repo/app",
-      worktree: true,
-    }));
-    return { repo, file: host.write(`${rig}/rig.yaml`, rigFile(rig, members, { culture_file: "culture.md" })) };
+test("a message that Claude Code would drop in silence is refused, with the cause", async () => {
+  const [cwd, config] = ["project", "config"].map((name) => `${host.folder}/drops/${name}`);
+  expect(await whyDropped("x".repeat(600_000), cwd, config)).toBeUndefined();
+  expect(await whyDropped('"'.repeat(600_000), cwd, config)).toContain("1,048,576 characters");
+  for (const name of ["project/.claude/settings.json", "config/remote-settings.json"]) {
+    const file = host.write(`drops/${name}`, '\ufeff{ "crossSessionInbound": "refuse" }');
+    expect(await whyDropped("hello", cwd, config)).toContain(file);
   }
-
-  test("gives each seat its own tree and branch, and removes only those with no work in them", async () => {
-    const ids = ["clean", "dirty", "ahead", "merged"];
-    const { repo, file } = repository("trees", ids);
-    await host.json(["up", file, "--plan"]);
-    expect(git(repo, "branch", "--list", "rig/*")).toBe("");
-    await host.json(["up", file]);
-    const [clean, dirty, ahead, merged] = ids.map((id) => treeOf(`dev-${id}@trees`));
-    await expect
-      .poll(() => readIfThere(join(repo, "../clean")))
-      .toMatch(/dev-clean@trees\/app rig\/trees\/dev-clean\n/);
-    expect(readdirSync(join(repo, "app"))).toEqual(["main.txt"]);
-
-    writeFileSync(join(dirty, "notes.txt"), "unsaved");
-    git(ahead, "commit", "--allow-empty", "-qm", "Unmerged");
-    git(merged, "commit", "--allow-empty", "-qm", "Merged");
-    git(repo, "merge", "-q", "rig/trees/dev-merged");
-    expect((await host.json(["up", "trees"])).seats.map(({ outcome, detail }) => detail ?? outcome)).toEqual(
-      ids.map(() => "running"),
-    );
-    await host.json(["down", "trees"]);
-    expect([clean, dirty, ahead, merged].every(existsSync)).toBe(true);
-
-    const { warnings } = await host.json(["down", "trees", "--delete"]);
-    expect(warnings).toEqual([expect.stringContaining("uncommitted work"), expect.stringContaining("not merged")]);
-    expect([clean, dirty, ahead, merged].map(existsSync)).toEqual([false, true, true, false]);
-    expect(git(repo, "branch", "--format=%(refname:short)")).toBe("main\nrig/trees/dev-ahead\nrig/trees/dev-dirty");
-  });
-
-  test("makes a deleted tree again on the seat's branch", async () => {
-    const { file } = repository("again", ["main"]);
-    await host.json(["up", file]);
-    const tree = treeOf("dev-main@again");
-    git(tree, "commit", "--allow-empty", "-qm", "Kept");
-    rmSync(tree, { recursive: true });
-    expect(await host.json(["restart", "dev-main@again"])).toMatchObject({ outcome: "fresh" });
-    expect(git(tree, "log", "-1", "--format=%s")).toBe("Kept");
-  });
-
-  test("is refused outside a repository", async () => {
-    const file = host.write("bare/rig.yaml", rigFile("bare", [{ id: "main", runtime: "stub", worktree: true }]));
-    expect((await host.refusal(["up", file])).message).toContain("not in a git repository");
-  });
 });

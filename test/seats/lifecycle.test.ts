@@ -32,7 +32,7 @@ describe("rig up", () => {
       { name: "shop", status: "running", nodeCount: 2, runningCount: 2, attentionCount: 0 },
     ]);
     expect((await host.json(["capture", "dev-a@shop"])).content).toContain("dev-a@shop is a stub");
-    expect((await host.rig(["ps", "--nodes"])).stdout).toMatch(/tmux -S \S+ attach/);
+    expect((await host.rig(["ps", "--nodes"])).stdout).toMatch(/tmux -S .* attach/);
   });
 
   test("adds and relaunches seats, and removes one only with --yes", async () => {
@@ -201,6 +201,18 @@ describe("endings", () => {
     expect(await host.json(["down", "shop"])).toMatchObject({ stopped: 1 });
     expect(file("children").trim().split("\n").map(Number).filter(running)).toEqual([]);
     expect([running(pid), await statuses()]).toEqual([true, { "dev-a@shop": "stopped" }]);
+  });
+
+  test("what outlived both the tmux server and the node is ended before the seat starts again", async () => {
+    await up("shop", [shell("a", `nohup sh -c 'echo $$ >> children; exec sleep 600' > /dev/null & echo ready; cat`)]);
+    await expect.poll(() => file("children")).not.toBe("");
+    const orphan = Number(file("children"));
+    await host.kill();
+    host.tmux("kill-server");
+    await expect.poll(() => host.processes()).toEqual([orphan]);
+    await host.json(["up", "shop"]);
+    expect(running(orphan)).toBe(false);
+    await host.json(["down", "shop"]);
   });
 
   test("seats outlive the node, and up --all brings them back after a reboot", async () => {

@@ -9,9 +9,9 @@ const RELATIONS: Record<EdgeKind, [string, string]> = {
   collaborates_with: ["you work together", "you work together"],
   escalates_to: ["you take problems to it", "it brings problems to you"],
 };
-const MOST_PEERS = 30;
+const MAX_PEERS = 30;
 
-const MANNERS = `A message from another seat or from a person arrives as a prompt that begins with "From:". The sender does not see \
+const INSTRUCTIONS = `A message from another seat or from a person arrives as a prompt that begins with "From:". The sender does not see \
 what you write here: to answer, call the rig_send tool with that "From:" address. Use the rig_* tools and not the \`rig\` \
 command, which may need approval. Do not answer a mere acknowledgement.
 Work that must not be dropped is a queue item. Give one with rig_queue_create. When you are given one, call \
@@ -35,14 +35,14 @@ function describePeer(rig: RigPlan, self: SeatPlan, peer: SeatPlan): string {
 /** Who the agent is, who its peers are and how to reach them; then the seat's guidance, in layer order. */
 export function briefing(rig: RigPlan, seat: SeatPlan): string {
   const peers = rig.seats.filter(({ name }) => name !== seat.name);
-  const listed = peers.slice(0, MOST_PEERS).map((peer) => describePeer(rig, seat, peer));
-  if (peers.length > MOST_PEERS) listed.push(`- and ${peers.length - MOST_PEERS} more`);
+  const listed = peers.slice(0, MAX_PEERS).map((peer) => describePeer(rig, seat, peer));
+  if (peers.length > MAX_PEERS) listed.push(`- and ${peers.length - MAX_PEERS} more`);
   return [
     "# Your seat",
     `You are ${seat.name}, a seat in the rig "${rig.name}", a team of agents. ${rig.summary ?? ""}`.trim(),
     seat.role ? `Your role: ${seat.role.trim()}` : [],
     peers.length > 0 ? ["Your peers:", ...listed].join("\n") : [],
-    MANNERS,
+    INSTRUCTIONS,
     seat.guidance.map(({ path }) => readText(path)),
   ]
     .flat()
@@ -50,7 +50,7 @@ export function briefing(rig: RigPlan, seat: SeatPlan): string {
 }
 
 /** For resources that an agent cannot load: it can still read them when they are needed. */
-export function pointersTo(heading: string, resources: Resource[]): string {
+export function fileList(heading: string, resources: Resource[]): string {
   if (resources.length === 0) return "";
   const lines = resources.map(({ id, path }) => `- ${id}: ${path}`);
   return `\n\n# ${heading}\n\nRead one of these when a task calls for it.\n${lines.join("\n")}`;

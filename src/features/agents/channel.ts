@@ -5,16 +5,19 @@ import type { Delivery, DeliveryOutcome } from "../seats/directory.js";
 import type { Activity, Channel } from "../seats/runtimes/runtime.js";
 import { HOLD_REASONS } from "../seats/runtimes/typed-channel.js";
 import { wasReceived } from "./conversation.js";
-import { post, reachInbox } from "./inbox.js";
-import { type Handover, record } from "./journal.js";
-import { type Patience, Presence } from "./presence.js";
+import { inboxLine, reachInbox } from "./inbox.js";
+import { type PostedMessage, type Report, record } from "./journal.js";
+import { AgentObserver, type WaitOptions } from "./observer.js";
 import { showsUnsent } from "./screen.js";
+
+/** Why the agent would drop `text` at its inbox without a word. */
+export type WhyDropped = (text: string, report: Report) => Promise<string | undefined>;
 
 const START_MS = 60_000;
 /** How long an agent that has nothing else to do may take over a receipt. */
 const RECEIPT_MS = 15_000;
 /** How long typed text may take to show as work. */
-const TAKE_UP_MS = 1500;
+const ACCEPT_MS = 1500;
 const RECHECK_MS = 5000;
 
 const HOLDS: Record<Exclude<Activity, "idle">, string> = {
@@ -30,7 +33,7 @@ const DELIVERED: DeliveryOutcome = { status: "delivered" };
  */
 export class AgentChannel implements Channel {
   readonly started: Promise<void>;
-  private readonly presence: Presence;
+  private readonly observer: AgentObserver;
   private readonly closing = new AbortController();
   private readonly abandoning = new AbortController();
   private holding = new AbortController();
@@ -42,31 +45,34 @@ export class AgentChannel implements Channel {
     private readonly folder: string,
     private readonly changed: () => void,
     prompted: () => void,
+    private readonly whyDropped?: WhyDropped,
   ) {
-    this.presence = new Presence(pane, folder, (id) => {
+    this.observer = new AgentObserver(pane, folder, (id) => {
       if (!id && !this.typedRaw) prompted();
       this.typedRaw = false;
     });
-    this.started = this.leaves("unknown", START_MS);
+    this.started = this.waitWhile("unknown", START_MS);
   }
 
   state(): Promise<Activity> {
-    return this.presence.state();
+    return this.observer.state();
   }
 
   /** It may be called again with the same message, also by the next node: that never makes a second copy. */
   async deliver(delivery: Delivery): Promise<DeliveryOutcome> {
-    const { handed, inbox, launch } = this.presence.report;
+    const { handed, inbox, launch } = this.observer.report;
     if (handed?.key === delivery.key && (handed.fate !== "dropped" || wasReceived(handed))) return this.outcome();
     if (delivery.raw || !inbox || launch?.typed) return this.type(delivery);
-    const reason = await this.obstacle(false);
+    const dropped = await this.whyDropped?.(delivery.text, this.observer.report);
+    if (dropped) return { status: "failed", reason: dropped };
+    const reason = await this.holdReason(false);
     if (reason) return this.hold(reason, false);
     const socket = await reachInbox(inbox);
     if (!socket) return this.type(delivery);
-    const file = this.presence.report.conversation?.file;
+    const file = this.observer.report.conversation?.file;
     const offset = (file && statSync(file, { throwIfNoEntry: false })?.size) || 0;
     record(this.folder, { handed: { key: delivery.key, id: delivery.shortId, file, offset } });
-    post(socket, delivery.text);
+    socket.end(inboxLine(delivery.text));
     return this.outcome();
   }
 
@@ -81,16 +87,16 @@ export class AgentChannel implements Channel {
   close(): void {
     this.closing.abort();
     this.holding.abort();
-    this.presence.close();
+    this.observer.close();
   }
 
-  private async obstacle(typed: boolean): Promise<string | undefined> {
-    const state = await (typed ? this.presence.stateForKeys() : this.state());
+  private async holdReason(typed: boolean): Promise<string | undefined> {
+    const state = await (typed ? this.observer.stateForKeys() : this.state());
     return state === "idle" || (state === "running" && !typed) ? undefined : HOLDS[state];
   }
 
   private async type({ key, text, raw }: Delivery): Promise<DeliveryOutcome> {
-    const reason = await this.obstacle(true);
+    const reason = await this.holdReason(true);
     if (reason) return this.hold(reason, true);
     this.typedRaw = raw && !text.startsWith("/");
     const result = await paste(this.pane, { key, text, avoidQuestions: true });
@@ -101,32 +107,33 @@ export class AgentChannel implements Channel {
       return { status: "held", reason: HOLD_REASONS[result] };
     }
     // Older versions of Claude Code swallow an Enter that comes with a paste.
-    const takenUp = (await this.takesUp(text)) || ((await pressEnter(this.pane, key)) && (await this.takesUp(text)));
-    if (takenUp && (raw || this.pane.alive)) return DELIVERED;
+    const accepted =
+      (await this.acceptsInput(text)) || ((await pressEnter(this.pane, key)) && (await this.acceptsInput(text)));
+    if (accepted && (raw || this.pane.alive)) return DELIVERED;
     return { status: "unconfirmed", reason: "it was typed, and the agent did not take it up" };
   }
 
   /** Until the agent shows that it is working, the next text would find it idle, and could land on a dialog. */
-  private async takesUp(text: string): Promise<boolean> {
-    await this.leaves("idle", TAKE_UP_MS);
-    return (await this.state()) !== "idle" || !showsUnsent(await this.presence.screen(), text);
+  private async acceptsInput(text: string): Promise<boolean> {
+    await this.waitWhile("idle", ACCEPT_MS);
+    return (await this.state()) !== "idle" || !showsUnsent(await this.observer.screen(), text);
   }
 
   /** Waits for as long as the agent may still read the message that it was handed. */
   private async outcome(): Promise<DeliveryOutcome> {
-    const { presence, pane } = this;
+    const { observer, pane } = this;
     const { signal } = this.abandoning;
-    const handed = (): Handover | undefined => presence.report.handed;
+    const handed = (): PostedMessage | undefined => observer.report.handed;
     const decided = (): boolean => !pane.alive || handed()?.fate !== undefined;
-    const idle = (): boolean => presence.stated() === "idle";
+    const idle = (): boolean => observer.reportedState() === "idle";
     while (!decided()) {
-      await presence.until(async () => decided() || idle() || undefined, { signal });
-      const moved = await presence.until(async () => decided() || !idle() || undefined, {
+      await observer.until(async () => decided() || idle() || undefined, { signal });
+      const moved = await observer.until(async () => decided() || !idle() || undefined, {
         signal,
         timeoutMs: RECEIPT_MS,
       });
       if (signal.aborted) throw new Error("The node is stopping; the next one will wait for the agent's receipt.");
-      if (!moved && (await presence.shown()) !== "needs_input") break;
+      if (!moved && (await observer.screenState()) !== "needs_input") break;
     }
     const last = handed();
     if (last && wasReceived(last)) return DELIVERED;
@@ -137,12 +144,12 @@ export class AgentChannel implements Channel {
   }
 
   private hold(reason: string, typed: boolean): DeliveryOutcome {
-    this.retryWhen(async () => (await this.obstacle(typed)) !== reason, typed || !this.presence.stated());
+    this.retryWhen(async () => (await this.holdReason(typed)) !== reason, typed || !this.observer.reportedState());
     return { status: "held", reason };
   }
 
   private retryOnRedraw(): void {
-    const screen = (): Promise<string> => this.presence.screen().then(String);
+    const screen = (): Promise<string> => this.observer.screen().then(String);
     const before = screen();
     // The timeout covers a screen that changed before it was first read.
     this.retryWhen(async () => (await before) !== (await screen()), true, RECHECK_MS);
@@ -157,12 +164,12 @@ export class AgentChannel implements Channel {
     void this.when(test, { onScreen, timeoutMs, signal }).then(() => signal.aborted || this.changed());
   }
 
-  private leaves(state: Activity, timeoutMs: number): Promise<void> {
-    const patience = { onScreen: true, timeoutMs, signal: this.closing.signal };
-    return this.when(async () => (await this.state()) !== state, patience);
+  private waitWhile(state: Activity, timeoutMs: number): Promise<void> {
+    const options = { onScreen: true, timeoutMs, signal: this.closing.signal };
+    return this.when(async () => (await this.state()) !== state, options);
   }
 
-  private async when(test: () => Promise<boolean>, patience: Patience): Promise<void> {
-    await this.presence.until(async () => !this.pane.alive || (await test()) || undefined, patience);
+  private async when(test: () => Promise<boolean>, options: WaitOptions): Promise<void> {
+    await this.observer.until(async () => !this.pane.alive || (await test()) || undefined, options);
   }
 }

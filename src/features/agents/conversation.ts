@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { writeAtomically } from "../../base/write-atomically.js";
 import type { LaunchRequest } from "../seats/runtimes/runtime.js";
-import { type Conversation, type Entry, type Handover, journalPath, type Report, readFrom } from "./journal.js";
+import { type Conversation, type Entry, journalPath, type PostedMessage, type Report, readFrom } from "./journal.js";
 
 /** The conversation that a launch goes on with, or else why a seat that has run before begins a new one. */
 export function toResume({ seat, occasion }: LaunchRequest, last: Report): { resume?: Conversation; note?: string } {
@@ -23,7 +23,7 @@ export function beginJournal(folder: string, first: Entry, { handed }: Report): 
 }
 
 /** A receipt can die with the agent, so the conversation's own file has the last word. */
-export function wasReceived({ fate, id, file, offset }: Handover): boolean {
+export function wasReceived({ fate, id, file, offset }: PostedMessage): boolean {
   if (fate === "received" || !file) return fate === "received";
   const lines = readFrom(file, offset).toString().split("\n");
   // Claude Code also logs a message that it has only put in its queue.

@@ -22,9 +22,9 @@ export async function reachInbox(path: string): Promise<Socket | undefined> {
   );
 }
 
-export function post(inbox: Socket, content: string): void {
+export function inboxLine(content: string): string {
   const line: Line = { type: "user", message: { role: "user", content } };
-  inbox.end(`${JSON.stringify(line)}\n`);
+  return `${JSON.stringify(line)}\n`;
 }
 
 export async function openInbox(path: string, take: (content: string) => void): Promise<Server> {

@@ -9,7 +9,7 @@ export interface Conversation {
 }
 
 /** The last message that was given to the agent. */
-export interface Handover {
+export interface PostedMessage {
   key: string;
   id: string;
   /** The conversation's file at the time, and its size. */
@@ -32,7 +32,7 @@ export interface Report {
   state?: Activity;
   /** `false` until the agent has our MCP tools. */
   hasTools?: boolean;
-  handed?: Handover;
+  handed?: PostedMessage;
 }
 
 export interface Entry extends Report {

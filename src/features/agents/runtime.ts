@@ -1,17 +1,17 @@
-import { execFile } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { AGENT_CLIS } from "../../api/agent-clis.js";
 import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { locateProgram } from "../../platform/process/find-program.js";
+import { runProcess } from "../../platform/process/run.js";
 import type { LaunchRequest, Runtime } from "../seats/runtimes/runtime.js";
 import type { Resource } from "../seats/spec/plan.js";
 import { briefing } from "./briefing.js";
-import { AgentChannel } from "./channel.js";
+import { AgentChannel, type WhyDropped } from "./channel.js";
 import { beginJournal, toResume, wasReceived } from "./conversation.js";
 import { agentFolder, forgetAgent } from "./folder.js";
-import { type Conversation, Journal } from "./journal.js";
+import { type Conversation, Journal, record } from "./journal.js";
 import { RIG_SERVER } from "./mcp.js";
 
 /** Set to `typed` in a seat's `env`, it puts guarded typing in place of the agent's own channel. */
@@ -40,7 +40,8 @@ export interface Agent {
   /** Throws what would make `launch` fail. */
   check?(request: LaunchRequest): void;
   /** `env` adds to the seat's. With `reports`, the agent is not ready until it says so in the journal. */
-  launch(launch: AgentLaunch): Promise<{ argv: string[]; env: Environment; reports: boolean }>;
+  launch(launch: AgentLaunch): Promise<{ argv: string[]; env: Environment; reports: boolean; warning?: string }>;
+  whyDropped?: WhyDropped;
 }
 
 function findAgent({ name }: Agent, { seat, env }: LaunchRequest): string {
@@ -74,10 +75,10 @@ function prepareLaunch(agent: Agent, request: LaunchRequest, resume: Conversatio
     },
     // A program that cannot even print its help will say why in its pane.
     help: () =>
-      new Promise((resolve) => {
-        const options = { cwd: files, env: request.env, timeout: HELP_MS };
-        execFile(program, ["--help"], options, (_error, stdout) => resolve(stdout)).stdin?.end();
-      }),
+      runProcess([program, "--help"], { cwd: files, env: request.env, timeoutMs: HELP_MS }).then(
+        ({ stdout }) => stdout,
+        () => "",
+      ),
   };
 }
 
@@ -98,18 +99,25 @@ export function agentRuntime(agent: Agent): Runtime {
       const last = new Journal(agentFolder(home, seat.name)).report;
       const { resume, note } = toResume(request, last);
       const launch = prepareLaunch(agent, request, resume);
-      const { argv, env, reports } = await agent.launch(launch);
+      const { argv, env, reports, warning } = await agent.launch(launch);
       const facts = { runtime: seat.runtime, cwd: seat.cwd, typed: launch.typed };
       beginJournal(
         launch.folder,
         { launch: facts, conversation: resume, hasTools: false, ...(reports && { state: "unknown" }) },
         last,
       );
-      return { argv, env: { ...request.env, ...env }, resumed: resume !== undefined, note, watched: true };
+      return {
+        argv,
+        env: { ...request.env, ...env },
+        resumed: resume !== undefined,
+        note: [note, warning].filter(Boolean).join("; "),
+        watched: true,
+        undo: () => record(launch.folder, { launch: last.launch, conversation: last.conversation }),
+      };
     },
 
     connect: (pane, seat, changed, { home, prompted }) =>
-      new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted),
+      new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted, agent.whyDropped),
 
     forget: forgetAgent,
 

@@ -14,7 +14,7 @@ export function allSkills({ skills, plugins }: SeatPlan): Resource[] {
 }
 
 /** Copies, because agents do not follow a link out of the folder that they were given. */
-export function gather(resources: Resource[], folder: string, suffix = ""): string {
+export function copyResources(resources: Resource[], folder: string, suffix = ""): string {
   mkdirSync(folder, { recursive: true });
   for (const { id, path } of resources) cpSync(path, join(folder, id + suffix), { recursive: true, dereference: true });
   return folder;

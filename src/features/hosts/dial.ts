@@ -4,6 +4,7 @@ import { Client, type ClientDuplexStream, credentials } from "@grpc/grpc-js";
 import { messageOf, RigError, systemCode } from "../../api/errors.js";
 import { grpcMethod, type Method } from "../../api/rpc.js";
 import { fingerprintOf, type Identity } from "./identity.js";
+import { localNetworkHint } from "./local-network.js";
 import { CHANNEL_OPTIONS } from "./protocol.js";
 
 const DEFAULT_PORT = 7433;
@@ -41,7 +42,8 @@ export async function fetchCertificate(url: string): Promise<string> {
     throw new RigError(
       "host_unreachable",
       `No rigmesh node answers at ${url} (${systemCode(error) ?? messageOf(error)}).`,
-      "On that host, start the node with a token and `rig daemon start --host 0.0.0.0`, and check the port and the firewall.",
+      localNetworkHint(systemCode(error) ?? "") ??
+        "On that host, start the node with a token and `rig daemon start --host 0.0.0.0`, and check the port and the firewall.",
     );
   } finally {
     socket.destroy();

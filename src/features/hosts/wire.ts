@@ -3,6 +3,7 @@ import { RigError } from "../../api/errors.js";
 import { type Chunk, LinkFrame } from "../../api/gen/rigmesh/v1/peer.js";
 import { LIMITS } from "../../api/limits.js";
 import { decode, encode, failureIn } from "../../api/rpc.js";
+import { localNetworkHint } from "./local-network.js";
 import { CHUNK_BYTES, type PeerStream } from "./protocol.js";
 
 export const HEARTBEAT_MS = 3000;
@@ -10,7 +11,8 @@ export const HEARTBEAT_MS = 3000;
 const SILENT_BEATS = 3;
 
 export function lost(why: string): RigError {
-  return new RigError("host_unreachable", why, "Check that its node is running and that the network lets it through.");
+  const hint = localNetworkHint(why) ?? "Check that its node is running and that the network lets it through.";
+  return new RigError("host_unreachable", why, hint);
 }
 
 /**

@@ -12,7 +12,7 @@ import type { Overview } from "./overview.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import { type RigSource, recordOf, reread } from "./source.js";
 import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
-import type { Placement, Worktrees } from "./worktrees.js";
+import type { Worktrees } from "./worktrees/worktrees.js";
 
 export interface UpOptions {
   /** The environment that new seats inherit. */
@@ -27,7 +27,7 @@ function launchSettings({ runtime, command, cwd, model, effort, permissionPolicy
   return [runtime, command, cwd, model, effort, permissionPolicy, Object.keys(env).sort()];
 }
 
-/** `rig up`, `down` and `restart`. Those on one rig take turns. */
+/** `rig up`, `down` and `restart`. Those on one rig run one at a time. */
 export class Lifecycle {
   private readonly locks = new KeyedMutex();
 
@@ -41,7 +41,7 @@ export class Lifecycle {
   /** Brings a rig in line with its file. All that can be checked is checked before anything changes. */
   up(source: RigSource, options: UpOptions): Promise<RigChange> {
     const { plan } = source;
-    return this.inTurn(plan.name, async () => {
+    return this.exclusively(plan.name, async () => {
       const wanted = new Set(plan.seats.map((seat) => seat.name));
       const extra = this.registry.seatsOf(plan.name).filter((seat) => !wanted.has(seat.plan.name));
       if (extra.length > 0 && !options.yes && !options.plan) {
@@ -51,11 +51,11 @@ export class Lifecycle {
       }
       if (!options.yes && !options.plan) this.checkSameProject(plan);
       const placed = await Promise.all(plan.seats.map((seat) => this.worktrees.place(seat, options.env)));
-      const due = placed.filter(({ seat }) => this.registry.seat(seat.name)?.status !== "running");
-      const left = placed.filter((each) => !due.includes(each)).map(({ seat }) => this.leftRunning(seat));
+      const due = placed.filter((seat) => this.registry.seat(seat.name)?.status !== "running");
+      const left = placed.filter((each) => !due.includes(each)).map((seat) => this.leftRunning(seat));
       const removed = extra.map((seat) => seatChange(seat.plan, options.plan ? "remove" : "removed"));
       const warnings = [...source.warnings];
-      const unprompted = due.flatMap(({ seat }) => (seat.permissionPolicy === "yolo" ? seat.name : []));
+      const unprompted = due.flatMap((seat) => (seat.permissionPolicy === "yolo" ? seat.name : []));
       if (unprompted.length > 0) warnings.push(`Permission prompts are off for ${unprompted.join(", ")}.`);
 
       const started = await this.relaunch(source, plan.seats, due, options, warnings);
@@ -83,14 +83,15 @@ export class Lifecycle {
   }
 
   down(name: string, forget: boolean): Promise<DownResponse> {
-    return this.inTurn(name, async () => {
+    this.launcher.interrupt(name);
+    return this.exclusively(name, async () => {
       const record = this.registry.requireRig(name);
       const seats = this.registry.seatsOf(name);
       const stopped = seats.filter((seat) => seat.status === "running").length;
       await this.launcher.stop(seats);
       await this.registry.save(name, forget ? undefined : { ...record, up: false });
       const warnings = this.clearGuidance(name, noGuidance(this.registry.runtimes, record.plan));
-      if (forget) warnings.push(...(await this.forget(record.plan.seats)));
+      if (forget) warnings.push(...(await this.forget(record.plan.seats, record.cwd ?? dirname(record.plan.file))));
       return { name, stopped, deleted: forget, warnings };
     });
   }
@@ -98,7 +99,7 @@ export class Lifecycle {
   /** Starts one seat anew, as its file now describes it. The rig's other seats stay as they are. */
   restart(name: string, options: UpOptions): Promise<SeatChange> {
     const { rig } = this.registry.requireSeat(name).plan;
-    return this.inTurn(rig, async () => {
+    return this.exclusively(rig, async () => {
       const record = this.registry.requireRig(rig);
       const hint = `Run \`rig up ${rig}\`.`;
       if (!record.up) throw new RigError("seat_not_running", `The rig ${rig} is stopped.`, hint);
@@ -127,67 +128,78 @@ export class Lifecycle {
   private async relaunch(
     { plan, cwd }: RigSource,
     members: SeatPlan[],
-    placements: Placement[],
+    due: SeatPlan[],
     options: UpOptions,
     warnings: string[],
   ): Promise<SeatChange[]> {
-    const due = placements.map(({ seat }) => seat);
     const before = this.registry.rig(plan.name);
-    this.checkRoom(members.length - (before?.plan.seats.length ?? 0));
+    this.checkSeatLimit(members.length - (before?.plan.seats.length ?? 0));
     const starting = indexBy(due, (seat) => seat.name);
-    // A seat that goes on running keeps the plan it was started with: a shell must not come to count as an agent.
+    // A running seat keeps the plan it was started with, or a shell could be sent messages as if it were an agent.
     const seats = members.map((seat) => starting.get(seat.name) ?? this.registry.seat(seat.name)?.plan ?? seat);
     const rig = { ...plan, seats };
+    const neverRan = new Set(due.flatMap(({ name }) => (this.launcher.hasRun(name) ? [] : name)));
+    const isNew = ({ name }: SeatPlan): boolean => neverRan.has(name);
     const occasionOf = ({ name }: SeatPlan): Occasion => {
       const seat = this.registry.seat(name);
       if (!starting.has(name)) return seat?.pane?.row.label === "restore" ? "restore" : "fresh_start";
-      return seat && !options.fresh ? "restore" : "fresh_start";
+      return options.fresh || neverRan.has(name) ? "fresh_start" : "restore";
     };
-    const requests = placements.map((each) => this.launcher.prepare(rig, each, occasionOf(each.seat), options.env));
+    const requests = due.map((seat) => this.launcher.prepare(rig, seat, occasionOf(seat), options.env));
     // Guidance is read from a file at any time, so running seats get the new one too.
     const current = indexBy(plan.seats, (seat) => seat.name);
-    rig.seats = seats.map((seat) => ({ ...seat, guidance: current.get(seat.name)?.guidance ?? [] }));
+    rig.seats = seats.map((seat) => {
+      const hasFolder = starting.has(seat.name) || existsSync(seat.cwd);
+      return { ...seat, guidance: hasFolder ? (current.get(seat.name)?.guidance ?? []) : [] };
+    });
     const guidance = readGuidance(this.registry.runtimes, rig, occasionOf);
     if (options.plan) return due.map((seat) => seatChange(seat, "start"));
 
     this.launcher.followLogin(options.env);
-    // One at a time: git locks the repository.
-    for (const placement of placements) await this.worktrees.create(placement, options.env);
-    proveWritable(guidance);
     const kept = new Set(members.map((seat) => seat.name));
     const removed = this.registry.seatsOf(plan.name).filter((seat) => !kept.has(seat.plan.name));
-    await this.launcher.stop(removed);
-    await this.launcher.stop(
-      due.flatMap((seat) => this.registry.seat(seat.name) ?? []),
-      "starting",
-    );
-    // Stored before any pane opens, so that no crash leaves a seat that no rig owns.
-    await this.registry.save(plan.name, recordOf(rig, cwd));
+    const joins = ({ name }: SeatPlan): boolean => !this.registry.seat(name);
+    const notes = await this.worktrees.create(due, options.env, joins, async () => {
+      proveWritable(guidance);
+      await this.launcher.stop(removed);
+      await this.launcher.stop(
+        due.flatMap((seat) => this.registry.seat(seat.name) ?? []),
+        "starting",
+      );
+      // Stored before any pane opens, so that no crash leaves a seat that no rig owns.
+      await this.registry.save(plan.name, recordOf(rig, cwd));
+    });
     const stale = [...noGuidance(this.registry.runtimes, before?.plan)].filter(([file]) => !guidance.has(file));
     warnings.push(...this.clearGuidance(plan.name, new Map(stale)));
-    warnings.push(...(await this.forget(removed.map((seat) => seat.plan))));
+    warnings.push(
+      ...(await this.forget(
+        removed.map((seat) => seat.plan),
+        cwd ?? dirname(plan.file),
+      )),
+    );
     writeGuidance(plan.name, guidance);
-    return this.launcher.start(requests);
+    return this.launcher.start(plan.name, requests, isNew, notes);
   }
 
   /** Clears up after seats that no longer exist, and says which of their worktrees stay. */
-  private async forget(seats: SeatPlan[]): Promise<string[]> {
+  private async forget(seats: SeatPlan[], rigFolder: string): Promise<string[]> {
     const kept: string[] = [];
     for (const seat of seats) {
       this.launcher.forget(seat);
-      const why = await this.worktrees.remove(seat);
-      if (why) kept.push(why);
+      kept.push(...(await this.worktrees.remove(seat, rigFolder)));
     }
     return kept;
   }
 
   private leftRunning(wanted: SeatPlan): SeatChange {
     const { plan } = this.registry.requireSeat(wanted.name);
+    if (!existsSync(plan.cwd))
+      return seatChange(plan, "running", `its folder has gone; run \`rig restart ${plan.name}\``);
     if (isDeepStrictEqual(launchSettings(plan), launchSettings(wanted))) return seatChange(plan, "running");
     return seatChange(plan, "running", `its settings have changed; \`rig restart ${plan.name}\` applies them`);
   }
 
-  private checkRoom(added: number): void {
+  private checkSeatLimit(added: number): void {
     const limit = LIMITS.seatsPerHost;
     if (this.registry.all().length + added <= limit) return;
     const hint = "Remove a rig with `rig down NAME --delete`, or use another host.";
@@ -214,13 +226,13 @@ export class Lifecycle {
     return { name, file, status: this.overview.rigStatus(name), seats, warnings, attachCommand };
   }
 
-  private inTurn<T>(rig: string, work: () => Promise<T>): Promise<T> {
+  private exclusively<T>(rig: string, work: () => Promise<T>): Promise<T> {
     return this.locks.run(rig, async () => {
       try {
         await this.registry.refresh();
         return await work();
       } catch (error) {
-        // Whatever went wrong, nothing is on its way up any more.
+        // No seat may be left as `starting` by a command that has ended.
         const up = this.registry.rig(rig)?.up;
         for (const seat of this.registry.seatsOf(rig))
           if (seat.status !== "running") seat.intend(up ? "up" : "stopped");

@@ -7,7 +7,7 @@ import { Lifecycle } from "./lifecycle.js";
 import { Overview } from "./overview.js";
 import { type AgentRuntimes, allRuntimes } from "./runtimes/registry.js";
 import { SeatRegistry } from "./seat-registry.js";
-import { Worktrees } from "./worktrees.js";
+import { Worktrees } from "./worktrees/worktrees.js";
 
 export interface SeatsOptions {
   home: string;
@@ -34,12 +34,9 @@ export async function openSeats(options: SeatsOptions): Promise<Seats> {
   const tmux = new TmuxServer(home, (err) => log.error({ err }, "a tmux command failed"));
   const registry = new SeatRegistry(home, store, tmux, log, allRuntimes(agentRuntimes));
   const overview = new Overview(hostId, registry, tmux);
-  const lifecycle = new Lifecycle(
-    registry,
-    new Launcher(home, tmux, registry, seatToken, agentServers),
-    overview,
-    new Worktrees(home),
-  );
+  const worktrees = new Worktrees(home);
+  const launcher = new Launcher(home, tmux, registry, worktrees, seatToken, agentServers, log);
+  const lifecycle = new Lifecycle(registry, launcher, overview, worktrees);
   try {
     // Seats that outlived the last node, and the service, follow this build.
     installHomeCommands(home);

@@ -9,7 +9,7 @@ import { downPipeline, restartAgent, rigNamed, upPipeline } from "../pipeline/co
 import { hostOption, rig, verb } from "../verb.js";
 
 /** Hundreds of seats on a small machine take minutes. */
-const timeoutMs = 600_000;
+const timeoutMs = 3_600_000;
 
 const CHANGE_COLUMNS: Column<SeatChange>[] = [
   ["SEAT", (seat) => seat.sessionName],

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { RigError } from "../../../api/errors.js";
 import { mapValues } from "../../../base/collections.js";
@@ -8,7 +9,8 @@ import { flag } from "../flag.js";
 import { isSettings, mergeSettings, readFragments, type Settings } from "../fragments.js";
 import { ALLOWED_TOOLS, RIG_SERVER, reference, rigEntry, Secrets } from "../mcp.js";
 import { type AgentLaunch, agentRuntime } from "../runtime.js";
-import { gather } from "../skills.js";
+import { copyResources } from "../skills.js";
+import { whyDropped } from "./inbound.js";
 
 const PERMISSION_FLAGS = { default: [], auto: ["--permission-mode", "auto"], yolo: ["--dangerously-skip-permissions"] };
 
@@ -45,8 +47,8 @@ function ownServers({ home, rig, folder }: AgentLaunch, secrets: Secrets): Setti
 function pluginOf({ seat, write }: AgentLaunch): string[] {
   if (seat.skills.length + seat.subagents.length === 0) return [];
   const plugin = dirname(dirname(write("plugin/.claude-plugin/plugin.json", JSON.stringify({ name: "rig" }))));
-  gather(seat.skills, join(plugin, "skills"));
-  gather(seat.subagents, join(plugin, "agents"), ".md");
+  copyResources(seat.skills, join(plugin, "skills"));
+  copyResources(seat.subagents, join(plugin, "agents"), ".md");
   return [plugin];
 }
 
@@ -62,7 +64,7 @@ export const claudeCode = agentRuntime({
   },
 
   async launch(launch) {
-    const { program, seat, resume, write } = launch;
+    const { program, seat, env, resume, write } = launch;
     const secrets = new Secrets();
     const fragments = fragmentsOf(seat);
     const settings = mergeSettings([...fragments.settings, ownSettings(launch)], true);
@@ -81,6 +83,12 @@ export const claudeCode = agentRuntime({
       ...flag("--resume", resume?.id),
       ...flag("--system-prompt-snapshot", rebrief ? "off" : undefined),
     ];
-    return { argv, env: secrets.env, reports: false };
+    const configFolder = env.CLAUDE_CONFIG_DIR || join(env.HOME ?? homedir(), ".claude");
+    const warning = launch.typed ? undefined : await whyDropped("", seat.cwd, configFolder);
+    return { argv, env: secrets.env, reports: false, warning };
   },
+
+  // The status file lies in `sessions` in its config folder.
+  whyDropped: (text, { launch, statusFile = "/" }) =>
+    whyDropped(text, launch?.cwd ?? "/", dirname(dirname(statusFile))),
 });

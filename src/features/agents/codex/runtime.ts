@@ -1,14 +1,15 @@
 import { join } from "node:path";
 import { programCommand } from "../../../platform/process/node-command.js";
-import { pointersTo } from "../briefing.js";
+import { fileList } from "../briefing.js";
 import { flag } from "../flag.js";
 import { agentSocket } from "../folder.js";
-import type { Settings } from "../fragments.js";
+import { mergeSettings, type Settings } from "../fragments.js";
 import { Secrets } from "../mcp.js";
 import { type AgentLaunch, agentRuntime } from "../runtime.js";
-import { allSkills, gather } from "../skills.js";
+import { allSkills, copyResources } from "../skills.js";
 import { configFlags, configOf, fragmentsOf } from "./config.js";
 import type { BridgeSetup } from "./setup.js";
+import { worktreeConfig } from "./worktree.js";
 
 const PERMISSION_KEY = /approval|sandbox|permissions/;
 
@@ -23,14 +24,14 @@ function bridged(launch: AgentLaunch, config: Settings): string[] {
       server: agentSocket(home, seat.name, "server"),
       relay: agentSocket(home, seat.name, "relay"),
     },
-    skills: gather(allSkills(seat), join(files, "skills")),
+    skills: copyResources(allSkills(seat), join(files, "skills")),
   };
   return [...programCommand("codex-bridge"), write("bridge.json", JSON.stringify(setup))];
 }
 
 /** Codex by itself, to be typed into. It says nothing of its state or its conversation. */
-function alone({ program, seat, briefing, resume }: AgentLaunch, config: Settings, help: string): string[] {
-  const instructions = [config.developer_instructions ?? [], briefing + pointersTo("Skills", allSkills(seat))];
+function standalone({ program, seat, briefing, resume }: AgentLaunch, config: Settings, help: string): string[] {
+  const instructions = [config.developer_instructions ?? [], briefing + fileList("Skills", allSkills(seat))];
   return [
     program,
     ...flag("resume", resume?.id),
@@ -46,9 +47,10 @@ export const codex = agentRuntime({
 
   async launch(launch) {
     const secrets = new Secrets();
-    const config = configOf(launch, secrets);
+    const declared = configOf(launch, secrets);
+    const config = mergeSettings([declared, await worktreeConfig(launch, declared)], false);
     const help = await launch.help();
     const reports = !launch.typed && help.includes("--remote") && help.includes("unix://");
-    return { argv: reports ? bridged(launch, config) : alone(launch, config, help), env: secrets.env, reports };
+    return { argv: reports ? bridged(launch, config) : standalone(launch, config, help), env: secrets.env, reports };
   },
 });

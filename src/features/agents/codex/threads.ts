@@ -2,7 +2,7 @@ import { type Entry, messageIdIn } from "../journal.js";
 import type { Connection, Rpc, Thread, ThreadStatus } from "./connection.js";
 
 /** Codex may follow one turn with another, for input that came as the first was ending. */
-const AFTERMATH_MS = 1000;
+const DROP_GRACE_MS = 1000;
 
 /** Follows the thread that is on the screen, and puts messages into it. */
 export class Threads {
@@ -10,14 +10,14 @@ export class Threads {
   private readonly statuses = new Map<string, ThreadStatus>();
   /** The message that has yet to show in a thread. Once Codex has it: the thread, and whether it was mid-turn. */
   private unread?: { id: string; text: string; thread?: string; joined?: boolean };
-  private aftermath?: NodeJS.Timeout;
+  private dropTimer?: NodeJS.Timeout;
 
-  constructor(private readonly say: (entry: Entry) => void) {}
+  constructor(private readonly writeEntry: (entry: Entry) => void) {}
 
   /** The terminal program started, resumed or forked `thread`. */
   opened(thread: Thread, connection: Connection): void {
     this.current = { id: thread.id, connection };
-    this.say({ conversation: { id: thread.id, file: thread.path ?? "" } });
+    this.writeEntry({ conversation: { id: thread.id, file: thread.path ?? "" } });
     this.changed(thread.id, thread.status);
   }
 
@@ -27,7 +27,7 @@ export class Threads {
     const prompt = messageIdIn(item.content?.map(({ text }) => text).join("\n") ?? "");
     const awaited = prompt === this.unread?.id;
     if (awaited) this.unread = undefined;
-    if (awaited || threadId === this.current?.id) this.say({ prompt });
+    if (awaited || threadId === this.current?.id) this.writeEntry({ prompt });
   }
 
   take(text: string): void {
@@ -45,7 +45,7 @@ export class Threads {
     if (!this.current) return;
     // A subagent's question is shown on the same screen.
     const asking = [...this.statuses.values()].some(({ activeFlags }) => activeFlags?.length);
-    this.say({ state: asking ? "needs_input" : this.isActive(this.current.id) ? "running" : "idle" });
+    this.writeEntry({ state: asking ? "needs_input" : this.isActive(this.current.id) ? "running" : "idle" });
     if (thread === this.unread?.thread) this.expect(thread);
     else if (!this.isActive(this.current.id)) void this.submit();
   }
@@ -53,14 +53,14 @@ export class Threads {
   /** Esc ends a turn, and Codex throws away the input that the turn had yet to read. */
   private expect(thread: string): void {
     const { unread } = this;
-    clearTimeout(this.aftermath);
+    clearTimeout(this.dropTimer);
     if (this.isActive(thread)) return;
-    this.aftermath = setTimeout(() => {
+    this.dropTimer = setTimeout(() => {
       if (!unread || this.unread !== unread) return;
       this.unread = undefined;
       // What began a turn of its own and still did not show was turned away, by a hook say, and would be again.
-      if (unread.joined) this.say({ dropped: unread.id });
-    }, AFTERMATH_MS);
+      if (unread.joined) this.writeEntry({ dropped: unread.id });
+    }, DROP_GRACE_MS);
   }
 
   private async submit(): Promise<void> {
@@ -76,6 +76,6 @@ export class Threads {
     if (this.isActive(current.id)) return;
     if (unread.joined) return this.submit();
     this.unread = undefined;
-    this.say({ refused: { id: unread.id, reason: error.message.slice(0, 500) } });
+    this.writeEntry({ refused: { id: unread.id, reason: error.message.slice(0, 500) } });
   }
 }

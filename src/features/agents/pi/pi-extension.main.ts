@@ -25,7 +25,7 @@ const SETTLE_MS = 50;
 
 export default function extension(pi: Pi): void {
   const setup: PiSetup = JSON.parse(process.env[SETUP_VARIABLE] ?? "");
-  const say = (entry: Entry): void => record(setup.folder, entry);
+  const writeEntry = (entry: Entry): void => record(setup.folder, entry);
   let inbox: Server | undefined;
   let dialogs = 0;
   let settling: NodeJS.Timeout | undefined;
@@ -39,7 +39,7 @@ export default function extension(pi: Pi): void {
 
   function report(context: Context): void {
     clearTimeout(settling);
-    say({ state: dialogs > 0 ? "needs_input" : context.isIdle() ? "idle" : "running" });
+    writeEntry({ state: dialogs > 0 ? "needs_input" : context.isIdle() ? "idle" : "running" });
     if (dialogs === 0 && context.isIdle()) submit();
   }
 
@@ -57,13 +57,16 @@ export default function extension(pi: Pi): void {
       report(context);
     });
     const { sessionManager: session } = context;
-    say({ inbox: setup.inbox, conversation: { id: session.getSessionId(), file: session.getSessionFile() ?? "" } });
+    writeEntry({
+      inbox: setup.inbox,
+      conversation: { id: session.getSessionId(), file: session.getSessionFile() ?? "" },
+    });
     report(context);
   });
   pi.on("session_shutdown", () => {
     clearTimeout(settling);
     inbox?.close();
-    say({ state: "unknown", dropped: waiting && messageIdIn(waiting) });
+    writeEntry({ state: "unknown", dropped: waiting && messageIdIn(waiting) });
   });
 
   pi.on("agent_start", (_event, context) => report(context));
@@ -85,6 +88,8 @@ export default function extension(pi: Pi): void {
   pi.on("message_start", ({ message }) => {
     if (message?.role !== "user") return;
     const { content } = message;
-    say({ prompt: messageIdIn(typeof content === "string" ? content : content.map(({ text }) => text).join("\n")) });
+    writeEntry({
+      prompt: messageIdIn(typeof content === "string" ? content : content.map(({ text }) => text).join("\n")),
+    });
   });
 }

@@ -1,6 +1,6 @@
 import { mapValues } from "../../../base/collections.js";
 import { programPath } from "../../../base/programs.js";
-import { pointersTo } from "../briefing.js";
+import { fileList } from "../briefing.js";
 import { flag } from "../flag.js";
 import { agentSocket } from "../folder.js";
 import { RIG_SERVER, rigEntry, Secrets } from "../mcp.js";
@@ -27,7 +27,7 @@ export const pi = agentRuntime({
     const argv = [
       program,
       ...["--extension", write("rig.cjs", extension)],
-      ...["--append-system-prompt", write("briefing.md", briefing + pointersTo("Other roles", seat.subagents))],
+      ...["--append-system-prompt", write("briefing.md", briefing + fileList("Other roles", seat.subagents))],
       ...allSkills(seat).flatMap(({ path }) => ["--skill", path]),
       ...flag("--model", seat.model),
       ...flag("--thinking", seat.effort),

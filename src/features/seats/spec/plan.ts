@@ -76,7 +76,9 @@ export interface SeatPlan {
   effort?: string;
   permissionPolicy: PermissionPolicy;
   restorePolicy: RestorePolicy;
-  worktree: boolean;
+  worktree: boolean | WorktreeOptions;
+  /** Once `cwd` has been moved into the seat's worktree: the folder that it was in the repository. */
+  repository?: string;
   heartbeatSec: number;
   inputSchema?: JsonSchema;
   outputSchema?: JsonSchema;
@@ -92,6 +94,13 @@ export interface SeatPlan {
   runtimeResources: RuntimeResource[];
   /** In layer order: agent, profile, rig, pod, member. `startupSteps` puts them in the order they run. */
   startup: StartupStep[];
+}
+
+export interface WorktreeOptions {
+  base?: string;
+  /** From the top of the repository. */
+  copy?: string[];
+  setup?: string;
 }
 
 /** A file or folder that existed when the rig was read. */

@@ -4,6 +4,7 @@ import {
   choice,
   count,
   type DataOf,
+  either,
   filled,
   flag,
   ignored,
@@ -24,6 +25,22 @@ function name(pattern: string, description: string): Typed<string> {
 }
 
 const ID = name("^[A-Za-z0-9_][A-Za-z0-9_-]*$", 'An id is made of letters, digits, "_" and, after the first, "-".');
+const WORKTREE = either(
+  "Gives the seat a git worktree and branch of its own: `true`, or `{ base, copy, setup }`.",
+  flag("Whether the seat has a worktree.", { default: false }),
+  record("How the worktree is made ready.", {
+    base: filled("The branch, tag or commit that the seat's branch starts from, in place of HEAD."),
+    copy: list(
+      "Files and folders to copy in from the repository's own folder, such as `[.env]`.",
+      filled("A path from the top of the repository, which stays inside it and outside `.git`.", {
+        pattern: "^(?![/~]|[./]*$)(?!(.*/)?(\\.\\.|\\.git)(/|$))[^\\u0000\\n]*$",
+      }),
+    ),
+    setup: filled(
+      "A shell command that runs at the top of the worktree before the seat first starts, such as `npm ci`.",
+    ),
+  }),
+);
 const DOTTED_NAME = name(
   "^[A-Za-z0-9_][A-Za-z0-9._-]*$",
   'A name is made of letters, digits, "_" and, after the first, "-" and ".".',
@@ -83,7 +100,7 @@ const MEMBER = record(
     startup: STARTUP,
     command: { ...list("The program and its arguments, such as `[python3, worker.py]`.", ARGUMENT), minItems: 1 },
     replicas: count("How many seats share this member's work."),
-    worktree: flag("Gives the seat a git worktree and branch of its own.", { default: false }),
+    worktree: WORKTREE,
     heartbeat_sec: number("For how many seconds a worker may be silent on an item, up to a week.", {
       exclusiveMinimum: 0,
       maximum: 7 * 24 * 3600,

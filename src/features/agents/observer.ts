@@ -13,9 +13,9 @@ const STEADY_MS = 1500;
 const TOOLS_MS = 30_000;
 
 /** What one running agent is doing: by its own word where it gives any, or else by its screen. Nothing is polled. */
-export class Presence {
+export class AgentObserver {
   private readonly journal: Journal;
-  private readonly news = new Waiters();
+  private readonly changes = new Waiters();
   private readonly watchers = new Map<string, FSWatcher>();
   private published?: Activity;
   private clearSince?: number;
@@ -37,7 +37,7 @@ export class Presence {
       // The next launch writes a new journal in the same place.
       this.ended = !pane.alive;
     });
-    this.stated();
+    this.reportedState();
   }
 
   get report(): Report {
@@ -46,7 +46,7 @@ export class Presence {
   }
 
   /** The state in the agent's own words, once it is ready. */
-  stated(): Activity | undefined {
+  reportedState(): Activity | undefined {
     const { state, statusFile } = this.report;
     this.watchFile(journalPath(this.journal.folder));
     if (!statusFile) return state === "unknown" ? undefined : state;
@@ -60,30 +60,30 @@ export class Presence {
     return this.pane.alive ? this.pane.host.run(["capture-pane", "-p", "-t", this.pane.row.id]).catch(() => []) : [];
   }
 
-  async shown(): Promise<Activity> {
+  async screenState(): Promise<Activity> {
     return activityOn(await this.screen());
   }
 
   async state(): Promise<Activity> {
-    const stated = this.stated();
-    if (stated === "idle" && this.lacksTools()) return "unknown";
-    if (stated === "idle" || stated === "running") this.clearSince ??= performance.now();
-    else if (stated) this.clearSince = undefined;
-    return stated ?? this.stateForKeys();
+    const reportedState = this.reportedState();
+    if (reportedState === "idle" && this.lacksTools()) return "unknown";
+    if (reportedState === "idle" || reportedState === "running") this.clearSince ??= performance.now();
+    else if (reportedState) this.clearSince = undefined;
+    return reportedState ?? this.stateForKeys();
   }
 
   /** Stricter: `idle` only if the screen agrees, and has shown no dialog for a moment. */
   async stateForKeys(): Promise<Activity> {
-    const shown = await this.shown();
-    const stated = this.stated();
+    const screenState = await this.screenState();
+    const reportedState = this.reportedState();
     const { launch, inbox, state } = this.report;
     // An agent that is going to speak for itself is not ready before it has.
-    const silent = state === "unknown" || (inbox && !launch?.typed) ? "unknown" : shown;
+    const silent = state === "unknown" || (inbox && !launch?.typed) ? "unknown" : screenState;
     // A menu that a person opened takes keys as a dialog does, and not every agent reports it.
-    const activity = shown === "needs_input" ? shown : (stated ?? silent);
+    const activity = screenState === "needs_input" ? screenState : (reportedState ?? silent);
     if (activity === "needs_input" || activity === "unknown") this.clearSince = undefined;
     else this.clearSince ??= performance.now();
-    if (stated === "idle" && activity === "idle" && this.lacksTools()) return "unknown";
+    if (reportedState === "idle" && activity === "idle" && this.lacksTools()) return "unknown";
     if (activity !== "idle" || performance.now() - (this.clearSince ?? 0) >= STEADY_MS) return activity;
     this.wakeIn(REDRAW_MS);
     return "unknown";
@@ -92,12 +92,12 @@ export class Presence {
   /** Tries `attempt` now and after each change, until it gives something. A redrawn screen counts if `onScreen`. */
   async until<T>(
     attempt: () => Promise<T | undefined>,
-    { timeoutMs = Number.POSITIVE_INFINITY, onScreen = false, signal }: Patience,
+    { timeoutMs = Number.POSITIVE_INFINITY, onScreen = false, signal }: WaitOptions,
   ): Promise<T | undefined> {
     const unwatch = onScreen ? this.pane.watch(() => this.wakeIn(REDRAW_MS)) : undefined;
     // Output from before the watch began is not reported.
     if (onScreen) this.wakeIn(REDRAW_MS);
-    return this.news.until([""], timeoutMs, signal, attempt).finally(unwatch);
+    return this.changes.until([""], timeoutMs, signal, attempt).finally(unwatch);
   }
 
   /** A wait that is under way still ends with the pane. */
@@ -116,14 +116,14 @@ export class Presence {
   }
 
   private refresh(): void {
-    this.stated();
-    this.news.notifyAll();
+    this.reportedState();
+    this.changes.notifyAll();
   }
 
   private wakeIn(delayMs: number): void {
     this.redraw ??= setTimeout(() => {
       this.redraw = undefined;
-      this.news.notifyAll();
+      this.changes.notifyAll();
     }, delayMs).unref();
   }
 
@@ -143,7 +143,7 @@ export class Presence {
   }
 }
 
-export interface Patience {
+export interface WaitOptions {
   timeoutMs?: number;
   onScreen?: boolean;
   signal: AbortSignal;
