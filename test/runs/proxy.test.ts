@@ -1,12 +1,18 @@
+import { execFile } from "node:child_process";
 import { once } from "node:events";
+import { statSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { createServer as createTcpServer } from "node:net";
+import { join } from "node:path";
+import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { programPath } from "../../src/base/programs.js";
 import { proxyFor } from "../../src/platform/http/proxy.js";
+import { Pipeline, sh } from "../pipeline/support.js";
 import { certificateFor } from "../support/certificate.js";
 import { Host } from "../support/host.js";
-import { mockServer, Project } from "./support.js";
+import { mockServer, Project, shell } from "./support.js";
 
 test.each([
   ["http://api.test", "", true],
@@ -132,4 +138,40 @@ test("a server is trusted by the caller's variables, and never by the node's", a
   expect(JSON.stringify(run)).toContain("later.pem, from which no PEM certificate can be read");
   project.write("later.pem", nodesOwn.cert);
   expect((await project.resume()).steps.one.output).toBe("fine");
+});
+
+test("LLM steps and a pipeline's HTTP agents trust the caller's certificates too", async () => {
+  const identity = await certificateFor("127.0.0.1");
+  const answer = { choices: [{ message: { content: "fine" }, finish_reason: "stop" }] };
+  const url = `https://${await listen(createSecureServer(identity, (_, response) => response.end(JSON.stringify(answer))))}`;
+  const options = { env: { OPENAI_BASE_URL: url }, files: { ".env": "SSL_CERT_FILE=ca.pem", "ca.pem": identity.cert } };
+  const steps = [{ name: "one", action: "llm_invoke", config: { prompt: "How are you?" } }];
+  expect((await new Project(host, { steps }, options).run()).steps.one.output).toBe("fine");
+  const pipeline = new Pipeline(host, [{ name: "one", type: "http", url, health_check: { url } }], options);
+  await pipeline.run();
+  expect(pipeline.result("one")).toEqual(answer);
+});
+
+test("what a run creates has its caller's umask", async () => {
+  using server = await mockServer(() => ({}));
+  const project = new Project(host, { steps: [shell("one", "touch made")] });
+  const pipeline = new Pipeline(host, [
+    sh("script", "touch made; echo made"),
+    { name: "call", type: "http", url: server.url },
+  ]);
+  const rig = (folder, ...args) =>
+    promisify(execFile)(
+      "/bin/sh",
+      ["-c", 'umask 027; exec "$@"', "sh", process.execPath, programPath("rig"), ...args],
+      {
+        cwd: folder,
+        env: host.env,
+      },
+    );
+  await Promise.all([rig(project.folder, "run", "flow.yaml"), rig(pipeline.folder, "up")]);
+  const files = ["made", "workspaces/script.log", "workspaces/call_output.json"].map((name) =>
+    join(pipeline.folder, name),
+  );
+  const modes = [join(project.folder, "made"), ...files].map((file) => (statSync(file).mode & 0o777).toString(8));
+  expect(modes).toEqual(Array(4).fill("640"));
 });

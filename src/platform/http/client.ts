@@ -22,6 +22,8 @@ import { proxyFor } from "./proxy.js";
 const FRAMING_HEADERS = ["content-length", "transfer-encoding", "keep-alive", "upgrade", "expect"];
 const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|INVALID_CA|UND_ERR_PRX_TLS/;
 const NOT_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_PRX_CONN)$/;
+/** Made once, as capturing a stack for each connection is a good part of a short request. */
+const CLOSED = new Error("the connection was closed");
 
 function loadUndici(): typeof import("./undici.main.js") {
   const bundle = programPath("undici");
@@ -101,17 +103,18 @@ export class HttpClient {
 
   /** Ends every connection and request at once. */
   close(): void {
-    for (const dispatcher of this.#dispatchers.values()) dispatcher.then((opened) => opened.destroy()).catch(() => {});
-    this.#closed.abort();
+    for (const dispatcher of this.#dispatchers.values())
+      dispatcher.then((opened) => opened.destroy(CLOSED)).catch(() => {});
+    this.#closed.abort(CLOSED);
   }
 
   async #connect(url: URL, proxy: URL | undefined): Promise<Dispatcher> {
     this.#closed.signal.throwIfAborted();
-    const { Agent, ProxyAgent } = loadUndici();
+    const { Pool, ProxyAgent } = loadUndici();
     const secure = url.protocol === "https:" || proxy?.protocol === "https:";
     // The signal ends a socket that is still connecting, which `destroy` leaves alone.
     const connect = { ...(secure && (await tlsOptions(this.network))), timeout: 0, signal: this.#closed.signal };
-    if (!proxy) return new Agent({ connect });
+    if (!proxy) return new Pool(url.origin, { connect });
     const token = basicCredentials(proxy);
     const user = { username: percentDecode(proxy.username), password: percentDecode(proxy.password) };
     return new ProxyAgent({

@@ -1,2 +1,2 @@
 // A bundle of its own, loaded for the first request: even unused, its source would cost the node time and memory.
-export { Agent, ProxyAgent } from "undici";
+export { Pool, ProxyAgent } from "undici";
