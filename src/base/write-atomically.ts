@@ -8,7 +8,7 @@ export function scratchPath(path: string): string {
   return join(dirname(path), `.rigmesh-${process.pid}-${Math.random().toString(36).slice(2)}`);
 }
 
-function removeScratch(scratch: string): void {
+export function removeScratch(scratch: string): void {
   if (existsSync(scratch)) rmSync(scratch);
 }
 

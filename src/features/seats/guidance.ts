@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { messageOf, RigError } from "../../api/errors.js";
+import { removeScratch, replaceFile, scratchPath } from "../../base/write-atomically.js";
 import { mergeBlocks } from "./managed-blocks.js";
 import type { Runtimes } from "./runtimes/registry.js";
 import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
@@ -44,13 +44,11 @@ export function readGuidance(runtimes: Runtimes, rig: RigPlan, occasionOf: (seat
   return guidance;
 }
 
-function inTemporaryFile(target: string, content: string, use: (path: string) => void): void {
-  const path = join(dirname(target), `.rigmesh-${randomUUID()}`);
+function writing(target: string, write: () => void): void {
   try {
     // A rename would replace a read-only file without complaint.
     if (fs.existsSync(target)) fs.closeSync(fs.openSync(target, "r+"));
-    fs.writeFileSync(path, content, "latin1");
-    use(path);
+    write();
   } catch (error) {
     throw new RigError(
       "folder_not_writable",
@@ -58,14 +56,19 @@ function inTemporaryFile(target: string, content: string, use: (path: string) =>
       "Make the file and its folder writable, or run the seats elsewhere with `rig up --cwd FOLDER`.",
       { path: target },
     );
-  } finally {
-    if (fs.existsSync(path)) fs.rmSync(path);
   }
 }
 
 /** Permission bits do not tell the whole story (mounts, quotas, access lists), so this really writes. */
 export function proveWritable(guidance: Guidance): void {
-  for (const target of guidance.keys()) inTemporaryFile(target, "\n", () => {});
+  for (const target of guidance.keys()) {
+    const scratch = scratchPath(target);
+    try {
+      writing(target, () => fs.writeFileSync(scratch, "\n"));
+    } finally {
+      removeScratch(scratch);
+    }
+  }
 }
 
 export function writeGuidance(rig: string, guidance: Guidance): void {
@@ -74,11 +77,13 @@ export function writeGuidance(rig: string, guidance: Guidance): void {
     const before = stat ? fs.readFileSync(target, "latin1") : "";
     const after = mergeBlocks(before, rig, blocks);
     if (after === before) continue;
-    inTemporaryFile(target, after, (path) => {
+    writing(target, () => {
       if (after === "") return fs.rmSync(target);
-      if (stat) fs.chmodSync(path, stat.mode);
-      if (stat && process.getuid?.() === 0) fs.chownSync(path, stat.uid, stat.gid);
-      fs.renameSync(path, target);
+      replaceFile(target, (path) => {
+        fs.writeFileSync(path, after, { encoding: "latin1", flush: true });
+        if (stat) fs.chmodSync(path, stat.mode);
+        if (stat && process.getuid?.() === 0) fs.chownSync(path, stat.uid, stat.gid);
+      });
     });
   }
 }

@@ -23,6 +23,8 @@ import { ServerLog } from "./server-log.js";
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 /** The first revision without `initialize`. */
 const STATELESS_REVISION = "2026-07-28";
+/** The server is up by then, so silence means an older one whose refusal had another cause. */
+const DISCOVER_MS = 10_000;
 const TAIL_CHARACTERS = 500;
 const MOST_TOOL_PAGES = 100;
 
@@ -126,9 +128,11 @@ export class Connection {
       return await this.#connect({ mode: "legacy" });
     } catch (refusal) {
       if (this.lost || !refusesInitialize(refusal)) throw refusal;
-      return this.#connect({ mode: { pin: STATELESS_REVISION } }).catch((error: unknown) => {
-        throw error instanceof Error && error.cause instanceof RigError ? error.cause : refusal;
-      });
+      return this.#connect({ mode: { pin: STATELESS_REVISION }, probe: { timeoutMs: DISCOVER_MS } }).catch(
+        (error: unknown) => {
+          throw error instanceof Error && error.cause instanceof RigError ? error.cause : refusal;
+        },
+      );
     }
   }
 

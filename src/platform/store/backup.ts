@@ -1,10 +1,9 @@
-import { createWriteStream, renameSync, rmSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { createWriteStream, statSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { RigError, systemCode } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
-import { syncPath } from "../../base/sync-path.js";
+import { replaceFileAsync } from "../../base/write-atomically.js";
 import { outage, type Sql } from "./database.js";
 import { type BackupHeader, FORMAT, readHeader } from "./load-backup.js";
 import { appliedMigrations, tableNames } from "./migrate.js";
@@ -54,7 +53,6 @@ export async function writeBackup(
       "Name a new file; only a backup is ever overwritten.",
     );
   }
-  const scratch = `${path}.${process.pid}-${Math.round(performance.now())}.part`;
   let rows = 0;
   async function* lines(sql: Sql): AsyncGenerator<string> {
     const migrations = await appliedMigrations(sql);
@@ -76,17 +74,16 @@ export async function writeBackup(
     yield `${rows}\n`;
   }
   try {
-    await store.snapshot((sql) =>
-      pipeline(
-        lines(sql),
-        createGzip({ level: 1 }),
-        createWriteStream(scratch, { flags: "wx", mode: 0o600, flush: true }),
+    await replaceFileAsync(path, (scratch) =>
+      store.snapshot((sql) =>
+        pipeline(
+          lines(sql),
+          createGzip({ level: 1 }),
+          createWriteStream(scratch, { flags: "wx", mode: 0o600, flush: true }),
+        ),
       ),
     );
-    renameSync(scratch, path);
-    syncPath(dirname(path));
   } catch (error) {
-    if (systemCode(error) !== "ENOTDIR") rmSync(scratch, { force: true });
     if (!(error instanceof Error && "syscall" in error) || outage(error)?.code === "database_unavailable") throw error;
     throw new RigError(
       "folder_not_writable",
