@@ -54,11 +54,6 @@ function sizeOf(path: string): number {
   return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
-/** tmux can know that a pane is dead a moment before it knows how. */
-function hasEnded({ gone, row }: Pane): boolean {
-  return gone || row.exitCode !== undefined || row.signal !== undefined;
-}
-
 /** The end of what this attempt printed. The pane's label is where in the log it began. */
 async function printedBy({ row }: Pane, log: string): Promise<string> {
   if (!existsSync(log)) return "";
@@ -67,20 +62,29 @@ async function printedBy({ row }: Pane, log: string): Promise<string> {
 }
 
 /** A result that is already there counts, even if the timeout passed while the node was away. */
-async function follow(attempt: Attempt, pane: Pane): Promise<unknown> {
+async function follow(stage: Stage, attempt: Attempt, pane: Pane): Promise<unknown> {
   const { launchId, signal, step } = attempt;
   const { log } = filesOf(step);
   let printed: string;
+  let exitCode = stage.exitCodeOf(pane);
   try {
-    while (!hasEnded(pane)) await once(pane, "change", { signal });
+    // A pane can be known to be dead before it is known how it died.
+    while (exitCode === undefined && !pane.gone && pane.row.signal === undefined) {
+      await once(pane, "change", { signal });
+      exitCode = stage.exitCodeOf(pane);
+    }
+  } catch (error) {
+    exitCode = stage.exitCodeOf(pane);
+    if (exitCode === undefined) throw error;
   } finally {
-    if (pane.row.exitCode !== 0) await endProcesses([{ launchId, pid: pane.alive ? pane.row.pid : undefined }]);
+    if (exitCode !== 0) await endProcesses([{ launchId, pid: pane.alive ? pane.row.pid : undefined }]);
     printed = await printedBy(pane, log);
     if (printed) attempt.log("info", printed);
   }
-  if (pane.row.exitCode === 0) return readOutput(attempt);
+  if (exitCode === 0) return readOutput(attempt);
+  const ending = exitCode === undefined ? pane.ending : `exited with status ${exitCode}`;
   throw stepFailure(
-    `The agent ${pane.ending}${printed ? `: ${printed.slice(-TAIL_CHARACTERS)}` : "."}`,
+    `The agent ${ending}${printed ? `: ${printed.slice(-TAIL_CHARACTERS)}` : "."}`,
     `See ${log}. \`rig restart ${step.name}\` runs it again, and \`--debug\` gives it a debugger.`,
   );
 }
@@ -88,8 +92,15 @@ async function follow(attempt: Attempt, pane: Pane): Promise<unknown> {
 /** The action for agents that run as `program`. They go on without the node, and the next one finds their panes. */
 export function inPane(stage: Stage, program: PaneProgram): CallAction {
   async function join(attempt: Attempt, result: (pane: Pane) => Promise<unknown>): Promise<unknown> {
-    const pane = (await stage.panes(attempt.run.plan.file)).find(({ row }) => row.launchId === attempt.launchId);
+    const { launchId, run, signal } = attempt;
     try {
+      const panes = await stage
+        .whenResponsive(() => stage.panes(run.plan.file), signal)
+        .catch(async (error) => {
+          await endProcesses([{ launchId }]);
+          throw error;
+        });
+      const pane = panes.find(({ row }) => row.launchId === launchId);
       return await (pane ? result(pane) : endOrphans(attempt));
     } finally {
       await program.cleanUp?.(attempt);
@@ -105,20 +116,21 @@ export function inPane(stage: Stage, program: PaneProgram): CallAction {
     const whole = { ...withoutVariables(call.env, TERMINAL_VARIABLES), ...env, [LAUNCH_VARIABLE]: launchId };
     const order = { launchId, argv, cwd: dirname(plan.file), env: whole, log: files.log, secrets };
     const beside = { ...call.env, WORKSPACE_DIR: files.workspace };
-    await stage.launch(plan, step.name, beside, order, String(sizeOf(files.log)));
-    return join(call, (pane) => follow(call, pane));
+    const logStart = String(sizeOf(files.log));
+    await stage.whenResponsive(() => stage.launch(plan, step.name, beside, order, logStart), call.signal);
+    return join(call, (pane) => follow(stage, call, pane));
   }
 
   function recover(attempt: Attempt): Promise<unknown> {
     return join(attempt, async (pane) => {
-      const masker = new Masker(await stage.secretsOf(pane));
-      const output = await follow(attempt, pane);
+      const masker = new Masker(await stage.whenResponsive(() => stage.secretsOf(pane), attempt.signal));
+      const output = await follow(stage, attempt, pane);
       return output === undefined ? output : masker.value(output);
     });
   }
 
   function release({ run, step, launchId }: Attempt): Promise<void> {
-    return stage.forgetSecrets(run.plan.file, step.name, launchId);
+    return stage.forget(run.plan.file, step.name, launchId);
   }
 
   return { takesInput: true, outlivesNode: true, run, recover, release };

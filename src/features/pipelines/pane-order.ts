@@ -1,3 +1,4 @@
+import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { Environment } from "../../api/environment.js";
 import { MaskablePieces } from "../../base/lines.js";
@@ -12,6 +13,11 @@ export interface PaneOrder {
   log: string;
   /** To mask in the log. */
   secrets: string[];
+}
+
+/** Where the program in the pane leaves the agent's exit status, which tmux may miss or be too frozen to tell. */
+export function exitFile(socket: string, launchId: string): string {
+  return join(dirname(socket), `${launchId}.exit`);
 }
 
 /** Turns what a terminal was sent into plain, masked text, wherever the pieces were cut. */

@@ -1,5 +1,5 @@
-import { execFile } from "node:child_process";
 import { posix, relative } from "node:path";
+import { runProcess } from "../../platform/process/run.js";
 import { asText } from "../../platform/templates/pieces.js";
 import { commandFor } from "../runs/actions/external.js";
 import type { StepFiles } from "../runs/plan.js";
@@ -48,11 +48,10 @@ const docker: PaneProgram = {
   },
 
   /** A container outlives a docker command that was killed. It is no fault if it has already gone. */
-  cleanUp: ({ launchId, env }) =>
-    new Promise((resolve) => {
-      const args = ["rm", "--force", "--volumes", containerName(launchId)];
-      execFile("docker", args, { env, timeout: REMOVE_TIMEOUT_MS }, () => resolve());
-    }),
+  async cleanUp({ launchId, env }) {
+    const args = ["rm", "--force", "--volumes", containerName(launchId)];
+    await runProcess(["docker", ...args], { env, timeoutMs: REMOVE_TIMEOUT_MS }).catch(() => {});
+  },
 };
 
 /** By an agent's `type`. */

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Environment, TERMINAL_VARIABLES, withoutVariables } from "../../api/environment.js";
 import { KeyedMutex } from "../../base/mutex.js";
@@ -12,7 +13,7 @@ import { OPTION } from "../../platform/tmux/settings.js";
 import type { Plan } from "../runs/plan.js";
 import { digestOf } from "./compile.js";
 import { type Layout, layoutOf, type PanePlace } from "./layout.js";
-import type { PaneOrder } from "./pane-order.js";
+import { exitFile, type PaneOrder } from "./pane-order.js";
 
 const TITLE = "@rig-title";
 const BORDER = ` #{${TITLE}}#{?pane_dead,: exit #{pane_dead_status},} `;
@@ -59,7 +60,23 @@ export class Stage {
     return this.#locks.run(plan.file, () => this.#arrange(plan, env));
   }
 
-  /** Starts the order in the agent's pane, in place of what ran there. The order itself is on no command line. */
+  /** A step waits for a frozen tmux until its own timeout, since its agent may be running all the while. */
+  whenResponsive<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return this.tmux.whenResponsive(work, signal);
+  }
+
+  /** The exit status of the agent in a pane, once it has ended, from tmux or else from the pane's own program. */
+  exitCodeOf({ row }: Pane): number | undefined {
+    if (row.exitCode !== undefined) return row.exitCode;
+    const file = exitFile(this.tmux.socket, row.launchId);
+    const written = existsSync(file) ? readFileSync(file, "utf8") : "";
+    return written ? Number(written) : undefined;
+  }
+
+  /**
+   * Starts the order in the agent's pane, in place of what ran there, unless it has been started. The order itself is
+   * on no command line.
+   */
   async launch(plan: Plan, agent: string, env: Environment, order: PaneOrder, label: string): Promise<void> {
     const { file } = plan;
     const pane = await this.#locks.run(file, async () => {
@@ -71,6 +88,7 @@ export class Stage {
       return this.paneOf(await this.panes(file), file, agent);
     });
     if (!pane) throw new Error(`tmux has no pane for ${agent}.`);
+    if (pane.row.launchId === order.launchId) return;
     // An earlier attempt may have left something in the background.
     if (pane.row.label) await endProcesses([{ launchId: pane.row.launchId }]);
     const { launchId } = order;
@@ -94,9 +112,15 @@ export class Stage {
     );
   }
 
-  async forgetSecrets(file: string, agent: string, launchId: string): Promise<void> {
-    const pane = this.paneOf(await this.panes(file), file, agent);
-    if (pane) await this.tmux.run(["set-option", "-pu", "-t", pane.row.id, secretsOption(launchId)]);
+  /** Removes what was kept for an attempt whose outcome is now stored. */
+  async forget(file: string, agent: string, launchId: string): Promise<void> {
+    rmSync(exitFile(this.tmux.socket, launchId), { force: true });
+    const clearing = this.whenResponsive(async () => {
+      const pane = this.paneOf(await this.panes(file), file, agent);
+      if (pane) await this.tmux.run(["set-option", "-pu", "-t", pane.row.id, secretsOption(launchId)]);
+    });
+    // Nothing waits for a frozen tmux to thaw, and a pane that has gone took its secrets with it.
+    clearing.catch(() => {});
   }
 
   /** The command by which a person joins the panes, with `focus` in front. */

@@ -9,6 +9,7 @@ import {
 } from "../../api/environment.js";
 import { binFolder, libexecFolder } from "../../platform/process/home-commands.js";
 import { sshAgentLink } from "../../platform/process/ssh-agent.js";
+import { withUtf8Locale } from "../../platform/tmux/locale.js";
 import type { SeatPlan } from "./spec/plan.js";
 
 export interface SeatIdentity {
@@ -20,7 +21,7 @@ export function seatEnvironment(caller: NodeJS.ProcessEnv, seat: SeatPlan, { hom
   const inherited = withoutVariables(withoutCallerContext(caller), NODE_SECRETS);
   // A caller that has no agent, or has withheld it, gives the seat none.
   if (inherited.SSH_AUTH_SOCK) inherited.SSH_AUTH_SOCK = sshAgentLink(home);
-  const env = { ...inherited, ...seat.env };
+  const env = { ...withUtf8Locale(inherited), ...seat.env };
   return {
     ...env,
     PWD: seat.cwd,

@@ -75,7 +75,7 @@ export class TmuxServer implements PaneHost {
   }
 
   /** Waits out any silence of tmux, and then does `work` again from its start. */
-  async whenResponsive<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  async whenResponsive<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     for (;;) {
       try {
         return await work();
