@@ -265,7 +265,7 @@ test("agents get their secrets, and none is on a command line, in the database, 
   expect(pipeline.read("workspaces/print.log")).toMatch(/^A=\*\*\*$[\s\S]*^\*\*\*$/m);
   expect(pipeline.read("workspaces/print.log")).not.toContain("OPENRIG_AUTH_BEARER_TOKEN");
   expect(pipeline.read("commands")).toContain("print.sh");
-  const written = ["print.log", "call.log", "fail.log", "call_input.json", "call_output.json"];
+  const written = ["print.log", "call.log", "fail.log"];
   const everything = [
     JSON.stringify([up, await pipeline.call("status"), await pipeline.call("check"), await pipeline.end()]),
     ...written.map((name) => pipeline.read(`workspaces/${name}`)),

@@ -11,6 +11,7 @@ import { dirname, join } from "node:path";
 import { messageOf } from "../../api/errors.js";
 import { shellWords } from "../../base/shell.js";
 import { runProcess } from "../../platform/process/run.js";
+import { withUmask } from "../../platform/process/umask.js";
 import { clientFor } from "../../platform/tmux/health.js";
 import { exitFile, LogText, type PaneOrder } from "./pane-order.js";
 
@@ -44,7 +45,7 @@ async function fetchOrder(fifo: string): Promise<PaneOrder> {
 }
 
 /** The function that it returns resolves once all printed so far has come through. The log starts at its first call. */
-function keepLog(copy: Socket, { log, secrets }: PaneOrder): () => Promise<void> {
+function keepLog(copy: Socket, { env, log, secrets }: PaneOrder): () => Promise<void> {
   const text = new LogText(secrets);
   const marks = new EventEmitter();
   let tail = "";
@@ -52,7 +53,7 @@ function keepLog(copy: Socket, { log, secrets }: PaneOrder): () => Promise<void>
   let copyTimeout: NodeJS.Timeout | undefined;
   const write = (lines: string): void => {
     try {
-      if (lines) appendFileSync(log, lines);
+      if (lines) withUmask(env, () => appendFileSync(log, lines));
     } catch {
       // A full disk or a deleted folder is no reason to hang up on the agent.
     }
@@ -77,7 +78,9 @@ function keepLog(copy: Socket, { log, secrets }: PaneOrder): () => Promise<void>
 
 async function runAgent({ argv: [program, ...args], cwd, env }: PaneOrder): Promise<number> {
   try {
-    const agent = spawn(program, args, { cwd, env: { TERM: process.env.TERM, ...env }, stdio: "inherit" });
+    const agent = withUmask(env, () =>
+      spawn(program, args, { cwd, env: { TERM: process.env.TERM, ...env }, stdio: "inherit" }),
+    );
     // The terminal sends its keys' signals to the agent itself, and a hang-up only here.
     for (const signal of ["SIGINT", "SIGQUIT"]) process.on(signal, () => {});
     for (const signal of ["SIGHUP", "SIGTERM"] as const) process.on(signal, () => agent.kill(signal));

@@ -1,12 +1,13 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import type { Command } from "@commander-js/extra-typings";
 import { AGENT_CLIS } from "../../../api/agent-clis.js";
 import { failedCheck, passedCheck } from "../../../api/checks.js";
 import { RigError } from "../../../api/errors.js";
 import type { Check } from "../../../api/gen/rigmesh/v1/hosts.js";
+import { homeFrom, socketPath } from "../../../api/home.js";
 import { HostRpc, NodeRpc } from "../../../api/services.js";
 import { VERSION } from "../../../base/version.js";
+import { runProcess } from "../../../platform/process/run.js";
+import { serverProblem } from "../../../platform/tmux/health.js";
 import { printChecks } from "../checks.js";
 import { withProgress } from "../output.js";
 import { rig, verb } from "../verb.js";
@@ -21,8 +22,8 @@ function atLeast(version: string, major: number, minor: number): boolean {
 }
 
 function versionOf(program: string, flag: string): Promise<string | undefined> {
-  return promisify(execFile)(program, [flag], { timeout: VERSION_TIMEOUT_MS }).then(
-    ({ stdout }) => stdout.trim().split("\n")[0],
+  return runProcess([program, flag], { timeoutMs: VERSION_TIMEOUT_MS }).then(
+    ({ code, stdout }) => (code === 0 ? stdout.trim().split("\n")[0] : undefined),
     () => undefined,
   );
 }
@@ -67,6 +68,11 @@ function databaseCheck(database: string): Promise<Check> {
       return failedCheck("database", error, error.code === "protocol_mismatch" ? "warn" : "fail");
     },
   );
+}
+
+async function tmuxServerChecks(): Promise<Check[]> {
+  const problem = await serverProblem(socketPath(homeFrom(process.env), "tmux.sock"));
+  return problem ? [failedCheck("tmux server", problem)] : [];
 }
 
 async function nodeChecks(): Promise<Check[]> {
@@ -119,7 +125,10 @@ function startFailure(thrown: unknown): Check[] {
 export function register(program: Command): void {
   verb(program, "doctor", "Check this host, and give a fix for each finding", ["rig doctor"]).action(
     async (options) => {
-      const checks = await withProgress("Checking", Promise.all([programChecks(), nodeChecks().catch(startFailure)]));
+      const checks = await withProgress(
+        "Checking",
+        Promise.all([programChecks(), tmuxServerChecks(), nodeChecks().catch(startFailure)]),
+      );
       printChecks(options, checks.flat());
     },
   );
