@@ -94,6 +94,7 @@ export class TmuxServer implements PaneHost {
 
   /** Asks tmux for the state of every pane of ours, those that an earlier node started included. */
   async refresh(): Promise<Pane[]> {
+    const known = new Set(this.byId.values());
     const rows = await this.list();
     // A watched pane is listed a second time, under the node's session.
     const own = (row: PaneRow): boolean => !NODE_SESSION.test(row.session);
@@ -101,7 +102,8 @@ export class TmuxServer implements PaneHost {
     for (const [id, pane] of this.byId) {
       const row = found.get(id);
       if (row?.launchId === pane.row.launchId) pane.update(row);
-      else this.forget(pane);
+      // A pane that was opened meanwhile may be newer than the list.
+      else if (known.has(pane) || pane.adopted) this.forget(pane);
     }
     for (const [id, row] of found) if (!this.byId.has(id)) this.byId.set(id, new Pane(this, row, true));
     for (const window of new Set([...found.values()].flatMap((row) => (row.resized ? row.window : [])))) {
