@@ -1,8 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { mergeBlocks } from "../../src/features/seats/managed-blocks.js";
+import { isShellCommand } from "../../src/features/seats/runtimes/shell-prompt.js";
 import { InputLine } from "../../src/features/seats/runtimes/stub/keys.js";
 import { showsDraft } from "../../src/platform/tmux/draft.js";
+import { askedIn } from "../../src/platform/tmux/question-text.js";
 
 describe("managed blocks", () => {
   const begin = (id) => `<!-- BEGIN OpenRig MANAGED BLOCK: ${id} -->`;
@@ -55,4 +57,42 @@ test.each([
   [true, ["50%"], 3],
 ])("a draft is seen (%s) in %j", (draft, lines, cursorColumn, cursorShown = true) => {
   expect(showsDraft({ lines, cursorColumn, cursorShown, promptColumn: 2 })).toBe(draft);
+});
+
+test.each([
+  ["yes-no", "Are you sure you want to continue connecting (yes/no/[fingerprint])? "],
+  ["yes-no", "(1/2) Stage this hunk [y,n,q,a,d,?]? "],
+  ["yes-no", "Add file to the chat? (Y)es/(N)o [Yes]: "],
+  ["yes-no", "Ok to proceed? (y) "],
+  ["yes-no", "rm: remove regular file 'x'? "],
+  ["yes-no", "Weiter [j/N] "],
+  ["password", "[sudo] password for me: "],
+  ["password", "Enter passphrase (empty for no passphrase): "],
+  ["text", "Press any key to continue..."],
+  [undefined, "Deploy? [y/N] y"],
+  [undefined, "What next? "],
+  [undefined, "You: "],
+])("a question (%s) is seen in %j", (kind, line) => {
+  expect(askedIn({ above: [], line, below: [], column: line.length, cursorShown: true })?.kind).toBe(kind);
+});
+
+test("an agent's input box is no menu, whatever was said above it", () => {
+  const above = ["Which one?", "> From: a", "  To: b", "──────", "❯", "──────", "  ? for shortcuts"];
+  expect(askedIn({ above, line: "", below: [], column: 0, cursorShown: false })).toBeUndefined();
+});
+
+test.each([
+  ...["bash", "/bin/zsh -l", "bash --rcfile x -i", "sh -s a", "env -i A=1 bash", "python3.12", "python -i a.py"].map(
+    (line) => [line, true],
+  ),
+  ...["python -m asyncio", "node", "ssh -p 22 box", "ssh box bash -l", "docker exec -it x sh", "psql shop"].map(
+    (line) => [line, true],
+  ),
+  ...["sh -ec cat", "bash -i run.sh", "python -u a.py -i", "python -m aider", "node -e x", "cat"].map((line) => [
+    line,
+    false,
+  ]),
+  ...["ssh -t box aider", "env A=1 node a.js", "ollama run llama"].map((line) => [line, false]),
+])("%j is a shell: %s", (line, shell) => {
+  expect(isShellCommand(line.split(" "))).toBe(shell);
 });

@@ -102,3 +102,31 @@ test("a node that is killed while tmux has output for it leaves a server that ca
     await host.destroy();
   }
 });
+
+test("a pane that is opened during a scan is not taken for closed", async () => {
+  await bench.tmux.refresh();
+  const scanAndOpen = (_, index) => Promise.all([bench.tmux.refresh(), open(`p${index}`, ["sleep", "600"])]);
+  const results = await Promise.all(Array.from({ length: 20 }, scanAndOpen));
+  expect(results.filter(([, pane]) => pane.gone)).toEqual([]);
+});
+
+test("panes that end together, which makes tmux miss exits, all report their status", async () => {
+  const codes = Array.from({ length: 30 }, (_, index) => index);
+  const panes = await Promise.all(codes.map((code) => open(`p${code}`, ["sh", "-c", `read line; exit ${code}`])));
+  await bench.tmux.run(...panes.map(({ row }) => ["send-keys", "-t", row.id, "Enter"]));
+  await expect.poll(() => panes.map(({ row }) => row.exitCode)).toEqual(codes);
+});
+
+test("an exit is learned from the system while tmux is frozen", async () => {
+  const pane = await open("brief", ["sleep", "600"]);
+  const server = Number(await pane.expand("#{pid}"));
+  process.kill(server, "SIGSTOP");
+  try {
+    process.kill(pane.row.pid);
+    await expect(pane.capture(1)).rejects.toMatchObject({ code: "tmux_unresponsive" });
+    await expect.poll(() => pane.alive).toBe(false);
+  } finally {
+    process.kill(server, "SIGCONT");
+  }
+  await expect.poll(() => pane.ending).toBe("was killed by signal 15");
+});
