@@ -24,6 +24,19 @@ describe.each(DATABASES)("rig state on the %s database", (database) => {
   });
   afterAll(() => Promise.all([host.destroy(), peer.destroy()]));
 
+  test("the node refuses a payload that is nested too deep, whatever client sends it", async () => {
+    const nested = (depth) => ({
+      writeId: `d${depth}`,
+      taskId: "nested",
+      key: "k",
+      payloadJson: "[".repeat(depth) + "]".repeat(depth),
+    });
+    await client.call(StateRpc.put, nested(LIMITS.dataNesting));
+    await expect(client.call(StateRpc.put, nested(LIMITS.dataNesting + 1))).rejects.toMatchObject({
+      code: "limit_exceeded",
+    });
+  });
+
   test("a write appends a version, and every version stays readable", async () => {
     await put("T", "fetch", "--payload", '{"n":1}');
     await put("T", "fetch", "--payload", "null");

@@ -2,11 +2,10 @@ import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { oneOf } from "../../api/errors.js";
 import type { ListItemsRequest } from "../../api/gen/rigmesh/v1/queue.js";
-import { LIMITS } from "../../api/limits.js";
 import { checkSeatName, parseSeat } from "../../api/names.js";
 import { ITEM_STATES, OPEN_STATES, PRIORITIES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
-import { type Page, pageOf } from "../../platform/store/paging.js";
+import { type Page, pageOf, withinBytes } from "../../platform/store/paging.js";
 import type { ItemStore } from "./item-store.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 
@@ -71,15 +70,8 @@ export async function newestItems(
 
 /** A page of the newest of `candidates`, which gives `id`, `seq` and `size`. Bodies beyond it are never read. */
 async function newestOf(db: Database, candidates: SQL, limit: number): Promise<Page<ItemRow>> {
-  const rows = await db
-    .select()
-    .from(items)
-    .where(sql`id = any(array(
-      select id from (
-        select id, sum(size) over (order by seq desc rows unbounded preceding) - size as earlier
-        from (${candidates} order by seq desc limit ${limit}) head
-      ) totals where earlier < ${LIMITS.pageBytes}))`)
-    .orderBy(desc(items.seq));
+  const page = withinBytes(sql`id`, sql`${candidates} order by seq desc limit ${limit}`, sql`seq desc`);
+  const rows = await db.select().from(items).where(sql`id = any(array(${page}))`).orderBy(desc(items.seq));
   return pageOf(rows, limit);
 }
 

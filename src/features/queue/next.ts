@@ -2,8 +2,9 @@ import { and, asc, eq, lt, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { LIMITS } from "../../api/limits.js";
 import { groupBy } from "../../base/collections.js";
+import { BATCH_BYTES, splitIfLarge } from "../../platform/store/batch-size.js";
 import { prepared } from "../../platform/store/database.js";
-import { pageLimit } from "../../platform/store/paging.js";
+import { pageLimit, withinBytes } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
@@ -17,7 +18,6 @@ interface Claimant {
   lease: Lease | undefined;
 }
 
-/** The window stops the scan from reading bodies beyond `bytes`. */
 const mostUrgent = prepared((db) => {
   const pending = and(
     eq(items.destination, sql.placeholder("destination")),
@@ -26,14 +26,12 @@ const mostUrgent = prepared((db) => {
     // The expiry loop may be behind, as it is after downtime.
     sql`(expires_at is null or expires_at > ${sql.placeholder("now")})`,
   );
+  const head = sql`
+    select id, size, urgency, seq from ${items} where ${pending} order by urgency, seq limit ${sql.placeholder("count")}`;
   return db
     .select()
     .from(items)
-    .where(sql`id = any(array(
-      select id from (
-        select id, sum(size) over (order by urgency, seq rows unbounded preceding) - size as earlier
-        from (select id, size, urgency, seq from ${items} where ${pending} order by urgency, seq limit ${sql.placeholder("count")}) head
-      ) totals where earlier < ${sql.placeholder("bytes")}))`)
+    .where(sql`id = any(array(${withinBytes(sql`id`, head, sql`urgency, seq`, sql.placeholder("bytes"))}))`)
     .orderBy(asc(items.urgency), asc(items.seq));
 });
 
@@ -52,8 +50,13 @@ async function claimNext(tx: Transaction, itemStore: ItemStore, claimants: Claim
     await Promise.all(
       [...demand].map(async ([destination, wants]): Promise<[string, ItemRow[]]> => {
         const count = wants.reduce((sum, { claimant }) => sum + claimant.count, 0);
-        const bytes = wants.length * LIMITS.pageBytes;
-        return [destination, await mostUrgent(tx.db).execute({ destination, now: tx.now, count, bytes })];
+        const bytes = Math.min(wants.length * LIMITS.pageBytes, BATCH_BYTES);
+        const rows = await mostUrgent(tx.db).execute({ destination, now: tx.now, count, bytes });
+        splitIfLarge(
+          wants.length,
+          rows.reduce((sum, { size }) => sum + size, 0),
+        );
+        return [destination, rows];
       }),
     ),
   );

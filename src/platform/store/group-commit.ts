@@ -123,7 +123,6 @@ export class GroupCommit {
     const deferred: Call[] = [];
     try {
       await this.transact(async (tx) => {
-        tx.shared = calls.length > 1;
         for (const [run, alike] of groupBy(calls, (call) => call.run)) {
           // What a `Store.write` stores is known only once it has run.
           if (tx.stagedBytes >= COMMIT_BYTES) deferred.push(...alike);

@@ -29,8 +29,6 @@ export interface Transaction {
   /** Appends to the event stream. `kind` is `noun.what`, and `subject` is that noun's name or id. */
   emit(kind: string, subject: string, data?: Record<string, unknown>): void;
   afterCommit(effect: () => void): void;
-  /** For a write whose small inputs bring large rows into memory. If that is too much, its group is run again in halves. */
-  checkLoad(bytes: number): void;
 }
 
 /** What a reader needs to tell whether an event is for it. */
@@ -45,8 +43,6 @@ export class OpenTransaction implements Transaction {
   /** Roughly how much was written, which paces maintenance. */
   writtenBytes = 0;
   stagedBytes = 0;
-  /** Whether several calls share the commit. */
-  shared = false;
   readonly #staging = new Staging();
   readonly #sent: Promise<unknown>[] = [];
   #begun = false;
@@ -79,10 +75,6 @@ export class OpenTransaction implements Transaction {
 
   afterCommit(effect: () => void): void {
     this.effects.push(effect);
-  }
-
-  checkLoad(bytes: number): void {
-    if (this.shared && bytes > 4 * COMMIT_BYTES) throw new Error("the group is too large for one commit");
   }
 
   /** Sends what is staged ahead of the query `text`. Reads before the first write need no BEGIN, as nobody else writes. */
