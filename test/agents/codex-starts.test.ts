@@ -1,8 +1,8 @@
 import { execSync } from "node:child_process";
-import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { rigFile, running } from "../seats/support.js";
+import { readIfThere, rigFile, running } from "../seats/support.js";
 import { CLIS } from "./clis.js";
 import { count, MockModel } from "./mock-model.js";
 import { Team } from "./team.js";
@@ -22,13 +22,14 @@ afterEach(async ({ task }) => {
 
 const write = (member) =>
   team.host.write("rig.yaml", rigFile("shop", [{ id: "main", runtime: "codex", cwd: team.project, ...member }]));
+const commandLine = (pid) => readIfThere(`/proc/${pid}/cmdline`);
 const sh = (line) => execSync(line, { cwd: team.project, env: team.host.env, encoding: "utf8" }).trim();
 
 test("a busy seat resumes after its tmux server and its node were killed", async () => {
   await team.up(write({}));
   await team.tell(SEAT, "first-word");
   await team.occupy(SEAT, "long-job");
-  const servers = team.host.processes().filter((pid) => readFileSync(`/proc/${pid}/cmdline`).includes("app-server"));
+  const servers = team.host.processes().filter((pid) => commandLine(pid).includes("app-server"));
   expect(servers).not.toEqual([]);
   await team.host.kill();
   team.host.tmux("kill-server");
@@ -36,6 +37,26 @@ test("a busy seat resumes after its tmux server and its node were killed", async
   expect(await team.up("shop")).toMatchObject({ [SEAT]: { outcome: "resumed" } });
   expect(servers.filter(running)).toEqual([]);
   expect(count(await team.tell(SEAT, "back-word"), "first-word")).toBe(1);
+});
+
+test("a fragment's token and variables work, and are on no command line", async () => {
+  const { host } = team;
+  const provider = `name = "own", base_url = "${model.url}/v1", wire_api = "responses"`;
+  const path = host.write(
+    "agent/config.toml",
+    `model_provider = "own"
+model_providers.own = { ${provider}, experimental_bearer_token = "s3cret-token", http_headers.x-key = "s3cret-header" }
+shell_environment_policy.set.KEY = "s3cret-variable"`,
+  );
+  const resources = { runtime_resources: [{ id: "config", path, runtime: "codex", type: "codex_config_fragment" }] };
+  const profiles = { default: { uses: { runtime_resources: ["config"] } } };
+  host.write("agent/agent.yaml", JSON.stringify({ name: "agent", resources, profiles }));
+  await team.up(write({ agent_ref: "local:agent" }));
+  model.when("show-job", () => CLIS.codex.shell("echo $KEY"));
+  const { turns, headers } = await team.tell(SEAT, "show-job");
+  expect(turns.at(-1).text).toContain("s3cret-variable");
+  expect(headers).toMatchObject({ authorization: "Bearer s3cret-token", "x-key": "s3cret-header" });
+  expect(host.processes().filter((pid) => commandLine(pid).includes("s3cret"))).toEqual([]);
 });
 
 /** A repository with a remote that is one commit ahead. Codex may write in /tmp, where all of this lies, unless told. */

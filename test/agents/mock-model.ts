@@ -59,7 +59,7 @@ const responses = {
  * each step is given the request and gives the next tool call, `{ tool, input }`. All else is answered "ok".
  */
 export class MockModel {
-  /** Every request that offered tools, as `{ turns: [{ role, text }], tools, body }`. */
+  /** Every request that offered tools, as `{ turns: [{ role, text }], tools, body, headers }`. */
   requests = [];
   #scripts = new Map();
   #ids = 0;
@@ -89,7 +89,7 @@ export class MockModel {
     const api = { "/v1/messages": messages, "/v1/responses": responses }[incoming.url.split("?")[0]];
     const body = api && (await json(incoming).catch(() => undefined));
     if (!body) return response.writeHead(404).end();
-    const request = { ...api.read(body), body };
+    const request = { ...api.read(body), body, headers: incoming.headers };
     // Titles and the like are asked for with no tools.
     if (request.tools.length > 0) this.requests.push(request);
     const call = request.tools.length > 0 ? await this.#nextCall(request) : undefined;

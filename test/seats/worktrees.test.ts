@@ -154,7 +154,7 @@ test("a failing hook is reported, and a failed up leaves no tree or branch", asy
 });
 
 describe("a worktree that is ready", () => {
-  test("has its base, submodules, copies and setup, and goes unless its submodule has commits", async () => {
+  test("has its base, submodules, copies and setup, and goes unless either holds work", async () => {
     const setup = "cat .env lib/app/main.txt >> ../../../seen";
     const { repo, tree, up, down, remove } = project({ worktree: { base: "main", copy: [".env", "absent"], setup } });
     sh(repo, `git submodule -q add ${project().repo} lib && ${COMMIT} Based && git switch -qc mine && ${COMMIT} Later`);
@@ -166,6 +166,10 @@ describe("a worktree that is ready", () => {
     sh(join(tree, "lib"), `git switch -qc work && ${COMMIT} Inner && git switch -q --detach HEAD~`);
     expect(await remove()).toContain("a submodule has commits");
     sh(join(tree, "lib"), "git branch -D work");
+    sh(tree, "echo edited >> .env");
+    await up();
+    expect(await remove()).toContain(".env differs");
+    sh(tree, "rm .env");
     await up();
     expect([await remove(), existsSync(tree)]).toEqual(["", false]);
   });

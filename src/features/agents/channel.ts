@@ -14,9 +14,9 @@ import { showsUnsent } from "./screen.js";
 export type WhyDropped = (text: string, report: Report) => Promise<string | undefined>;
 
 const START_MS = 60_000;
-/** How long an agent that has nothing else to do may take over a receipt. */
+/** How long an idle agent has to confirm a message. */
 const RECEIPT_MS = 15_000;
-/** How long typed text may take to show as work. */
+/** How long an agent has to leave `idle` after text was typed into it. */
 const ACCEPT_MS = 1500;
 const RECHECK_MS = 5000;
 
@@ -28,7 +28,7 @@ const HOLDS: Record<Exclude<Activity, "idle">, string> = {
 const DELIVERED: DeliveryOutcome = { status: "delivered" };
 
 /**
- * The way into a real agent. A message goes to its inbox, and counts as delivered once it is in the conversation: a busy
+ * Delivers to a real agent. A message goes to its inbox, and counts as delivered once it is in the conversation: a busy
  * agent takes it in between two steps. Keys are typed only into an agent that is idle.
  */
 export class AgentChannel implements Channel {
@@ -37,7 +37,7 @@ export class AgentChannel implements Channel {
   private readonly closing = new AbortController();
   private readonly abandoning = new AbortController();
   private holding = new AbortController();
-  /** Raw text has no envelope, and must not pass for a person's prompt. */
+  /** Raw text has no envelope, so without this its receipt would count as a person's prompt. */
   private typedRaw = false;
 
   constructor(
@@ -113,7 +113,7 @@ export class AgentChannel implements Channel {
     return { status: "unconfirmed", reason: "it was typed, and the agent did not take it up" };
   }
 
-  /** Until the agent shows that it is working, the next text would find it idle, and could land on a dialog. */
+  /** Waits for the agent to start work, or the next text would be typed too early, perhaps into a dialog. */
   private async acceptsInput(text: string): Promise<boolean> {
     await this.waitWhile("idle", ACCEPT_MS);
     return (await this.state()) !== "idle" || !showsUnsent(await this.observer.screen(), text);
@@ -155,7 +155,7 @@ export class AgentChannel implements Channel {
     this.retryWhen(async () => (await before) !== (await screen()), true, RECHECK_MS);
   }
 
-  /** Only the latest hold counts. */
+  /** Calls `changed` once `test` passes. It cancels the wait of any earlier hold. */
   private retryWhen(test: () => Promise<boolean>, onScreen: boolean, timeoutMs?: number): void {
     this.holding.abort();
     if (this.closing.signal.aborted) return;

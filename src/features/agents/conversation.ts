@@ -16,13 +16,13 @@ export function toResume({ seat, occasion }: LaunchRequest, last: Report): { res
   return { resume: conversation };
 }
 
-/** Begins a launch's journal with what outlives the last launch. What that one had yet to read died with it. */
+/** Replaces the journal for a new launch. A message that the last agent had not confirmed is carried over as `dropped`. */
 export function beginJournal(folder: string, first: Entry, { handed }: Report): void {
   const entry: Entry = { ...first, handed: handed && { ...handed, fate: handed.fate ?? "dropped" } };
   writeAtomically(journalPath(folder), `${JSON.stringify(entry)}\n`);
 }
 
-/** A receipt can die with the agent, so the conversation's own file has the last word. */
+/** An agent may be killed before it writes its receipt, so this also searches the conversation's own file. */
 export function wasReceived({ fate, id, file, offset }: PostedMessage): boolean {
   if (fate === "received" || !file) return fate === "received";
   const lines = readFrom(file, offset).toString().split("\n");

@@ -8,7 +8,7 @@ export function agentFolder(home: string, seat: string): string {
   return join(home, "agents", seat);
 }
 
-/** A seat's name is too long for a socket's path. */
+/** Named by a hash, because a seat's name may be too long for a socket's path. */
 export function agentSocket(home: string, seat: string, use: "inbox" | "server" | "relay"): string {
   return socketPath(home, `agents/${sha256(seat).slice(0, 16)}.${use}`);
 }

@@ -20,7 +20,7 @@ export interface PostedMessage {
   reason?: string;
 }
 
-/** What the lines of a journal add up to. */
+/** A journal's entries, merged in order. */
 export interface Report {
   launch?: { runtime: string; cwd: string; typed: boolean };
   conversation?: Conversation;

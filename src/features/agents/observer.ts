@@ -12,13 +12,13 @@ const STEADY_MS = 1500;
 /** The wait is bounded, because a policy or an old version may keep the tools from ever loading. */
 const TOOLS_MS = 30_000;
 
-/** What one running agent is doing: by its own word where it gives any, or else by its screen. Nothing is polled. */
+/** Tracks one running agent's state: from its journal and status file, or else from its screen. Nothing is polled. */
 export class AgentObserver {
   private readonly journal: Journal;
   private readonly changes = new Waiters();
   private readonly watchers = new Map<string, FSWatcher>();
   private published?: Activity;
-  private clearSince?: number;
+  private noDialogSince?: number;
   private toolsDueAt?: number;
   private redraw?: NodeJS.Timeout;
   private ended = false;
@@ -30,7 +30,7 @@ export class AgentObserver {
     private readonly onPrompt: (id: string) => void,
   ) {
     this.journal = new Journal(folder);
-    if (pane.adopted) this.clearSince = -STEADY_MS;
+    if (pane.adopted) this.noDialogSince = -STEADY_MS;
     this.ended = !pane.alive;
     pane.on("change", () => {
       this.refresh();
@@ -45,7 +45,7 @@ export class AgentObserver {
     return this.journal.report;
   }
 
-  /** The state in the agent's own words, once it is ready. */
+  /** The state that the agent itself reports; nothing until it is ready. */
   reportedState(): Activity | undefined {
     const { state, statusFile } = this.report;
     this.watchFile(journalPath(this.journal.folder));
@@ -67,8 +67,8 @@ export class AgentObserver {
   async state(): Promise<Activity> {
     const reportedState = this.reportedState();
     if (reportedState === "idle" && this.lacksTools()) return "unknown";
-    if (reportedState === "idle" || reportedState === "running") this.clearSince ??= performance.now();
-    else if (reportedState) this.clearSince = undefined;
+    if (reportedState === "idle" || reportedState === "running") this.noDialogSince ??= performance.now();
+    else if (reportedState) this.noDialogSince = undefined;
     return reportedState ?? this.stateForKeys();
   }
 
@@ -77,14 +77,14 @@ export class AgentObserver {
     const screenState = await this.screenState();
     const reportedState = this.reportedState();
     const { launch, inbox, state } = this.report;
-    // An agent that is going to speak for itself is not ready before it has.
-    const silent = state === "unknown" || (inbox && !launch?.typed) ? "unknown" : screenState;
+    // An agent that reports its own state is not ready until its first report, whatever its screen shows.
+    const fallback = state === "unknown" || (inbox && !launch?.typed) ? "unknown" : screenState;
     // A menu that a person opened takes keys as a dialog does, and not every agent reports it.
-    const activity = screenState === "needs_input" ? screenState : (reportedState ?? silent);
-    if (activity === "needs_input" || activity === "unknown") this.clearSince = undefined;
-    else this.clearSince ??= performance.now();
+    const activity = screenState === "needs_input" ? screenState : (reportedState ?? fallback);
+    if (activity === "needs_input" || activity === "unknown") this.noDialogSince = undefined;
+    else this.noDialogSince ??= performance.now();
     if (reportedState === "idle" && activity === "idle" && this.lacksTools()) return "unknown";
-    if (activity !== "idle" || performance.now() - (this.clearSince ?? 0) >= STEADY_MS) return activity;
+    if (activity !== "idle" || performance.now() - (this.noDialogSince ?? 0) >= STEADY_MS) return activity;
     this.wakeIn(REDRAW_MS);
     return "unknown";
   }
@@ -100,7 +100,7 @@ export class AgentObserver {
     return this.changes.until([""], timeoutMs, signal, attempt).finally(unwatch);
   }
 
-  /** A wait that is under way still ends with the pane. */
+  /** Stops watching files. A pending `until` is still woken when the pane dies. */
   close(): void {
     this.closed = true;
     for (const watcher of this.watchers.values()) watcher.close();
@@ -127,7 +127,7 @@ export class AgentObserver {
     }, delayMs).unref();
   }
 
-  /** By its folder, because the file may be replaced or not be there yet. */
+  /** Watches the file's folder, because the file may be replaced or not be there yet. */
   private watchFile(path: string): void {
     if (this.closed || this.watchers.has(path)) return;
     try {

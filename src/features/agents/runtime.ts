@@ -53,7 +53,7 @@ function findAgent({ name }: Agent, { seat, env }: LaunchRequest): string {
 }
 
 function prepareLaunch(agent: Agent, request: LaunchRequest, resume: Conversation | undefined): AgentLaunch {
-  // A new conversation needs all that the first one was given, whatever the occasion.
+  // A restore that has no conversation to resume also gets the resources meant for a fresh start.
   const applies = ({ appliesOn }: Resource): boolean =>
     appliesOn?.some((occasion) => occasion === request.occasion || (occasion === "fresh_start" && !resume)) ?? true;
   const { guidance, skills } = request.seat;
@@ -123,7 +123,7 @@ export function agentRuntime(agent: Agent): Runtime {
 
     wasDelivered(home, seat, key) {
       const { handed } = new Journal(agentFolder(home, seat.name)).report;
-      // "no" leads to another `deliver`, which takes up the same handover and does not make a new one.
+      // After "no", `deliver` is called again. It then waits for the receipt, and does not post a second copy.
       return handed?.key === key ? (wasReceived(handed) ? "yes" : "no") : undefined;
     },
   };

@@ -7,7 +7,7 @@ const KEY_HINT = /enter (to )?(confirm|continue|select)|esc(ape)?(\/\S+)? (to )?
 const WORKING = /esc to interrupt/i;
 const INPUT_BOX = /^[\s│]*[>❯›](\s|$)/;
 
-/** What an agent's screen shows it to be doing. It is for the times and versions in which the agent does not say. */
+/** What an agent's screen shows it to be doing. It is used when the agent reports no state. */
 export function activityOn(screen: string[]): Activity {
   const foot = screen.filter((line) => line.trim() !== "").slice(-FOOT_LINES);
   // A dialog takes the place of the input box, so nothing above the last marked line is part of one.

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { programPath } from "../../base/programs.js";
 import { record } from "./journal.js";
 
-/** For the answer to be written, and read. */
+/** Time for the list of tools to be written, and for the agent to read it. */
 const ANSWER_MS = 250;
 
 const [folder = ""] = process.argv.slice(2);

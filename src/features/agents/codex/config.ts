@@ -60,6 +60,14 @@ function withoutSecrets(entry: unknown, secrets: Secrets): unknown {
   return mergeSettings([{ args, env_vars: Object.values(variables) }, server, { command: "/bin/sh" }], true);
 }
 
+/** The same for a model provider's token and headers. */
+function providerWithoutSecrets(entry: unknown, secrets: Secrets): unknown {
+  if (!isSettings(entry)) return entry;
+  const { experimental_bearer_token: token, ...provider } = entry;
+  const key = typeof token === "string" && !provider.env_key && { env_key: secrets.keep(token) };
+  return withoutSecrets({ ...provider, ...key }, secrets);
+}
+
 /** A subagent's Markdown, as one of Codex's agent roles. */
 function rolesOf({ seat, write }: AgentLaunch): Settings {
   const roles = seat.subagents.map(({ id, path }) => {
@@ -78,5 +86,8 @@ export function configOf(launch: AgentLaunch, secrets: Secrets): Settings {
   const { mcp_servers: inFragments, ...config } = mergeSettings([...fragmentsOf(seat), rolesOf(launch), own], false);
   const servers = { ...(isSettings(inFragments) && inFragments), ...mapValues(rig.mcpServers, serverOf) };
   const declared = mapValues(servers, (server) => withoutSecrets(server, secrets));
+  if (isSettings(config.model_providers)) {
+    config.model_providers = mapValues(config.model_providers, (each) => providerWithoutSecrets(each, secrets));
+  }
   return { ...config, mcp_servers: { ...declared, [RIG_SERVER]: { ...rigCommand(home, folder), ...RIG_ENTRY } } };
 }

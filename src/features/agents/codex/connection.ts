@@ -32,6 +32,7 @@ export interface Rpc {
     status?: ThreadStatus;
     item?: { type: string; content?: { text?: string }[] };
     ephemeral?: boolean | null;
+    config?: object | null;
   };
   result?: { thread?: Thread; config?: Config };
   error?: { message: string };

@@ -12,7 +12,7 @@ const OPENS_THREAD = /^thread\/(start|resume|fork)$/;
 /** What we add to a request that opens a thread. */
 async function additions(server: Connection, { method, params }: Rpc, setup: BridgeSetup): Promise<object> {
   const config = (await server.call("config/read", { cwd: setup.cwd })).result?.config ?? {};
-  // Ours go after the user's own, and not in their place.
+  // The briefing is appended to the user's own instructions, which it would otherwise replace.
   const developerInstructions = [config.developer_instructions ?? [], setup.briefing].flat().join("\n\n");
   // Codex restores a thread's last permissions, so taking builtin:yolo out of a file would by itself do nothing.
   const everSet = join(setup.folder, "permissions-were-set");
@@ -59,6 +59,7 @@ export function relay(terminal: WebSocket, server: Connection, threads: Threads,
       opening.set(id, method);
       await server.call("skills/extraRoots/set", { extraRoots: [setup.skills] });
       Object.assign(params, await additions(server, rpc, setup));
+      params.config = { ...setup.threadConfig, ...params.config };
       server.socket.send(JSON.stringify(rpc));
     }),
   );

@@ -13,12 +13,13 @@ import { worktreeConfig } from "./worktree.js";
 
 const PERMISSION_KEY = /approval|sandbox|permissions/;
 
-function bridged(launch: AgentLaunch, config: Settings): string[] {
+function bridged(launch: AgentLaunch, { shell_environment_policy, ...config }: Settings): string[] {
   const { program, home, folder, files, seat, briefing, resume, write } = launch;
   const setup: BridgeSetup = {
     ...{ program, folder, briefing, cwd: seat.cwd, resume: resume?.id },
     flags: configFlags(config, (key) => !PERMISSION_KEY.test(key)),
     permissionFlags: configFlags(config, (key) => PERMISSION_KEY.test(key)),
+    threadConfig: { shell_environment_policy },
     sockets: {
       inbox: agentSocket(home, seat.name, "inbox"),
       server: agentSocket(home, seat.name, "server"),
@@ -29,7 +30,7 @@ function bridged(launch: AgentLaunch, config: Settings): string[] {
   return [...programCommand("codex-bridge"), write("bridge.json", JSON.stringify(setup))];
 }
 
-/** Codex by itself, to be typed into. It says nothing of its state or its conversation. */
+/** Codex with no bridge: messages are typed, and it reports neither its state nor its conversation. */
 function standalone({ program, seat, briefing, resume }: AgentLaunch, config: Settings, help: string): string[] {
   const instructions = [config.developer_instructions ?? [], briefing + fileList("Skills", allSkills(seat))];
   return [

@@ -8,7 +8,7 @@ const DROP_GRACE_MS = 1000;
 export class Threads {
   private current?: { id: string; connection: Connection };
   private readonly statuses = new Map<string, ThreadStatus>();
-  /** The message that has yet to show in a thread. Once Codex has it: the thread, and whether it was mid-turn. */
+  /** The message that has not appeared in a thread yet. Once submitted, it has its thread, and `joined` if a turn was running. */
   private unread?: { id: string; text: string; thread?: string; joined?: boolean };
   private dropTimer?: NodeJS.Timeout;
 
@@ -58,7 +58,7 @@ export class Threads {
     this.dropTimer = setTimeout(() => {
       if (!unread || this.unread !== unread) return;
       this.unread = undefined;
-      // What began a turn of its own and still did not show was turned away, by a hook say, and would be again.
+      // Only a message sent mid-turn is retried. One that began its own turn was rejected, by a hook say, and would be again.
       if (unread.joined) this.writeEntry({ dropped: unread.id });
     }, DROP_GRACE_MS);
   }

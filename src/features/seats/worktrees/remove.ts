@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { readFile, rm } from "node:fs/promises";
-import { join, relative } from "node:path";
+import { rm } from "node:fs/promises";
+import { join, relative, sep } from "node:path";
 import type { Git } from "../../../platform/git/git.js";
 import {
   type Checkout,
@@ -59,17 +59,15 @@ async function reasonToKeep(
   if (!checkout) return undefined;
   const operation = operationIn(checkout.gitDir);
   if (operation) return `it is in the middle of a ${operation}`;
-  const source = tree.options.copy && (await findCheckout(git))?.top;
-  for (const changed of await changedPaths(git.in(path))) {
-    if (!source || !(await isUntouchedCopy(tree, source, changed))) return "it has uncommitted work";
+  const copies = (tree.options.copy ?? []).filter((copied) => existsSync(join(path, copied)));
+  const source = (copies.length > 0 && (await findCheckout(git))?.top) || git.folder;
+  // A copied file is usually ignored, so git's status would not show that it was edited.
+  for (const copied of copies) {
+    const same = await shared.ask("diff", "--no-index", "--quiet", "--", join(source, copied), join(path, copied));
+    if (same === undefined) return `its ${copied} differs from the repository's`;
   }
+  const isCopy = (changed: string): boolean =>
+    copies.some((copied) => relative(copied, changed).split(sep)[0] !== "..");
+  if (!(await changedPaths(git.in(path))).every(isCopy)) return "it has uncommitted work";
   return head && (await countUnmerged(shared, head)) > 0 ? "it has commits that are not merged" : undefined;
-}
-
-async function isUntouchedCopy({ root, options }: SeatWorktree, source: string, path: string): Promise<boolean> {
-  const files = [join(source, path), join(root, path)];
-  if (!options.copy?.some((copied) => !relative(copied, path).startsWith("..")) || !files.every(existsSync))
-    return false;
-  const [original, copy] = await Promise.all(files.map((file) => readFile(file).catch(() => undefined)));
-  return original !== undefined && copy !== undefined && original.equals(copy);
 }
