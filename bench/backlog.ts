@@ -1,4 +1,4 @@
-import { createItem } from "../src/clients/core/queue.js";
+import { createItem } from "../test/support/calls.js";
 import { BODY, elapsedMs, inParallel, type Section, upMany, withHosts } from "./measure.js";
 import { memoryMb } from "./processes.js";
 import { drained } from "./queue.js";

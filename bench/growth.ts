@@ -1,5 +1,4 @@
-import { send } from "../src/clients/core/messages.js";
-import { createItem, listItems, nextItems } from "../src/clients/core/queue.js";
+import { createItem, listItems, nextItems, send } from "../test/support/calls.js";
 import { BODY, type Row, type Section } from "./measure.js";
 import { OTHER_SEAT, SEAT, type Sites, type Trial, turnAbout, withSizes } from "./sizes.js";
 

@@ -1,7 +1,14 @@
 import type { Client } from "../src/clients/core/client.js";
-import { broadcast, send } from "../src/clients/core/messages.js";
-import { changeItem, createItem, listItems, nextItems } from "../src/clients/core/queue.js";
-import { getState, putState } from "../src/clients/core/state.js";
+import {
+  broadcast,
+  changeItem,
+  createItem,
+  getState,
+  listItems,
+  nextItems,
+  putState,
+  send,
+} from "../test/support/calls.js";
 import type { Host } from "../test/support/host.js";
 import { BODY, upMany } from "./measure.js";
 import { chain, runToEnd, writeGraph } from "./runs.js";

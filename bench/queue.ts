@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HostRpc } from "../src/api/services.js";
 import type { Client } from "../src/clients/core/client.js";
-import { createItem } from "../src/clients/core/queue.js";
+import { createItem } from "../test/support/calls.js";
 import { bareInserts, graphileWorker } from "./baselines.js";
 import { BODY, elapsedMs, inParallel, perSecond, type Section, upMany, withHosts } from "./measure.js";
 

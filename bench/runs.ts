@@ -1,7 +1,6 @@
 import { appendFileSync } from "node:fs";
 import type { Client } from "../src/clients/core/client.js";
-import { readEvents } from "../src/clients/core/events.js";
-import { followRun, startRun } from "../src/clients/core/runs.js";
+import { followRun, readEvents, startRun } from "../test/support/calls.js";
 import type { Host } from "../test/support/host.js";
 import { elapsedMs, inParallel, medianMs, type Section, withHosts } from "./measure.js";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { send } from "../src/clients/core/messages.js";
+import { send } from "../test/support/calls.js";
 import type { Host } from "../test/support/host.js";
 import { upStubs } from "../test/support/seats.js";
 import { BODY, commandRow, elapsedMs, percentile, perSecond, type Section, upMany, withHosts } from "./measure.js";

@@ -1,5 +1,5 @@
 import type { Client } from "../src/clients/core/client.js";
-import { changeItem, createItem } from "../src/clients/core/queue.js";
+import { changeItem, createItem } from "../test/support/calls.js";
 import { Host } from "../test/support/host.js";
 import { BODY, type Database, elapsedMs, percentile, type Row, upMany } from "./measure.js";
 import { MODELS, multiply, type Size } from "./multiply.js";

@@ -1,8 +1,6 @@
 import { OPERATOR } from "../src/api/names.js";
-import { send } from "../src/clients/core/messages.js";
-import { changeItem, createItem } from "../src/clients/core/queue.js";
-import { startRun } from "../src/clients/core/runs.js";
 import { rigFile } from "../test/seats/support.js";
+import { changeItem, createItem, send, startRun } from "../test/support/calls.js";
 import { BODY, upMany } from "./measure.js";
 import { SEAT, type Site } from "./sizes.js";
 

@@ -1,5 +1,4 @@
-import { send } from "../src/clients/core/messages.js";
-import { createItem } from "../src/clients/core/queue.js";
+import { createItem, send } from "../test/support/calls.js";
 import { launchBrowser, startUi } from "../test/ui/support.js";
 import { BODY, inParallel, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
 

@@ -80,12 +80,21 @@ export function parseJson<T = unknown>(json: string): T {
   );
 }
 
-/** As `JSON.stringify`, and the inverse of `parseJson`. */
-export function stringifyJson(value: unknown, indent?: number): string {
-  marked = 0;
-  try {
-    const json = JSON.stringify(value, undefined, indent);
+/** As `JSON.stringify`, and the inverse of `parseJson`. A `bigint` is written as a number. */
+export function stringifyJson(value: unknown, indent?: number, replace?: (value: unknown) => unknown): string {
+  const print = (each: typeof replace): string => {
+    marked = 0;
+    const json = JSON.stringify(value, each && ((_key, field) => each(field)), indent);
     return marked === 0 ? json : unquoteLongNumbers(json);
+  };
+  try {
+    return print(replace);
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    // A replacer is slow, so it is used only once the native printer has met a bigint.
+    return print((field) =>
+      typeof field === "bigint" ? new LongNumber(String(field)).toJSON() : replace ? replace(field) : field,
+    );
   } finally {
     marked = undefined;
   }

@@ -1,3 +1,4 @@
+import { accessOf } from "../api/access.js";
 import type { Caller } from "../api/caller.js";
 import { RigError } from "../api/errors.js";
 import { triple } from "../api/names.js";
@@ -11,7 +12,6 @@ import type { Mesh } from "../features/hosts/mesh.js";
 import type { Abortable, Invocation } from "../platform/grpc/multiplexer.js";
 import type { Call, Forward, Route } from "../platform/grpc/route.js";
 import { explain } from "../platform/store/database.js";
-import { ACCESS } from "./access.js";
 import { localCaller, peerCaller } from "./resolve-caller.js";
 
 export type CallObserver = (path: string, durationMs: number, failure: RigError | undefined) => void;
@@ -59,8 +59,8 @@ export class Router {
       if (call.peer) throw notRelayed(this.mesh.self.id, host);
       return this.mesh.call(host, { path, header: { source: triple(call.caller) }, request }, call.signal);
     };
-    if (call.peer && !ACCESS.peer.includes(route.method)) {
-      if (!ACCESS.manage.includes(route.method)) {
+    if (call.peer && accessOf(route.method) !== "peer") {
+      if (accessOf(route.method) === "local") {
         throw new RigError(
           "remote_denied",
           "This cannot be done from another host.",

@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { MessageRpc, SeatRpc } from "../../src/api/services.js";
-import { send } from "../../src/clients/core/messages.js";
+import { send } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { CLIS, QUIET } from "./clis.js";
 import { count } from "./mock-model.js";

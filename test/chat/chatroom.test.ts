@@ -2,11 +2,11 @@ import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { nodeCaller } from "../../src/api/caller.js";
 import { MessageRpc } from "../../src/api/services.js";
-import { chatHistory, postToChat, waitForChat } from "../../src/clients/core/chat.js";
 import { Chatrooms, chatRetention } from "../../src/features/chat/chatrooms.js";
 import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
 import { Store } from "../../src/platform/store/store.js";
 import { rigFile } from "../seats/support.js";
+import { chatHistory, postToChat, waitForChat } from "../support/calls.js";
 import { DATABASES, Host } from "../support/host.js";
 
 const bodies = (lines) => lines.map(({ body }) => body);

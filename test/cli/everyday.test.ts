@@ -87,7 +87,7 @@ test("`status` and `down` take a rig's file, and a send waits for a seat that is
   host.write("go", "");
   await expect.poll(() => host.json(["outbox"])).toEqual([]);
 
-  expect((await host.rig(["status", file])).stdout).toMatch(/dev-main@slow[\s\S]*tmux -S \S+ attach/);
+  expect((await host.rig(["status", file])).stdout).toMatch(/dev-main@slow[\s\S]*tmux -S \S+ -u attach/);
   expect(await host.json(["down", file])).toMatchObject({ stopped: 1 });
 });
 

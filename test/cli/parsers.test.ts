@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { milliseconds } from "../../src/api/client/duration.js";
 import { attempt, RigError } from "../../src/api/errors.js";
 import { shellWords } from "../../src/base/shell.js";
 import { splitCommand } from "../../src/clients/cli/command-line.js";
 import { parseItemLine } from "../../src/clients/cli/queue/item-file.js";
-import { milliseconds } from "../../src/clients/core/duration.js";
 import { normalizeUrl } from "../../src/features/hosts/dial.js";
 import { parseTime } from "../../src/features/queue/item.js";
 

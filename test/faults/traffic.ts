@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MessageRpc, OutboxRpc, QueueRpc } from "../../src/api/services.js";
-import { isOutage } from "../../src/clients/core/events.js";
+import { isOutage } from "../support/calls.js";
 import { SEATS } from "./observe.js";
 import { randomStream } from "./random.js";
 

@@ -4,9 +4,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { packagePath, programPath } from "../../src/base/programs.js";
-import { callTool } from "../../src/clients/core/mcp.js";
-import { cancelRun } from "../../src/clients/core/runs.js";
 import { isAlive, Project } from "../runs/support.js";
+import { callTool, cancelRun } from "../support/calls.js";
 import { Host, TOKEN } from "../support/host.js";
 import { freePort } from "../support/ports.js";
 

@@ -57,8 +57,8 @@ test("every tool is described, and none types raw text or acts as another seat",
   const { tools } = await lead.client.listTools();
   for (const { name, description, annotations, inputSchema } of tools) {
     expect([name, description]).toEqual([expect.stringMatching(/^rig_[a-z_]+$/), expect.stringMatching(/\.$/)]);
-    expect(annotations.readOnlyHint).toBeTypeOf("boolean");
-    expect(inputSchema.additionalProperties).toBe(false);
+    expect(annotations.readOnlyHint ?? annotations.destructiveHint).toBeTypeOf("boolean");
+    expect(Object.keys(inputSchema.properties)).not.toContain("raw");
   }
   for (const extra of [{ raw: true }, { source: "dev-main@one" }]) {
     expect(await lead.refusal("send", { to: "dev-qa@one", text: "x", ...extra })).toMatchObject({
@@ -71,7 +71,10 @@ test("every tool is described, and none types raw text or acts as another seat",
 });
 
 test("failures have the shape that they have everywhere", async () => {
-  expect(await lead.refusal("queue_show", { id: "nope" })).toEqual(await a.refusal(["queue", "show", "nope"]));
+  expect(await lead.refusal("queue_show", { id: "nope" })).toEqual({
+    ...(await a.refusal(["queue", "show", "nope"])),
+    hint: "See `rig_queue_list closed_too=true all_rigs=true`, or add `host` for the host that has it.",
+  });
   expect(await lead.refusal("state_put", { task: "T", key: 1 })).toEqual({
     error: "invalid_argument",
     message: expect.stringMatching(/key: .*payload: /),

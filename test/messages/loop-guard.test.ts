@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { send } from "../../src/clients/core/messages.js";
+import { send } from "../support/calls.js";
 import { arrival, bodyOf, inside, received, startLoggingHost, upStubs } from "../support/seats.js";
 
 let a;

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { MessageRpc } from "../../src/api/services.js";
-import { broadcast, send } from "../../src/clients/core/messages.js";
+import { broadcast, send } from "../support/calls.js";
 import { arrival, as, bodyOf, inside, received, startLoggingHost, upStubs } from "../support/seats.js";
 
 const MIB = 1024 * 1024;

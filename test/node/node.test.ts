@@ -7,9 +7,7 @@ import { loadSync } from "@grpc/proto-loader";
 import { service as healthService } from "grpc-health-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { nodeSocket } from "../../src/api/home.js";
-import { allMethods, pathOf } from "../../src/api/rpc.js";
 import { packagePath } from "../../src/base/programs.js";
-import { ACCESS } from "../../src/node/access.js";
 import { Host } from "../support/host.js";
 
 let host;
@@ -22,11 +20,6 @@ afterAll(() => host?.destroy());
 
 const connect = (service) =>
   new (makeClientConstructor(service, ""))(`unix:${nodeSocket(host.home)}`, credentials.createInsecure());
-
-test("the access table lists every call exactly once", () => {
-  const listed = Object.values(ACCESS).flat().map(pathOf);
-  expect(listed.sort()).toEqual(allMethods().map(pathOf).sort());
-});
 
 test("a long home works and is private, and plain DATABASE_URL is ignored", async () => {
   expect(await host.json(["daemon", "status"])).toMatchObject({ running: true, home: host.home, database: "embedded" });

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { MIB } from "../../src/api/limits.js";
 import { programPath } from "../../src/base/programs.js";
-import { resumeRun } from "../../src/clients/core/runs.js";
 import { locateProgram } from "../../src/platform/process/find-program.js";
 import { databaseText, isAlive, mockServer, statusesOf } from "../runs/support.js";
+import { resumeRun } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { gives, PASS_ON, Pipeline, sh } from "./support.js";
 

@@ -1,8 +1,8 @@
 import { expect } from "vitest";
 import { mintRunId } from "../../src/api/ids.js";
 import { PipelineRpc } from "../../src/api/services.js";
-import { followRun, getRun, runInfo } from "../../src/clients/core/runs.js";
 import { Folder } from "../runs/support.js";
+import { followRun, getRun, runInfo } from "../support/calls.js";
 
 /** A script agent. `Pipeline` writes `source` to NAME.sh. */
 export const sh = (name, source, more = {}) => ({ name, type: "script", path: `${name}.sh`, source, ...more });

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { changeItem, createItem, listItems, nextItems, showItem } from "../../src/clients/core/queue.js";
+import { changeItem, createItem, listItems, nextItems, showItem } from "../support/calls.js";
 import { DATABASES } from "../support/host.js";
 import { arrival, as, bodyOf, received, startLoggingHost, upStubs } from "../support/seats.js";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../src/api/limits.js";
 import { parseJson } from "../../src/base/json.js";
-import { readEvents } from "../../src/clients/core/events.js";
+import { readEvents } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { mockServer, Project, shell, value } from "./support.js";
 

@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { LIMITS } from "../../src/api/limits.js";
-import { readEvents } from "../../src/clients/core/events.js";
-import { cancelRun, listRuns, resumeRun } from "../../src/clients/core/runs.js";
+import { cancelRun, listRuns, readEvents, resumeRun } from "../support/calls.js";
 import { DATABASES, Host } from "../support/host.js";
 import { isAlive, mark, mockServer, Project, shell, statusesOf, value } from "./support.js";
 

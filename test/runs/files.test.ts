@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { nodeLog } from "../../src/api/home.js";
 import { packagePath } from "../../src/base/programs.js";
-import { checkRun, listRuns } from "../../src/clients/core/runs.js";
+import { checkRun, listRuns } from "../support/calls.js";
 import { Host, TOKEN } from "../support/host.js";
 import { databaseText, mark, mockServer, Project, shell, value } from "./support.js";
 

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { readEvents } from "../../src/clients/core/events.js";
 import { anthropic } from "../../src/features/runs/llm/anthropic.js";
 import { ollama } from "../../src/features/runs/llm/ollama.js";
 import { openai } from "../../src/features/runs/llm/openai.js";
+import { readEvents } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { mockServer, Project } from "./support.js";
 

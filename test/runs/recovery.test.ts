@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { listRuns, resumeRun } from "../../src/clients/core/runs.js";
+import { listRuns, resumeRun } from "../support/calls.js";
 import { DATABASES, Host } from "../support/host.js";
 import { isAlive, mark, mockServer, Project, shell, statusesOf, value } from "./support.js";
 

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import postgres from "postgres";
 import { expect } from "vitest";
-import { followRun, getRun, resumeRun, startRun } from "../../src/clients/core/runs.js";
+import { followRun, getRun, resumeRun, startRun } from "../support/calls.js";
 
 export const shell = (name, command, more = {}) => ({
   name,

@@ -1,11 +1,11 @@
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { cancelRun } from "../../src/clients/core/runs.js";
 import { runs, steps } from "../../src/features/runs/tables.js";
 import { workerLogs } from "../../src/features/workers/tables.js";
 import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
 import { Store } from "../../src/platform/store/store.js";
 import { rigFile } from "../seats/support.js";
+import { cancelRun } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { mark, Project, shell } from "./support.js";
 

@@ -2,14 +2,8 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { LIMITS } from "../../src/api/limits.js";
 import { StateRpc } from "../../src/api/services.js";
-import { getState, putState, putStateJson, readState } from "../../src/clients/core/state.js";
+import { getState, putState, putStateJson, readState } from "../support/calls.js";
 import { DATABASES, Host } from "../support/host.js";
-
-async function all(records) {
-  const found = [];
-  for await (const record of records) found.push(record.stored);
-  return found;
-}
 
 describe.each(DATABASES)("rig state on the %s database", (database) => {
   let host;
@@ -71,7 +65,7 @@ describe.each(DATABASES)("rig state on the %s database", (database) => {
     const pairs = fc.sample(fc.tuple(name, name), 300);
     await Promise.all(pairs.map(([task, key]) => putState(client, task, key, [task, key])));
     for (const task of new Set(pairs.map(([task]) => task))) {
-      const found = await all(readState(client, task, { history: true }));
+      const found = await readState(client, task, { history: true });
       const written = pairs.filter(([other]) => other === task).map((pair) => JSON.stringify(pair));
       expect(found.map(({ payloadJson }) => payloadJson).sort()).toEqual(written.sort());
     }
@@ -102,13 +96,11 @@ describe.each(DATABASES)("rig state on the %s database", (database) => {
   test("long listings are paged, with nothing lost or repeated", async () => {
     const numbers = Array.from({ length: 1200 }, (_, n) => n);
     await Promise.all(numbers.flatMap((n) => [putState(client, "deep", "k", n), putState(client, "wide", `k${n}`, n)]));
-    const history = await all(readState(client, "deep", { key: "k", history: true }));
+    const history = await readState(client, "deep", { key: "k", history: true });
     expect(history.map(({ version, payloadJson }) => [version, payloadJson])).toEqual(
       numbers.map((n) => [n + 1, `${n}`]),
     );
-    expect((await all(readState(client, "wide"))).map(({ key }) => key).sort()).toEqual(
-      numbers.map((n) => `k${n}`).sort(),
-    );
+    expect((await readState(client, "wide")).map(({ key }) => key).sort()).toEqual(numbers.map((n) => `k${n}`).sort());
   });
 
   test("the largest payload crosses a link both ways, and a larger one is refused", async () => {
@@ -116,7 +108,7 @@ describe.each(DATABASES)("rig state on the %s database", (database) => {
     const largest = JSON.stringify("x".repeat(LIMITS.payloadBytes - 2));
     await putStateJson(remote, "big", "a", largest, there);
     await putState(remote, "big", "b", 1, there);
-    const [first, second] = await all(readState(remote, "big", there));
+    const [first, second] = await readState(remote, "big", there);
     expect([first.payloadJson === largest, second.author]).toEqual([true, `human@host@${peer.id}`]);
     await expect(putStateJson(remote, "big", "a", `${largest} `)).rejects.toMatchObject({ code: "limit_exceeded" });
   });

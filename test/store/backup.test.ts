@@ -3,10 +3,9 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { send } from "../../src/clients/core/messages.js";
-import { changeItem, createItem, listItems, showItem } from "../../src/clients/core/queue.js";
 import { bodiesAt, isDrained, SEATS, tablesOf } from "../faults/observe.js";
 import { linkedPair, newHost, numbered } from "../faults/support.js";
+import { changeItem, createItem, listItems, send, showItem } from "../support/calls.js";
 import { DATABASES } from "../support/host.js";
 
 const FAR_SEAT = `${SEATS[0]}@far`;

@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { cpSync, existsSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { createItem } from "../../src/clients/core/queue.js";
 import { checkFiles } from "../../src/platform/store/embedded/check-files.js";
+import { createItem } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { onDatabaseOf, openStore } from "./support.js";
 

@@ -3,10 +3,10 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync 
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { MIB } from "../../src/api/limits.js";
-import { createItem, listItems } from "../../src/clients/core/queue.js";
 import { outbox } from "../../src/features/hosts/tables.js";
 import { Housekeeping } from "../../src/platform/store/embedded/housekeeping.js";
 import { newHost } from "../faults/support.js";
+import { createItem, listItems } from "../support/calls.js";
 import { bytesIn, log, openStore } from "./support.js";
 
 const item = (body) => ({ destination: "human@host", body });

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import postgres from "postgres";
 import { expect, onTestFinished, test } from "vitest";
-import { createItem, listItems } from "../../src/clients/core/queue.js";
 import { newHost } from "../faults/support.js";
+import { createItem, listItems } from "../support/calls.js";
 import { DATABASES, Host } from "../support/host.js";
 
 const mount = (folder) => spawnSync("mount", ["-t", "tmpfs", "-o", "size=160m", "tmpfs", folder]).status === 0;

@@ -1,11 +1,10 @@
 import postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { send } from "../../src/clients/core/messages.js";
-import { createItem } from "../../src/clients/core/queue.js";
 import { events } from "../../src/platform/store/tables.js";
 import { ownPostgres } from "../faults/cluster.js";
 import { bodiesAt, isDrained, SEATS, tablesOf } from "../faults/observe.js";
 import { newHost, numbered, stubHost } from "../faults/support.js";
+import { createItem, send } from "../support/calls.js";
 import { DATABASES } from "../support/host.js";
 import { createDatabase } from "../support/postgres.js";
 import { openStore } from "./support.js";

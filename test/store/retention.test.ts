@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { send } from "../../src/clients/core/messages.js";
-import { changeItem, createItem, handOffItem, showItem } from "../../src/clients/core/queue.js";
 import { bodiesAt, isDrained, linksOf, SEATS, tablesOf } from "../faults/observe.js";
 import { linkedPair, stubHost } from "../faults/support.js";
+import { changeItem, createItem, handOffItem, send, showItem } from "../support/calls.js";
 import { DATABASES } from "../support/host.js";
 import { onDatabaseOf } from "./support.js";
 

@@ -3,10 +3,8 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { dirname } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { send } from "../../src/clients/core/messages.js";
-import { changeItem, createItem, handOffItem, itemTransitions, showItem } from "../../src/clients/core/queue.js";
-import { startRun } from "../../src/clients/core/runs.js";
 import { readIfThere, rigFile } from "../seats/support.js";
+import { changeItem, createItem, handOffItem, itemTransitions, send, showItem, startRun } from "../support/calls.js";
 import { arrival, received, startLoggingHost, upStubs } from "../support/seats.js";
 import { launchBrowser, startUi } from "./support.js";
 

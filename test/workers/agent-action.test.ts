@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { changeItem, handOffItem, nextItems, showItem } from "../../src/clients/core/queue.js";
-import { cancelRun, checkRun } from "../../src/clients/core/runs.js";
 import { Project } from "../runs/support.js";
+import { cancelRun, changeItem, checkRun, handOffItem, nextItems, showItem } from "../support/calls.js";
 import { arrival, startLoggingHost, upStubs } from "../support/seats.js";
 import { puppet } from "./support.js";
 

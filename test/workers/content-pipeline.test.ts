@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SeatRpc } from "../../src/api/services.js";
-import { itemTransitions } from "../../src/clients/core/queue.js";
+import { itemTransitions } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { library } from "./support.js";
 

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Lines } from "../../src/base/lines.js";
-import { itemTransitions } from "../../src/clients/core/queue.js";
 import { running } from "../seats/support.js";
+import { itemTransitions } from "../support/calls.js";
 import { arrival, as, received, startLoggingHost, upStubs } from "../support/seats.js";
 import { library, puppet, seen } from "./support.js";
 

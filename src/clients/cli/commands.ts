@@ -1,27 +1,25 @@
 import type { Command } from "@commander-js/extra-typings";
+import type { VerbTree } from "../../api/verb.js";
 
-type Group = () => Promise<{ register(program: Command): void }>;
+/** A module that writes commands, or a module of declarations whose commands are all derived. */
+type Module = { register(program: Command): void } | VerbTree;
 
-/** The first words of all commands, each with the module that defines them. */
-export const COMMANDS: Array<[words: string[], load: Group]> = [
-  [["up", "down", "restart"], () => import("./commands/rigs.js")],
-  [["ps", "whoami"], () => import("./commands/ps.js")],
+/** The first words of commands, each with the module that defines them. A word that is not listed loads them all. */
+export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
+  [["up", "down", "restart", "validate", "spec", "specs"], () => import("./commands/rigs.js")],
+  [["ps", "whoami", "attach", "capture", "transcript"], () => import("./commands/seats.js")],
   [["ui"], () => import("./commands/ui.js")],
   [["send", "broadcast"], () => import("./commands/send.js")],
   [["queue"], () => import("./commands/queue.js")],
-  [["chatroom"], () => import("./commands/chatroom.js")],
-  [["state"], () => import("./commands/state.js")],
+  [["chatroom"], () => import("../../api/verbs/chatroom.js")],
+  [["state"], () => import("../../api/verbs/state.js")],
   [["mcp"], () => import("./commands/mcp.js")],
   [["run", "list", "get", "resume", "cancel"], () => import("./commands/runs.js")],
   [["init", "dry-run", "status"], () => import("./commands/pipelines.js")],
-  [["stats"], () => import("./commands/stats.js")],
-  [["logs"], () => import("./commands/logs.js")],
-  [["inbox", "outbox"], () => import("./commands/mail.js")],
-  [["capture", "attach"], () => import("./commands/panes.js")],
-  [["transcript"], () => import("./commands/transcript.js")],
-  [["specs"], () => import("./commands/specs.js")],
-  [["validate", "spec"], () => import("./commands/validate.js")],
-  [["events"], () => import("./commands/events.js")],
+  [["stats"], () => import("../../api/verbs/stats.js")],
+  [["logs", "events"], () => import("./commands/streams.js")],
+  [["inbox"], () => import("../../api/verbs/inbox.js")],
+  [["outbox"], () => import("../../api/verbs/outbox.js")],
   [["host"], () => import("./commands/host.js")],
   [["backup"], () => import("./commands/backup.js")],
   [["doctor"], () => import("./commands/doctor.js")],

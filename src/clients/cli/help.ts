@@ -10,7 +10,12 @@ export const TOPICS: Record<string, string[]> = {
   Hosts: ["host", "daemon", "backup"],
 };
 
-const WORDS = Object.values(TOPICS).flat();
+/** A first word that has no topic above is listed under that of `sibling`, a word of the same module. */
+export function placeInHelp(word: string, sibling: string): void {
+  const topics = Object.values(TOPICS);
+  if (!topics.flat().includes(word)) topics.find((words) => words.includes(sibling))?.push(word);
+}
+
 /** Flags that many commands have. They close each list, in this order. */
 const COMMON_FLAGS = ["--host <id>", "--all-hosts", "--source <seat>", "--json", "-h, --help"];
 
@@ -58,7 +63,8 @@ export const HELP: HelpConfiguration = {
 
   visibleCommands(command) {
     const listed = Help.prototype.visibleCommands.call(this, command).filter((each) => each.name() !== "help");
-    return command.parent ? listed : listed.sort((a, b) => WORDS.indexOf(a.name()) - WORDS.indexOf(b.name()));
+    const words = Object.values(TOPICS).flat();
+    return command.parent ? listed : listed.sort((a, b) => words.indexOf(a.name()) - words.indexOf(b.name()));
   },
 
   visibleOptions(command) {

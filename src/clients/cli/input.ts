@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
+import { checkNesting, JsonText } from "../../api/data.js";
 import { messageOf, RigError } from "../../api/errors.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
-import { parseData } from "../../api/runs.js";
 
 /** The bytes of a file, or of stdin for `-`. */
 export async function* readChunks(path: string): AsyncGenerator<Buffer> {
@@ -58,16 +58,14 @@ export async function textFrom(
   return path === undefined ? text : readText(path, what, limitBytes);
 }
 
-/** The value of a flag that takes JSON, or `-` for stdin. */
-export async function jsonFlag(flag: string, written: string | undefined): Promise<unknown> {
-  const text = written === "-" ? await readText("-", flag.slice(2), LIMITS.outputBytes) : written;
+/** The value of a flag that takes JSON. It stays text, so it reaches the node as it was written. */
+export function jsonFrom(flag: string, what: string, text: string): JsonText {
+  checkNesting(what, text);
   try {
-    return text === undefined ? undefined : parseData(text);
-  } catch {
-    throw new RigError(
-      "invalid_argument",
-      `${flag} is not JSON.`,
-      `Quote it for the shell: ${flag} '{"name": "value"}'.`,
-    );
+    JSON.parse(text);
+  } catch (error) {
+    const hint = `Quote it for the shell, as ${flag} '{"name": "value"}', or for text ${flag} '"approved"'.`;
+    throw new RigError("invalid_argument", `${flag} is not JSON: ${messageOf(error)}`, hint);
   }
+  return new JsonText(text);
 }

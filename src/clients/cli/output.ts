@@ -1,8 +1,10 @@
 import { styleText } from "node:util";
+import { jsonPieces } from "../../api/data.js";
 import type { RigError } from "../../api/errors.js";
+import type { Column, Style } from "../../api/printer.js";
+import { stringifyJson } from "../../base/json.js";
 import { visible } from "../../base/visible.js";
-
-export type Style = "bold" | "dim" | "green" | "yellow" | "red" | "cyan";
+import { cutToWidth, widthOf } from "./width.js";
 
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   return stream.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
@@ -33,16 +35,31 @@ export function paintState(state: string): string {
 
 /** Unset fields are printed as null, so that each value of a kind has the same keys. */
 export function toJson(value: unknown): string {
-  return JSON.stringify(value, (_key, field) => field ?? null);
+  return stringifyJson(value, undefined, (field) => field ?? null);
 }
 
 export function print(text: string): void {
   if (text !== "") process.stdout.write(`${text}\n`);
 }
 
+export function printJson(value: unknown): void {
+  let last: string | undefined;
+  for (const piece of jsonPieces(value, toJson)) {
+    if (last !== undefined) process.stdout.write(last);
+    last = piece;
+  }
+  print(last ?? "");
+}
+
+/** For a command that only prints, perhaps without end: it stops once nobody reads, with the exit code so far. */
+export function endWithReader(): void {
+  process.stdout.once("error", () => process.exit());
+}
+
 /** Prints `value` as JSON if that was asked for, and otherwise as `text` words it. */
 export function output(options: { json?: boolean | undefined }, value: unknown, text: () => string): void {
-  print(options.json ? toJson(value) : text());
+  if (options.json) printJson(value);
+  else print(text());
 }
 
 /** For remarks that are not the result. */
@@ -63,12 +80,6 @@ export function noteFailure({ message, hint }: Pick<RigError, "message" | "hint"
   note(`${paint("red", visible(message), process.stderr)}\n${visible(hint)}`);
 }
 
-export type Column<Row> = [
-  heading: string,
-  cell: (row: Row) => string | number | null | undefined,
-  colour?: (text: string) => string,
-];
-
 /** Cells are one line each and cannot drive the terminal. On a terminal the last column is cut to fit. */
 export function table<Row>(rows: Row[], columns: Column<Row>[], empty: string): string {
   if (rows.length === 0) return empty;
@@ -76,16 +87,18 @@ export function table<Row>(rows: Row[], columns: Column<Row>[], empty: string): 
     columns.map(([heading]) => heading),
     ...rows.map((row) => columns.map(([, cell]) => visible(String(cell(row) ?? "-")).replace(/\s+/g, " "))),
   ];
-  const widths = columns.map((_, index) => lines.reduce((most, line) => Math.max(most, line[index]?.length ?? 0), 0));
-  const used = widths.slice(0, -1).reduce((sum, width) => sum + width + 2, 0);
+  const widths = columns
+    .slice(0, -1)
+    .map((_, index) => lines.reduce((most, line) => Math.max(most, widthOf(line[index] ?? "")), 0));
+  const used = widths.reduce((sum, width) => sum + width + 2, 0);
   const room = Math.max((process.stdout.columns || Number.POSITIVE_INFINITY) - used, 24);
   const render = (line: string[], row: number): string =>
     line
       .map((text, index) => {
         const last = index === line.length - 1;
-        const shown = last && text.length > room ? `${text.slice(0, room - 1)}…` : text;
+        const shown = last ? cutToWidth(text, room) : text;
         const coloured = row === 0 ? paint("bold", shown) : (columns[index]?.[2]?.(shown) ?? shown);
-        return last ? coloured : coloured + " ".repeat((widths[index] ?? 0) - text.length + 2);
+        return last ? coloured : coloured + " ".repeat((widths[index] ?? 0) - widthOf(text) + 2);
       })
       .join("");
   return lines.map(render).join("\n");
@@ -109,6 +122,12 @@ export function age(time: string | undefined): string | undefined {
   ] as const;
   const [unit, size] = units.find(([, size]) => seconds >= size) ?? ["s", 1];
   return `${Math.floor(seconds / size)}${unit}`;
+}
+
+export function duration(ms: number | null): string | undefined {
+  if (ms === null) return undefined;
+  if (ms < 1000) return `${ms}ms`;
+  return ms < 120_000 ? `${(ms / 1000).toFixed(1)}s` : `${Math.round(ms / 60_000)}m`;
 }
 
 /** On a terminal, says what is going on if `work` takes over a second. */

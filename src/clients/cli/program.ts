@@ -3,10 +3,15 @@ import { type ErrorCode, RigError } from "../../api/errors.js";
 import { VERSION } from "../../base/version.js";
 import { sharedFlagsEnd, splitCommand } from "./command-line.js";
 import { COMMANDS } from "./commands.js";
-import { HELP } from "./help.js";
+import { addCommands } from "./declared.js";
+import { HELP, placeInHelp } from "./help.js";
 import { noteFailure, print, toJson } from "./output.js";
 
 const BROKEN: ErrorCode[] = ["node_unreachable", "database_unavailable", "internal"];
+
+function writesCommands(module: object): module is { register(program: Command): void } {
+  return "register" in module;
+}
 
 /** Loads only the module behind `word`, or every module if none has it: start-up is most of a command's time. */
 export async function buildProgram(word?: string): Promise<Command> {
@@ -19,7 +24,13 @@ export async function buildProgram(word?: string): Promise<Command> {
     .exitOverride()
     .configureOutput({ outputError: () => {} });
   const wanted = COMMANDS.filter(([words]) => words.includes(word ?? ""));
-  for (const [, load] of wanted.length > 0 ? wanted : COMMANDS) (await load()).register(program);
+  for (const [[first = ""], load] of wanted.length > 0 ? wanted : COMMANDS) {
+    const module = await load();
+    const known = program.commands.length;
+    if (writesCommands(module)) module.register(program);
+    else addCommands(program, module);
+    for (const command of program.commands.slice(known)) placeInHelp(command.name(), first);
+  }
   return program;
 }
 

@@ -1,6 +1,7 @@
 import type { SeatSummary } from "../../api/gen/rigmesh/v1/seats.js";
+import type { Column } from "../../api/printer.js";
 import { visible } from "../../base/visible.js";
-import { type Column, paintState, table } from "./output.js";
+import { paintState, table } from "./output.js";
 
 export const NO_RIGS = "No rigs. Start one with `rig up FILE`.";
 

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CallOptions, NodeClient } from "../../api/client/node-client.js";
 import { SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
-import type { Target } from "../../api/gen/rigmesh/v1/common.js";
 import { homeFrom } from "../../api/home.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
 import { encode, type Method, pathOf } from "../../api/rpc.js";
+import { backoffMs } from "../../base/backoff.js";
 import type { Invocation } from "../../platform/grpc/multiplexer.js";
 import type { Transport } from "./transport.js";
 
@@ -16,25 +17,13 @@ export interface ClientOptions {
   batch?: boolean;
 }
 
-export interface CallOptions {
-  /** Runs the call on this linked host. */
-  host?: string | undefined;
-  /** Runs the call on the host of this seat. */
-  target?: Target;
-  /** The sender, for a caller outside a seat. */
-  source?: string | undefined;
-  signal?: AbortSignal | undefined;
-  /** For calls that are not batched. The request's own `waitMs` is added to it. */
-  timeoutMs?: number;
-  /** `false` leaves a stopped node stopped, as anything that runs in the background should. */
-  start?: boolean;
-}
-
 const DEFAULT_TIMEOUT_MS = 60_000;
-const RETRY_DELAYS_MS = [0, 100, 400, 1000, 1500, 2000];
+/** Together, the repeats wait out about five seconds. */
+const REPEATS = 6;
+const BACKOFF = { firstMs: 100, maxMs: 2000 };
 
 /** The typed way to a host's node. It starts the node when a call needs it. */
-export class Client {
+export class Client implements NodeClient {
   readonly home: string;
   readonly env: NodeJS.ProcessEnv;
   readonly #batch: boolean;
@@ -86,9 +75,8 @@ export class Client {
         const repeatable =
           error.fields.sent === false || (method.options.idempotencyLevel === "IDEMPOTENT" && !error.fields.timedOut);
         const passing = unreachable ? options.start !== false : error.code === "database_unavailable";
-        const delayMs = RETRY_DELAYS_MS[attempt];
-        if (!repeatable || !passing || delayMs === undefined) throw error;
-        await (unreachable ? this.#start() : sleep(delayMs));
+        if (!repeatable || !passing || attempt === REPEATS) throw error;
+        await (unreachable ? this.#start() : sleep(backoffMs(BACKOFF, attempt + 1)));
       }
     }
   }

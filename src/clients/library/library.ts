@@ -1,82 +1,72 @@
 /// <reference types="node" preserve="true" />
 // The package's export: `import { connect } from "rigmesh"`.
+import { type EventOptions, type RigEvent, readEvents } from "../../api/client/events.js";
 import { WorkerRpc } from "../../api/services.js";
+import * as VERBS from "../../api/verbs/index.js";
 import { Client, type ClientOptions } from "../core/client.js";
-import { type EventOptions, type RigEvent, readEvents } from "../core/events.js";
-import {
-  type BroadcastOptions,
-  broadcast,
-  type SendOptions,
-  type Sent,
-  type SentToMany,
-  send,
-} from "../core/messages.js";
 import { type Handler, Worker, type WorkOptions } from "../worker/worker.js";
-import { QueueLibrary } from "./queue.js";
-import { RunLibrary } from "./runs.js";
+import { type Methods, methodsFor } from "./methods.js";
+import { type QueueHelpers, queueHelpers } from "./queue.js";
+import { type RunHelpers, runHelpers } from "./runs.js";
 import { StateLibrary } from "./state.js";
 
+export type { EventOptions, RigEvent } from "../../api/client/events.js";
+export type { QueueItem } from "../../api/client/items.js";
+export type { Sent, SentToMany } from "../../api/client/receipts.js";
+export type { RunInfo, RunReport, StepInfo } from "../../api/client/runs.js";
+export type { TaskRecord } from "../../api/client/state.js";
 export { type ErrorCode, RigError } from "../../api/errors.js";
-export type { EventOptions, RigEvent } from "../core/events.js";
-export type { BroadcastOptions, SendOptions, Sent, SentToMany } from "../core/messages.js";
-export type { Created, ItemQuery, QueueItem } from "../core/queue.js";
-export type { ResumeRequest, RunInfo, RunReport, RunRequest, StepInfo } from "../core/runs.js";
-export type { PutOptions } from "../core/state.js";
+export { LongNumber, parseJson, stringifyJson } from "../../base/json.js";
 export { AttemptLost, type Job } from "../worker/job.js";
 export type { Handler, Worker, WorkOptions } from "../worker/worker.js";
-export type { ItemOptions, ItemRequest } from "./queue.js";
-export type { TaskRecord } from "./state.js";
+export type { Options, Options as ItemOptions } from "./methods.js";
+export type { Created, ItemRequest } from "./queue.js";
+export type { ResumeRequest, RunRequest } from "./runs.js";
+export type { PutOptions } from "./state.js";
 
 export type ConnectOptions = Omit<ClientOptions, "batch">;
+export type SendOptions = NonNullable<Parameters<Rig["send"]>[2]>;
+export type BroadcastOptions = NonNullable<Parameters<Rig["broadcast"]>[1]>;
+export type ItemQuery = NonNullable<Parameters<Rig["queue"]["list"]>[0]>;
+
+type Derived = Methods<typeof VERBS>;
 
 /** One host's node, and through it the hosts that it is linked to. Every call rejects with a `RigError`. */
-class Rig {
-  readonly queue: QueueLibrary;
+export interface Rig extends Omit<Derived, "state" | "events"> {
+  readonly queue: Derived["queue"] & QueueHelpers;
+  readonly runs: Derived["runs"] & RunHelpers;
   readonly state: StateLibrary;
-  readonly runs: RunLibrary;
-  readonly #client: Client;
-  readonly #workers = new Set<Pick<Worker, "abandon">>();
-
-  constructor(options: ConnectOptions) {
-    this.#client = new Client({ ...options, batch: true });
-    this.queue = new QueueLibrary(this.#client);
-    this.state = new StateLibrary(this.#client);
-    this.runs = new RunLibrary(this.#client);
-  }
-
-  /** `to` is `seat@rig` or `seat@rig@host`. */
-  send(to: string, text: string, options?: SendOptions): Promise<Sent> {
-    return send(this.#client, to, text, options);
-  }
-
-  broadcast(text: string, options?: BroadcastOptions): Promise<SentToMany> {
-    return broadcast(this.#client, text, options);
-  }
-
-  events(options?: EventOptions): AsyncGenerator<RigEvent> {
-    return readEvents(this.#client, options);
-  }
-
+  events(options?: EventOptions): AsyncGenerator<RigEvent>;
   /** Works on the items of a seat or pool of this host, until the worker is stopped. */
-  async work<Input = unknown>(seat: string, handler: Handler<Input>, options?: WorkOptions): Promise<Worker<Input>> {
-    // Starts the node if need be, and refuses a seat that it does not have.
-    await this.#client.call(WorkerRpc.renew, {}, { source: seat });
-    const worker = new Worker(this.#client, seat, handler, options);
-    this.#workers.add(worker);
-    return worker;
-  }
-
+  work<Input = unknown>(seat: string, handler: Handler<Input>, options?: WorkOptions): Promise<Worker<Input>>;
   /** Abandons its workers and cancels the calls in progress. A script that has neither exits without it. */
-  async close(): Promise<void> {
-    await Promise.allSettled([...this.#workers].map((worker) => worker.abandon()));
-    this.#workers.clear();
-    await this.#client.close();
-  }
+  close(): Promise<void>;
 }
-
-export type { Rig };
 
 /** Nothing happens until the first call, which starts the home's node if it is not running. */
 export function connect(options: ConnectOptions = {}): Rig {
-  return new Rig(options);
+  const client = new Client({ ...options, batch: true });
+  const derived = methodsFor(VERBS, client);
+  const workers = new Set<Pick<Worker, "abandon">>();
+  return {
+    ...derived,
+    queue: { ...derived.queue, ...queueHelpers(client) },
+    runs: { ...derived.runs, ...runHelpers(client) },
+    state: new StateLibrary(derived.state),
+    events: (options) => readEvents(client, options),
+
+    async work(seat, handler, options) {
+      // Starts the node if need be, and refuses a seat that it does not have.
+      await client.call(WorkerRpc.renew, {}, { source: seat });
+      const worker = new Worker(client, seat, handler, options);
+      workers.add(worker);
+      return worker;
+    },
+
+    async close() {
+      await Promise.allSettled([...workers].map((worker) => worker.abandon()));
+      workers.clear();
+      await client.close();
+    },
+  };
 }

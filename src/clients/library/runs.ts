@@ -1,57 +1,30 @@
-import type { Client } from "../core/client.js";
-import type { RigEvent } from "../core/events.js";
-import {
-  cancelRun,
-  followRun,
-  getRun,
-  listRuns,
-  type ResumeRequest,
-  type RunInfo,
-  type RunOptions,
-  type RunReport,
-  type RunRequest,
-  resumeRun,
-  startRun,
-} from "../core/runs.js";
+import type { RigEvent } from "../../api/client/events.js";
+import type { NodeClient } from "../../api/client/node-client.js";
+import { followRun, getRun, type RunReport } from "../../api/client/runs.js";
+import { runs } from "../../api/verbs/runs.js";
+import type { Method, Options } from "./methods.js";
 
-type FollowOptions = RunOptions & { onEvent?: (event: RigEvent) => void };
+export type RunRequest = Parameters<Method<typeof runs.start>>[0];
+export type ResumeRequest = NonNullable<Parameters<Method<typeof runs.resume>>[1]>;
+type FollowOptions = Options & { onEvent?: (event: RigEvent) => void };
 
-export class RunLibrary {
-  constructor(private readonly client: Client) {}
-
-  /** Resolves once the run is stored. */
-  start(request: RunRequest, options?: RunOptions): Promise<RunInfo & { warnings: string[] }> {
-    return startRun(this.client, request, options);
-  }
-
+export interface RunHelpers {
   /** Resolves, without its steps, once the run has ended or waits for a person. */
-  async follow(id: string, options: FollowOptions = {}): Promise<RunReport> {
-    const run = await getRun(this.client, id, { ...options, withoutSteps: true });
-    return run.status === "running" || options.onEvent ? followRun(this.client, run, options) : run;
-  }
-
+  follow(id: string, options?: FollowOptions): Promise<RunReport>;
   /** Starts a run and follows it. A run that fails resolves too: look at its `status`. */
-  async run(request: RunRequest, options?: FollowOptions): Promise<RunReport> {
-    return followRun(this.client, await this.start(request, options), options);
-  }
+  run(request: RunRequest, options?: FollowOptions): Promise<RunReport>;
+}
 
-  get(id: string, options?: RunOptions): Promise<RunReport> {
-    return getRun(this.client, id, options);
-  }
+export function runHelpers(client: NodeClient): RunHelpers {
+  return {
+    async follow(id, options = {}) {
+      const run = await getRun(client, id, { ...options, withoutSteps: true });
+      return run.status === "running" || options.onEvent ? followRun(client, run, options) : run;
+    },
 
-  /** Newest first. */
-  async list(
-    { limit = 100, status }: { limit?: number; status?: string } = {},
-    options?: RunOptions,
-  ): Promise<RunInfo[]> {
-    return (await listRuns(this.client, { limit, status }, options)).entries;
-  }
-
-  resume(id: string, request?: ResumeRequest, options?: RunOptions): Promise<RunInfo> {
-    return resumeRun(this.client, id, request, options);
-  }
-
-  cancel(id: string, options?: RunOptions): Promise<RunInfo> {
-    return cancelRun(this.client, id, options);
-  }
+    async run(request, options = {}) {
+      const via = { ...options, host: request.host ?? options.host, signal: request.signal ?? options.signal };
+      return followRun(client, await runs.start.perform(client, request, via), via);
+    },
+  };
 }

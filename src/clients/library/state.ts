@@ -1,50 +1,34 @@
-import type { Client } from "../core/client.js";
-import { getState, type PutOptions, putState, readState, type StateQuery, type StateRecord } from "../core/state.js";
+import { recordValue, type TaskRecord } from "../../api/client/state.js";
+import { RigError } from "../../api/errors.js";
+import type { state } from "../../api/verbs/state.js";
+import type { Methods } from "./methods.js";
 
-/** A record as `rig state get` prints it. */
-export interface TaskRecord<Payload = unknown> {
-  task_id: string;
-  /** The key. */
-  agent_id: string;
-  version: number;
-  timestamp: string;
-  dependencies: string[];
-  author: string | null;
-  payload: Payload;
-}
+type Stored = Methods<typeof state>;
+export type PutOptions = NonNullable<Parameters<Stored["put"]>[3]>;
+type Query = Parameters<Stored["get"]>[2];
 
-type Query = Omit<StateQuery, "key" | "history">;
-
-function plain<Payload>(record: StateRecord): TaskRecord<Payload> {
-  return JSON.parse(record.toString());
-}
-
-/** A read that matches nothing rejects with `state_not_found`. */
+/** The state verbs, with each payload parsed and typed by the caller. A read that matches nothing rejects. */
 export class StateLibrary {
-  constructor(private readonly client: Client) {}
+  constructor(private readonly stored: Stored) {}
 
   /** Appends a version. */
   async put<Payload>(task: string, key: string, payload: Payload, options?: PutOptions): Promise<TaskRecord<Payload>> {
-    return plain(await putState(this.client, task, key, payload, options));
+    return recordValue(await this.stored.put(task, key, payload ?? null, options));
   }
 
   async get<Payload = unknown>(task: string, key: string, query?: Query): Promise<TaskRecord<Payload>> {
-    return plain(await getState(this.client, task, key, query));
+    const found = await this.stored.get(task, key, query);
+    if (Array.isArray(found)) throw new RigError("invalid_argument", "The key is missing.", "`all` gives every key.");
+    return recordValue(found);
   }
 
   /** The latest version of each of the task's keys. */
-  all(task: string, query?: Query): Promise<TaskRecord[]> {
-    return this.#read(task, { ...query });
+  async all(task: string, query?: Query): Promise<TaskRecord[]> {
+    return [await this.stored.get(task, undefined, query)].flat().map(recordValue);
   }
 
   /** Every version of a key, oldest first. */
-  history<Payload = unknown>(task: string, key: string, query?: Query): Promise<TaskRecord<Payload>[]> {
-    return this.#read(task, { ...query, key, history: true });
-  }
-
-  async #read<Payload>(task: string, query: StateQuery): Promise<TaskRecord<Payload>[]> {
-    const records: TaskRecord<Payload>[] = [];
-    for await (const record of readState(this.client, task, query)) records.push(plain(record));
-    return records;
+  async history<Payload = unknown>(task: string, key?: string, query?: Query): Promise<TaskRecord<Payload>[]> {
+    return (await this.stored.history(task, key, query)).map(recordValue<Payload>);
   }
 }

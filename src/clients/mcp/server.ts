@@ -1,43 +1,33 @@
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import {
-  CallToolRequestSchema,
-  type CallToolResult,
-  ErrorCode,
-  ListToolsRequestSchema,
-  McpError,
-} from "@modelcontextprotocol/sdk/types.js";
+import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import type { NodeClient } from "../../api/client/node-client.js";
 import { RigError } from "../../api/errors.js";
+import { stringifyJson } from "../../base/json.js";
 import { VERSION } from "../../base/version.js";
-import type { Client } from "../core/client.js";
-import type { Tool } from "./tool.js";
-import { chatroomTools } from "./tools/chatroom.js";
-import { messageTools } from "./tools/messages.js";
-import { queueTools } from "./tools/queue.js";
-import { runTools } from "./tools/runs.js";
-import { seatTools } from "./tools/seats.js";
-import { stateTools } from "./tools/state.js";
-
-const TOOLS: Tool[] = [...seatTools, ...messageTools, ...queueTools, ...chatroomTools, ...stateTools, ...runTools];
+import { hintForTools } from "./hints.js";
+import { callTool, TOOLS } from "./tool.js";
 
 const INSTRUCTIONS = `These tools connect you to a team of agents. A seat is pod-member@rig, or pod-member@rig@host on a \
 linked host. Other seats see only what you send through these tools. Send a message to ask or answer, and create a queue \
-item for work that someone must own. Messages and new items reach you by themselves, so do not poll.`;
+item for work that someone must own. Messages and new items reach you by themselves, so do not poll. \`host\` is a linked \
+host's id (default: this host). Give an item's \`attempt\` from your claim to be refused if it was claimed again since.`;
 
 /** The SDK's plain `Server`, because its `McpServer` would word bad arguments in a second shape of error. */
-export function createServer(client: Client, gone: AbortSignal): Server {
+export function createServer(client: NodeClient, gone: AbortSignal): Server {
   const server = new Server(
     { name: "rigmesh", version: VERSION },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS },
   );
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: TOOLS.map((tool) => tool.describe()) }));
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }, extra): Promise<CallToolResult> => {
-    const tool = TOOLS.find(({ name }) => name === params.name);
-    if (!tool) throw new McpError(ErrorCode.InvalidParams, `There is no tool ${params.name}.`);
-    const signal = AbortSignal.any([extra.signal, gone]);
+  server.setRequestHandler("tools/list", () => ({ tools: TOOLS.map(({ definition }) => definition) }));
+  server.setRequestHandler("tools/call", async ({ params }, { mcpReq }): Promise<CallToolResult> => {
+    const tool = TOOLS.find(({ definition }) => definition.name === params.name);
+    if (!tool) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${params.name}.`);
+    const signal = AbortSignal.any([mcpReq.signal, gone]);
     try {
-      return { content: [{ type: "text", text: await tool.call(params.arguments ?? {}, { client, signal }) }] };
-    } catch (error) {
-      return { content: [{ type: "text", text: JSON.stringify(RigError.from(error)) }], isError: true };
+      return { content: [{ type: "text", text: await callTool(tool, params.arguments ?? {}, { client, signal }) }] };
+    } catch (thrown) {
+      const error = RigError.from(thrown).toJSON();
+      const text = stringifyJson({ ...error, hint: hintForTools(error.hint, tool) });
+      return { content: [{ type: "text", text }], isError: true };
     }
   });
   return server;

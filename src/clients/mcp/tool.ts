@@ -1,77 +1,105 @@
-import { type Tool as Listing, type ToolAnnotations, ToolSchema } from "@modelcontextprotocol/sdk/types.js";
-import * as z from "zod/v4";
-import { RigError } from "../../api/errors.js";
-import type { Client } from "../core/client.js";
+import type { Tool as Definition, ToolAnnotations } from "@modelcontextprotocol/server";
+import type { NodeClient } from "../../api/client/node-client.js";
+import { jsonPieces } from "../../api/data.js";
+import { type ErrorJson, RigError } from "../../api/errors.js";
+import { type Field, isOmitted, type ToolArgument } from "../../api/fields.js";
+import { MIB } from "../../api/limits.js";
+import { type Declared, type Verb, verbsIn } from "../../api/verb.js";
+import { toolArgument, toolName } from "../../api/verb-names.js";
+import * as VERBS from "../../api/verbs/index.js";
+import { isObject, type JsonObject } from "../../base/json.js";
 
-export interface Context {
-  /** Acts as the seat in the environment. */
-  client: Client;
-  /** For calls that wait: it aborts when the agent cancels the call, or has gone. */
-  signal: AbortSignal;
-}
+/** Far more than a model can read, and well within what MCP clients take as one message. */
+const ANSWER_BYTES = 4 * MIB;
 
-export interface Tool {
-  name: string;
-  describe(): Listing;
-  /** Resolves to JSON text, or rejects with a `RigError`. */
-  call(input: unknown, context: Context): Promise<string>;
-}
-
-/** An answer that is JSON text already, and is passed on unchanged. */
-export class JsonText {
-  constructor(readonly text: string) {}
-}
-
-const EFFECTS = {
+/** What is left out has the protocol's default: not read-only, destructive, and open to the world. */
+const ANNOTATIONS: Record<Verb["effect"], ToolAnnotations> = {
   reads: { readOnlyHint: true, openWorldHint: false },
-  /** Every change is one more entry in a history, so none destroys anything. */
-  writes: { readOnlyHint: false, destructiveHint: false, openWorldHint: false },
-  /** It runs whatever programs a file names, so an agent's own program should ask before it calls one. */
-  runs: { readOnlyHint: false, destructiveHint: true, openWorldHint: true },
-} satisfies Record<string, ToolAnnotations>;
+  // Every change is one more entry in a history, so none destroys anything.
+  writes: { destructiveHint: false, openWorldHint: false },
+  runs: { readOnlyHint: false, destructiveHint: true },
+};
 
-export function tool<Shape extends z.ZodRawShape>(definition: {
-  name: string;
-  description: string;
-  effect: keyof typeof EFFECTS;
-  input: Shape;
-  run(input: z.output<z.ZodObject<Shape, z.core.$strict>>, context: Context): Promise<unknown>;
-}): Tool {
-  const { name, description, effect, input, run } = definition;
-  // Strict, or a misspelt `host` would quietly act on the wrong machine.
-  const schema = z.strictObject(input);
+type Argument = ToolArgument & { name: string; key: string; field: Field };
+
+export interface Tool extends Declared {
+  definition: Definition;
+  arguments: Argument[];
+}
+
+function schemaOf({ field, help, max, default: own }: Argument) {
+  const fallback = own ?? field.default;
+  const choices = field.choices && { enum: [...field.choices] };
   return {
-    name,
-    describe: () => {
-      const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(schema, { io: "input" });
-      return ToolSchema.parse({ name, description, inputSchema, annotations: EFFECTS[effect] });
-    },
-    call: async (given, context) => {
-      const parsed = schema.safeParse(given);
-      if (!parsed.success) {
-        const problems = parsed.error.issues.map(({ path, message }) => [...path, message].join(": "));
-        const hint = `${name} takes: ${Object.keys(input).join(", ") || "no arguments"}.`;
-        throw new RigError("invalid_argument", `${problems.join("; ")}.`, hint);
-      }
-      const result = await run(parsed.data, context);
-      return result instanceof JsonText ? result.text : JSON.stringify(result ?? null);
-    },
+    ...(field.type !== "json" && { type: field.type }),
+    ...(field.type === "array" ? { items: { type: "string", ...choices } } : choices),
+    ...(typeof fallback === "number" && { default: fallback }),
+    ...(max !== undefined && { maximum: max }),
+    ...(help && { description: help }),
   };
 }
 
-export function text(description: string) {
-  return z.string().describe(description);
+function toolFor(declared: Declared): Tool | [] {
+  const { tool, input, effect } = declared.verb;
+  const name = toolName(declared);
+  if (isOmitted(tool) || !name) return [];
+  const all = Object.entries(input).flatMap(([key, field]) => {
+    const argument = toolArgument(key, field);
+    return argument ? { ...argument, key, field } : [];
+  });
+  const required = all.filter((each) => each.field.required && each.default === undefined).map((each) => each.name);
+  const properties = Object.fromEntries(all.map((each) => [each.name, schemaOf(each)]));
+  const inputSchema = { type: "object" as const, properties, ...(required.length > 0 && { required }) };
+  const definition = { name, description: tool.description, inputSchema, annotations: ANNOTATIONS[effect] };
+  return { ...declared, definition, arguments: all };
 }
 
-export function flag(description: string) {
-  return z.boolean().optional().describe(description);
+export const TOOLS: Tool[] = verbsIn(VERBS).flatMap(toolFor);
+
+function problemWith({ field, max = Number.POSITIVE_INFINITY }: Argument, value: unknown): string | undefined {
+  if (value === undefined) return field.required ? "it is missing" : undefined;
+  if (field.type === "object" && !isObject(value)) return "it must be an object";
+  // Checking content means writing it out, which the verb does anyway.
+  if (!field.content && field.parse(value) === undefined) return `it must be ${field.expected}`;
+  return typeof value === "number" && value > max ? `it must be ${max} at most` : undefined;
 }
 
-export function count(description: string, most: number) {
-  return z.int().min(1).max(most).optional().describe(description);
+/** The verb's input. An unknown argument is refused, or a misspelt `host` would quietly act on the wrong machine. */
+function inputFrom(tool: Tool, given: JsonObject): JsonObject {
+  const names = tool.arguments.map(({ name }) => name);
+  const problems = Object.keys(given).flatMap((name) => (names.includes(name) ? [] : `${name}: it is unknown`));
+  const input: JsonObject = {};
+  for (const argument of tool.arguments) {
+    const { name, key, field, default: fallback } = argument;
+    // Models send null for an argument that they mean to leave out.
+    const value = field.type === "json" ? given[name] : (given[name] ?? undefined);
+    input[key] = value !== undefined ? value : typeof fallback === "function" ? fallback() : fallback;
+    const problem = problemWith(argument, input[key]);
+    if (problem) problems.push(`${name}: ${problem}`);
+  }
+  if (problems.length === 0) return input;
+  const hint = `${tool.definition.name} takes: ${names.join(", ") || "no arguments"}.`;
+  throw new RigError("invalid_argument", `${problems.join("; ")}.`, hint);
 }
 
-export const host = text("A linked host's id (default: this host)").optional();
+export interface ToolContext {
+  /** Acts as the seat in the environment. */
+  client: NodeClient;
+  /** Aborts when the agent cancels the call, or has gone. */
+  signal: AbortSignal;
+}
 
-/** Agents' programs give up on a call after a minute. */
-export const waitSeconds = z.number().min(0).max(50);
+/** Resolves to JSON text, or rejects with a `RigError`. */
+export async function callTool(tool: Tool, given: JsonObject, { client, signal }: ToolContext): Promise<string> {
+  const { verb } = tool;
+  const missing: ErrorJson[] = [];
+  const result = await verb.perform(client, inputFrom(tool, given), {
+    // Only a wait is given up. Any other call ends soon, and its answer says whether it took effect.
+    signal: verb.input.waitSeconds && signal,
+    limitBytes: ANSWER_BYTES,
+    onMissingHost: (host, error) => missing.push({ ...error.toJSON(), host }),
+  });
+  const answer = !isOmitted(verb.tool) && verb.tool.answer ? verb.tool.answer(result) : result;
+  const withMissing = (): unknown => (Array.isArray(answer) ? [...answer, ...missing] : { ...Object(answer), missing });
+  return [...jsonPieces(missing.length === 0 ? answer : withMissing())].join("");
+}

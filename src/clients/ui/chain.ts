@@ -1,8 +1,10 @@
+import type { QueueItem } from "../../api/client/items.js";
+import type { CallOptions } from "../../api/client/node-client.js";
 import { refusalOnly } from "../../api/errors.js";
 import { splitTriple } from "../../api/names.js";
 import { EventRpc } from "../../api/services.js";
-import type { CallOptions, Client } from "../core/client.js";
-import { type QueueItem, showItem } from "../core/queue.js";
+import { queue } from "../../api/verbs/queue.js";
+import type { Client } from "../core/client.js";
 import type { ChainLink, ItemLine } from "./protocol.js";
 
 const TITLE_LENGTH = 200;
@@ -30,7 +32,7 @@ export async function chainOf(client: Client, item: QueueItem, options: CallOpti
   let earlier: QueueItem | undefined = item;
   for (const id of item.chainOfRecord.toReversed()) {
     const host: string | undefined = earlier && splitTriple(earlier.sourceSession).host;
-    earlier = await showItem(client, id, on(host)).catch(unknown);
+    earlier = await queue.show.perform(client, { id }, on(host)).catch(unknown);
     chain.unshift({ id, item: earlier && lineOf(earlier) });
   }
   let later: QueueItem | undefined = item;
@@ -48,7 +50,7 @@ async function successorOf(client: Client, item: QueueItem, options: CallOptions
   const handoff = `${item.qitemId} ${item.tsUpdated}`;
   if (!successorIds.has(handoff)) successorIds.set(handoff, await createdAfter(client, item.qitemId, options));
   const id = successorIds.get(handoff);
-  const successor = id === undefined ? undefined : await showItem(client, id, options);
+  const successor = id === undefined ? undefined : await queue.show.perform(client, { id }, options);
   return successor?.handedOffFrom === item.qitemId ? successor : undefined;
 }
 

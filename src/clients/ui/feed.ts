@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RigError } from "../../api/errors.js";
 import type { Event } from "../../api/gen/rigmesh/v1/events.js";
+import { stringifyJson } from "../../base/json.js";
 import { visible } from "../../base/visible.js";
 import type { Client } from "../core/client.js";
 import type { Params, Reading } from "./protocol.js";
@@ -94,7 +95,7 @@ export class Feed {
   #publish(reading: Reading<unknown>): void {
     this.#value = reading.value;
     this.#failed = reading.error !== undefined;
-    const json = JSON.stringify(reading, (_, value) => (typeof value === "string" ? visible(value) : value));
+    const json = stringifyJson(reading, undefined, (value) => (typeof value === "string" ? visible(value) : value));
     if (json === this.#json) return;
     this.#json = json;
     for (const listener of this.#listeners) listener(json);

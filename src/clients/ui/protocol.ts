@@ -1,13 +1,13 @@
 // What the server and the page agree on. The page bundles this file, so it imports only types.
 
+import type { QueueItem } from "../../api/client/items.js";
+import type { Listing } from "../../api/client/pages.js";
+import type { RunInfo, RunReport, StepInfo } from "../../api/client/runs.js";
 import type { ErrorJson } from "../../api/errors.js";
 import type { HostList } from "../../api/gen/rigmesh/v1/hosts.js";
 import type { InboxEntry, Mail } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
 import type { HostMap, PaneText, QueueCounts } from "../../api/gen/rigmesh/v1/views.js";
-import type { Listing } from "../core/pages.js";
-import type { QueueItem } from "../core/queue.js";
-import type { RunInfo, RunReport, StepInfo } from "../core/runs.js";
 
 export type ItemLine = Pick<
   QueueItem,

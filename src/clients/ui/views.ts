@@ -1,10 +1,11 @@
+import type { CallOptions } from "../../api/client/node-client.js";
+import { collectPages } from "../../api/client/pages.js";
+import { getRun } from "../../api/client/runs.js";
 import type { Event } from "../../api/gen/rigmesh/v1/events.js";
 import { OPERATOR } from "../../api/names.js";
-import { HostRpc, MessageRpc, OutboxRpc, ViewRpc } from "../../api/services.js";
-import type { CallOptions, Client } from "../core/client.js";
-import { collectPages } from "../core/pages.js";
-import { itemTransitions, listItems, showItem } from "../core/queue.js";
-import { getRun, listRuns } from "../core/runs.js";
+import { HostRpc, MessageRpc, ViewRpc } from "../../api/services.js";
+import { outbox, queue, runs } from "../../api/verbs/index.js";
+import type { Client } from "../core/client.js";
 import { chainOf, lineOf } from "./chain.js";
 import type { Params, Views } from "./protocol.js";
 
@@ -67,8 +68,7 @@ export const VIEWS: { [Name in keyof Views]: View<Views[Name]> } = {
         : isOf(event, "queue.", "inbox.", "step.", "run.", "host."),
   },
   outbox: {
-    read: ({ client, params, options }) =>
-      collectPages(rows(params), (page) => client.call(OutboxRpc.list, page, options)),
+    read: ({ client, params, options }) => outbox.list.perform(client, { limit: rows(params) }, options),
     touchedBy: (event) => isOf(event, "message.", "queue.", "host.", "seat."),
     anyHost: true,
   },
@@ -82,21 +82,25 @@ export const VIEWS: { [Name in keyof Views]: View<Views[Name]> } = {
       const { state, destination, source } = params;
       const which = state === "overdue" ? { overdue: true } : { states: state && state !== "all" ? [state] : [] };
       const query = { ...which, closedToo: state === "all", allRigs: true, destination, source, limit: rows(params) };
-      const { entries, more } = await listItems(client, query, options);
+      const { entries, more } = await queue.list.perform(client, query, options);
       return { entries: entries.map(lineOf), more };
     },
     touchedBy: (event) => isOf(event, "queue."),
   },
   item: {
     read: async ({ client, params: { id = "" }, options }) => {
-      const [item, history] = await Promise.all([showItem(client, id, options), itemTransitions(client, id, options)]);
+      const [item, history] = await Promise.all([
+        queue.show.perform(client, { id }, options),
+        queue.transitions.perform(client, { id }, options),
+      ]);
       return { item, history, chain: await chainOf(client, item, options) };
     },
     touchedBy: (event) => isOf(event, "queue.", "host."),
     anyHost: true,
   },
   runs: {
-    read: ({ client, params, options }) => listRuns(client, { limit: rows(params), status: params.status }, options),
+    read: ({ client, params, options }) =>
+      runs.list.perform(client, { limit: rows(params), status: params.status }, options),
     touchedBy: (event) => isOf(event, "run."),
   },
   run: {

@@ -1,5 +1,5 @@
+import type { QueueItem } from "../../api/client/items.js";
 import { inputOf } from "../../api/work.js";
-import type { QueueItem } from "../core/queue.js";
 
 /** One attempt at one item. */
 export interface Job<Input = unknown> {

@@ -5,6 +5,7 @@ import { mintMessageId } from "../../api/ids.js";
 import { OPERATOR } from "../../api/names.js";
 import { MessageRpc } from "../../api/services.js";
 import { WORKING_TITLE } from "../../api/work.js";
+import { backoffMs } from "../../base/backoff.js";
 import { Masker, secretsIn } from "../../base/masker.js";
 import { visible } from "../../base/visible.js";
 import { Client } from "../core/client.js";
@@ -14,7 +15,7 @@ import { Worker } from "./worker.js";
 
 /** This matters only if the supervisor itself is killed: it notices a program's death at once. */
 const LEASE_SEC = 15;
-const BACKOFF_MS = { first: 100, last: 30_000 };
+const BACKOFF = { firstMs: 100, maxMs: 30_000 };
 /** A program that lived this long, or that answered, starts its backoff afresh. */
 const HEALTHY_MS = 60_000;
 /** One that died without ever answering must stay up this long before it gets an item, or it would ruin them all. */
@@ -42,13 +43,13 @@ function setTitle(title: string): void {
 /** Gives the program items until it has ended. Resolves to whether it was ended only because its item was withdrawn. */
 async function serve(life: NonNullable<typeof current>): Promise<boolean> {
   const { program } = life;
-  let blameless = false;
+  let itemWithdrawn = false;
   const handle = (job: Job): Promise<unknown> => {
     const answer = program.ask(job);
     setTitle(WORKING_TITLE);
     // There is no other way to make a program drop an item.
     job.signal.addEventListener("abort", () => {
-      blameless = !(job.signal.reason instanceof AttemptLost);
+      itemWithdrawn = !(job.signal.reason instanceof AttemptLost);
       log(`rigmesh: ${messageOf(job.signal.reason)}`, job);
       worker.stop().catch(() => {});
       void program.end();
@@ -63,7 +64,7 @@ async function serve(life: NonNullable<typeof current>): Promise<boolean> {
   life.worker = worker;
   program.unusable.then(() => worker.stop()).catch(() => {});
   await worker.done;
-  return blameless;
+  return itemWithdrawn;
 }
 
 async function tellOperator(ending: string): Promise<void> {
@@ -73,7 +74,7 @@ async function tellOperator(ending: string): Promise<void> {
 }
 
 async function supervise(): Promise<void> {
-  let pauseMs = 0;
+  let deaths = 0;
   let probationMs = 0;
   let idleDeaths = 0;
   while (!stopping) {
@@ -82,13 +83,14 @@ async function supervise(): Promise<void> {
     current = { program };
     setTitle("idle");
     const survived = await Promise.race([program.unusable, sleep(probationMs, true)]);
-    const blameless = survived && !stopping && (await serve(current));
+    const itemWithdrawn = survived && !stopping && (await serve(current));
     const lostItem = program.job !== undefined;
     await program.end();
     const ending = await program.ended;
 
-    const healthy = blameless || program.answered || performance.now() - startedAt > HEALTHY_MS;
-    pauseMs = healthy ? BACKOFF_MS.first : Math.min(Math.max(pauseMs * 2, BACKOFF_MS.first), BACKOFF_MS.last);
+    const healthy = itemWithdrawn || program.answered || performance.now() - startedAt > HEALTHY_MS;
+    deaths = healthy ? 1 : deaths + 1;
+    const pauseMs = backoffMs(BACKOFF, deaths);
     probationMs = healthy ? 0 : Math.max(pauseMs, PROBATION_MS);
     idleDeaths = healthy || lostItem ? 0 : idleDeaths + 1;
     if (stopping) return;

@@ -1,12 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isOutage } from "../../api/client/events.js";
+import { itemFrom } from "../../api/client/items.js";
+import type { CallOptions } from "../../api/client/node-client.js";
+import { userJsonOf } from "../../api/data.js";
 import { messageOf, RigError, refusalOnly } from "../../api/errors.js";
 import type { Claim, FinishRequest } from "../../api/gen/rigmesh/v1/workers.js";
 import { checkSize } from "../../api/limits.js";
 import { WorkerRpc } from "../../api/services.js";
-import type { CallOptions, Client } from "../core/client.js";
-import { isOutage } from "../core/events.js";
-import { itemFrom } from "../core/queue.js";
+import { backoffMs } from "../../base/backoff.js";
+import type { Client } from "../core/client.js";
 import { AttemptLost, type Job, RunningJob } from "./job.js";
 
 /** What it returns is the item's result. What it throws fails the item. */
@@ -19,7 +22,7 @@ export interface WorkOptions {
   leaseSec?: number | undefined;
   /** Gives an item up if its handler neither returns nor calls `job.heartbeat()` for this long. The default is no limit. */
   heartbeatSec?: number | undefined;
-  /** Hears of each answer that the node would not take: it came too late, or breaks a schema. */
+  /** Called with each answer that the node would not take: it came too late, or breaks a schema. */
   onRefused?: ((error: RigError, job: Job) => void) | undefined;
 }
 
@@ -27,9 +30,9 @@ type Answer = Partial<Pick<FinishRequest, "resultJson" | "failed" | "note">>;
 
 const WAIT_MS = 60_000;
 const WEEK_SEC = 7 * 86_400;
-/** Renewals also bring word of a canceled item, so they are more frequent than the lease needs. */
+/** Renewals also report canceled items, so they are more frequent than the lease needs. */
 const RENEW_EVERY_MS = 300;
-const RECONNECT_MS = { first: 50, last: 500 };
+const RECONNECT = { firstMs: 50, maxMs: 500 };
 const NOTE_CHARACTERS = 4000;
 
 function inRange(name: string, value: number, least: number, most: number): number {
@@ -93,7 +96,7 @@ export class Worker<Input = unknown> {
         continue;
       }
       try {
-        const { items } = await this.#persist((again) => {
+        const { items } = await this.#retryThroughOutage((again) => {
           const lease = { holder: this.#holder, leaseMs: this.#leaseMs };
           const known = again ? { claims: this.#claims() } : undefined;
           const request = { ...lease, count: this.#free, waitMs: WAIT_MS, known };
@@ -116,7 +119,7 @@ export class Worker<Input = unknown> {
 
   #begin(item: Job["item"]): void {
     const job = new RunningJob<Input>(item, this.options.heartbeatSec, ({ taskId: task, id }, text) =>
-      this.#persist(() => this.client.call(WorkerRpc.log, { task, item: id, text }, this.#call)),
+      this.#retryThroughOutage(() => this.client.call(WorkerRpc.log, { task, item: id, text }, this.#call)),
     );
     this.#free--;
     this.#jobs.set(
@@ -128,7 +131,7 @@ export class Worker<Input = unknown> {
 
   async #perform(job: RunningJob<Input>): Promise<void> {
     const outcome = await Promise.race([job.aborted, this.#handle(job)]);
-    // A job that was taken from us has nothing to say.
+    // A job that was canceled or offered again needs no answer.
     const answer = outcome instanceof AttemptLost ? failure(outcome) : outcome instanceof Error ? undefined : outcome;
     const logged = job.end();
     this.#free++;
@@ -145,7 +148,7 @@ export class Worker<Input = unknown> {
     // The job must be on record before its handler can stop this worker.
     await undefined;
     try {
-      const resultJson = JSON.stringify(await this.handler(job)) ?? "null";
+      const resultJson = userJsonOf("result", await this.handler(job));
       checkSize("result", resultJson);
       return { resultJson };
     } catch (thrown) {
@@ -155,10 +158,9 @@ export class Worker<Input = unknown> {
 
   /** Resolves to the refusal, if there is one. */
   #finish({ id, attempt }: Job<Input>, answer: Answer): Promise<RigError | undefined> {
-    return this.#persist(() => this.client.call(WorkerRpc.finish, { id, attempt, ...answer }, this.#call)).then(
-      () => undefined,
-      refusalOnly,
-    );
+    return this.#retryThroughOutage(() =>
+      this.client.call(WorkerRpc.finish, { id, attempt, ...answer }, this.#call),
+    ).then(() => undefined, refusalOnly);
   }
 
   async #renew(): Promise<void> {
@@ -175,13 +177,13 @@ export class Worker<Input = unknown> {
     return [...this.#jobs.keys()].map(({ id, attempt }) => ({ id, attempt }));
   }
 
-  async #persist<T>(call: (again: boolean) => Promise<T>): Promise<T> {
+  async #retryThroughOutage<T>(call: (again: boolean) => Promise<T>): Promise<T> {
     for (let tries = 0; ; tries++) {
       try {
         return await call(tries > 0);
       } catch (error) {
         if (!isOutage(error) || this.#abandoned) throw error;
-        await sleep(Math.min(RECONNECT_MS.first * 2 ** tries, RECONNECT_MS.last));
+        await sleep(backoffMs(RECONNECT, tries + 1));
       }
     }
   }

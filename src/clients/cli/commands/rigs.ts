@@ -1,26 +1,19 @@
 import type { Command } from "@commander-js/extra-typings";
-import { withoutVariables } from "../../../api/environment.js";
-import { RigError } from "../../../api/errors.js";
 import type { RigChange, SeatChange } from "../../../api/gen/rigmesh/v1/seats.js";
-import { SeatRpc } from "../../../api/services.js";
-import { targetOf } from "../../../api/targets.js";
-import { type Column, output, paint, paintState, table, warn, withProgress } from "../output.js";
-import { downPipeline, restartAgent, rigNamed, upPipeline } from "../pipeline/commands.js";
+import type { Column } from "../../../api/printer.js";
+import * as verbs from "../../../api/verbs/rigs.js";
+import { visible } from "../../../base/visible.js";
+import { addCommands } from "../declared.js";
+import { fullName } from "../help.js";
+import { output, paint, paintState, plural, table, warn, withProgress } from "../output.js";
+import { downPipeline, restartAgent, rigNamed, upPipeline, validateRunFile } from "../pipeline/commands.js";
 import { hostOption, rig, verb } from "../verb.js";
-
-/** Hundreds of seats on a small machine take minutes. */
-const timeoutMs = 3_600_000;
 
 const CHANGE_COLUMNS: Column<SeatChange>[] = [
   ["SEAT", (seat) => seat.sessionName],
   ["RUNTIME", (seat) => seat.runtime],
   ["RESULT", (seat) => seat.outcome + (seat.detail ? `: ${seat.detail}` : ""), paintState],
 ];
-
-/** The caller's folder and environment mean nothing on another host, and never cross a link. */
-function runEnvironment(host: string | undefined): { directory?: string; env?: Record<string, string> } {
-  return host ? {} : { directory: process.cwd(), env: withoutVariables(process.env, []) };
-}
 
 function describe({ name, status, seats, attachCommand }: RigChange, planned: boolean, host?: string): string {
   const heading = planned ? `Plan for ${name}; nothing was changed.` : `${paint("bold", name)}: ${paintState(status)}`;
@@ -29,7 +22,32 @@ function describe({ name, status, seats, attachCommand }: RigChange, planned: bo
   return [heading, table(seats, CHANGE_COLUMNS, "It has no seats."), ...attach].join("\n");
 }
 
+function registerValidate(program: Command): void {
+  for (const parent of [
+    program,
+    program
+      .command("spec")
+      .description("Work with rig files; `rig spec validate` is OpenRig's name for `rig validate`"),
+  ]) {
+    verb(parent, "validate", "Check a rig, pipeline or workflow file; lists every problem in it", [
+      `${fullName(parent)} validate team.yaml`,
+    ])
+      .argument("[file]", "the file to check (default: rig.yaml or agents.yaml here)")
+      .action(async (target, options) => {
+        if (await validateRunFile(target, options)) return;
+        const { warnings, ...result } = await verbs.validate.perform(rig, { target });
+        const seats = plural(result.seatCount, "seat");
+        const verdict = `${result.file} is valid: the rig ${result.name}, with ${seats}.`;
+        output(options, { valid: true, ...result }, () => visible([...warnings, verdict].join("\n")));
+      });
+  }
+}
+
+/** These commands take a rig or a pipeline, so each stands for two verbs. */
 export function register(program: Command): void {
+  addCommands(program, verbs);
+  registerValidate(program);
+
   verb(program, "up", "Start a rig or a pipeline; a running rig is brought in line with its file", [
     "rig up",
     "rig up team.yaml --cwd ~/src/shop",
@@ -45,12 +63,8 @@ export function register(program: Command): void {
     .option("--detach", "for a pipeline: return once it has started")
     .addOption(hostOption())
     .action(async (target, { host, ...options }) => {
-      if (options.all && (target || options.cwd)) {
-        throw new RigError("invalid_argument", "--all takes neither a rig nor --cwd.", "Run `rig up --all` by itself.");
-      }
       if (!host && !options.all && (await upPipeline(target, options))) return;
-      const call = rig.call(SeatRpc.up, { ...options, target, ...runEnvironment(host) }, { host, timeoutMs });
-      const { rigs } = await withProgress("Starting seats", call);
+      const rigs = await withProgress("Starting seats", verbs.up.perform(rig, { ...options, target, host }));
       if (!options.json) warn(rigs.flatMap((change) => change.warnings));
       const text = (): string => rigs.map((change) => describe(change, options.plan === true, host)).join("\n\n");
       output(options, options.all ? rigs : rigs[0], () => text() || "No rig was up.");
@@ -67,15 +81,10 @@ export function register(program: Command): void {
     .action(async (typed = "", { host, ...options }) => {
       if (!host && (await downPipeline(typed, options))) return;
       const name = (host ? undefined : await rigNamed(typed)) ?? typed;
-      const call = rig.call(SeatRpc.down, { ...options, name }, { host, timeoutMs });
-      const result = await withProgress("Stopping seats", call);
+      const result = await withProgress("Stopping seats", verbs.down.perform(rig, { ...options, name, host }));
       if (!options.json) warn(result.warnings);
       const next = result.deleted ? "The rig is deleted." : `\`rig up ${name}\` starts it again.`;
-      output(
-        options,
-        result,
-        () => `Stopped ${result.stopped} seat${result.stopped === 1 ? "" : "s"} of ${name}. ${next}`,
-      );
+      output(options, result, () => `Stopped ${plural(result.stopped, "seat")} of ${name}. ${next}`);
     });
 
   verb(
@@ -92,13 +101,7 @@ export function register(program: Command): void {
     .addOption(hostOption())
     .action(async (typed = "", options) => {
       if (await restartAgent(typed, options)) return;
-      const target = targetOf(typed, options.host);
-      const call = rig.call(
-        SeatRpc.restart,
-        { ...options, seat: target.seat, ...runEnvironment(target.host ?? target.suffix) },
-        { target, timeoutMs },
-      );
-      const change = await withProgress("Restarting", call);
+      const change = await withProgress("Restarting", verbs.restart.perform(rig, { ...options, seat: typed }));
       output(options, change, () => table([change], CHANGE_COLUMNS, ""));
       if (change.outcome === "failed") process.exitCode = 1;
     });

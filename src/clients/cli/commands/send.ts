@@ -1,11 +1,13 @@
 import type { Command } from "@commander-js/extra-typings";
+import type { Refused, Sent, SentToMany } from "../../../api/client/receipts.js";
 import { RigError } from "../../../api/errors.js";
 import { shortId } from "../../../api/ids.js";
+import { namesakeNotes } from "../../../api/verbs/common.js";
+import * as verbs from "../../../api/verbs/messages.js";
 import { visible } from "../../../base/visible.js";
-import { broadcast, type Refused, type Sent, type SentToMany, send, sendToEach } from "../../core/messages.js";
-import { noteNamesakes } from "../across-hosts.js";
+import { addCommands } from "../declared.js";
 import { textFrom } from "../input.js";
-import { output, paintState, withProgress } from "../output.js";
+import { note, output, paintState, withProgress } from "../output.js";
 import { allHostsOption, commaList, hostOption, rig, sourceOption, verb } from "../verb.js";
 
 /** A message may well begin with a dash, so a word that is not one of our flags is text. */
@@ -50,7 +52,8 @@ function line(result: Sent | Refused): string {
 
 function finish(options: { json?: boolean; verify?: boolean }, value: Sent | SentToMany): void {
   const results = "results" in value ? value.results : [value];
-  for (const result of results) if (!("error" in result)) noteNamesakes(result.sessionName, result.namesakes);
+  for (const result of results)
+    if (!("error" in result)) namesakeNotes(result.sessionName, result.namesakes).forEach(note);
   const verified = results.every(({ status }) => status === "delivered");
   if (results.some(({ ok }) => !ok) || (options.verify && !verified)) process.exitCode = 1;
   output(options, options.verify ? { ...value, verified } : value, () => {
@@ -60,6 +63,8 @@ function finish(options: { json?: boolean; verify?: boolean }, value: Sent | Sen
 }
 
 export function register(program: Command): void {
+  addCommands(program, verbs);
+
   messageVerb(program, "send", "Send a message to a seat, here or on a linked host", [
     'rig send dev-main@shop "The build is green"',
     "rig send dev-main@shop@build-1 --file review.md --verify",
@@ -75,13 +80,13 @@ export function register(program: Command): void {
       if (scoped && (options.to || options.raw)) throw usage("--rig and --pod go with neither --to nor --raw.", "send");
       const target = scoped || options.to ? undefined : words.shift();
       if (!scoped && !options.to?.length && target === undefined) throw usage("There is no seat to send to.", "send");
-      const body = await bodyFrom(words, options.file, "send");
+      const message = { ...options, text: await bodyFrom(words, options.file, "send") };
       const sending: Promise<Sent | SentToMany> =
         target !== undefined
-          ? send(rig, target, body, options)
+          ? verbs.send.perform(rig, { ...message, to: target })
           : options.to
-            ? sendToEach(rig, options.to, body, options)
-            : broadcast(rig, body, options);
+            ? verbs.sendToEach.perform(rig, { ...message, to: options.to })
+            : verbs.broadcast.perform(rig, message);
       finish(options, await withProgress("Sending", sending));
     });
 
@@ -94,9 +99,7 @@ export function register(program: Command): void {
     .addOption(allHostsOption())
     .action(async (words, options, command) => {
       if (wantsHelp(words)) command.help();
-      finish(
-        options,
-        await withProgress("Sending", broadcast(rig, await bodyFrom(words, options.file, "broadcast"), options)),
-      );
+      const text = await bodyFrom(words, options.file, "broadcast");
+      finish(options, await withProgress("Sending", verbs.broadcast.perform(rig, { ...options, text })));
     });
 }

@@ -1,16 +1,16 @@
 // `up`, `down`, `restart`, `attach` and `validate` are shared with rigs. Each function here resolves to whether the
 // command was meant for it, and has then done it.
 
-import { callerEnvironment } from "../../../api/environment.js";
+import { runInfo } from "../../../api/client/runs.js";
 import { RigError } from "../../../api/errors.js";
-import type { FileIdentity, PipelineRequest, PipelineStatus } from "../../../api/gen/rigmesh/v1/pipelines.js";
-import { mintRunId } from "../../../api/ids.js";
+import type { FileIdentity, PipelineStatus } from "../../../api/gen/rigmesh/v1/pipelines.js";
 import { PipelineRpc, SeatRpc } from "../../../api/services.js";
+import { pipelines } from "../../../api/verbs/pipelines.js";
+import { runs } from "../../../api/verbs/runs.js";
 import { shellWords } from "../../../base/shell.js";
-import { checkRun, runInfo } from "../../core/runs.js";
 import { notFromStdin } from "../input.js";
 import { note, output, print, toJson, warn, withProgress } from "../output.js";
-import { checkText, followWithProgress, printRun } from "../runs/print.js";
+import { followWithProgress, printCheck } from "../runs/print.js";
 import { describeSeats } from "../seat-table.js";
 import { join } from "../terminal.js";
 import { rig } from "../verb.js";
@@ -19,16 +19,9 @@ import { type Format, printPreview, printStatus } from "./print.js";
 type Flag = boolean | undefined;
 type Watching = Format & { detach?: Flag; debug?: Flag };
 
-/** Ending agents that ignore signals, or containers, takes a while. */
-const timeoutMs = 120_000;
-
 function identify(target: string | undefined, preferPipeline: boolean): Promise<FileIdentity> {
   if (target === "-") throw notFromStdin();
   return rig.call(PipelineRpc.identify, { target, directory: process.cwd(), preferPipeline });
-}
-
-function requestFor(file: string): Partial<PipelineRequest> {
-  return { file, directory: process.cwd(), env: callerEnvironment(process.env) };
 }
 
 function noPipeline(target: string | undefined, otherwise: string): RigError {
@@ -49,17 +42,15 @@ async function watch(file: string, started: PipelineStatus, options: Watching): 
   if (!run || options.detach || (options.debug && !onTerminal(options))) return printStatus(options, started);
   const attached = onTerminal(options) && attachArgv.length > 0 && (await join(attachArgv)) === 0;
   if (!attached) await followWithProgress(runInfo(run), options);
-  const status = await rig.call(PipelineRpc.status, { file });
+  const status = await pipelines.status.perform(rig, { file });
   printStatus(options, { ...status, joined, warnings });
   if (status.run?.status !== "succeeded" && !(attached && status.run?.status === "running")) process.exitCode = 1;
 }
 
 async function check({ kind, file }: FileIdentity, options: Format, detail: "verdict" | "full"): Promise<boolean> {
-  if (kind === "pipeline") printPreview(options, await rig.call(PipelineRpc.check, requestFor(file)), detail);
+  if (kind === "pipeline") printPreview(options, await pipelines.check.perform(rig, { file }), detail);
   if (kind !== "workflow") return kind === "pipeline";
-  const checked = await checkRun(rig, { file });
-  if (!options.json) warn(checked.warnings);
-  printRun(options, { valid: true, ...checked }, () => checkText(checked));
+  printCheck(options, await runs.check.perform(rig, { file }));
   return true;
 }
 
@@ -74,7 +65,7 @@ export async function dryRun(target: string | undefined, options: Format): Promi
 
 export async function showStatus(target: string | undefined, options: Format): Promise<void> {
   const { kind, file } = await identify(target, true);
-  if (kind === "pipeline") return printStatus(options, await rig.call(PipelineRpc.status, { file }));
+  if (kind === "pipeline") return printStatus(options, await pipelines.status.perform(rig, { file }));
   const name = kind === "rig" ? await rigNamed(target) : undefined;
   const { seats } = target && !name ? { seats: [] } : await rig.call(SeatRpc.listSeats, { rig: name });
   if (seats.length === 0) throw noPipeline(target, "`rig ps` shows rigs, and `rig list` shows runs.");
@@ -101,7 +92,7 @@ export async function upPipeline(
   if (kind !== "pipeline") return false;
   if (options.cwd) throw new RigError("invalid_argument", "--cwd is for rigs.", "Agents run in their file's folder.");
   if (options.plan) return check(found, options, "full");
-  await watch(file, await rig.call(PipelineRpc.up, { ...requestFor(file), id: mintRunId() }, { timeoutMs }), options);
+  await watch(file, await pipelines.up.perform(rig, { file }), options);
   return true;
 }
 
@@ -109,7 +100,7 @@ export async function downPipeline(target: string, options: Format): Promise<boo
   const { kind, file } = await identify(target, true);
   if (kind !== "pipeline" && (target || (await rigNamed()))) return false;
   if (kind !== "pipeline") throw noPipeline(target, "To stop a rig, name it.");
-  printStatus(options, await withProgress("Stopping agents", rig.call(PipelineRpc.down, { file }, { timeoutMs })));
+  printStatus(options, await withProgress("Stopping agents", pipelines.down.perform(rig, { file })));
   return true;
 }
 
@@ -123,19 +114,19 @@ export async function restartAgent(
     if (!forAgent) return false;
     throw noPipeline(found ? options.file : name, "To restart a seat, give only its name, as pod-member@rig.");
   }
-  const request = { ...requestFor(found.file), agent: name || undefined, debug: options.debug };
-  await watch(found.file, await rig.call(PipelineRpc.restart, request, { timeoutMs }), options);
+  const request = { file: found.file, agent: name || undefined, debug: options.debug };
+  await watch(found.file, await pipelines.restart.perform(rig, request), options);
   return true;
 }
 
 /** The pipeline that `target` is the file of, or else the one here if `target` is one of its agents. */
 async function panesOf(target: string): Promise<PipelineStatus | undefined> {
   const { kind, file } = await identify(target, true);
-  if (kind === "pipeline") return rig.call(PipelineRpc.status, { file });
+  if (kind === "pipeline") return pipelines.status.perform(rig, { file });
   if (!target) throw noPipeline(target, "To join a rig or a seat, name it.");
   const here = kind === "none" ? await identify("", true) : undefined;
   if (here?.kind !== "pipeline") return undefined;
-  return rig.call(PipelineRpc.status, { file: here.file, agent: target });
+  return pipelines.status.perform(rig, { file: here.file, agent: target });
 }
 
 export async function attachPipeline(target: string, options: Format): Promise<boolean> {

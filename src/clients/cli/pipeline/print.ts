@@ -1,10 +1,9 @@
 import { relative } from "node:path";
+import { runInfo } from "../../../api/client/runs.js";
 import type { PipelinePreview, PipelineStatus, PlannedAgent } from "../../../api/gen/rigmesh/v1/pipelines.js";
 import { shellWords } from "../../../base/shell.js";
 import { visible } from "../../../base/visible.js";
-import { runInfo } from "../../core/runs.js";
-import { fields, output, paint, paintState, plural, table, warn } from "../output.js";
-import { duration } from "../runs/print.js";
+import { duration, fields, output, paint, paintState, plural, table, warn } from "../output.js";
 
 export type Format = { json?: boolean | undefined };
 

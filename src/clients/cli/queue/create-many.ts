@@ -1,9 +1,9 @@
+import { OUTAGES } from "../../../api/client/events.js";
 import { type ErrorJson, refusalOnly } from "../../../api/errors.js";
 import { LIMITS } from "../../../api/limits.js";
+import { queue } from "../../../api/verbs/queue.js";
 import { Client } from "../../core/client.js";
-import { OUTAGES } from "../../core/events.js";
-import { createItem, type NewItem } from "../../core/queue.js";
-import { parseItemLine, readLines } from "./item-file.js";
+import { type NewItem, parseItemLine, readLines } from "./item-file.js";
 
 export interface CreatedMany {
   total: number;
@@ -32,7 +32,7 @@ export async function createMany(path: string, defaults: Partial<NewItem>, progr
       if (!item) return;
       // Once its host has taken an item for a destination, waiting for each further answer would tell nothing new.
       const known = accepted.has(item.destination);
-      const created = await createItem(client, { ...item, waitMs: known ? 0 : undefined });
+      const created = await queue.create.perform(client, Object.assign(item, { waitMs: known ? 0 : undefined }));
       accepted.add(item.destination);
       ids[line] = created.item.qitemId;
       progress.created++;

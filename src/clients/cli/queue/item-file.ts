@@ -1,12 +1,16 @@
+import { checkNesting } from "../../../api/data.js";
 import { messageOf, RigError } from "../../../api/errors.js";
 import { LIMITS, tooLarge } from "../../../api/limits.js";
-import { parseData } from "../../../api/runs.js";
+import type { Given } from "../../../api/verb.js";
+import type { queue } from "../../../api/verbs/queue.js";
+import { isObject, LongNumber, parseJson, stringifyJson } from "../../../base/json.js";
 import { nearest } from "../../../base/nearest.js";
-import type { NewItem } from "../../core/queue.js";
 import { decodeText, readChunks } from "../input.js";
 import { commaList } from "../verb.js";
 
-const TEXT_KEYS = ["destination", "body", "summary", "priority", "tier", "id"] as const;
+export type NewItem = Given<typeof queue.create.input>;
+
+const TEXT_KEYS = ["destination", "body", "summary", "priority", "tier", "id", "taskId", "expiresAt"] as const;
 const KEYS: string[] = [...TEXT_KEYS, "tags"];
 /** A body at its limit, with every byte escaped. */
 const LONGEST_LINE_BYTES = 6 * LIMITS.bodyBytes + 65_536;
@@ -54,8 +58,8 @@ function badLine(message: string): RigError {
 
 function textOf(key: string, value: unknown): string | undefined {
   if (value === undefined || value === null) return undefined;
-  if (typeof value !== "object") return String(value);
-  if (key === "body") return JSON.stringify(value);
+  if (typeof value !== "object" || value instanceof LongNumber) return String(value);
+  if (key === "body") return stringifyJson(value);
   throw badLine(`"${key}" must be text.`);
 }
 
@@ -63,13 +67,14 @@ function textOf(key: string, value: unknown): string | undefined {
 export function parseItemLine(bytes: Buffer, defaults: Partial<NewItem>): NewItem | undefined {
   const line = decodeText(bytes, "It").trim();
   if (line === "") return undefined;
+  checkNesting("line", line);
   let parsed: unknown;
   try {
-    parsed = parseData(line);
+    parsed = parseJson(line);
   } catch (error) {
     throw badLine(`It is not JSON (${messageOf(error)}).`);
   }
-  if (typeof parsed !== "object" || parsed === null || Array.isArray(parsed)) throw badLine("It is not a JSON object.");
+  if (!isObject(parsed)) throw badLine("It is not a JSON object.");
   const given = new Map<string, unknown>(Object.entries(parsed));
   for (const key of given.keys()) {
     if (!KEYS.includes(key)) {
@@ -82,7 +87,9 @@ export function parseItemLine(bytes: Buffer, defaults: Partial<NewItem>): NewIte
     }
   }
   const item = { ...defaults };
-  for (const key of TEXT_KEYS) item[key] = textOf(key, given.get(key)) ?? defaults[key];
+  // The node is what refuses a priority or a tier that does not exist.
+  const texts: Partial<Record<(typeof TEXT_KEYS)[number], unknown>> = item;
+  for (const key of TEXT_KEYS) texts[key] = textOf(key, given.get(key)) ?? defaults[key];
   const tags = given.get("tags");
   if (Array.isArray(tags)) item.tags = tags.flatMap((tag) => textOf("tags", tag) ?? []);
   else if (tags !== undefined && tags !== null) item.tags = commaList(textOf("tags", tags) ?? "");

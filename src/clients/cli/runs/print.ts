@@ -1,22 +1,17 @@
+import type { RigEvent } from "../../../api/client/events.js";
+import { followRun, type RunCheck, type RunInfo, type RunReport, type StepInfo } from "../../../api/client/runs.js";
+import { stringifyJson } from "../../../base/json.js";
 import { visible } from "../../../base/visible.js";
-import type { RigEvent } from "../../core/events.js";
-import { followRun, type RunCheck, type RunInfo, type RunReport, type StepInfo } from "../../core/runs.js";
-import { fields, note, paint, paintState, plural, print, table, withProgress } from "../output.js";
+import { duration, fields, note, paint, paintState, plural, print, table, warn, withProgress } from "../output.js";
 import { rig } from "../verb.js";
-
-export function duration(ms: number | null): string | undefined {
-  if (ms === null) return undefined;
-  if (ms < 1000) return `${ms}ms`;
-  return ms < 120_000 ? `${(ms / 1000).toFixed(1)}s` : `${Math.round(ms / 60_000)}m`;
-}
 
 /** As `output`, but null and absent fields in users' data are printed as they are, and large data is not walked. */
 export function printRun(options: { json?: boolean | undefined }, value: unknown, text: () => string): void {
-  print(options.json ? JSON.stringify(value) : text());
+  print(options.json ? stringifyJson(value) : text());
 }
 
 function block(title: string, value: unknown): string {
-  return `${paint("bold", title)}\n${visible(JSON.stringify(value, null, 2))}`;
+  return `${paint("bold", title)}\n${visible(stringifyJson(value, 2))}`;
 }
 
 function nextStep({ id, status }: RunInfo, host: string | undefined): string[] {
@@ -32,7 +27,7 @@ export function outcomeText(run: RunInfo & Partial<RunReport>, host: string | un
     `${paint("bold", visible(run.name))} ${run.id}: ${paintState(run.status)}${took}`,
     ...(run.error ? [visible(run.error), visible(run.hint ?? "")] : []),
     ...nextStep(run, host),
-    ...(Object.keys(run.outputs ?? {}).length > 0 ? [visible(JSON.stringify(run.outputs, null, 2))] : []),
+    ...(Object.keys(run.outputs ?? {}).length > 0 ? [visible(stringifyJson(run.outputs, 2))] : []),
   ].join("\n");
 }
 
@@ -50,7 +45,7 @@ export function runText(run: RunReport): string {
         ["TOOK", ([, step]) => duration(step.duration_ms)],
         [
           "RESULT",
-          ([, step]) => step.error ?? (step.output === null ? undefined : JSON.stringify(step.output).slice(0, 200)),
+          ([, step]) => step.error ?? (step.output === null ? undefined : stringifyJson(step.output).slice(0, 200)),
         ],
       ],
       "",
@@ -71,23 +66,28 @@ export function stepText(name: string, step: StepInfo): string {
   ].join("\n\n");
 }
 
-export function checkText({ name, file, steps }: RunCheck): string {
+function checkText({ name, file, steps }: RunCheck): string {
   const rows = table(
     steps,
     [
       ["STEP", (step) => step.name],
       ["ACTION", (step) => step.action],
       ["AFTER", (step) => step.depends_on.join(", ") || undefined],
-      ["CONFIG", (step) => JSON.stringify(step.config)],
+      ["CONFIG", (step) => stringifyJson(step.config)],
     ],
     "",
   );
   return `${rows}\n${visible(`${file} is valid: the workflow ${name}, with ${plural(steps.length, "step")}.`)} Nothing was run.`;
 }
 
+export function printCheck(options: { json?: boolean | undefined }, check: RunCheck): void {
+  if (!options.json) warn(check.warnings);
+  printRun(options, { valid: true, ...check }, () => checkText(check));
+}
+
 function progressLine({ kind, data }: RigEvent): string {
   const what = kind.slice("step.".length);
-  if (what === "debug") return `${data.step}: state ${data.moment}\n${visible(JSON.stringify(data.state, null, 2))}`;
+  if (what === "debug") return `${data.step}: state ${data.moment}\n${visible(stringifyJson(data.state, 2))}`;
   const details = [
     what === "started" && Number(data.attempt) > 1 && `attempt ${data.attempt}`,
     typeof data.duration_ms === "number" && duration(data.duration_ms),

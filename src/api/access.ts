@@ -1,0 +1,28 @@
+import type { Method } from "./rpc.js";
+import { EventRpc, HostRpc, MessageRpc, NodeRpc, PipelineRpc, ViewRpc, WorkerRpc } from "./services.js";
+import { type Access, verbsIn } from "./verb.js";
+import * as VERBS from "./verbs/index.js";
+
+/** Calls that are no verb of their own, each with the reason. */
+export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]]> = [
+  [
+    "`rig daemon` and `rig doctor` look after the node with them.",
+    "local",
+    [NodeRpc.compareSettings, NodeRpc.checkDatabase, NodeRpc.stop],
+  ],
+  ["They are streams that carry what other calls give.", "local", [NodeRpc.pipe, EventRpc.watch]],
+  ["The commands that rigs and pipelines share choose by it.", "local", [PipelineRpc.identify]],
+  ["The library's `work` is made of them.", "local", Object.values(WorkerRpc)],
+  ["`allHosts` finds with it which hosts answer.", "peer", [HostRpc.ping]],
+  ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],
+];
+
+const ACCESS = new Map<Method, Access>([
+  ...INTERNAL_CALLS.flatMap(([, access, calls]) => calls.map((call) => [call, access] as const)),
+  ...verbsIn(VERBS).map(({ verb }) => [verb.rpc, verb.access] as const),
+]);
+
+/** A call that nothing declares is denied to every peer. */
+export function accessOf(method: Method): Access {
+  return ACCESS.get(method) ?? "local";
+}

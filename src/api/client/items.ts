@@ -1,0 +1,78 @@
+import { stringifyJson } from "../../base/json.js";
+import { visible } from "../../base/visible.js";
+import { parseStored } from "../data.js";
+import type { Item } from "../gen/rigmesh/v1/queue.js";
+import type { Printer } from "../printer.js";
+
+const PREVIEW_LENGTH = 200;
+
+export type QueueItem = Omit<Item, "resultJson" | "resultSchemaJson"> & { result: unknown; resultSchema: unknown };
+
+export function itemFrom(item: Item | undefined): QueueItem {
+  if (!item) throw new Error("the node answered without an item");
+  const { resultJson, resultSchemaJson, ...fields } = item;
+  const parsed = (json: string | undefined): unknown => (json === undefined ? undefined : parseStored(json));
+  return Object.assign(fields, { result: parsed(resultJson), resultSchema: parsed(resultSchemaJson) });
+}
+
+function titleOf(item: QueueItem): string {
+  return item.summary ?? item.body.slice(0, PREVIEW_LENGTH);
+}
+
+/** Enough to tell items apart. An agent pays for every word, and has just written or read the rest. */
+export function brief(item: QueueItem): object {
+  const { qitemId, state, priority, sourceSession, destinationSession, host, blockedOn, attempt } = item;
+  return {
+    qitemId,
+    state,
+    priority,
+    sourceSession,
+    destinationSession,
+    host,
+    blockedOn,
+    attempt,
+    summary: titleOf(item),
+  };
+}
+
+export function itemText(item: QueueItem, { fields }: Printer): string {
+  const details = fields({
+    Item: item.qitemId,
+    State: [item.state, item.closureReason, item.closureTarget].filter(Boolean).join(" · "),
+    From: item.sourceSession,
+    To: `${item.destinationSession} on ${item.host}`,
+    Priority: [item.priority, item.tier && `${item.tier} tier`].filter(Boolean).join(" · "),
+    Tags: item.tags.join(", "),
+    Task: item.taskId,
+    Summary: item.summary,
+    "Blocked on": item.blockedOn,
+    "Handed off from": item.handedOffFrom,
+    Claimed: item.claimedAt && `${item.claimedAt} by ${item.claimedBy} (attempt ${item.attempt})`,
+    Due: item.closureRequiredAt,
+    Expires: item.expiresAt,
+    "Result schema": stringifyJson(item.resultSchema),
+    Result: stringifyJson(item.result),
+  });
+  return `${details}\n\n${visible(item.body)}`;
+}
+
+export function itemTable(items: QueueItem[], { table, paintState, age }: Printer, empty: string): string {
+  return table(
+    items,
+    [
+      ["ID", (item) => item.qitemId],
+      ["STATE", (item) => item.state, paintState],
+      ["PRIORITY", (item) => item.priority],
+      ["TO", (item) => item.destinationSession],
+      ["HOST", (item) => item.host],
+      ["AGE", (item) => age(item.tsCreated)],
+      ["SUMMARY", titleOf],
+    ],
+    empty,
+  );
+}
+
+export function queuedNotes(queued: boolean, { host }: QueueItem): string[] {
+  if (!queued) return [];
+  return [`queued: ${host} has not answered yet. It gets this when it does; \`rig outbox\` shows what waits.`];
+}

@@ -1,0 +1,85 @@
+import { brief, itemFrom, itemText, queuedNotes } from "../client/items.js";
+import { choice, content, flag, hostNamed, list, no, required, source, text } from "../fields.js";
+import { mintItemId } from "../ids.js";
+import { QueueRpc } from "../services.js";
+import { targetOf } from "../targets.js";
+import { group, verb } from "../verb.js";
+import { PRIORITIES, TIERS } from "../vocabulary.js";
+import { namesakeNotes, ownId, SEND_WAIT_MS, waitMs } from "./common.js";
+import { changes } from "./queue-changes.js";
+import { handoffs } from "./queue-handoffs.js";
+import { reads } from "./queue-reads.js";
+
+const create = verb({
+  rpc: QueueRpc.create,
+  // A peer sends its items as records, under its own name, so that they also reach a host that is away.
+  access: "local",
+  effect: "writes",
+  summary: "Give a seat a piece of work, and nudge it",
+  input: {
+    destination: required(text("who is to do it", { cli: "--destination <seat>", tool: "pod-member@rig" })),
+    body: required(
+      content("body", "what to do", {
+        fileFlag: "--body-file",
+        tool: "What to do, and how to tell that it is done. The owner sees nothing else of your conversation",
+      }),
+    ),
+    summary: text("one line, for lists and the nudge", { tool: "One line" }),
+    priority: choice(PRIORITIES, `${PRIORITIES.join(", ")} (default: routine)`, { tool: "" }),
+    tier: choice(TIERS, `sets a deadline from the claim: ${TIERS.join(", ")}`, {
+      tool: "Due 15m, 30m, 4h or 24h after the claim",
+    }),
+    tags: list("separated by commas", { tool: "" }),
+    id: ownId("item"),
+    taskId: text("the task that it is part of, for its worker's logs and state", { cli: "--task-id <id>", tool: "" }),
+    expiresAt: text("cancel it if it is still pending then, such as 2027-01-31T17:00Z", {
+      cli: "--expires-at <time>",
+      tool: "ISO time; canceled if still pending then",
+    }),
+    nudge: flag("send no message about it, to the seat or back", {
+      cli: "--no-nudge",
+      tool: no("Agents do not poll, so they would never see the item or its end."),
+    }),
+    waitMs,
+    host: hostNamed("the linked host that the destination is on"),
+    source,
+  },
+  run: async (input, { call }) => {
+    // On Node 20 a spread that is followed by more fields is slow, and this runs for each item.
+    const request = Object.assign(input, {
+      id: input.id ?? mintItemId(),
+      destination: targetOf(input.destination, input.host),
+      noNudge: input.nudge === false,
+      waitMs: input.waitMs ?? SEND_WAIT_MS,
+    });
+    const { item, queued, namesakes } = await call(request);
+    return { item: itemFrom(item), queued, namesakes };
+  },
+  tool: {
+    description: "Give a seat work that it must own and close. You are told when it closes.",
+    answer: ({ item, ...fate }) => ({ ...brief(item), ...fate }),
+  },
+  command: {
+    examples: [
+      'rig queue create --destination dev-main@shop --body "Fix the login" --priority urgent',
+      "rig queue create --destination dev-main@shop --host build-1 --body-file task.md",
+      "rig queue create --from-file items.jsonl",
+    ],
+    progress: "Creating",
+    jsonInPipe: true,
+    notes: ({ item, queued, namesakes }) => [
+      ...namesakeNotes(item.destinationSession, namesakes),
+      ...queuedNotes(queued, item),
+    ],
+    json: ({ item }) => item,
+    text: ({ item }, print) => itemText(item, print),
+  },
+  page: no("The page has no form for a new item."),
+});
+
+export const queue = group("Hand out owned work, and follow it to its end", {
+  create,
+  ...reads,
+  ...changes,
+  ...handoffs,
+});

@@ -1,0 +1,1 @@
+export function stringWidth(): (text: string) => number;
