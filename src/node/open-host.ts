@@ -3,6 +3,7 @@ import { RigError } from "../api/errors.js";
 import { offsetClock, systemClock } from "../base/clock.js";
 import type { Log } from "../base/log.js";
 import { type Identity, mintIdentity, readIdentity } from "../features/hosts/identity.js";
+import { checkDatabase } from "../platform/store/check.js";
 import { embeddedBackend, embeddedFolder } from "../platform/store/embedded/backend.js";
 import { switchToNext, tidyFolders } from "../platform/store/embedded/folders.js";
 import { convertOlderMajor } from "../platform/store/embedded/replace.js";
@@ -35,7 +36,11 @@ export async function openHost(home: string, settings: Settings, log: Log): Prom
   const store = await openStore(home, settings, log);
   try {
     const found = await readIdentity(store);
-    if (settings.selfHostId && found?.id !== settings.selfHostId) throw anotherHost(home, settings, found?.id);
+    if (settings.selfHostId && found?.id !== settings.selfHostId) {
+      // The page with the identity may have been wiped.
+      if (!found) await checkDatabase(store, home);
+      throw anotherHost(home, settings, found?.id);
+    }
     return { store, self: found ?? (await mintIdentity(store, process.env.OPENRIG_HOST_NAME?.trim())) };
   } catch (error) {
     await store.close();

@@ -51,9 +51,9 @@ export async function restore(
   };
 
   const inPlace = async (store: Store): Promise<Outcome> => {
+    if (!settings.databaseUrl) await checkDatabase(store, home);
     const present = await readIdentity(store);
     confirm(present?.id);
-    if (present && !settings.databaseUrl) await checkDatabase(store, home);
     const replaced = present && `${keepingPath(home, "before-restore")}.gz`;
     if (present && replaced) await writeBackup(store, replaced, present.id);
     return { ...(await load(store, path)), replaced, setAside: undefined };

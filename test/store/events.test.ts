@@ -1,5 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { decode, encode } from "../../src/api/rpc.js";
+import { EventRpc } from "../../src/api/services.js";
+import { parseJson } from "../../src/base/json.js";
+import { eventRoutes } from "../../src/features/events/handlers.js";
 import { EventLog } from "../../src/platform/store/events.js";
 import { events } from "../../src/platform/store/tables.js";
 import { DATABASES } from "../support/host.js";
@@ -45,4 +49,14 @@ describe.each(DATABASES)("on the %s database", (database) => {
     const drafts = fc.array(event, { minLength: 1, maxLength: 12 });
     await fc.assert(fc.asyncProperty(drafts, filter, fc.integer({ min: 1, max: 4 }), property), { numRuns: 40 });
   });
+});
+
+test("an event's long number keeps its digits and its type", async () => {
+  const { store } = await openStore(DATABASES.at(-1));
+  const dataJson = '{"id":12345678901234567891}';
+  await store.write((tx) => tx.emit("test.wrote", "long", parseJson(dataJson)));
+  const { requestType, responseType } = EventRpc.read;
+  const { serve } = eventRoutes({ events: new EventLog(store) }).find(({ method }) => method === EventRpc.read);
+  const answer = await serve(encode(requestType, requestType.fromPartial({ after: 0 })), {});
+  expect(decode(responseType, answer).events).toMatchObject([{ dataJson }]);
 });
