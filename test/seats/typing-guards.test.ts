@@ -105,6 +105,12 @@ describe.concurrent("a message is delivered only once it is read", () => {
     expect(await sending).toEqual(held("not reading"));
   });
 
+  test("also by Node's readline", async ({ expect }) => {
+    const script = "require('readline').createInterface(process.stdin, process.stdout)";
+    const seat = await bench.start({ runtime: "command", command: [process.execPath, "-e", script] });
+    expect(await bench.send(seat, "hello")).toEqual(DELIVERED);
+  });
+
   test("also by a program that polls for its input", async ({ expect }) => {
     const poll =
       "import select, sys, time\nwhile not select.select([0], [], [], 0)[0]: time.sleep(0.1)\nprint(input())";
@@ -116,6 +122,7 @@ describe.concurrent("a message is delivered only once it is read", () => {
 describe.concurrent("a shell takes raw text only", () => {
   test.for([
     ["at the end of a slow wrapper", "sleep 1.5; PS1='> ' exec bash --norc"],
+    ["after a wrapper's work in Node", `"${process.execPath}" -e 'setTimeout(() => {}, 1500)'; PS1= exec sh`],
     ["as a wrapper's child", "PS1= sh; :"],
     ["behind a pipe", "cat | sh"],
     ["on a terminal of its own", "script -qc 'env PS1= sh' /dev/null"],

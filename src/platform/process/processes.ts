@@ -28,9 +28,9 @@ export function procFile(pid: number, name: string): string {
   }
 }
 
-export function threadsOf(pid: number): string[] {
+export function procFolder(pid: number, name: string): string[] {
   try {
-    return readdirSync(`/proc/${pid}/task`);
+    return readdirSync(`/proc/${pid}/${name}`);
   } catch {
     return [];
   }
@@ -83,7 +83,9 @@ export async function processTree(pid: number): Promise<Process[]> {
   if (!listsChildren) return withDescendants(await allProcesses({ environments: false }), (entry) => entry.pid === pid);
   const tree = fromProc(pid);
   for (const { pid } of tree) {
-    const children = threadsOf(pid).flatMap((thread) => procFile(pid, `task/${thread}/children`).match(/\d+/g) ?? []);
+    const children = procFolder(pid, "task").flatMap(
+      (thread) => procFile(pid, `task/${thread}/children`).match(/\d+/g) ?? [],
+    );
     tree.push(...children.flatMap((child) => fromProc(Number(child))));
   }
   return tree;

@@ -3,16 +3,17 @@ import type { ConnectOpts, SocketConstructorOpts } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { ReadStream } from "node:tty";
 import { systemCode } from "../../api/errors.js";
-import { type Process, procFile, threadsOf } from "./processes.js";
+import { type Process, procFile, procFolder } from "./processes.js";
 import { runProcess } from "./run.js";
 
 const STTY_TIMEOUT_MS = 10_000;
 /** With no room to read into, a stream that has input fails with ENOBUFS and takes none of it. */
 const NO_ROOM: SocketConstructorOpts & ConnectOpts = { onread: { buffer: Buffer.alloc(0), callback: () => true } };
 
-/** Where Linux has a thread sleep for a child, a pipe, a lock, a signal or a timer, and so not for the terminal. */
-const OTHER_WAIT =
-  /^(do_wait|kernel_wait|.*pipe_|futex|.*sigsuspend|do_sigtimedwait|.*pause|.*nanosleep|do_signal_stop)/;
+/** Where Linux has a thread sleep that reads a terminal, or waits for descriptors that it does not show. */
+const MAY_READ = /wait_woken|tty|select|sys_poll|poll_schedule|io_cqring/;
+const EPOLL = /ep_poll|epoll/;
+const HIDDEN = "hidden";
 
 /** Whether the terminal at `tty` holds input that its program has yet to read. Undefined if it is closed. */
 export async function hasUnreadInput(tty: string): Promise<boolean | undefined> {
@@ -53,27 +54,44 @@ export function fileOf(pid: number, fd: number | string): string {
   }
 }
 
+/** Whether one of the process's epoll sets waits for a terminal to become readable. */
+function pollsTerminal(pid: number): boolean {
+  const sets = procFolder(pid, "fd").filter((fd) => fileOf(pid, fd).includes("eventpoll"));
+  return sets.some((set) =>
+    [...procFile(pid, `fdinfo/${set}`).matchAll(/^tfd:\s*(\d+) events:\s*(\w+)/gm)].some(
+      ([, fd = "", events = ""]) => Number.parseInt(events, 16) & 1 && /^\/dev\/(pts|tty)/.test(fileOf(pid, fd)),
+    ),
+  );
+}
+
 /**
  * Tells a program that waits for input from one that is busy with something else. Text typed ahead goes to whatever
  * reads next, which may be a question or a shell. Only Linux shows the difference; elsewhere every program waits.
  */
 export class InputWait {
-  /** By pid, for processes last seen asleep on a timer. */
-  #switches = new Map<number, string>();
+  /** By pid: how the processes that may be reading unseen stood at the last look. */
+  #last = new Map<number, string>();
 
   isWaiting(processes: Process[]): boolean {
     if (process.platform !== "linux") return true;
-    const before = this.#switches;
-    this.#switches = new Map();
-    return processes.some(({ pid, foreground }) => {
+    const last = this.#last;
+    this.#last = new Map();
+    return processes.some(({ pid, foreground, state }) => {
       if (!foreground) return false;
-      const waits = threadsOf(pid).map((thread) => procFile(pid, `task/${thread}/wchan`));
-      if (!waits.every((wait) => OTHER_WAIT.test(wait))) return true;
+      const waits = procFolder(pid, "task").map((thread) => procFile(pid, `task/${thread}/wchan`));
+      if (waits.some((wait) => MAY_READ.test(wait))) return true;
+      if (waits.some((wait) => EPOLL.test(wait)) && pollsTerminal(pid)) return true;
+      // Where another user's process sleeps is not shown, and some kernels show it for none. One look is not enough to
+      // tell that from a process that has just woken.
+      if (state === "S" && waits.every((wait) => wait.length <= 1)) {
+        this.#last.set(pid, HIDDEN);
+        return last.get(pid) === HIDDEN;
+      }
       if (!waits.some((wait) => wait.includes("nanosleep"))) return false;
       // A program that wakes and sleeps again may be polling for input, and would never be seen to wait for it.
       const switches = /^voluntary_ctxt_switches.*/m.exec(procFile(pid, "status"))?.[0] ?? "";
-      this.#switches.set(pid, switches);
-      return (before.get(pid) ?? switches) !== switches;
+      this.#last.set(pid, switches);
+      return (last.get(pid) ?? switches) !== switches;
     });
   }
 }
