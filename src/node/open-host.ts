@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs";
 import { RigError } from "../api/errors.js";
 import { offsetClock, systemClock } from "../base/clock.js";
 import type { Log } from "../base/log.js";
 import { type Identity, mintIdentity, readIdentity } from "../features/hosts/identity.js";
 import { checkDatabase } from "../platform/store/check.js";
 import { embeddedBackend, embeddedFolder } from "../platform/store/embedded/backend.js";
-import { switchToNext, tidyFolders } from "../platform/store/embedded/folders.js";
+import { isVacant, switchToNext, tidyFolders } from "../platform/store/embedded/folders.js";
 import { convertOlderMajor } from "../platform/store/embedded/replace.js";
 import { serverBackend } from "../platform/store/session.js";
 import { Store } from "../platform/store/store.js";
@@ -30,7 +29,7 @@ function anotherHost(home: string, settings: Settings, found: string | undefined
 /** Opens the database and the identity in it. A home that has run before never comes up as another host. */
 export async function openHost(home: string, settings: Settings, log: Log): Promise<{ store: Store; self: Identity }> {
   switchToNext(home);
-  if (settings.selfHostId && !settings.databaseUrl && !existsSync(embeddedFolder(home))) {
+  if (settings.selfHostId && !settings.databaseUrl && isVacant(embeddedFolder(home))) {
     throw anotherHost(home, settings, undefined);
   }
   const store = await openStore(home, settings, log);

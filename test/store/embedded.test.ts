@@ -1,5 +1,14 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { MIB } from "../../src/api/limits.js";
@@ -66,6 +75,15 @@ test.each([
   await host.start();
   expect((await createItem(host.client(), item("first"))).item.state).toBe("pending");
   expect(scratch()).toBe("none");
+});
+
+test("a link to an empty folder on another disk is filled, and stays a link", async () => {
+  const host = await newHost({ database: "fresh" });
+  const elsewhere = join(host.folder, "elsewhere");
+  mkdirSync(elsewhere);
+  symlinkSync(elsewhere, join(host.home, "database"));
+  await host.start();
+  expect(readdirSync(elsewhere)).toContain("PG_VERSION");
 });
 
 /** Writes rows and deletes them again, as an outbox does, and resolves to the most that the two folders held. */

@@ -76,6 +76,11 @@ const CAUSES: Cause[] = [
     hint: RESTORE,
   },
   {
+    code: /^(22|23|42)...$/,
+    what: "The database's tables are not as rigmesh left them",
+    hint: RESTORE,
+  },
+  {
     code: /^(QUERY_TIMEOUT|CONNECT_TIMEOUT|55P03)$/,
     what: "The database server does not answer",
     hint: "Check that it is not frozen, overloaded or behind a firewall, and that nothing else locks the schema rigmesh. The node tries again by itself.",

@@ -11,7 +11,7 @@ import { syncPath } from "../../../base/sync-path.js";
 import { damagedDatabase } from "../failures.js";
 import type { Backend } from "../session.js";
 import type { ThreadReport } from "./database-thread.main.js";
-import { FOLDERS } from "./folders.js";
+import { FOLDERS, isVacant } from "./folders.js";
 import { engineFor } from "./major.js";
 import { unpackFolder } from "./template.js";
 
@@ -21,8 +21,11 @@ export function embeddedFolder(home: string): string {
 
 /** The folder appears only once it is whole, so a kill at any point leaves nothing that a later start trips over. */
 async function create(home: string, folder: string): Promise<void> {
+  const template = packagePath("dist", "empty-database.gz");
+  // An empty folder may be a mount point or a link, which a rename cannot fill.
+  if (existsSync(folder)) return unpackFolder(template, folder);
   const scratch = mkdtempSync(join(home, FOLDERS.unfinished));
-  await unpackFolder(packagePath("dist", "empty-database.gz"), scratch);
+  await unpackFolder(template, scratch);
   renameSync(scratch, folder);
   syncPath(home);
 }
@@ -42,7 +45,7 @@ export function embeddedBackend(home: string, log: Log, name: string = FOLDERS.l
     // A lost connection means that PostgreSQL gave up, as it does on a full disk. A new thread recovers from its log.
     async start() {
       await thread?.terminate();
-      if (!existsSync(folder)) await create(home, folder);
+      if (isVacant(folder)) await create(home, folder);
       const started = new Worker(programPath("database-thread"), {
         workerData: { folder, socket, engine: engineFor(folder), durable: name !== FOLDERS.copy },
         resourceLimits: { maxYoungGenerationSizeMb: 4 },

@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { syncPath } from "../../../base/sync-path.js";
 
@@ -14,6 +14,11 @@ export const FOLDERS = {
   /** One that is filled, and about to replace the live one. */
   next: "database.next",
 };
+
+export function isVacant(folder: string): boolean {
+  const stats = statSync(folder, { throwIfNoEntry: false });
+  return !stats || (stats.isDirectory() && readdirSync(folder).length === 0);
+}
 
 /** A new path in the folder for what a restore or a conversion replaces. */
 export function keepingPath(home: string, prefix: string): string {

@@ -1,4 +1,4 @@
-import { existsSync, renameSync, rmSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Log } from "../../../base/log.js";
 import { syncPath } from "../../../base/sync-path.js";
@@ -6,7 +6,7 @@ import { writeBackup } from "../backup.js";
 import { loadBackup } from "../load-backup.js";
 import { Store } from "../store.js";
 import { embeddedBackend, embeddedFolder } from "./backend.js";
-import { FOLDERS, switchToNext } from "./folders.js";
+import { FOLDERS, isVacant, switchToNext } from "./folders.js";
 import { engineFor, MAJOR, majorOf } from "./major.js";
 import { readCopy } from "./snapshot-copy.js";
 
@@ -31,7 +31,7 @@ export async function replaceDatabase<T>(
 /** Moves the rows of a database of an earlier PostgreSQL into one of ours. The old folder is kept as it was. */
 export async function convertOlderMajor(home: string, log: Log): Promise<void> {
   const folder = embeddedFolder(home);
-  if (!existsSync(folder) || majorOf(folder) === MAJOR) return;
+  if (isVacant(folder) || majorOf(folder) === MAJOR) return;
   log.info({ from: majorOf(folder), to: MAJOR, engine: engineFor(folder) }, "converting the embedded database");
   const rows = join(home, `${FOLDERS.loading}.gz`);
   try {
