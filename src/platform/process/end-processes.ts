@@ -11,11 +11,14 @@ const GIVE_UP_MS = 10_000;
 const RESCAN: Backoff = { firstMs: 5, maxMs: 200 };
 
 /**
- * Puts the launch's id into a script for `sh -c`, and so on its command line. macOS hides the environment of Apple's
- * own programs from `ps`, and a stored pid could by now be another process's.
+ * The command by which to start `argv` as the leader of a group that a later node can find. macOS hides the environment
+ * of Apple's own programs from `ps`, and a stored pid could by then be another process's. So there a shell stays above
+ * the program, with the launch's id on its command line.
  */
-export function markedScript(script: string, launchId: string): string {
-  return `${script} # ${LAUNCH_VARIABLE}=${launchId}`;
+export function markedCommand(argv: [string, ...string[]], launchId: string): [string, ...string[]] {
+  if (process.platform === "linux") return argv;
+  // The trap has it wait for a program that takes its time over SIGTERM.
+  return ["/bin/sh", "-c", `trap : TERM; "$@"; exit $? # ${LAUNCH_VARIABLE}=${launchId}`, "sh", ...argv];
 }
 
 /**

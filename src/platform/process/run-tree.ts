@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Environment } from "../../api/environment.js";
-import { endProcesses, LAUNCH_VARIABLE } from "./end-processes.js";
+import { endProcesses, LAUNCH_VARIABLE, markedCommand } from "./end-processes.js";
 import { takePipe } from "./pipes.js";
 import { scratchFile } from "./scratch.js";
 import { type Exit, startProcess, supervise, type Take } from "./supervise.js";
@@ -39,7 +39,11 @@ export async function runTree({ argv, cwd, env, launchId, inputs }: Tree, io: Tr
     }
     for (const [descriptor, text] of inputs) stdio[descriptor] = scratchFile(Buffer.from(text));
     io.signal.throwIfAborted();
-    const child = await startProcess(argv, { cwd, env: { ...env, [LAUNCH_VARIABLE]: launchId }, stdio });
+    const child = await startProcess(markedCommand(argv, launchId), {
+      cwd,
+      env: { ...env, [LAUNCH_VARIABLE]: launchId },
+      stdio,
+    });
     // While a writing end is open here, its reader never sees the end.
     closeAll(stdio);
     const [stdout = child.stdout, stderr = child.stderr] = readers;

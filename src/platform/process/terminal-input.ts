@@ -88,10 +88,12 @@ export class InputWait {
         return last.get(pid) === HIDDEN;
       }
       if (!waits.some((wait) => wait.includes("nanosleep"))) return false;
-      // A program that wakes and sleeps again may be polling for input, and would never be seen to wait for it.
+      // A program that wakes and sleeps again may be polling for input, and would never be seen to wait for it. It is
+      // compared with how it first stood, so that it goes on counting as one that waits.
       const switches = /^voluntary_ctxt_switches.*/m.exec(procFile(pid, "status"))?.[0] ?? "";
-      this.#last.set(pid, switches);
-      return (last.get(pid) ?? switches) !== switches;
+      const first = last.get(pid) ?? switches;
+      this.#last.set(pid, first);
+      return first !== switches;
     });
   }
 }

@@ -52,7 +52,7 @@ export class TypedChannel implements Channel {
   private readonly readiness: Readiness;
   private readonly readWait: ReadWait;
   private readonly inputWait = new InputWait();
-  private busyChecks = 0;
+  private closed = false;
   private busyRetry?: NodeJS.Timeout;
   private unwatch?: () => void;
   private retry?: NodeJS.Timeout;
@@ -83,7 +83,6 @@ export class TypedChannel implements Channel {
     const result = await this.type(delivery).finally(() => (this.delivering = false));
     if (result === "pasted") {
       this.stopWatching();
-      this.busyChecks = 0;
       return READ_OUTCOMES[await this.readWait.after(delivery.text.length)];
     }
     if (result === "shell") {
@@ -96,11 +95,8 @@ export class TypedChannel implements Channel {
       const reason = `the program reads whole lines, and its terminal would cut this one at ${limit}; send shorter lines or a file's path`;
       return { status: "failed", reason };
     }
-    if (result === "busy") {
-      // A program need print nothing when it turns to its input.
-      clearTimeout(this.busyRetry);
-      this.busyRetry = setTimeout(this.changed, backoffMs(BUSY_RETRY, ++this.busyChecks));
-    } else if (!REPORTED_BY_PANE.includes(result)) this.retryOnOutput(result === "moving");
+    if (result === "busy") this.retryWhenWaiting(1);
+    else if (!REPORTED_BY_PANE.includes(result)) this.retryOnOutput(result === "moving");
     return { status: "held", reason: HOLD_REASONS[result] };
   }
 
@@ -119,6 +115,7 @@ export class TypedChannel implements Channel {
 
   close(): void {
     this.readiness.close();
+    this.closed = true;
     this.readWait.close();
     clearTimeout(this.busyRetry);
     this.stopWatching();
@@ -132,8 +129,19 @@ export class TypedChannel implements Channel {
     const processes = await processTree(pane.row.pid);
     if (shellReadsInput(processes, pane.row.tty)) return "shell";
     // A program that has turned bracketed paste on keeps its own input line while it works.
-    if (pane.alive && this.readiness.sign !== "paste" && !this.inputWait.isWaiting(processes)) return "busy";
+    const waiting = this.readiness.sign === "paste" || this.inputWait.isWaiting(processes);
+    if (!waiting && pane.alive) return "busy";
     return paste(pane, { key, text, avoidQuestions: true, isShell: (line) => isShellPrompt(line, processes) });
+  }
+
+  /** A program need print nothing when it turns to its input, so it is looked at again and again. */
+  private retryWhenWaiting(looks: number): void {
+    const look = async (): Promise<void> => {
+      if (this.inputWait.isWaiting(await processTree(this.pane.row.pid))) this.changed();
+      else this.retryWhenWaiting(looks + 1);
+    };
+    clearTimeout(this.busyRetry);
+    if (!this.closed) this.busyRetry = setTimeout(look, backoffMs(BUSY_RETRY, looks));
   }
 
   /** What is on the screen holds the delivery, so it is worth another try only once the program prints. */
