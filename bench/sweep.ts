@@ -1,5 +1,5 @@
-import { Client as McpClient } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { Client as McpClient } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { formatBytes, MIB } from "../src/api/limits.js";
 import { programPath } from "../src/base/programs.js";
 import { connect, type Rig } from "../src/clients/library/library.js";

@@ -2,7 +2,7 @@ import { nestsDeeperThan, parseJson, stringifyJson } from "../base/json.js";
 import { messageOf, RigError } from "./errors.js";
 import { LIMITS, MIB } from "./limits.js";
 
-function tooDeep(what: string): RigError {
+export function tooDeep(what: string): RigError {
   return new RigError(
     "limit_exceeded",
     `The ${what} is nested over the limit of ${LIMITS.dataNesting} levels.`,

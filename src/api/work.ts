@@ -1,15 +1,17 @@
-import { parseData } from "./runs.js";
+import { nestsDeeperThan, parseJson } from "../base/json.js";
+import { LIMITS } from "./limits.js";
 
 /** The title of a resident worker's pane while its program is on an item. */
 export const WORKING_TITLE = "working";
 
-/** What a worker gets as `input`: the body's value if the body is JSON, and else the text. */
+/** What a worker gets as `input`: the body's value if the body is JSON within the nesting limit, and else the text. */
 export function inputOf<Input = unknown>(body: string): Input {
-  return parseData(inputJson(body));
+  return parseJson(inputJson(body));
 }
 
 /** The same as one line of JSON, in which numbers stay as they were written. */
 export function inputJson(body: string): string {
+  if (nestsDeeperThan(body, LIMITS.dataNesting)) return JSON.stringify(body);
   try {
     JSON.parse(body);
   } catch {

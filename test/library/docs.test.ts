@@ -25,7 +25,11 @@ beforeAll(async () => {
     "misuse.mts",
     `import { connect } from "rigmesh";
     // @ts-expect-error
-    connect().queue.create({ destination: "a@b", body: "", priority: "soon" });`,
+    connect().queue.create({ destination: "a@b", body: "", priority: "soon" });
+    // @ts-expect-error
+    connect().queue.block("id", { note: "It needs \`on\`" });
+    // @ts-expect-error
+    connect().ps().then((seats) => seats[0]?.noSuchField);`,
   );
   host.write(
     "tsconfig.json",

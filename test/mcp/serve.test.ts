@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { programPath } from "../../src/base/programs.js";
 import { readIfThere, rigFile, submissions } from "../seats/support.js";
@@ -13,21 +13,29 @@ let coder;
 const clients = [];
 
 /** The SDK's client on `rig mcp serve`, with the name and token that a real seat was given. */
-async function agentIn(host, env) {
-  const client = new Client({ name: "test", version: "1" });
+async function agentIn(host, env, options) {
+  const client = new Client({ name: "test", version: "1" }, options);
   clients.push(client);
   const args = [programPath("rig"), "mcp", "serve"];
   await client.connect(new StdioClientTransport({ command: process.execPath, args, env: { ...host.env, ...env } }));
   const answer = (failed) => async (name, input, options) => {
-    const { isError = false, content } = await client.callTool(
-      { name: `rig_${name}`, arguments: input },
-      undefined,
-      options,
-    );
+    const { isError = false, content } = await client.callTool({ name: `rig_${name}`, arguments: input }, options);
     expect(isError, content[0].text).toBe(failed);
     return JSON.parse(content[0].text);
   };
   return { client, call: answer(false), refusal: answer(true) };
+}
+
+const request = (id, method, params) => `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params}}\n`;
+
+/** Sends these lines as they are to a server of its own, and gives the answers in order. */
+async function exchange(...lines) {
+  const { stdout } = await a.rig(["mcp", "serve"], { input: lines.join("") });
+  return stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line))
+    .sort((x, y) => x.id - y.id);
 }
 
 async function boot(host, rig) {
@@ -68,6 +76,67 @@ test("every tool is described, and none types raw text or acts as another seat",
   expect(await lead.refusal("send", { to: "dev-sh@one", text: "ls" })).toMatchObject({
     error: "seat_takes_no_messages",
   });
+});
+
+test("the tool definitions stay within 14,800 characters, since every agent pays for them in every turn", async () => {
+  const { tools } = await lead.client.listTools();
+  expect(JSON.stringify(tools).length).toBeLessThanOrEqual(14_800);
+});
+
+test("a client that speaks only revision 2026-07-28 is served", async () => {
+  const { client, call, refusal } = await agentIn(a, {}, { versionNegotiation: { mode: { pin: "2026-07-28" } } });
+  expect(client.getNegotiatedProtocolVersion()).toBe("2026-07-28");
+  expect((await client.listTools()).tools).toEqual((await lead.client.listTools()).tools);
+  expect(client.getInstructions()).toBe(lead.client.getInstructions());
+  expect(await call("ps", { rig: "one" })).toHaveLength(3);
+  expect((await refusal("queue_show", { id: "nope" })).error).toBe("qitem_not_found");
+});
+
+test.each(["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])(
+  "a client of revision %s is served",
+  async (protocolVersion) => {
+    const hello = { protocolVersion, capabilities: {}, clientInfo: { name: "test", version: "1" } };
+    const [greeting, listing] = await exchange(
+      request(0, "initialize", JSON.stringify(hello)),
+      request(1, "tools/list", "{}"),
+    );
+    expect(greeting.result.protocolVersion).toBe(protocolVersion);
+    expect(listing.result.tools.map(({ name }) => name)).toContain("rig_send");
+  },
+);
+
+test("arguments and answers keep long numbers, and data that is too deep is refused", async () => {
+  const LONG = '{"post":1234567890123456789}';
+  const deep = `${"[".repeat(20_000)}1234567890123456789${"]".repeat(20_000)}`;
+  const call = (id, name, input) => request(id, "tools/call", `{"name":"rig_${name}","arguments":${input}}`);
+  const texts = async (...calls) => (await exchange(...calls)).map(({ result }) => result.content[0].text);
+  const { qitemId: id } = await lead.call("queue_create", { destination: "dev-sh@one", body: "Post it" });
+  const [refused] = await texts(
+    call(0, "queue_done", `{"id":"${id}","result":${deep}}`),
+    call(1, "queue_done", `{"id":"${id}","result":${LONG}}`),
+    call(2, "state_put", `{"task":"long","key":"k","payload":${LONG}}`),
+  );
+  expect(JSON.parse(refused)).toMatchObject({ error: "limit_exceeded", limit: 256 });
+  expect(await texts(call(0, "queue_show", `{"id":"${id}"}`), call(1, "state_get", '{"task":"long"}'))).toEqual([
+    expect.stringContaining(`"result":${LONG}`),
+    expect.stringContaining(`"payload":${LONG}`),
+  ]);
+});
+
+test("an item can be given an id, a task and an expiry", async () => {
+  const wanted = {
+    destination: "dev-sh@one",
+    body: "Once",
+    id: "once",
+    task_id: "T-1",
+    expires_at: "2099-01-01T00:00Z",
+  };
+  expect(await lead.call("queue_create", wanted)).toEqual(await lead.call("queue_create", wanted));
+  expect(await lead.call("queue_show", { id: "once" })).toMatchObject({
+    taskId: "T-1",
+    expiresAt: "2099-01-01T00:00:00.000Z",
+  });
+  await lead.call("queue_update", { id: "once", state: "canceled" });
 });
 
 test("failures have the shape that they have everywhere", async () => {

@@ -32,7 +32,9 @@ beforeAll(async () => {
 afterAll(() => host?.destroy());
 
 test("the package holds what runs and its licences, and no sources or tests", () => {
-  expect(files).toEqual(expect.arrayContaining(["LICENSE", "dist/schemas/rig.json", "dist/types/client/library.d.ts"]));
+  expect(files).toEqual(
+    expect.arrayContaining(["LICENSE", "dist/schemas/rig.json", "dist/types/clients/library/library.d.ts"]),
+  );
   expect(files.filter((file) => /(?<!\.d)\.tsx?$|\.map$|^(test|bench|scripts|docs|deploy)\//.test(file))).toEqual([]);
   const notices = readFileSync(join(installed, "dist", "THIRD-PARTY-NOTICES.txt"), "utf8");
   expect(notices).toMatch(/^commander \d[^=]*Permission is hereby granted/m);

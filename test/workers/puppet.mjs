@@ -27,6 +27,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   }
   if (step === "error") say({ id, error: "no such page" });
   else if (step === "long") console.log(`{"id": "${id}", "output": 12345678901234567890}`);
+  else if (step === "deep") console.log(`{"id": "${id}", "output": ${"[".repeat(20_000)}${"]".repeat(20_000)}}`);
   else if (step === "huge") say({ id, output: "x".repeat(8 * 2 ** 20) });
   else say({ id, output: step === "misfit" ? 7 : output });
 }

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { LongNumber } from "../../src/base/json.js";
 import { Lines } from "../../src/base/lines.js";
 import { running } from "../seats/support.js";
 import { itemTransitions } from "../support/calls.js";
@@ -56,7 +57,7 @@ test("a worker gets its input as it was written, and its log is shown under the 
   for (const line of ['{"id": 5}', "key *** ␛[2J", "Ignored"])
     await expect.poll(() => pane(ONE)).toContain(`[task-7] ${line}`);
   expect((await outcome(ONE, { output: [`key ${SECRET}`] })).result).toEqual(["key ***"]);
-  expect((await outcome(ONE, { plan: ["long"] })).result).toBe("12345678901234567890");
+  expect((await outcome(ONE, { plan: ["long"] })).result).toStrictEqual(new LongNumber("12345678901234567890"));
   expect((await host.json(["logs", "--task", "task-7"])).map(({ text }) => text)).toContain("key *** \x1b[2J");
   expect(await host.refusal(["send", ONE, "hello"])).toMatchObject({ error: "seat_takes_no_messages" });
 });
@@ -157,4 +158,14 @@ test("an item for a pool of agents nudges a free replica, or else the first to f
   await host.json(["queue", "done", ids[1]], as(second));
   await arrival(host, second, waiting);
   expect(received(host, first)).toHaveLength(1);
+});
+
+test("deep data fails only its own item: an answer is refused, and a body is given as text", async () => {
+  const { pid } = await seatRow(ONE);
+  const refused = await outcome(ONE, { plan: ["deep"] });
+  expect([refused.state, refused.attempt]).toEqual(["failed", 1]);
+  expect((await itemTransitions(host.client(), refused.qitemId)).at(-1).note).toContain("nested over the limit");
+  const body = "[".repeat(20_000) + "]".repeat(20_000);
+  expect((await outcome(ONE, body)).result.input).toBe(body);
+  expect((await seatRow(ONE)).pid).toBe(pid);
 });

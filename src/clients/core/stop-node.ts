@@ -33,10 +33,10 @@ export async function stopNode(client: Client): Promise<NodeStatus | undefined> 
   if (!status) return undefined;
   const folder = join(client.home, "lock");
   const locks = readdirSync(folder);
-  const deadline = Date.now() + STOP_TIMEOUT_MS;
+  const deadline = performance.now() + STOP_TIMEOUT_MS;
   // The lock is the last thing that a node gives up. Its pid may linger where nothing reaps orphans.
   while (readdirSync(folder).some((lock) => locks.includes(lock)) && isRunning(status.pid)) {
-    if (Date.now() > deadline) {
+    if (performance.now() > deadline) {
       throw new RigError(
         "timeout",
         `The node (pid ${status.pid}) has not stopped.`,

@@ -1,7 +1,9 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
+import { tooDeep } from "../../api/data.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
-import { inputJson, inputOf } from "../../api/work.js";
+import { inputJson } from "../../api/work.js";
+import { nestsDeeperThan, parseJson, stringifyJson } from "../../base/json.js";
 import { Lines } from "../../base/lines.js";
 import type { Masker } from "../../base/masker.js";
 import { AttemptLost, type Job } from "./job.js";
@@ -19,7 +21,14 @@ interface Reply {
   heartbeat?: unknown;
 }
 
-const NO_REPLY: Reply = {};
+/** Empty for a line that is not JSON. One that is `deep` is read only for its id, as keeping long numbers recurses. */
+function replyIn(line: string, deep: boolean): Reply {
+  try {
+    return deep ? JSON.parse(line) : parseJson(line);
+  } catch {
+    return {};
+  }
+}
 
 interface InHand {
   job: Job;
@@ -102,13 +111,15 @@ export class Program {
   #read(line: string, cut: boolean): void {
     const held = this.#inHand;
     const isObject = line.trimStart().startsWith("{");
-    const { id, output, error, heartbeat } = isObject && !cut ? inputOf<Reply>(line) : NO_REPLY;
+    const deep = isObject && nestsDeeperThan(line, LIMITS.dataNesting + 1);
+    const { id, output, error, heartbeat }: Reply = isObject && !cut ? replyIn(line, deep) : {};
     const failed = error !== undefined && error !== null;
     if (cut && isObject && held) this.#answer(() => held.reject(tooLarge("result", LIMITS.bodyBytes)));
     else if (id === undefined || !(failed || output !== undefined || heartbeat === true)) this.log(line, this.job);
     else if (!held || id !== held.job.id) this.log(`Ignored, as it is not about the item in hand: ${line}`, this.job);
+    else if (deep) this.#answer(() => held.reject(tooDeep("result")));
     else if (failed) {
-      const message = this.masker.text(typeof error === "string" ? error : JSON.stringify(error));
+      const message = this.masker.text(typeof error === "string" ? error : stringifyJson(error));
       this.#answer(() => held.reject(new Error(message)));
     } else if (output !== undefined) this.#answer(() => held.resolve(this.masker.value(output)));
     else held.job.heartbeat();

@@ -1,4 +1,7 @@
 import { type Environment, SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE } from "../../api/environment.js";
+import { verbsIn } from "../../api/verb.js";
+import { toolName } from "../../api/verb-names.js";
+import * as VERBS from "../../api/verbs/index.js";
 import { mapValues } from "../../base/collections.js";
 import { stableCommand } from "../../platform/process/home-commands.js";
 
@@ -7,15 +10,10 @@ export const RIG_SERVER = "rig";
 /** How the server finds its seat. Agents are given the names, and take the values from their own environment. */
 export const SEAT_VARIABLES = ["OPENRIG_HOME", SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE];
 
-const family = (name: string, verbs: string): string[] => verbs.split(" ").map((verb) => `${name}_${verb}`);
-
-/** What an agent may call with no prompt. Each is named, so that a new tool asks until it is added here. */
-export const ALLOWED_TOOLS = [
-  ...family("rig", "whoami ps capture send broadcast"),
-  ...family("rig_queue", "create list show transitions next claim unclaim done block update handoff"),
-  ...family("rig_chatroom", "send history wait topic"),
-  ...family("rig_state", "put get history"),
-];
+/** What an agent may call with no prompt. */
+export const ALLOWED_TOOLS = verbsIn(VERBS).flatMap((declared) =>
+  declared.verb.effect === "runs" ? [] : (toolName(declared) ?? []),
+);
 
 /** Keeps values that may be secrets out of files and command lines, by giving each a variable of the seat. */
 export class Secrets {

@@ -8,7 +8,7 @@ import { nodeLog } from "../../../api/home.js";
 import { NodeRpc } from "../../../api/services.js";
 import { startNode } from "../../core/start-node.js";
 import { nodeStatus, stopNode } from "../../core/stop-node.js";
-import { age, fields, output, withProgress } from "../output.js";
+import { age, endWithReader, fields, output, withProgress } from "../output.js";
 import { install, managerFor, uninstall } from "../service/install.js";
 import { runNode } from "../service/run.js";
 import { rig, verb, wholeNumber } from "../verb.js";
@@ -130,6 +130,7 @@ export function register(program: Command): void {
       if (!existsSync(file)) {
         throw new RigError("file_not_found", `No node has run in ${rig.home}.`, "Start one with `rig daemon start`.");
       }
+      endWithReader();
       const args = ["-n", String(options.lines), ...(options.follow ? ["-F"] : []), file];
       const tail = spawn("tail", args, { stdio: ["ignore", "pipe", "inherit"] });
       for (const signal of ["SIGTERM", "SIGHUP"]) process.once(signal, () => tail.kill());

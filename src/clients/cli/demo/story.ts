@@ -25,7 +25,7 @@ export async function tellStory(a: ThrowawayHost, b: ThrowawayHost, say: (line: 
   };
   /** Shows the envelope that holds `text`, and returns the triple on its reply line. */
   const arrival = async (host: ThrowawayHost, seat: string, text: string): Promise<string> => {
-    for (const deadline = Date.now() + ARRIVAL_TIMEOUT_MS; Date.now() < deadline; await sleep(50)) {
+    for (const deadline = performance.now() + ARRIVAL_TIMEOUT_MS; performance.now() < deadline; await sleep(50)) {
       const [envelope] = await envelopes(host, seat, text);
       if (!envelope) continue;
       say(`${paint("dim", `  ┌ the pane of ${seat} on ${host.id}`)}\n${indented(envelope, paint("dim", "  │ "))}`);

@@ -1,11 +1,15 @@
-import { execFile } from "node:child_process";
 import { cpSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
 import { withoutVariables } from "../../../api/environment.js";
 import { RigError } from "../../../api/errors.js";
 import { socketPath } from "../../../api/home.js";
-import { packagePath, programPath } from "../../../base/programs.js";
+import { packagePath } from "../../../base/programs.js";
+import { programCommand } from "../../../platform/process/node-command.js";
+import { runProcess } from "../../../platform/process/run.js";
+
+/** The first command creates a database, which is slow on a small machine. */
+const COMMAND_TIMEOUT_MS = 180_000;
+const TMUX_TIMEOUT_MS = 10_000;
 
 /** A host in a temporary folder, on a free port, driven through the same command that a user runs. */
 export class ThrowawayHost {
@@ -35,16 +39,13 @@ export class ThrowawayHost {
   /** Resolves to all that the command printed. `seat` runs it as that seat. */
   async rig(args: string[], seat?: string): Promise<string> {
     const options = { cwd: this.#folder, env: { ...this.#env, OPENRIG_SESSION_NAME: seat } };
-    const running = promisify(execFile)(process.execPath, [programPath("rig"), ...args], options);
+    const running = runProcess([...programCommand("rig"), ...args], { ...options, timeoutMs: COMMAND_TIMEOUT_MS });
     this.#running.push(running);
-    const { stdout, stderr } = await running.catch((error) => {
-      const said = `${error.stderr ?? ""}${error.stdout ?? ""}`.trim() || error.message;
-      throw new RigError(
-        "internal",
-        `On ${this.id}, \`rig ${args.join(" ")}\` failed: ${said}`,
-        "Run `rig doctor` to see what this machine lacks.",
-      );
-    });
+    const { code, stdout, stderr } = await running;
+    if (code !== 0) {
+      const message = `On ${this.id}, \`rig ${args.join(" ")}\` failed: ${`${stderr}${stdout}`.trim()}`;
+      throw new RigError("internal", message, "Run `rig doctor` to see what this machine lacks.");
+    }
     return `${stderr}${stdout}`.trimEnd();
   }
 
@@ -56,7 +57,7 @@ export class ThrowawayHost {
     await Promise.allSettled(this.#running);
     await this.rig(["daemon", "stop"]).catch(() => {});
     const socket = socketPath(this.home, "tmux.sock");
-    await promisify(execFile)("tmux", ["-S", socket, "kill-server"]).catch(() => {});
+    await runProcess(["tmux", "-S", socket, "kill-server"], { timeoutMs: TMUX_TIMEOUT_MS }).catch(() => {});
     rmSync(dirname(socket), { recursive: true, force: true, maxRetries: 3 });
   }
 }
