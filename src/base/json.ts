@@ -73,7 +73,7 @@ export function unquoteLongNumbers(json: string): string {
 /** As `JSON.parse`, for users' data: a number that a double would round becomes a `LongNumber`. */
 export function parseJson<T = unknown>(json: string): T {
   const rounded = JSON.parse(json);
-  const exact = quoteLongNumbers(json);
+  const exact = typeof rounded === "string" ? json : quoteLongNumbers(json);
   if (exact.length === json.length) return rounded;
   return JSON.parse(exact, (_key, value) =>
     typeof value === "string" && value.startsWith(MARK) ? longNumber(value.slice(MARK.length)) : value,

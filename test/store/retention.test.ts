@@ -13,11 +13,18 @@ async function archived(host, source) {
   return archive.flatMap((row) => (row.source === source ? row.key.split("@")[0] : [])).sort();
 }
 
+/** Starts the host, and moves its clock on to its first sweep. */
+async function startAndSweep(host) {
+  host.shiftClock(0);
+  await host.start();
+  host.shiftClock(5000);
+}
+
 /** Restarts the host with no retention, and waits until its first sweep has passed items and messages. */
 async function archiveEverything(host) {
   await host.stop();
   host.env.OPENRIG_RETENTION_DAYS = "0";
-  await host.start();
+  await startAndSweep(host);
   await expect.poll(() => archived(host, "events"), { interval: 500 }).not.toEqual([]);
 }
 
@@ -39,7 +46,7 @@ describe.each(DATABASES)("on the %s database", (database) => {
         update rigmesh.messages set updated_at = updated_at - ${age};
         update rigmesh.events set at = at - ${31 * DAY_MS} where seq = (select min(seq) from rigmesh.events)`);
     });
-    await host.start();
+    await startAndSweep(host);
 
     await expect.poll(() => archived(host, "events"), { interval: 500 }).toHaveLength(1);
     expect([await archived(host, "items"), await archived(host, "messages")]).toEqual([["old"], ["old"]]);

@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { existsSync, mkdtempSync, renameSync } from "node:fs";
+import { existsSync, mkdtempSync, realpathSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { inspect } from "node:util";
 import { Worker } from "node:worker_threads";
 import postgres from "postgres";
-import { messageOf } from "../../../api/errors.js";
 import { socketPath } from "../../../api/home.js";
 import type { Log } from "../../../base/log.js";
 import { packagePath, programPath } from "../../../base/programs.js";
@@ -47,7 +47,8 @@ export function embeddedBackend(home: string, log: Log, name: string = FOLDERS.l
       await thread?.terminate();
       if (isVacant(folder)) await create(home, folder);
       const started = new Worker(programPath("database-thread"), {
-        workerData: { folder, socket, engine: engineFor(folder), durable: name !== FOLDERS.copy },
+        // PGlite does not follow a link to its folder.
+        workerData: { folder: realpathSync(folder), socket, engine: engineFor(folder), durable: name !== FOLDERS.copy },
         resourceLimits: { maxYoungGenerationSizeMb: 4 },
       });
       thread = started;
@@ -57,7 +58,7 @@ export function embeddedBackend(home: string, log: Log, name: string = FOLDERS.l
           if (report === "ready") resolve();
           else why ??= report.gaveUp;
         });
-        started.on("error", (error) => (why ??= messageOf(error)));
+        started.on("error", (error) => (why ??= error instanceof Error ? error.message : inspect(error)));
         started.on("exit", () => {
           if (thread === started) thread = undefined;
           if (why) log.error({ reason: why }, "the embedded database stopped");
