@@ -192,3 +192,8 @@ export const directory = text("the folder that paths start from (default: the pr
   cli: no("A command uses its own folder."),
   tool: no("A tool uses its seat's folder."),
 });
+
+/** A run keeps the values that it was started with, unless this says otherwise. */
+export const updateEnv = list("take these variables or secrets anew from this shell, .env and secrets.yaml; or: all", {
+  cli: "--update-env <names>",
+});

@@ -6,8 +6,10 @@ import { NotReady } from "../base/not-ready.js";
 import { shellWords } from "../base/shell.js";
 import { serverFor } from "../features/mcp/server.js";
 import { RunEnvironment } from "../features/runs/run-environment.js";
+import { readValueFilesSync } from "../features/runs/value-files.js";
 import type { McpServerPlan, RigPlan } from "../features/seats/spec/plan.js";
 import type { Server } from "../platform/mcp/server.js";
+import { isTemplate } from "../platform/templates/liquid.js";
 
 const START_VARIABLE = "RIGMESH_SERVER_START";
 
@@ -24,7 +26,8 @@ function planOf({ reach }: Server, written: McpServerPlan): McpServerPlan {
 export function agentServers({ file, mcpServers, seats }: RigPlan, env: Environment): RigPlan["mcpServers"] {
   const servers = Object.entries(mcpServers).map(([name, plan]) => {
     try {
-      const runEnvironment = new RunEnvironment("", [dirname(file)], env, []);
+      const runEnvironment = RunEnvironment.of("", readValueFilesSync([dirname(file)], env), env, []);
+      if (isTemplate(JSON.stringify(Object.values(plan)))) runEnvironment.checked();
       const filled = planOf(serverFor({ name, file, plan }, runEnvironment), plan);
       const secretUrl =
         "url" in filled &&

@@ -27,6 +27,7 @@ import { Engine } from "../features/runs/engine.js";
 import { runRoutes } from "../features/runs/handlers.js";
 import { stepKeys } from "../features/runs/reservations.js";
 import { runRetention } from "../features/runs/retention.js";
+import { Vault } from "../features/runs/vault.js";
 import { seatRoutes } from "../features/seats/handlers.js";
 import { SeatMonitor } from "../features/seats/seat-monitor.js";
 import { openSeats } from "../features/seats/seats.js";
@@ -120,10 +121,10 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   state.reserve(stepKeys);
   const mcp = new McpClient(home, state, store.clock, log);
   onStop(() => mcp.stop());
-  const engine = new Engine(store, basicActions(), log);
+  const engine = new Engine(store, basicActions(), new Vault(home), timer, log);
   engine.actions.set("agent", agentAction(engine, queue.itemStore));
   onStop(() => engine.stop());
-  engine.actions.set("mcp_call", mcpCall(mcp, engine, seats.registry));
+  engine.actions.set("mcp_call", mcpCall(mcp, seats.registry));
   const events = new EventLog(store);
   const retention = {
     retentions: [runRetention, itemRetention, workerLogRetention, messageRetention, chatRetention, stateRetention],

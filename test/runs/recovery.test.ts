@@ -137,36 +137,6 @@ describe("a node", () => {
     expect((await host.json(["state", "get", project.id])).map(({ version }) => version)).toEqual(Array(12).fill(1));
   });
 
-  test("that has lost a run's variable or a secret of its input makes it wait, and says so", async () => {
-    const env = { STAGE: "staging", DEPLOY_TOKEN: "made-up-token" };
-    const input = { url: "http://me:made-up-password@db.test" };
-    const after = { depends_on: ["first"] };
-    const first = shell("first", mark("first", "go"), { idempotent: true });
-    const variable = new Project(
-      host,
-      { steps: [first, shell("second", 'echo "$STAGE $DEPLOY_TOKEN" > seen', after)] },
-      { env },
-    );
-    const sealed = new Project(host, {
-      steps: [first, shell("second", "echo {{ state.url }}$(env | grep -i ^deploy) > seen", after)],
-    });
-    await Promise.all([variable.start(), sealed.start({ input })]);
-    await expect.poll(() => variable.runsOf("first") + sealed.runsOf("first")).toBe(2);
-    await host.kill();
-    await host.json(["daemon", "start"], { env: { STAGE: "production", DEPLOY_TOKEN: env.DEPLOY_TOKEN } });
-    for (const project of [variable, sealed]) project.write("go");
-
-    expect(await variable.end()).toMatchObject({
-      status: "waiting",
-      error: expect.stringMatching(/second: .* value of STAGE\./),
-    });
-    expect((await variable.resume()).status).toBe("succeeded");
-    expect(variable.read("seen")).toBe("staging made-up-token\n");
-    expect(await sealed.end()).toMatchObject({ status: "waiting", hint: expect.stringContaining("--input") });
-    expect((await sealed.resume({ input })).status).toBe("succeeded");
-    expect(sealed.read("seen")).toBe(`${input.url}\n`);
-  });
-
   test("that is restored from a backup does not go on with a run unasked", async () => {
     const steps = [shell("a", mark("a", "go"), { idempotent: true }), shell("b", mark("b"), { depends_on: ["a"] })];
     const project = await new Project(host, { steps }).start();

@@ -17,7 +17,7 @@ describe.each(DATABASES)("on the %s database", (database) => {
         tx.insert(items, { ...model, ...life, id: `item-${ms}`, seq: ms, destination: ms % 2 ? "a-a@x" : "a-b@x" });
       }
     });
-    expect(await readFigures(store.db, { runs: new Map() }, "here", 1_000_000)).toMatchObject({
+    expect(await readFigures(store.db, { loads: () => [] }, "here", 1_000_000)).toMatchObject({
       items: { finished: 12_000, failed: 3000, retries: 12_000, meanMs: 6001, p95Ms: 11_400 },
       destinations: [
         { destination: "a-b@x", figures: { finished: 6000, failed: 3000, meanMs: 6001, p95Ms: 11_400 } },

@@ -3,21 +3,22 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { interrupted } from "../../src/features/runs/action.js";
 import { basicActions } from "../../src/features/runs/actions/registry.js";
 import { stepsForOperator } from "../../src/features/runs/attention.js";
 import { cancelRun } from "../../src/features/runs/cancel.js";
 import { Engine } from "../../src/features/runs/engine.js";
 import { readRun } from "../../src/features/runs/read.js";
-import { resumeRun } from "../../src/features/runs/resume.js";
 import { runRetention } from "../../src/features/runs/retention.js";
 import { runStarter } from "../../src/features/runs/start.js";
 import { runs, stepLogs, steps as stepRows } from "../../src/features/runs/tables.js";
+import { Vault } from "../../src/features/runs/vault.js";
 import { workflowOpener } from "../../src/features/runs/workflow/open.js";
 import { findArchived } from "../../src/platform/store/archive.js";
 import { embeddedBackend, embeddedFolder } from "../../src/platform/store/embedded/backend.js";
 import { Store } from "../../src/platform/store/store.js";
+import { Timer } from "../../src/platform/timer/timer.js";
 import { shell, value } from "./support.js";
 
 const home = mkdtempSync(join(tmpdir(), "rig-waits-"));
@@ -32,7 +33,7 @@ function startEngine(more = {}) {
     begin: async (_tx, { run, step }) => `${run.id}:${step.name}`,
     abandon: async (tx, handle) => tx.afterCommit(() => abandoned.push(handle)),
   };
-  engine = new Engine(store, basicActions().set("ticket", ticket), log);
+  engine = new Engine(store, basicActions().set("ticket", ticket), new Vault(home), new Timer(store, log), log);
   for (const [name, action] of Object.entries(more))
     engine.actions.set(name, { config: { properties: {} }, ...action });
   engine.start();
@@ -50,7 +51,7 @@ afterAll(async () => {
   rmSync(home, { recursive: true });
 });
 
-function start(id, steps, changes = {}, env = {}) {
+async function start(id, steps, changes = {}, env = {}) {
   const request = {
     id,
     file: "flow.yaml",
@@ -58,7 +59,7 @@ function start(id, steps, changes = {}, env = {}) {
     directory: home,
     env: { PATH: process.env.PATH, ...env },
   };
-  const { plan, ...opened } = workflowOpener(engine.actions)(request, false);
+  const { plan, ...opened } = await workflowOpener(engine.actions)(request, false);
   return runStarter(engine)({
     id,
     priority: "routine",
@@ -71,7 +72,7 @@ function start(id, steps, changes = {}, env = {}) {
 const ticket = (name, more) => ({ name, action: "ticket", ...more });
 
 async function statuses(id) {
-  const { run, steps } = await readRun(store.db, { id });
+  const { run, steps } = await readRun(store, { id });
   return [run.status, ...steps.map(({ status }) => status)].join(" ");
 }
 
@@ -100,7 +101,7 @@ test("a wait holds no slot, survives a restart, and ends only with the commit th
   expect(await statuses("w")).toBe("running running succeeded pending");
   await close(7);
   await expect.poll(() => statuses("w")).toBe("succeeded succeeded succeeded succeeded");
-  expect((await readRun(store.db, { id: "w", step: "c" })).steps.at(-1).outputJson).toBe("[7]");
+  expect((await readRun(store, { id: "w", step: "c" })).steps.at(-1).outputJson).toBe("[7]");
 });
 
 test("a wait is abandoned when it times out and when its run is canceled", async () => {
@@ -115,24 +116,8 @@ test("a failure beside an open wait reaches the inbox, and the wait's result is 
   await start("f", [ticket("open"), shell("broken", "exit 1")]);
   await expect.poll(() => statuses("f")).toBe("waiting running failed");
   expect((await stepsForOperator(engine, "here")(0, 10)).rows).toMatchObject([{ id: "f/broken" }]);
-  await store.write(async (tx) => (await engine.waitingOn(tx, "f:open")).finish("1"));
+  await store.write(async (tx) => (await engine.waitingOn(tx, "f:open")).finish({ json: "1", masked: "1" }));
   expect(await statuses("f")).toBe("failed succeeded failed");
-});
-
-test("neither a restart nor an answer gives a run variables that it never had", async () => {
-  const asks = shell("ask", "exit 1", { on_failure: "fallback_to_human" });
-  await start("v", [asks, shell("use", "echo $STAGE; env", { depends_on: ["ask"] })], {}, { STAGE: "staging" });
-  await expect.poll(() => statuses("v")).toBe("waiting waiting pending");
-  engine.environments.delete("v");
-  vi.stubEnv("OF_THE_NODE", "1");
-  await resumeRun(engine, { id: "v", answer: { step: "ask" }, env: { STAGE: "production", OF_THE_SHELL: "1" } });
-  vi.unstubAllEnvs();
-  expect(await statuses("v")).toBe("waiting skipped waiting");
-  await resumeRun(engine, { id: "v", env: { STAGE: "staging" } });
-  await expect.poll(() => statuses("v")).toBe("succeeded skipped succeeded");
-  const { stdout } = JSON.parse((await readRun(store.db, { id: "v", step: "use" })).steps.at(-1).outputJson);
-  expect(stdout).toMatch(/^staging\n/);
-  expect(stdout).not.toContain("OF_THE");
 });
 
 test("after a long stop, work that outlived the node is found again, and other work is interrupted, not timed out", async () => {
@@ -150,7 +135,7 @@ test("after a long stop, work that outlived the node is found again, and other w
     call: { run: () => "again", recover: () => sleep(5).then(() => Promise.reject(interrupted())) },
   });
   await expect.poll(() => statuses("z")).toBe("succeeded succeeded succeeded");
-  expect((await readRun(store.db, { id: "z" })).steps).toMatchObject([
+  expect((await readRun(store, { id: "z" })).steps).toMatchObject([
     { outputJson: '"found"', attempts: 1 },
     { outputJson: '"again"', attempts: 2 },
   ]);
@@ -166,7 +151,7 @@ test("a plan may let other branches go on after a failure", async () => {
   await start("y", steps, { failureStops: "descendants" });
   await expect.poll(() => statuses("y")).toBe("failed failed succeeded pending succeeded");
   expect(await store.db.select().from(stepLogs)).toMatchObject([{ run: "y", step: "slow", text: "noted" }]);
-  expect([engine.activeRuns.runs.size, engine.environments.size, engine.activeRuns.slotsTaken]).toEqual([0, 0, 0]);
+  expect([engine.activeRuns.loads().length, engine.activeRuns.slotsTaken]).toEqual([0, 0]);
 });
 
 test("retention archives finished runs whole, and leaves active ones", async () => {

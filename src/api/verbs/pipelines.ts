@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { NodeClient } from "../client/node-client.js";
 import { callerEnvironment } from "../environment.js";
-import { directory, flag, no, required, text } from "../fields.js";
+import { directory, flag, no, required, text, updateEnv } from "../fields.js";
 import type { PipelineRequest } from "../gen/rigmesh/v1/pipelines.js";
 import { mintRunId } from "../ids.js";
 import { PipelineRpc } from "../services.js";
@@ -54,6 +54,7 @@ export const pipelines = {
       ...input,
       agent: text("the agent", { cli: "[agent]" }),
       debug: flag("pass it --debug and lift its timeout"),
+      updateEnv,
     },
     run: (input, { call, client }) => call({ ...input, ...request(input, client) }),
     command: { words: "restart" },

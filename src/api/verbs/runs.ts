@@ -20,6 +20,7 @@ import {
   seconds,
   source,
   text,
+  updateEnv,
   withDefault,
 } from "../fields.js";
 import type { StartRunRequest } from "../gen/rigmesh/v1/runs.js";
@@ -158,12 +159,14 @@ const resume = verb({
     output: json("output", "with --step: its output", { limitBytes }),
     skip: flag("with --step: go on without it"),
     input: json("input", "the run's input again, if it asks for a secret that was in it", { limitBytes }),
+    updateEnv,
     host,
   },
   args: ["id"],
   run: async (given, { call, client, options }) => {
     const env = options.host ? {} : callerEnvironment(client.env);
-    return runInfo(await call({ env, outputJson: given.output, inputJson: given.input, ...given }));
+    const run = await call({ env, outputJson: given.output, inputJson: given.input, ...given });
+    return { ...runInfo(run), warnings: run.warnings };
   },
   tool: FOR_OPERATORS,
   command: {
@@ -171,6 +174,7 @@ const resume = verb({
     examples: [
       "rig resume $RUN",
       "rig resume $RUN --from fetch",
+      "rig resume $RUN --update-env API_KEY",
       `rig resume $RUN --step score --output '{"points": 9}'`,
       "rig resume $RUN --step notify --skip",
     ],

@@ -2,14 +2,12 @@ import { attempt, RigError } from "../../api/errors.js";
 import { MCP_CALL } from "../../api/limits.js";
 import { stepFailure } from "../../api/runs.js";
 import { isObject } from "../../base/json.js";
-import { Masker } from "../../base/masker.js";
 import { filled } from "../../platform/files/schema.js";
 import { NETWORK_VARIABLES } from "../../platform/http/network.js";
 import { isTemplate, Template } from "../../platform/templates/liquid.js";
 import { asText } from "../../platform/templates/pieces.js";
-import { type Action, type CallAction, interrupted, type StepCheck } from "../runs/action.js";
+import type { Action, CallAction, StepCheck } from "../runs/action.js";
 import { variablesFor } from "../runs/actions/process.js";
-import type { Engine } from "../runs/engine.js";
 import { timeoutOf } from "../runs/prepare.js";
 import { LONGEST_WAIT_SEC } from "../runs/project.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
@@ -47,7 +45,7 @@ export const MCP_CALL_CONFIG: Action["config"] = {
 };
 
 /** Calls a tool of a server from the workflow's own `mcp_servers`, or else from those of a rig that is up. */
-export function mcpCall(client: McpClient, engine: Engine, registry: SeatRegistry): CallAction {
+export function mcpCall(client: McpClient, registry: SeatRegistry): CallAction {
   const find = (name: string, own: Declared[]): Declared =>
     findServer(name, [() => own, () => serversAmong(rigFiles(registry), name)]);
   return {
@@ -61,15 +59,15 @@ export function mcpCall(client: McpClient, engine: Engine, registry: SeatRegistr
       if (servers instanceof RigError) step.error(["server"], servers.message, servers.hint);
       else step.reads(servers.flatMap((server) => variablesOf(server, step.env)));
     },
-    run: async ({ run, step, config, key, signal, log, debug }) => {
-      const runEnvironment = engine.environments.get(run.id);
-      if (!runEnvironment) throw interrupted();
+    run: ({ run, step, config, key, signal, log, debug, runEnvironment, hide }) => {
       const given = config.arguments ?? {};
       if (!isObject(given)) throw stepFailure("The arguments are not an object.", ARGUMENTS_HINT, { final: true });
       const settings = runEnvironment.unseal(run.plan.settings);
       const declared = find(asText(config.server), serversOfPlan(settings, run.plan.file));
       const server = serverFor(declared, runEnvironment, run.plan.folders);
-      const result = await client.call({
+      // The run does not know the secrets that are written into a rig's file.
+      hide(server.secrets);
+      return client.call({
         server,
         tool: asText(config.tool),
         arguments: given,
@@ -84,9 +82,6 @@ export function mcpCall(client: McpClient, engine: Engine, registry: SeatRegistr
         signal,
         log,
       });
-      // The engine hides the run's own secrets. It does not know those that are written into a rig's file.
-      const unknown = server.secrets.filter((secret) => !runEnvironment.masker.secrets.includes(secret));
-      return unknown.length > 0 ? new Masker(unknown).value(result) : result;
     },
   };
 }

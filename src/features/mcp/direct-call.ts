@@ -14,7 +14,7 @@ import { timeoutOf } from "../runs/prepare.js";
 import { RunEnvironment } from "../runs/run-environment.js";
 import { runs } from "../runs/tables.js";
 import { storedError } from "../runs/transitions.js";
-import { parseJson } from "../runs/workflow/open.js";
+import { parseGiven } from "../runs/workflow/open.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
 import type { McpCall } from "./client.js";
 import { findServer, rigFiles, serversAmong, serversInFile, yamlFilesIn } from "./declarations.js";
@@ -60,15 +60,14 @@ export async function directCall(
 ): Promise<Omit<McpCall, "signal">> {
   const { tool, task, directory, idempotent, argumentsJson = "{}" } = request;
   checkNameLength("tool", tool);
-  const given = parseJson(argumentsJson, "value of --args");
+  const given = parseGiven("value of --args", argumentsJson);
   if (!isObject(given))
     throw new RigError("invalid_argument", "The arguments are not a JSON object.", "Give each one by its name.");
   const declared = await declarationOf(db, registry, request, directory === undefined ? "" : caller.seat);
   const key = randomUUID();
   const folders = [dirname(declared.file), ...(directory === undefined ? [] : [directory])];
-  const runEnvironment = new RunEnvironment(key, folders, directory === undefined ? process.env : request.env, [
-    argumentsJson,
-  ]);
+  const env = directory === undefined ? process.env : request.env;
+  const runEnvironment = (await RunEnvironment.read(key, folders, env, [argumentsJson])).checked();
   const timeoutMs = timeoutOf(request.timeoutSec) ?? MCP_CALL.timeoutMs;
   const call = { tool, arguments: given, task, key, caller, idempotent, timeoutMs, attempts: MCP_CALL.attempts };
   try {

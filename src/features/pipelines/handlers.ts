@@ -1,3 +1,4 @@
+import { mintRunId } from "../../api/ids.js";
 import { checkId } from "../../api/names.js";
 import { PipelineRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
@@ -12,7 +13,7 @@ export function pipelineRoutes({ pipelines, seats }: { pipelines: Pipelines; sea
     ),
     route(PipelineRpc.check, (request) => pipelines.check(request)),
     route(PipelineRpc.up, (request, { caller: { seat, host } }) =>
-      pipelines.up({ ...request, id: checkId(request.id) }, { seat, host }),
+      pipelines.up({ ...request, id: checkId(request.id || mintRunId()) }, { seat, host }),
     ),
     route(PipelineRpc.status, (request) => pipelines.status(request)),
     route(PipelineRpc.restart, (request) => pipelines.restart(request)),

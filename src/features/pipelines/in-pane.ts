@@ -6,7 +6,6 @@ import { type Environment, TERMINAL_VARIABLES, withoutVariables } from "../../ap
 import { MIB } from "../../api/limits.js";
 import { stepFailure } from "../../api/runs.js";
 import type { JsonObject } from "../../base/json.js";
-import { Masker } from "../../base/masker.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../../platform/process/end-processes.js";
 import { asText } from "../../platform/templates/pieces.js";
 import type { Pane } from "../../platform/tmux/pane.js";
@@ -123,9 +122,9 @@ export function inPane(stage: Stage, program: PaneProgram): CallAction {
 
   function recover(attempt: Attempt): Promise<unknown> {
     return join(attempt, async (pane) => {
-      const masker = new Masker(await stage.whenResponsive(() => stage.secretsOf(pane), attempt.signal));
-      const output = await follow(stage, attempt, pane);
-      return output === undefined ? output : masker.value(output);
+      // The run may have lost them with its values.
+      attempt.hide(await stage.whenResponsive(() => stage.secretsOf(pane), attempt.signal));
+      return follow(stage, attempt, pane);
     });
   }
 

@@ -28,9 +28,8 @@ import type { Engine } from "../runs/engine.js";
 import type { Plan, PlanStep } from "../runs/plan.js";
 import { summarize } from "../runs/read.js";
 import { resumeRun } from "../runs/resume.js";
-import { RunEnvironment } from "../runs/run-environment.js";
 import { runStarter } from "../runs/start.js";
-import { pipelines, type RunRow, runs, type StepRow, stepId, steps, stepsOf } from "../runs/tables.js";
+import { pipelines, RUN_HEAD, type RunHead, runs, type StepRow, stepId, steps, stepsOf } from "../runs/tables.js";
 import { compilePipeline, digestOf, versionOf } from "./compile.js";
 import { httpAgent } from "./http.js";
 import { inPane } from "./in-pane.js";
@@ -41,7 +40,7 @@ import { PIPELINE_SCHEMA } from "./schema.js";
 import { Stage } from "./stage.js";
 import { filesOf, noOutput, openWorkspace, realPath } from "./workspace.js";
 
-function agentStatus(step: PlanStep, row: StepRow | undefined, pane: Pane | undefined): AgentStatus {
+function agentStatus(step: PlanStep, row: StepRow | undefined, pane: Pane | undefined, now: number): AgentStatus {
   const { log, output } = filesOf(step);
   const { status = "pending", attempts = 0, startedAt, finishedAt, launchId, error, size } = row ?? {};
   const wroteNothing = status === "succeeded" && size === "null".length && !existsSync(output);
@@ -52,7 +51,7 @@ function agentStatus(step: PlanStep, row: StepRow | undefined, pane: Pane | unde
     pid: pane?.alive && pane.row.launchId === launchId ? pane.row.pid : undefined,
     attempts,
     startedAt: isoTime(startedAt),
-    durationMs: startedAt ? Math.max((finishedAt ?? Date.now()) - startedAt, 0) : undefined,
+    durationMs: startedAt ? Math.max((finishedAt ?? now) - startedAt, 0) : undefined,
     log,
     outputFile: output,
     pane: pane?.row.id,
@@ -81,7 +80,8 @@ export class Pipelines {
     this.#stage = new Stage(tmux, home);
     this.#start = runStarter(engine);
     engine.actions.set("http", httpAgent);
-    for (const [type, program] of PANE_PROGRAMS) engine.actions.set(type, inPane(this.#stage, program));
+    for (const [type, program] of PANE_PROGRAMS)
+      engine.actions.set(type, { ...inPane(this.#stage, program), readsEnvironment: true });
   }
 
   /** The file that a command means, if any. A pipeline that has run is known even once its file has gone. */
@@ -97,8 +97,8 @@ export class Pipelines {
     return last ? { kind: "pipeline", file: last.file } : (first ?? { kind: "none", file: path });
   }
 
-  check(request: PipelineRequest): PipelinePreview {
-    const { runEnvironment, ...compiled } = this.#open(request, true);
+  async check(request: PipelineRequest): Promise<PipelinePreview> {
+    const { runEnvironment, ...compiled } = await this.#open(request, true);
     const { masker } = runEnvironment;
     return masker.value({ ...preview(compiled, (text) => masker.text(text)), warnings: compiled.warnings });
   }
@@ -111,7 +111,7 @@ export class Pipelines {
       if (last && (isActive(last) || last.id === id)) {
         return { ...(await this.#describe(last)), joined: last.id !== id, warnings: edited(last.plan) };
       }
-      const { plan, workspace, cleanup, runEnvironment, warnings } = this.#open(request, false);
+      const { plan, workspace, cleanup, runEnvironment, warnings } = await this.#open(request, false);
       await this.#stage.close(file);
       openWorkspace(workspace, plan.steps, runEnvironment.env, cleanup);
       await this.#arrange(plan, runEnvironment.env);
@@ -138,14 +138,14 @@ export class Pipelines {
   }
 
   /** Runs one agent and its descendants again, or all of them. */
-  restart({ file, agent, debug, env }: PipelineRequest): Promise<PipelineStatus> {
+  restart({ file, agent, debug, env, updateEnv }: PipelineRequest): Promise<PipelineStatus> {
     return this.#locks.run(file, async () => {
       const last = await this.#require(file, agent);
       const { id, plan } = last;
-      await this.#arrange(plan, new RunEnvironment(id, plan.folders, env, []).env);
       const from = agent === undefined ? plan.steps.map(({ name }) => name) : [agent];
-      const row = await resumeRun(this.engine, { id, from, debug, env });
-      return { ...(await this.#describe(row, agent)), warnings: edited(last.plan) };
+      const { row, environment, warnings } = await resumeRun(this.engine, { id, from, debug, env, updateEnv });
+      await this.#arrange(plan, environment.env);
+      return { ...(await this.#describe(row, agent)), warnings: [...edited(last.plan), ...warnings] };
     });
   }
 
@@ -188,16 +188,16 @@ export class Pipelines {
     );
   }
 
-  async #latest(file: string): Promise<RunRow | undefined> {
+  async #latest(file: string): Promise<RunHead | undefined> {
     const [found] = await this.engine.store.db
-      .select()
+      .select(RUN_HEAD)
       .from(pipelines)
       .innerJoin(runs, eq(runs.id, pipelines.run))
       .where(eq(pipelines.id, digestOf(file)));
-    return found?.runs;
+    return found;
   }
 
-  async #require(file: string, agent: string | undefined): Promise<RunRow> {
+  async #require(file: string, agent: string | undefined): Promise<RunHead> {
     const last = await this.#latest(file);
     if (!last) throw new RigError("run_not_found", `${file} has not been started.`, "Start it with `rig up`.");
     const names = last.plan.steps.map(({ name }) => name);
@@ -206,17 +206,18 @@ export class Pipelines {
     throw new RigError("step_not_found", `The pipeline has no agent ${JSON.stringify(agent)}.`, hint);
   }
 
-  async #describe(run: RunRow, focus?: string): Promise<PipelineStatus> {
+  async #describe(run: RunHead, focus?: string): Promise<PipelineStatus> {
     const { id, plan } = run;
     const [stored, panes] = await Promise.all([
       this.engine.store.db.select().from(steps).where(stepsOf(id)),
       this.#stage.panes(plan.file),
     ]);
+    const now = this.engine.store.clock.now();
     const rows = indexBy(stored, (row) => row.id);
     const paneOf = (agent: string): Pane | undefined => this.#stage.paneOf(panes, plan.file, agent);
     return {
-      run: summarize(run),
-      agents: plan.steps.map((step) => agentStatus(step, rows.get(stepId(id, step.name)), paneOf(step.name))),
+      run: summarize(run, now),
+      agents: plan.steps.map((step) => agentStatus(step, rows.get(stepId(id, step.name)), paneOf(step.name), now)),
       attachArgv: await this.#stage.attachArgv(panes, focus === undefined ? undefined : paneOf(focus)),
       joined: false,
       warnings: [],

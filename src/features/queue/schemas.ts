@@ -1,7 +1,7 @@
 import { RigError } from "../../api/errors.js";
 import { checkSize } from "../../api/limits.js";
-import { parseData } from "../../api/runs.js";
 import { inputJson } from "../../api/work.js";
+import { parseJson } from "../../base/json.js";
 import { mismatches, unusable } from "../../platform/files/user-schema.js";
 import type { SeatEntry } from "../seats/directory.js";
 import type { ItemRow } from "./tables.js";
@@ -29,7 +29,7 @@ export function checkInput({ body, destination }: ItemRow, { inputSchema }: Seat
 /** A result must fit both what the item asks for and what its seat promises. */
 export function checkResult({ id, result, resultSchema }: ItemRow, seat: SeatEntry | undefined): void {
   for (const schema of [resultSchema, seat?.outputSchema]) {
-    const faults = schema ? mismatches(schema, parseData(result ?? "null"), "result") : [];
+    const faults = schema ? mismatches(schema, parseJson(result ?? "null"), "result") : [];
     if (faults.length === 0) continue;
     throw new RigError(
       "schema_mismatch",

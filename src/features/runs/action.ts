@@ -92,6 +92,8 @@ export interface Attempt extends StepIdentity {
   log(level: LogLevel, text: string): void;
   /** Stores an event about the run, with the step's name added. It never rejects. */
   emit(kind: string, data: JsonObject): Promise<void>;
+  /** Adds secrets to those that the run hides, from this attempt's outcome on. */
+  hide(secrets: string[]): void;
   /** Waits for room on the heap for an output of this size. Call it before turning large bytes into text. */
   reserve(bytes: number): Promise<void>;
   /** The run's inputs and the outputs of all the step's ancestors. */

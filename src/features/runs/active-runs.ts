@@ -1,20 +1,32 @@
-import { eq } from "drizzle-orm";
-import { RigError } from "../../api/errors.js";
+import { inArray } from "drizzle-orm";
+import { MIB } from "../../api/limits.js";
 import { PRIORITIES } from "../../api/vocabulary.js";
 import type { JsonObject } from "../../base/json.js";
-import type { Database } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Actions } from "./action.js";
-import { Run, type Step, type StepState } from "./run.js";
-import { type RunRow, runs, stepId, steps, stepsOf } from "./tables.js";
+import { loadRun, runNotFound } from "./load-run.js";
+import type { Run, RunLoad, Step, StepState } from "./run.js";
+import { type RunHead, runs, stepId, steps } from "./tables.js";
+import type { Vault } from "./vault.js";
 
-export function isActive({ status }: Pick<RunRow, "status">): boolean {
+/** Beyond this estimate of their size on the heap, runs in which no call is under way are unloaded. */
+const LOADED_BYTES = 48 * MIB;
+
+export function isActive({ status }: Pick<RunHead, "status">): boolean {
   return status === "running" || status === "waiting";
 }
 
-export function runNotFound(id: string): RigError {
-  const hint = "`rig list` shows the runs. The outputs of an archived one are in `rig state get ID --archived`.";
-  return new RigError("run_not_found", `There is no run ${JSON.stringify(id)} on this host.`, hint);
+/** Finds a step whether or not its run is loaded. */
+export interface StepRef {
+  run: string;
+  step: string;
+}
+
+/** A step that is due when the clock says so, or when the length of its wait has passed, should the clock go back. */
+export interface TimedStep extends StepRef {
+  dueAt: number;
+  /** On `performance.now()`. */
+  deadline: number;
 }
 
 /**
@@ -22,20 +34,32 @@ export function runNotFound(id: string): RigError {
  * that the next change in the same commit builds on it. If that commit then fails, `enter` reads those runs anew.
  */
 export class ActiveRuns {
-  readonly runs = new Map<string, Run>();
-  /** Runs that have changed since they were last looked at for steps to start. */
-  readonly changed = new Set<Run>();
-  /** Runs that have a step ready and need a slot for it, most urgent first. */
-  readonly awaitingSlot = new Map(PRIORITIES.map((priority) => [priority, new Set<Run>()]));
-  /** Steps with a `dueAt` and no attempt that keeps the time. */
-  readonly timed = new Set<Step>();
-  readonly waits = new Map<string, Step>();
+  /** Least recently used first. */
+  readonly loaded = new Map<string, Run>();
+  /** Of runs that have changed since they were last looked at for steps to start. */
+  readonly changed = new Set<string>();
+  /** Of runs that have a step ready and need a slot for it, most urgent first. */
+  readonly awaitingSlot = new Map(PRIORITIES.map((priority) => [priority, new Set<string>()]));
+  /** Of runs whose next step needs room for the data that it reads, and how many bytes. */
+  readonly awaitingMemory = new Map<string, number>();
+  /** Steps with a `dueAt` and no attempt that keeps the time, by `stepId`. */
+  readonly timed = new Map<string, TimedStep>();
+  /** By handle. */
+  readonly waits = new Map<string, StepRef>();
   slotsTaken = 0;
+  /** Of the data that running steps hold. */
+  bytesTaken = 0;
+  /** With the keys that each has in `timed` and `waits`. */
+  readonly #unloaded = new Map<string, { load: RunLoad; keys: string[] }>();
+  #loadedBytes = 0;
   #tx: Transaction | undefined;
   /** The runs whose memory may differ from the database. */
   #uncommitted: Set<string> | "all" = "all";
 
-  constructor(private readonly actions: Actions) {}
+  constructor(
+    private readonly actions: Actions,
+    private readonly vault: Vault,
+  ) {}
 
   /** A commit that was cut off may have landed. */
   forget(): void {
@@ -46,49 +70,63 @@ export class ActiveRuns {
   async enter(tx: Transaction): Promise<void> {
     if (this.#tx === tx) return;
     const stale = this.#uncommitted;
-    for (const id of stale === "all" ? [...this.runs.keys()] : stale) this.#drop(id);
-    const rows =
-      stale === "all"
-        ? [...(await withStatus(tx.db, "running")), ...(await withStatus(tx.db, "waiting"))]
-        : (await Promise.all([...stale].map((id) => withId(tx.db, id)))).flat().filter(isActive);
-    for (const row of rows) this.#keep(await this.#load(tx.db, row));
+    for (const id of stale === "all" ? [...this.loaded.keys(), ...this.#unloaded.keys()] : stale) this.#drop(id);
+    for (const id of stale === "all" ? await activeIds(tx) : stale) {
+      const run = await loadRun(tx.db, this.vault, this.actions, id);
+      if (run && isActive(run.row)) this.#keep(tx, run);
+      this.unloadIdle();
+    }
     const uncommitted = new Set<string>();
     this.#uncommitted = uncommitted;
     this.#tx = tx;
     tx.afterCommit(() => uncommitted.clear());
   }
 
-  /** Also one that has finished. That one is kept in memory if it is made active again. */
-  async find(tx: Transaction, id: string): Promise<Run> {
-    const active = this.runs.get(id);
-    if (active) return active;
-    const [row] = await withId(tx.db, id);
-    if (!row) throw runNotFound(id);
-    return this.#load(tx.db, row);
-  }
-
-  add(tx: Transaction, row: RunRow): Run {
-    tx.insert(runs, row);
-    const run = new Run(row, this.actions);
-    this.#keep(run);
-    this.#touch(run);
+  /** Undefined unless it is active. Do not keep it past a call of `unloadIdle`. */
+  async get(tx: Transaction, id: string): Promise<Run | undefined> {
+    let run = this.loaded.get(id);
+    if (!run && this.#unloaded.has(id)) {
+      run = await loadRun(tx.db, this.vault, this.actions, id);
+      this.#unloaded.delete(id);
+      this.#loadedBytes += run?.heapBytes ?? 0;
+    }
+    this.loaded.delete(id);
+    if (run) this.loaded.set(id, run);
     return run;
   }
 
-  setRun(tx: Transaction, run: Run, changes: Partial<RunRow>): void {
+  /** Also one that has finished. That one is kept in memory if it is made active again. */
+  async find(tx: Transaction, id: string): Promise<Run> {
+    const run = (await this.get(tx, id)) ?? (await loadRun(tx.db, this.vault, this.actions, id));
+    if (!run) throw runNotFound(id);
+    return run;
+  }
+
+  /** What each active run is at. */
+  loads(): RunLoad[] {
+    return [...this.loaded.values(), ...this.#unloaded.values()].map(({ load }) => load);
+  }
+
+  /** The caller stages its row. */
+  add(tx: Transaction, run: Run): void {
+    this.#keep(tx, run);
+    this.#touch(run);
+  }
+
+  setRun(tx: Transaction, run: Run, changes: Partial<RunHead>): void {
     tx.update(runs, run.id, changes);
     run.row = { ...run.row, ...changes };
     this.#touch(run);
     if (!isActive(run.row)) this.#drop(run.id);
-    else if (!this.runs.has(run.id)) this.#keep(run);
+    else if (!this.loaded.has(run.id)) this.#keep(tx, run);
   }
 
   /** The run must be active. */
   set(tx: Transaction, step: Step, changes: Partial<StepState>, config?: JsonObject | null): void {
     const { run, plan } = step;
-    this.#index(step, false);
+    this.#unindex(step);
     run.change(step, { ...step.state, ...changes });
-    this.#index(step, true);
+    this.#index(tx, step);
     this.#touch(run);
     const id = stepId(run.id, plan.name);
     if (step.stored) tx.update(steps, id, config === undefined ? changes : { ...changes, config });
@@ -96,50 +134,73 @@ export class ActiveRuns {
     step.stored = true;
   }
 
+  /** Keeps of the least recently used runs only what finds them again. */
+  unloadIdle(): void {
+    for (const run of this.loaded.values()) {
+      if (this.#loadedBytes <= LOADED_BYTES || this.loaded.size === 1) return;
+      if (run.busy) continue;
+      const open = run.having("running", "retrying");
+      const keys = open.flatMap(({ plan, state }) => [stepId(run.id, plan.name), state.handle ?? []].flat());
+      this.#unloaded.set(run.id, { load: frozen(run.load), keys });
+      this.loaded.delete(run.id);
+      this.#loadedBytes -= run.heapBytes;
+    }
+  }
+
   #touch(run: Run): void {
     if (this.#uncommitted !== "all") this.#uncommitted.add(run.id);
-    this.changed.add(run);
+    this.changed.add(run.id);
   }
 
-  async #load(db: Database, row: RunRow): Promise<Run> {
-    const rows = await db.select().from(steps).where(stepsOf(row.id));
-    const states = rows.map(({ id, action, config, ...state }): [string, StepState] => [
-      id.slice(row.id.length + 1),
-      state,
-    ]);
-    return new Run(row, this.actions, new Map(states));
-  }
-
-  #keep(run: Run): void {
-    this.runs.set(run.id, run);
-    this.changed.add(run);
-    for (const step of run.steps.values()) this.#index(step, true);
+  #keep(tx: Transaction, run: Run): void {
+    this.loaded.set(run.id, run);
+    this.#loadedBytes += run.heapBytes;
+    this.changed.add(run.id);
+    for (const step of run.steps.values()) this.#index(tx, step);
   }
 
   #drop(id: string): void {
-    const run = this.runs.get(id);
-    if (!run) return;
-    this.runs.delete(id);
-    this.changed.delete(run);
-    this.awaitingSlot.get(run.row.priority)?.delete(run);
-    for (const step of run.steps.values()) this.#index(step, false);
+    const run = this.loaded.get(id);
+    this.#loadedBytes -= run?.heapBytes ?? 0;
+    for (const step of run?.steps.values() ?? []) this.#unindex(step);
+    for (const key of this.#unloaded.get(id)?.keys ?? [])
+      for (const index of [this.timed, this.waits]) index.delete(key);
+    const indexes = [this.loaded, this.#unloaded, this.changed, this.awaitingMemory, ...this.awaitingSlot.values()];
+    for (const index of indexes) index.delete(id);
   }
 
-  #index(step: Step, present: boolean): void {
+  #index({ now }: Transaction, step: Step): void {
+    const { status, dueAt, waitMs, handle } = step.state;
+    const isCall = status === "running" && step.lane !== "wait";
+    if (isCall) this.#count(step, 1);
+    if (isCall || (status !== "running" && status !== "retrying")) return;
+    const ref = { run: step.run.id, step: step.plan.name };
+    if (status === "running" && handle !== null) this.waits.set(handle, ref);
+    if (dueAt === null) return;
+    const deadline = performance.now() + Math.min(dueAt - now, waitMs ?? Number.POSITIVE_INFINITY);
+    this.timed.set(stepId(ref.run, ref.step), { ...ref, dueAt, deadline });
+  }
+
+  #unindex(step: Step): void {
     const { status, dueAt, handle } = step.state;
-    const waits = status === "running" && step.lane === "wait";
-    if (status === "running" && step.lane === "heavy") this.slotsTaken += present ? 1 : -1;
-    if (dueAt !== null && (waits || status === "retrying")) this.timed[present ? "add" : "delete"](step);
-    if (!waits || handle === null) return;
-    if (present) this.waits.set(handle, step);
-    else this.waits.delete(handle);
+    if (status === "running" && step.lane !== "wait") this.#count(step, -1);
+    if (status === "running" && handle !== null) this.waits.delete(handle);
+    if (dueAt !== null) this.timed.delete(stepId(step.run.id, step.plan.name));
+  }
+
+  #count({ lane, heldBytes }: Step, sign: number): void {
+    if (lane === "heavy") this.slotsTaken += sign;
+    this.bytesTaken += sign * heldBytes;
   }
 }
 
-function withStatus(db: Database, status: RunRow["status"]): Promise<RunRow[]> {
-  return db.select().from(runs).where(eq(runs.status, status)).orderBy(runs.seq);
+/** A copy that does not keep the run in memory. */
+function frozen({ openSteps, ...figures }: RunLoad): RunLoad {
+  const names = openSteps();
+  return { ...figures, openSteps: () => names };
 }
 
-function withId(db: Database, id: string): Promise<RunRow[]> {
-  return db.select().from(runs).where(eq(runs.id, id));
+async function activeIds({ db }: Transaction): Promise<string[]> {
+  const active = inArray(runs.status, ["running", "waiting"]);
+  return (await db.select({ id: runs.id }).from(runs).where(active).orderBy(runs.seq)).map(({ id }) => id);
 }

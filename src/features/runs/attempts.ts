@@ -2,27 +2,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RigError } from "../../api/errors.js";
 import { MIB } from "../../api/limits.js";
 import { ByteBudget } from "../../base/byte-budget.js";
-import type { JsonObject } from "../../base/json.js";
+import { type JsonObject, stringifyJson } from "../../base/json.js";
 import type { Log } from "../../base/log.js";
 import { untilReady } from "../../base/not-ready.js";
 import { outage } from "../../platform/store/database.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Attempt } from "./action.js";
-import { abridged, acceptOutput } from "./output.js";
-import { type Identity, stateOf } from "./prepare.js";
-import { type Run, reachable, type Step } from "./run.js";
-import type { RunEnvironment } from "./run-environment.js";
+import { abridged, acceptOutput, type Outcome } from "./output.js";
+import { type Identity, stateOf, wholeState } from "./prepare.js";
+import type { Run, Step } from "./run.js";
+import type { RunData } from "./run-data.js";
 import { StepLog } from "./step-log.js";
 import { stepId } from "./tables.js";
-
-/** The output as masked JSON text, or why there is none. */
-export type Outcome = string | RigError;
 
 export interface Report {
   run: string;
   step: string;
   launchId: string;
   outcome: Outcome;
+  /** Secrets that the attempt has learned of. */
+  hidden: string[];
 }
 
 interface LiveAttempt {
@@ -58,6 +57,7 @@ export class Attempts {
 
   constructor(
     private readonly store: Store,
+    private readonly data: RunData,
     private readonly log: Log,
     private readonly report: (report: Report) => Promise<unknown>,
   ) {
@@ -68,11 +68,11 @@ export class Attempts {
     return this.#live.get(stepId(step.run.id, step.plan.name))?.launchId === step.state.launchId;
   }
 
+  /** `timeoutMs` is time spent, so a step of the clock neither ends a call early nor lets it go on. */
   launch<T extends Identity>(
     step: Step,
     identity: T,
-    runEnvironment: RunEnvironment,
-    dueAt: number | null,
+    timeoutMs: number | undefined,
     work: (call: T & Attempt) => unknown,
   ): void {
     const { run, plan, action } = step;
@@ -80,7 +80,12 @@ export class Attempts {
     const id = stepId(run.id, plan.name);
     const abort = new AbortController();
     let unreserve: (() => void) | undefined;
+    const hidden: string[] = [];
     const call = Object.assign(identity, {
+      hide: (secrets: string[]) => {
+        hidden.push(...secrets.filter((secret) => !identity.runEnvironment.values.hidden.includes(secret)));
+        if (hidden.length > 0) identity.runEnvironment = identity.runEnvironment.with({ hidden });
+      },
       reserve: async (bytes: number) => {
         unreserve?.();
         unreserve = bytes > SMALL_OUTPUT_BYTES ? await this.#outputs.acquire(bytes) : undefined;
@@ -91,21 +96,21 @@ export class Attempts {
         this.store
           .write((tx) => tx.emit(kind, run.id, { step: plan.name, ...data }))
           .catch((err) => this.log.warn({ run: run.id, kind, err }, "an event was not stored")),
-      log: this.#stepLog.open(step, runEnvironment.masker),
-      state: () => stateOf(this.store.db, run, reachable(step.dependencies, "dependencies"), runEnvironment),
+      log: this.#stepLog.open(step, identity.runEnvironment.masker),
+      state: () => stateOf(this.store.db, this.data, run, wholeState(step)),
     });
-    const timer = dueAt === null ? undefined : setTimeout(() => abort.abort(timedOut()), dueAt - Date.now());
+    const timer = timeoutMs === undefined ? undefined : setTimeout(() => abort.abort(timedOut()), timeoutMs);
     // After a rollback, the attempt that this one replaces may still be ending.
     const replaced = this.#live.get(id);
     replaced?.abort.abort();
-    const ended = this.#perform(step, call, abort, runEnvironment, async () => {
+    const ended = this.#perform(step, call, abort, async () => {
       await replaced?.ended;
       abort.signal.throwIfAborted();
       return work(call);
     });
     const reported = ended.then(async (outcome) => {
       clearTimeout(timer);
-      await this.#deliver({ run: run.id, step: plan.name, launchId, outcome });
+      await this.#deliver({ run: run.id, step: plan.name, launchId, outcome, hidden });
       unreserve?.();
       if (this.#live.get(id)?.launchId === launchId) this.#live.delete(id);
       if (this.#stopped || !("run" in action)) return;
@@ -133,37 +138,26 @@ export class Attempts {
     await Promise.all(diesWithNode.map(({ ended }) => ended));
   }
 
-  async #perform(
-    step: Step,
-    call: Attempt,
-    abort: AbortController,
-    runEnvironment: RunEnvironment,
-    work: () => Promise<unknown>,
-  ): Promise<Outcome> {
+  async #perform(step: Step, call: Attempt, abort: AbortController, work: () => Promise<unknown>): Promise<Outcome> {
     try {
       const before = step.plan.config.debug === true ? await call.state() : undefined;
-      if (before) this.#showState(call, "before", before, runEnvironment);
+      if (before) this.#showState(call, "before", before);
       // An action runs users' code before it has any effect.
       const output = await untilReady(work);
-      const json = await untilReady(() => acceptOutput(step, output, runEnvironment));
+      const accepted = await untilReady(() => acceptOutput(step.plan, output, call.runEnvironment));
       if (before) {
         const steps = Object.assign({}, before.steps, { [step.plan.name]: { status: "succeeded", output } });
-        this.#showState(call, "after", { ...before, steps }, runEnvironment);
+        this.#showState(call, "after", { ...before, steps });
       }
-      return json;
+      return accepted;
     } catch (thrown) {
       return RigError.from(abort.signal.aborted ? abort.signal.reason : thrown);
     }
   }
 
-  #showState(
-    call: Attempt,
-    moment: string,
-    { inputs, steps }: Record<string, unknown>,
-    { masker }: RunEnvironment,
-  ): void {
-    const state = abridged(masker.json({ inputs, steps }));
-    call.log("info", `state ${moment}: ${JSON.stringify(state)}`);
+  #showState(call: Attempt, moment: string, { inputs, steps }: Record<string, unknown>): void {
+    const state = abridged(call.runEnvironment.masker.json({ inputs, steps }));
+    call.log("info", `state ${moment}: ${stringifyJson(state)}`);
     void call.emit("step.debug", { moment, state });
   }
 

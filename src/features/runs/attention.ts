@@ -33,7 +33,7 @@ function entriesOf(run: Run, host: string): InboxEntry[] {
 export function stepsForOperator(engine: Engine, host: string): PageSource<InboxEntry> {
   return (from = 0, limit) =>
     engine.write(() => {
-      const entries = [...engine.activeRuns.runs.values()].flatMap((run) => entriesOf(run, host));
+      const entries = [...engine.activeRuns.loaded.values()].flatMap((run) => entriesOf(run, host));
       return {
         rows: entries.slice(from, from + limit),
         next: entries.length > from + limit ? from + limit : undefined,

@@ -3,12 +3,12 @@ import { finishTasks } from "../state/lifetime.js";
 import { isActive } from "./active-runs.js";
 import { changeRun } from "./change-run.js";
 import type { Engine } from "./engine.js";
-import type { RunRow } from "./tables.js";
+import type { RunHead } from "./tables.js";
 
 /** Resolves once the run's processes have gone. A run that is already canceled stays so. */
-export function cancelRun(engine: Engine, id: string): Promise<RunRow> {
+export function cancelRun(engine: Engine, id: string): Promise<RunHead> {
   return changeRun(engine, id, async (tx, run) => {
-    if (run.row.status === "canceled") return;
+    if (run.row.status === "canceled") return run.row;
     if (!isActive(run.row)) {
       throw new RigError("invalid_transition", `The run has already ${run.row.status}.`, `See \`rig get ${id}\`.`);
     }
@@ -17,5 +17,6 @@ export function cancelRun(engine: Engine, id: string): Promise<RunRow> {
     engine.transitions.setRun(tx, run, "canceled");
     for (const { step, was } of open) await engine.transitions.abandon(tx, step, was, "The run was canceled.");
     await finishTasks(tx, [id]);
+    return run.row;
   });
 }

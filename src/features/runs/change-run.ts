@@ -1,23 +1,22 @@
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Engine } from "./engine.js";
 import type { Run } from "./run.js";
-import type { RunRow } from "./tables.js";
 
 /** Commits a change to a run, and waits for the end of the attempts that it has made obsolete. */
-export async function changeRun(
+export async function changeRun<T>(
   engine: Engine,
   id: string,
-  change: (tx: Transaction, run: Run) => Promise<void>,
-): Promise<RunRow> {
+  change: (tx: Transaction, run: Run) => Promise<T>,
+): Promise<T> {
   let ended: Promise<void> | undefined;
-  const row = await engine.write(async (tx) => {
+  const result = await engine.write(async (tx) => {
     const run = await engine.activeRuns.find(tx, id);
-    await change(tx, run);
+    const changed = await change(tx, run);
     tx.afterCommit(() => {
-      ended = engine.attempts.endObsolete(engine.activeRuns.runs.get(id) ?? run);
+      ended = engine.attempts.endObsolete(engine.activeRuns.loaded.get(id) ?? run);
     });
-    return run.row;
+    return changed;
   });
   await ended;
-  return row;
+  return result;
 }

@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { RigError } from "../../api/errors.js";
+import { untilReady } from "../../base/not-ready.js";
 import type { DataFile } from "../../platform/files/data-file.js";
 import { formatProblem, type Problem } from "../../platform/files/problem.js";
 import type { PlanStep } from "./plan.js";
@@ -27,13 +28,13 @@ export interface Compilation {
 }
 
 /** Gathers what is around `file` for `compile`, whose refusals and warnings come out masked. */
-export function compileFor<T extends { warnings: Problem[] }>(
+export async function compileFor<T extends { warnings: Problem[] }>(
   { id, directory, env, input = "" }: Caller,
   file: DataFile<unknown>,
   compile: (compilation: Compilation) => T,
-): Omit<T, "warnings"> & { runEnvironment: RunEnvironment; warnings: string[] } {
+): Promise<Omit<T, "warnings"> & { runEnvironment: RunEnvironment; warnings: string[] }> {
   const folders = [...new Set([dirname(file.path), directory ?? dirname(file.path)])];
-  const runEnvironment = new RunEnvironment(id, folders, env, [file.text, input]);
+  const runEnvironment = await RunEnvironment.read(id, folders, env, [file.text, input]);
   const { masker } = runEnvironment;
   try {
     const projectFile = readProject(folders);
@@ -42,7 +43,8 @@ export function compileFor<T extends { warnings: Problem[] }>(
       ...(projectFile?.problems() ?? []),
       ...runEnvironment.problems,
     ];
-    const compiled = compile({ folders, runEnvironment, projectFile, problems });
+    // Repeated here rather than by the caller, which would read a named pipe again.
+    const compiled = await untilReady(() => compile({ folders, runEnvironment, projectFile, problems }));
     return { ...compiled, runEnvironment, warnings: masker.value(compiled.warnings.map(formatProblem)) };
   } catch (error) {
     throw error instanceof RigError ? RigError.parse(masker.json(error.toJSON())) : error;

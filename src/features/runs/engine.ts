@@ -1,29 +1,27 @@
-import { randomUUID } from "node:crypto";
-import { attempt, RigError } from "../../api/errors.js";
-import { LIMITS } from "../../api/limits.js";
-import { ensure } from "../../base/collections.js";
+import { attempt } from "../../api/errors.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
-import { NotReady } from "../../base/not-ready.js";
-import { explain, outage } from "../../platform/store/database.js";
 import type { BatchWork } from "../../platform/store/group-commit.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { finishTasks } from "../state/lifetime.js";
+import type { Schedule, Timer } from "../../platform/timer/timer.js";
 import { type Actions, type CallAction, interrupted } from "./action.js";
-import { ActiveRuns, isActive } from "./active-runs.js";
-import { Attempts, type Outcome, type Report, timedOut } from "./attempts.js";
-import { acceptOutput } from "./output.js";
+import { ActiveRuns } from "./active-runs.js";
+import { Attempts, type Report, timedOut } from "./attempts.js";
+import { Dispatcher } from "./dispatcher.js";
+import { acceptOutput, type Outcome } from "./output.js";
 import type { PlanStep } from "./plan.js";
-import { identityOf, prepare, renderOutputs } from "./prepare.js";
+import { identityOf } from "./prepare.js";
 import type { Run, Step } from "./run.js";
-import { RunEnvironment } from "./run-environment.js";
-import type { RunRow } from "./tables.js";
-import { storedError, Transitions } from "./transitions.js";
+import { RunData } from "./run-data.js";
+import type { RunEnvironment } from "./run-environment.js";
+import { Transitions } from "./transitions.js";
+import { entryId, type Vault } from "./vault.js";
 
 /** A step that waits on something outside the engine, as the commit that ends the wait sees it. */
 export interface Wait {
   step: PlanStep;
+  runEnvironment: RunEnvironment;
   /** What `finish` takes for this output, or why the step may not have it. It stages nothing. */
   accept(output: unknown): Outcome;
   /** Ends the attempt, and starts whatever that makes ready. */
@@ -33,38 +31,37 @@ export interface Wait {
 /** Runs plans. One commit ends a step and starts all that were waiting for it; their work begins after that commit. */
 export class Engine {
   readonly activeRuns: ActiveRuns;
+  readonly data: RunData;
   readonly transitions: Transitions;
   readonly attempts: Attempts;
-  /** By run. They do not survive the process. */
-  readonly environments = new Map<string, RunEnvironment>();
-  /** The launch ids of attempts whose commit has not been seen to land, and whose work has thus not begun. */
-  readonly #unlaunched = new Set<string>();
+  readonly #dispatcher: Dispatcher;
   readonly #recovery: Loop;
-  readonly #prepared = new Set<string>();
-  readonly #resumption: Loop;
-  readonly #clock: Loop;
-  #dispatching = false;
-  #stopping = false;
+  readonly #dueSteps: Schedule;
 
   constructor(
     readonly store: Store,
     readonly actions: Actions,
+    readonly vault: Vault,
+    timer: Timer,
     log: Log,
   ) {
-    this.activeRuns = new ActiveRuns(actions);
-    this.transitions = new Transitions(this.activeRuns, log);
+    this.activeRuns = new ActiveRuns(actions, vault);
+    this.data = new RunData(vault);
+    this.transitions = new Transitions(this.activeRuns, this.data, log);
     const report = this.batch(async (tx, reports: Report[]) =>
-      reports.map(({ run, step: name, launchId, outcome }) => {
-        const step = this.activeRuns.runs.get(run)?.step(name);
-        return step?.isRunning(launchId) ? this.#settle(tx, step, outcome) : undefined;
+      reports.map(({ run, step: name, launchId, outcome, hidden }) => {
+        // A run with a call under way is never unloaded.
+        const step = this.activeRuns.loaded.get(run)?.step(name);
+        if (!step?.isRunning(launchId)) return undefined;
+        if (hidden.length > 0) this.setEnvironment(tx, step.run, step.run.environment.with({ hidden }));
+        return this.transitions.settle(tx, step, outcome);
       }),
     );
-    this.attempts = new Attempts(store, log, report);
-    this.#resumption = new Loop("slow templates", log, () => this.write(() => this.#resumePrepared()));
+    this.attempts = new Attempts(store, this.data, log, report);
+    this.#dispatcher = new Dispatcher(this, log);
     this.#recovery = new Loop("run recovery", log, () => this.write((tx) => this.#recover(tx)));
-    this.#clock = new Loop("step timers", log, () => this.write((tx) => this.#tick(tx)));
-    this.transitions.on("due", (at) => this.#clock.wakeIn(at - Date.now()));
-    this.transitions.on("run", ({ id }) => this.activeRuns.runs.has(id) || this.environments.delete(id));
+    this.#dueSteps = timer.schedule("step timers", () => this.write((tx) => this.#runDueSteps(tx)));
+    this.transitions.on("due", (inMs) => this.#dueSteps.dueAt(store.clock.now() + inMs));
     store.on("lose", () => this.activeRuns.forget());
     store.on("recover", () => this.#recovery.wake());
   }
@@ -75,8 +72,7 @@ export class Engine {
   }
 
   async stop(): Promise<void> {
-    this.#stopping = true;
-    await Promise.all([this.#recovery.stop(), this.#resumption.stop(), this.#clock.stop()]);
+    await Promise.all([this.#dispatcher.stop(), this.#recovery.stop(), this.#dueSteps.stop()]);
     await this.attempts.stop();
   }
 
@@ -90,198 +86,82 @@ export class Engine {
     return this.store.operation(async (tx, inputs: I[]) => {
       await this.activeRuns.enter(tx);
       const outputs = await work(tx, inputs);
-      await this.#dispatch(tx);
+      await this.#dispatcher.dispatch(tx);
       return outputs;
     });
   }
 
+  /** Change the run in the same write, so that it is read anew if the commit fails. */
+  setEnvironment(tx: Transaction, run: Run, environment: RunEnvironment): void {
+    run.environment = environment;
+    this.vault.replace(tx, entryId(run.id, "#values"), JSON.stringify(environment.values));
+  }
+
   /** The step that waits on `handle`, for use inside another feature's write. */
   async waitingOn(tx: Transaction, handle: string): Promise<Wait | undefined> {
+    const find = async (): Promise<Step | undefined> => {
+      const ref = this.activeRuns.waits.get(handle);
+      return ref && (await this.activeRuns.get(tx, ref.run))?.step(ref.step);
+    };
     await this.activeRuns.enter(tx);
-    const step = this.activeRuns.waits.get(handle);
+    const step = await find();
     if (!step) return undefined;
     return {
       step: step.plan,
-      accept: (output) => attempt(() => acceptOutput(step, output, this.runEnvironment(step.run))),
+      runEnvironment: step.run.environment,
+      accept: (output) => attempt(() => acceptOutput(step.plan, output, step.run.environment)),
       finish: async (outcome) => {
-        if (this.activeRuns.waits.get(handle) === step) this.#settle(tx, step, outcome);
-        await this.#dispatch(tx);
+        const waiting = await find();
+        if (waiting) this.transitions.settle(tx, waiting, outcome);
+        await this.#dispatcher.dispatch(tx);
       },
     };
   }
 
-  runEnvironment({ row }: { row: RunRow }): RunEnvironment {
-    return ensure(this.environments, row.id, () => RunEnvironment.recover(row));
-  }
-
-  #settle(tx: Transaction, step: Step, outcome: Outcome): void {
-    if (typeof outcome === "string") this.transitions.complete(tx, step, outcome);
-    else this.transitions.fail(tx, step, storedError(outcome, this.runEnvironment(step.run).masker));
-  }
-
-  async #dispatch(tx: Transaction): Promise<void> {
-    // An action's `begin` may come back here through the queue. The loop below then sees what that changed.
-    if (this.#dispatching) return;
-    this.#dispatching = true;
-    try {
-      const finished: string[] = [];
-      for (let run = this.#nextChanged(); ; run = this.#nextChanged()) {
-        const step = this.#stopping ? undefined : run ? (run.next("wait") ?? run.next("light")) : this.#nextForSlot();
-        if (step) await this.#start(tx, step);
-        else if (!run) break;
-        else {
-          await this.#conclude(tx, run);
-          this.activeRuns.changed.delete(run);
-          if (!isActive(run.row)) finished.push(run.id);
-          else if (run.next("heavy")) this.activeRuns.awaitingSlot.get(run.row.priority)?.add(run);
-        }
-      }
-      if (finished.length > 0) await finishTasks(tx, finished);
-    } finally {
-      this.#dispatching = false;
-    }
-  }
-
-  #nextChanged(): Run | undefined {
-    return this.activeRuns.changed.values().next().value;
-  }
-
-  /** Runs of one priority take turns. */
-  #nextForSlot(): Step | undefined {
-    if (this.activeRuns.slotsTaken >= LIMITS.stepsAtOnce) return undefined;
-    for (const runs of this.activeRuns.awaitingSlot.values()) {
-      for (const run of runs) {
-        runs.delete(run);
-        const step = run.next("heavy");
-        if (step) return step;
-      }
-    }
-    return undefined;
-  }
-
-  async #start(tx: Transaction, step: Step): Promise<void> {
-    const { action } = step;
-    const launchId = randomUUID();
-    const runEnvironment = this.runEnvironment(step.run);
-    try {
-      const prepared = await prepare(tx.db, step, launchId, runEnvironment);
-      if (!prepared) return this.transitions.complete(tx, step, "null", "skipped");
-      const { start, storedConfig, timeoutMs } = prepared;
-      const dueAt = timeoutMs === undefined ? null : tx.now + timeoutMs;
-      const handle = "begin" in action ? await action.begin(tx, start) : null;
-      this.transitions.begin(tx, step, { launchId, handle, dueAt }, storedConfig);
-      if ("begin" in action) return;
-      this.#unlaunched.add(launchId);
-      tx.afterCommit(() => {
-        this.#unlaunched.delete(launchId);
-        if (step.isRunning(launchId))
-          this.attempts.launch(step, start, runEnvironment, dueAt, (call) => action.run(call));
-      });
-    } catch (thrown) {
-      if (thrown instanceof NotReady) this.#comeBack(step.run, thrown, step);
-      else this.#settle(tx, step, failureOnly(thrown));
-    }
-  }
-
-  /** Looks at the run again when its slow template or schema is ready. Its other steps go on meanwhile. */
-  #comeBack(run: Run, { ready }: NotReady, step?: Step): void {
-    if (step) {
-      run.preparing.add(step);
-      this.activeRuns.changed.add(run);
-    }
-    void ready.then(() => {
-      if (step) run.preparing.delete(step);
-      this.#prepared.add(run.id);
-      this.#resumption.wake();
-    });
-  }
-
-  #resumePrepared(): void {
-    for (const id of this.#prepared) {
-      const run = this.activeRuns.runs.get(id);
-      if (run) this.activeRuns.changed.add(run);
-    }
-    this.#prepared.clear();
-  }
-
-  /** Gives a run in which nothing more can start at once the status that its steps add up to. */
-  async #conclude(tx: Transaction, run: Run): Promise<void> {
-    const { count, ready, halted } = run;
-    const more = count.retrying + ready.wait.size + ready.light.size + ready.heavy.size;
-    const { transitions } = this;
-    if (run.failedWithOpenWaits) {
-      if (run.row.status !== "waiting") transitions.setRun(tx, run, "waiting", { error: firstError(run, "failed") });
-    } else if (count.running > 0 || (more > 0 && !halted)) {
-      if (run.row.status !== "running") transitions.setRun(tx, run, "running");
-    } else if (count.waiting > 0 && !halted) {
-      if (run.row.status !== "waiting") transitions.setRun(tx, run, "waiting", { error: firstError(run, "waiting") });
-    } else if (count.failed > 0) {
-      const error = firstError(run, "failed");
-      for (const step of run.having("retrying", "waiting")) transitions.close(tx, step, "failed");
-      transitions.setRun(tx, run, "failed", { error });
-    } else {
-      const runEnvironment = this.runEnvironment(run);
-      try {
-        transitions.setRun(tx, run, "succeeded", { outputs: await renderOutputs(tx.db, run, runEnvironment) });
-      } catch (thrown) {
-        if (thrown instanceof NotReady) return this.#comeBack(run, thrown);
-        const error = storedError(failureOnly(thrown), runEnvironment.masker);
-        const status = error.error === "variable_missing" ? "waiting" : "failed";
-        if (run.row.status !== status) transitions.setRun(tx, run, status, { error });
-      }
-    }
-  }
-
   /** Deals with running steps that have no attempt here: the node has restarted, or a commit's answer was lost. */
   #recover(tx: Transaction): void {
-    for (const run of this.activeRuns.runs.values()) {
+    const { unlaunched } = this.#dispatcher;
+    for (const run of this.activeRuns.loaded.values()) {
       for (const step of run.having("running")) {
         const { action } = step;
         const { launchId, attempts } = step.state;
         if ("begin" in action || launchId === null || this.attempts.has(step)) continue;
-        if (this.#unlaunched.has(launchId)) this.transitions.reset(tx, step, { attempts: attempts - 1 });
+        if (unlaunched.has(launchId)) this.transitions.reset(tx, step, { attempts: attempts - 1 });
         else tx.afterCommit(() => step.isRunning(launchId) && this.#rejoin(step, action, launchId));
       }
     }
     tx.afterCommit(() => {
-      this.#unlaunched.clear();
-      this.#clock.wake();
+      unlaunched.clear();
+      this.#dueSteps.scan();
     });
   }
 
   #rejoin(step: Step, action: CallAction, launchId: string): void {
-    const runEnvironment = this.runEnvironment(step.run);
+    const { dueAt, waitMs } = step.state;
     // Work that died with the node was interrupted, however long ago its time ran out.
-    const dueAt = action.outlivesNode ? step.state.dueAt : null;
-    this.attempts.launch(step, identityOf(step, launchId, runEnvironment), runEnvironment, dueAt, (call) =>
+    const timeoutMs =
+      action.outlivesNode && dueAt !== null
+        ? Math.min(dueAt - this.store.clock.now(), waitMs ?? Number.POSITIVE_INFINITY)
+        : undefined;
+    this.attempts.launch(step, identityOf(step, launchId), timeoutMs, (call) =>
       action.recover ? action.recover(call) : Promise.reject(interrupted()),
     );
   }
 
-  async #tick(tx: Transaction): Promise<void> {
-    let soonest = Number.POSITIVE_INFINITY;
-    for (const step of [...this.activeRuns.timed]) {
+  /** Retries the steps whose pause is over and times out waits. Resolves to when the next is due. */
+  async #runDueSteps(tx: Transaction): Promise<number> {
+    let soonestMs = Number.POSITIVE_INFINITY;
+    for (const [key, timed] of [...this.activeRuns.timed]) {
+      const leftMs = Math.min(timed.dueAt - tx.now, timed.deadline - performance.now());
+      if (leftMs > 0) soonestMs = Math.min(soonestMs, leftMs);
+      if (leftMs > 0 || this.activeRuns.timed.get(key) !== timed) continue;
+      const step = (await this.activeRuns.find(tx, timed.run)).step(timed.step);
       const was = step.state;
-      if (was.dueAt === null) continue;
-      if (was.dueAt > tx.now) soonest = Math.min(soonest, was.dueAt);
-      else if (was.status === "retrying") this.transitions.reset(tx, step);
-      else {
-        this.#settle(tx, step, timedOut());
-        await this.transitions.abandon(tx, step, was, "The step timed out.");
-      }
+      if (was.status === "retrying") this.transitions.reset(tx, step);
+      else this.transitions.settle(tx, step, timedOut());
+      await this.transitions.abandon(tx, step, was, "The step timed out.");
+      this.activeRuns.unloadIdle();
     }
-    if (Number.isFinite(soonest)) tx.afterCommit(() => this.#clock.wakeIn(soonest - Date.now()));
+    return this.store.clock.now() + soonestMs;
   }
-}
-
-/** Only an outage may fail the commit. Anything else would fail it each time, and with it every other run. */
-function failureOnly(thrown: unknown): RigError {
-  if (outage(thrown)) throw thrown;
-  return RigError.from(explain(thrown));
-}
-
-function firstError(run: Run, status: "failed" | "waiting"): RunRow["error"] {
-  const [step] = run.having(status);
-  const error = step?.state.error;
-  return error ? { ...error, message: `${step.plan.name}: ${error.message}`, step: step.plan.name } : null;
 }

@@ -1,15 +1,28 @@
+import { checkNesting } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
 import { formatBytes, LIMITS } from "../../api/limits.js";
+import { parseJson, stringifyJson } from "../../base/json.js";
 import { mismatches } from "../../platform/files/user-schema.js";
-import type { Step } from "./run.js";
+import type { PlanStep } from "./plan.js";
 import type { RunEnvironment } from "./run-environment.js";
 
-/** A value in a stored config is there to be recognised. Its whole is in the output that it came from. */
+/** JSON text: as later steps get it, and as it is stored and shown. */
+export interface Output {
+  json: string;
+  masked: string;
+}
+
+/** A step's output, or why it has none. */
+export type Outcome = Output | RigError;
+
+export const NO_OUTPUT: Output = { json: "null", masked: "null" };
+
+/** A stored config shows only the start of a long value. The whole is in the output that it came from. */
 const SHOWN_CHARACTERS = 16_384;
 
 /** The value of `json`, or the start of that text if it is long. */
 export function abridged(json: string): unknown {
-  if (json.length <= SHOWN_CHARACTERS) return JSON.parse(json);
+  if (json.length <= SHOWN_CHARACTERS) return parseJson(json);
   return `${json.slice(0, SHOWN_CHARACTERS)}… (${json.length.toLocaleString("en-US")} characters)`;
 }
 
@@ -22,18 +35,18 @@ export function outputTooLarge(): RigError {
   );
 }
 
-/** An output as masked JSON text. */
-export function storable(value: unknown, { masker }: RunEnvironment): string {
-  const json = masker.json(value);
+export function outputOf(value: unknown, { masker }: RunEnvironment): Output {
+  const json = stringifyJson(value ?? null);
   if (Buffer.byteLength(json) > LIMITS.outputJsonBytes) throw outputTooLarge();
-  return json;
+  checkNesting("output", json);
+  return { json, masked: masker.json(value, undefined, json) };
 }
 
-/** A step's output as it is stored. It throws if the output may not be the step's. */
-export function acceptOutput({ plan }: Step, value: unknown, runEnvironment: RunEnvironment): string {
+/** Throws if the output may not be the step's. */
+export function acceptOutput(plan: PlanStep, value: unknown, runEnvironment: RunEnvironment): Output {
   const excused = value === undefined && plan.outputOptional;
   const faults = plan.outputSchema && !excused ? mismatches(plan.outputSchema, value ?? null, "output") : [];
-  if (faults.length === 0) return storable(value, runEnvironment);
+  if (faults.length === 0) return outputOf(value, runEnvironment);
   const message = `The output does not fit its schema: ${faults.join("; ")}.`;
   throw new RigError("schema_mismatch", message, "Correct the output, or the step's `output_schema`.");
 }

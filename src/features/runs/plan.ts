@@ -76,7 +76,9 @@ export interface StepFiles {
 export interface Needs {
   /** The steps whose outputs they read, or every ancestor if that cannot be told from the text. */
   steps: string[] | "ancestors";
-  /** The variables that must survive a restart of the node, of those that were set. */
+  /** False if they are known not to read the run's inputs. */
+  inputs?: boolean;
+  /** The variables, and the secrets as `secrets.NAME`, that must have the values that the run was given. */
   variables: string[];
 }
 

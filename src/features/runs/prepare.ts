@@ -1,17 +1,16 @@
 import { dirname } from "node:path";
 import { assembleInput, stepFailure, stepsIn } from "../../api/runs.js";
-import { field, type JsonObject } from "../../base/json.js";
+import { field, type JsonObject, parseJson } from "../../base/json.js";
 import { mismatches } from "../../platform/files/user-schema.js";
 import type { Database } from "../../platform/store/database.js";
 import { asText } from "../../platform/templates/pieces.js";
 import { mapFields, Renderer } from "../../platform/templates/render.js";
-import { readRecords } from "../state/records.js";
 import type { Start } from "./action.js";
-import { abridged, storable } from "./output.js";
-import type { Needs } from "./plan.js";
+import { requireValues } from "./fingerprints.js";
+import { abridged, outputOf } from "./output.js";
 import { LONGEST_WAIT_SEC } from "./project.js";
 import { type Run, reachable, type Step } from "./run.js";
-import type { RunEnvironment } from "./run-environment.js";
+import type { RunData } from "./run-data.js";
 
 export type Identity = Omit<Start, "config" | "input" | "pieces">;
 
@@ -21,8 +20,8 @@ export interface Prepared {
   timeoutMs: number | undefined;
 }
 
-export function identityOf(step: Step, launchId: string, runEnvironment: RunEnvironment): Identity {
-  const { env, masker } = runEnvironment;
+export function identityOf(step: Step, launchId: string): Identity {
+  const runEnvironment = step.run.environment;
   const { id, plan, priority, sourceSeat: seat, sourceHost: host } = step.run.row;
   const key = `${id}.${step.plan.name}.${step.state.round + 1}`;
   return {
@@ -34,7 +33,7 @@ export function identityOf(step: Step, launchId: string, runEnvironment: RunEnvi
     // Most actions never look, and an environment is large.
     get env() {
       return {
-        ...env,
+        ...runEnvironment.env,
         PWD: dirname(plan.file),
         OPENRIG_RUN_ID: id,
         OPENRIG_STEP: step.plan.name,
@@ -42,76 +41,73 @@ export function identityOf(step: Step, launchId: string, runEnvironment: RunEnvi
       };
     },
     runEnvironment,
-    mask: (text) => masker.text(text),
-    secrets: masker.secrets,
+    mask: (text) => runEnvironment.masker.text(text),
+    secrets: runEnvironment.masker.secrets,
   };
 }
 
-/** `value` with the secrets that the run was started with. */
-function unsealed<T>(run: Run, runEnvironment: RunEnvironment, value: T): T {
-  return run.row.sealed ? runEnvironment.unseal(value) : value;
+/** A part of the plan, with the secrets that were written in it. */
+function unsealed<T>(run: Run, part: T): T {
+  return run.planSealed ? run.environment.unseal(part) : part;
 }
 
-/** What templates know as `state`. It reads the database only for outputs that are not in memory. */
-export async function stateOf(
-  db: Database,
-  run: Run,
-  steps: Step[],
-  runEnvironment: RunEnvironment,
-): Promise<JsonObject> {
-  const outputs = new Map(steps.map((step) => [step, step.cached?.value ?? null]));
-  const stored = steps.filter(({ cached, state }) => !cached && state.version !== null);
-  if (stored.length > 0) {
-    const refs = stored.map(({ plan, state }) => ({ taskId: run.id, key: plan.name, version: state.version ?? 0 }));
-    const records = await readRecords(db, refs);
-    for (const [index, step] of stored.entries()) {
-      const json = records[index]?.payloadJson;
-      if (json === undefined) {
-        const hint = `Make it again with \`rig resume ${run.id} --from ${step.plan.name}\`.`;
-        throw stepFailure(`The output of ${step.plan.name} has been archived.`, hint, { final: true });
-      }
-      outputs.set(step, JSON.parse(json));
-    }
-  }
-  const inputs = unsealed(run, runEnvironment, run.row.inputs);
+/** The data that something reads of its run. */
+interface Reads {
+  steps: Step[];
+  inputs: boolean;
+}
+
+export function wholeState(step: Step): Reads {
+  return { steps: reachable(step.dependencies, "dependencies"), inputs: true };
+}
+
+/** Whether the step's input comes from `inputFrom`, rather than from its config. */
+function isWired({ action, plan }: Step): boolean {
+  return (action.takesInput || plan.inputSchema !== undefined) && !("input" in plan.config);
+}
+
+function readsOf(step: Step): Reads {
+  const { needs, inputFrom } = step.plan;
+  if (needs.steps === "ancestors") return wholeState(step);
+  const wired = isWired(step);
+  return {
+    steps: [...new Set([...needs.steps, ...(wired ? stepsIn(inputFrom) : [])])].map((name) => step.run.step(name)),
+    inputs: needs.inputs !== false || (wired && inputFrom === null),
+  };
+}
+
+/** The size of the data that a step holds while it runs. */
+export function bytesRead(step: Step): number {
+  const { steps, inputs } = step.action.readsState ? wholeState(step) : readsOf(step);
+  return steps.reduce((sum, { state }) => sum + state.size, inputs ? step.run.inputBytes : 0);
+}
+
+/** What templates know as `state`. */
+export async function stateOf(db: Database, data: RunData, run: Run, reads: Reads): Promise<JsonObject> {
+  const outputs = await data.outputs(db, reads.steps);
+  const inputs = reads.inputs ? await data.inputs(db, run) : {};
   const entries = [...outputs].map(([{ plan, state }, output]) => [plan.name, { status: state.status, output }]);
   return { ...inputs, inputs, steps: Object.fromEntries(entries) };
-}
-
-async function rendererFor(
-  db: Database,
-  run: Run,
-  steps: Step[],
-  { variables }: Needs,
-  config: JsonObject,
-  runEnvironment: RunEnvironment,
-): Promise<{ renderer: Renderer; state: JsonObject }> {
-  runEnvironment.require(variables, run.row.fingerprints);
-  const state = await stateOf(db, run, steps, runEnvironment);
-  return { renderer: new Renderer({ state, env: runEnvironment.env, secrets: runEnvironment.secrets }, config), state };
 }
 
 /** All that a step needs to start, or undefined if its condition is false. A `RigError` is the step's failure. */
 export async function prepare(
   db: Database,
+  data: RunData,
   step: Step,
   launchId: string,
-  runEnvironment: RunEnvironment,
 ): Promise<Prepared | undefined> {
   const { run, plan } = step;
-  const { config: written, when } = unsealed(run, runEnvironment, { config: plan.config, when: plan.when });
-  const takesInput = step.action.takesInput || plan.inputSchema !== undefined;
-  const wired = takesInput && !("input" in written);
-  const read =
-    plan.needs.steps === "ancestors"
-      ? reachable(step.dependencies, "dependencies")
-      : [...plan.needs.steps, ...(wired ? stepsIn(plan.inputFrom) : [])].map((name) => run.step(name));
-  const { renderer, state } = await rendererFor(db, run, read, plan.needs, written, runEnvironment);
+  const { env, secrets, masker } = run.environment;
+  const { config: written, when } = unsealed(run, { config: plan.config, when: plan.when });
+  requireValues(run.environment, run.row.fingerprints, plan.needs.variables, step.action.readsEnvironment);
+  const state = await stateOf(db, data, run, readsOf(step));
+  const renderer = new Renderer({ state, env, secrets }, written);
   if (when !== undefined && !renderer.holds(when)) return undefined;
 
   const config = mapFields(written, (value) => renderer.value(value));
-  const outputOf = (name: string): unknown => field(field(state.steps, name), "output");
-  const input = wired ? assembleInput(plan.inputFrom, state.inputs, outputOf) : config.input;
+  const outputNamed = (name: string): unknown => field(field(state.steps, name), "output");
+  const input = isWired(step) ? assembleInput(plan.inputFrom, state.inputs, outputNamed) : config.input;
   const faults = plan.inputSchema ? mismatches(plan.inputSchema, input, "input") : [];
   if (faults.length > 0) {
     const hint = "Correct the step that gave it, or the `input_schema`.";
@@ -120,12 +116,12 @@ export async function prepare(
   const timeoutMs = timeoutOf(config.timeout);
   const timesItself = timeoutMs !== undefined && "run" in step.action && step.action.timesItself;
   return {
-    start: Object.assign(identityOf(step, launchId, runEnvironment), {
+    start: Object.assign(identityOf(step, launchId), {
       config,
       input,
       pieces: (key: string) => renderer.pieces(asText(written[key])),
     }),
-    storedConfig: mapFields(written, (value) => abridged(runEnvironment.masker.json(renderer.forStorage(value)))),
+    storedConfig: mapFields(written, (value) => abridged(masker.json(renderer.forStorage(value)))),
     timeoutMs: step.state.debug || timesItself ? undefined : (timeoutMs ?? plan.timeoutMs),
   };
 }
@@ -137,9 +133,12 @@ export function timeoutOf(value: unknown): number | undefined {
 }
 
 /** The plan's outputs, masked. */
-export async function renderOutputs(db: Database, run: Run, runEnvironment: RunEnvironment): Promise<JsonObject> {
+export async function renderOutputs(db: Database, data: RunData, run: Run): Promise<JsonObject> {
   const { outputs, outputNeeds: needs } = run.row.plan;
-  const read = needs.steps === "ancestors" ? [...run.steps.values()] : needs.steps.map((name) => run.step(name));
-  const { renderer } = await rendererFor(db, run, read, needs, {}, runEnvironment);
-  return JSON.parse(storable(renderer.value(unsealed(run, runEnvironment, outputs)), runEnvironment));
+  const { environment } = run;
+  requireValues(environment, run.row.fingerprints, needs.variables);
+  const steps = needs.steps === "ancestors" ? [...run.steps.values()] : needs.steps.map((name) => run.step(name));
+  const state = await stateOf(db, data, run, { steps, inputs: needs.inputs !== false });
+  const renderer = new Renderer({ state, env: environment.env, secrets: environment.secrets }, {});
+  return parseJson(outputOf(renderer.value(unsealed(run, outputs)), environment).masked);
 }

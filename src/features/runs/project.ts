@@ -1,9 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Environment } from "../../api/environment.js";
 import { cachedFiles } from "../../platform/files/cache.js";
 import type { DataFile } from "../../platform/files/data-file.js";
-import type { Problem } from "../../platform/files/problem.js";
 import {
   choice,
   count,
@@ -16,8 +14,6 @@ import {
   type Typed,
   text,
 } from "../../platform/files/schema.js";
-import { readSource } from "../../platform/files/source.js";
-import { loadDotenv } from "../../platform/templates/libraries.cjs";
 import type { LogLevel } from "./plan.js";
 
 export const LLM_PROVIDERS = ["openai", "anthropic", "ollama"] as const;
@@ -88,9 +84,8 @@ export const PROJECT_SCHEMA = record("Settings for the workflows and pipelines i
 export const SECRETS_SCHEMA = mapOf("Secrets by name.", text("The secret's value, as text."));
 
 const openProject = cachedFiles(PROJECT_SCHEMA);
-const openSecrets = cachedFiles<Record<string, string>>(SECRETS_SCHEMA);
 
-/** The first of `names` in the first folder that has one. A folder of that name, such as a virtualenv, is not it. */
+/** The first of `names` in the first folder that has one. */
 function findFile(folders: string[], ...names: string[]): string | undefined {
   return folders
     .flatMap((folder) => names.map((name) => join(folder, name)))
@@ -104,20 +99,6 @@ export function readProject(folders: string[]): DataFile<ProjectSpec> | undefine
     file.warn(["storage"], "The `storage` block is ignored.", "Runs are kept in the node's database.");
   }
   return file;
-}
-
-export function readSecrets(folders: string[]): DataFile<Record<string, string>> | undefined {
-  const path = findFile(folders, "secrets.yaml", "secrets.yml");
-  return path === undefined ? undefined : openSecrets(path, { confidential: true });
-}
-
-export function readDotenv(folders: string[]): { variables: Environment; problems: Problem[] } {
-  const file = findFile(folders, ".env");
-  if (file === undefined) return { variables: {}, problems: [] };
-  const { text, fault } = readSource(file);
-  if (!fault) return { variables: loadDotenv().parse(text), problems: [] };
-  const { message, hint } = fault;
-  return { variables: {}, problems: [{ severity: "error", file, line: 1, column: 1, message, hint }] };
 }
 
 export type ProjectSpec = DataOf<typeof PROJECT_SCHEMA>;

@@ -1,15 +1,16 @@
 import { and, desc, eq, getTableColumns, lt } from "drizzle-orm";
 import { oneOf } from "../../api/errors.js";
 import type { GetRunRequest, RunDetail, RunStep, RunSummary } from "../../api/gen/rigmesh/v1/runs.js";
-import { LIMITS } from "../../api/limits.js";
 import { checkId, triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
 import { RUN_STATUSES, stepsIn } from "../../api/runs.js";
 import { indexBy } from "../../base/collections.js";
-import { anyOf, type Database } from "../../platform/store/database.js";
-import type { PageSource } from "../../platform/store/paging.js";
+import { stringifyJson } from "../../base/json.js";
+import { anyOf } from "../../platform/store/database.js";
+import { type PageSource, takePage } from "../../platform/store/paging.js";
+import type { Store } from "../../platform/store/store.js";
 import { readRecords } from "../state/records.js";
-import { runNotFound } from "./active-runs.js";
+import { runNotFound } from "./load-run.js";
 import type { PlanStep } from "./plan.js";
 import { isDone, unknownStep } from "./run.js";
 import { type RunRow, runs, type StepRow, stepId, steps } from "./tables.js";
@@ -17,7 +18,7 @@ import { type RunRow, runs, type StepRow, stepId, steps } from "./tables.js";
 const { plan: _plan, inputs: _inputs, outputs: _outputs, fingerprints: _prints, ...LISTED } = getTableColumns(runs);
 const STEPS_A_PAGE = 1000;
 
-export function summarize(row: Pick<RunRow, keyof typeof LISTED>, warnings: string[] = []): RunSummary {
+export function summarize(row: Pick<RunRow, keyof typeof LISTED>, now: number, warnings: string[] = []): RunSummary {
   const { id, name, status, priority, file, stepCount, cursor, startedAt, finishedAt, error } = row;
   return {
     id,
@@ -31,17 +32,17 @@ export function summarize(row: Pick<RunRow, keyof typeof LISTED>, warnings: stri
     startedBy: triple({ seat: row.sourceSeat, host: row.sourceHost }),
     startedAt: isoTime(startedAt),
     finishedAt: isoTime(finishedAt),
-    durationMs: Math.max((finishedAt ?? Date.now()) - startedAt, 0),
-    failure: error ? JSON.stringify(error) : undefined,
+    durationMs: Math.max((finishedAt ?? now) - startedAt, 0),
+    failure: error ? stringifyJson(error) : undefined,
   };
 }
 
-export function newestRuns(db: Database, status: string | undefined): PageSource<RunSummary> {
+export function newestRuns({ db, clock }: Store, status: string | undefined): PageSource<RunSummary> {
   const wanted = status === undefined ? undefined : eq(runs.status, oneOf("run status", status, RUN_STATUSES));
   return async (before = Number.MAX_SAFE_INTEGER, limit) => {
     const where = and(wanted, lt(runs.seq, before));
     const rows = await db.select(LISTED).from(runs).where(where).orderBy(desc(runs.seq)).limit(limit);
-    return { rows: rows.map((row) => summarize(row)), next: rows[limit - 1]?.seq };
+    return { rows: rows.map((row) => summarize(row, clock.now())), next: rows[limit - 1]?.seq };
   };
 }
 
@@ -51,10 +52,10 @@ export function describeStep(plan: PlanStep, row?: StepRow, outputJson?: string)
     action: plan.action,
     dependsOn: plan.dependsOn,
     status: row?.status ?? "pending",
-    configJson: JSON.stringify(row?.config ?? plan.config),
-    inputFromJson: JSON.stringify(plan.inputFrom),
+    configJson: stringifyJson(row?.config ?? plan.config),
+    inputFromJson: stringifyJson(plan.inputFrom),
     outputJson,
-    failure: row?.error ? JSON.stringify(row.error) : undefined,
+    failure: row?.error ? stringifyJson(row.error) : undefined,
     attempts: row?.attempts ?? 0,
     startedAt: isoTime(row?.startedAt),
     finishedAt: isoTime(row?.finishedAt),
@@ -71,7 +72,7 @@ function selectSteps({ id, plan }: RunRow, { step: name, withoutSteps }: GetRunR
 }
 
 /** As many steps as fill a page. Outputs beyond it are never read. */
-export async function readRun(db: Database, request: GetRunRequest): Promise<RunDetail> {
+export async function readRun({ db, clock }: Store, request: GetRunRequest): Promise<RunDetail> {
   const [run] = await db
     .select()
     .from(runs)
@@ -79,22 +80,19 @@ export async function readRun(db: Database, request: GetRunRequest): Promise<Run
   if (!run) throw runNotFound(request.id);
   const { from = 0 } = request;
   const first = request.from === undefined;
-  const inputsJson = first ? JSON.stringify(run.inputs) : undefined;
-  const outputsJson = first && run.outputs ? JSON.stringify(run.outputs) : undefined;
+  const inputsJson = first ? stringifyJson(run.inputs) : undefined;
+  const outputsJson = first && run.outputs ? stringifyJson(run.outputs) : undefined;
 
   const selected = selectSteps(run, request);
   const candidates = selected.slice(from, from + STEPS_A_PAGE);
   const ids = candidates.map(({ name }) => stepId(run.id, name));
   const stored = ids.length > 0 ? await db.select().from(steps).where(anyOf(steps.id, "ids")).execute({ ids }) : [];
   const rows = indexBy(stored, ({ id }) => id);
-  const page: Array<{ plan: PlanStep; row: StepRow | undefined }> = [];
-  let size = outputsJson?.length ?? 0;
-  for (const plan of candidates) {
-    if (size >= LIMITS.pageBytes) break;
-    const row = rows.get(stepId(run.id, plan.name));
-    size += (row?.size ?? 0) + JSON.stringify(row?.config ?? null).length;
-    page.push({ plan, row });
-  }
+  const page = takePage(
+    candidates.map((plan) => ({ plan, row: rows.get(stepId(run.id, plan.name)) })),
+    ({ row }) => (row?.size ?? 0) + stringifyJson(row?.config ?? null).length,
+    outputsJson?.length,
+  );
   const refs = page.map(({ plan, row }) => ({
     taskId: run.id,
     key: plan.name,
@@ -102,7 +100,7 @@ export async function readRun(db: Database, request: GetRunRequest): Promise<Run
   }));
   const records = refs.length > 0 ? await readRecords(db, refs) : [];
   return {
-    run: summarize(run),
+    run: summarize(run, clock.now()),
     inputsJson,
     outputsJson,
     steps: page.map(({ plan, row }, index) => describeStep(plan, row, records[index]?.payloadJson)),

@@ -1,71 +1,68 @@
-import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
-import { secretsIn } from "../../base/masker.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { reopenTasks } from "../state/lifetime.js";
 import { isActive } from "./active-runs.js";
 import { changeRun } from "./change-run.js";
 import type { Engine } from "./engine.js";
-import { acceptOutput } from "./output.js";
+import { acceptOutput, NO_OUTPUT } from "./output.js";
+import { type OfferedValues, readUpdate, valuesAfterResume } from "./resume-values.js";
 import { type Run, reachable } from "./run.js";
-import { RunEnvironment, recognized } from "./run-environment.js";
-import type { RunRow } from "./tables.js";
+import type { RunEnvironment } from "./run-environment.js";
+import type { RunHead } from "./tables.js";
 
-export interface ResumeOptions {
-  id: string;
+export interface ResumeOptions extends OfferedValues {
   /** Reruns these steps and their descendants. */
   from?: string[] | undefined;
   /** The steps in `from` have no timeout, and their actions are told. */
   debug?: boolean | undefined;
   /** A person's answer for a step that failed or waits. Without `output` it is skipped. */
   answer?: { step: string; output?: unknown } | undefined;
-  env: Environment;
-  /** Text in which to look for secrets that were sealed. */
-  input?: string | undefined;
+  /** Runs this one step that failed or waits again, under the same key. */
+  retry?: string | undefined;
+}
+
+export interface Resumed {
+  row: RunHead;
+  environment: RunEnvironment;
+  warnings: string[];
 }
 
 const STUCK = ["failed", "waiting", "canceled", "retrying"] as const;
 
 /** Goes on from a failure, a wait or a cancel. Resolves once the steps that it rolled back have stopped. */
-export function resumeRun(engine: Engine, order: ResumeOptions): Promise<RunRow> {
-  return changeRun(engine, order.id, (tx, run) => {
-    const { callerEnv, texts } = engine.environments.get(run.id) ?? RunEnvironment.recover(run.row);
-    // Whoever answers for a step does not mean to change the run's variables.
-    const env = order.answer ? { ...callerEnv, ...recognized(run.row, order.env) } : { ...callerEnv, ...order.env };
-    const hidden = order.answer ? secretsIn(order.env) : [];
-    const runEnvironment = new RunEnvironment(run.id, run.row.plan.folders, env, [...texts, order.input ?? ""], hidden);
-    return resume(tx, engine, run, order, runEnvironment);
-  });
+export async function resumeRun(engine: Engine, options: ResumeOptions): Promise<Resumed> {
+  const update = await readUpdate(engine.store.db, options);
+  return changeRun(engine, options.id, (tx, run) => resume(tx, engine, run, options, update));
 }
 
 async function resume(
   tx: Transaction,
   engine: Engine,
   run: Run,
-  { from = [], debug = false, answer }: ResumeOptions,
-  runEnvironment: RunEnvironment,
-): Promise<void> {
+  options: ResumeOptions,
+  update: RunEnvironment | undefined,
+): Promise<Resumed> {
   const { transitions } = engine;
+  const { from = [], debug = false, answer, retry } = options;
   const roots = from.map((name) => run.step(name));
-  const answered = answer && run.step(answer.step);
-  if (answered && !STUCK.some((status) => status === answered.state.status)) {
-    const message = `The step ${answered.plan.name} is ${answered.state.status}, and needs no answer.`;
+  const named = answer?.step ?? retry;
+  const target = named === undefined ? undefined : run.step(named);
+  if (target && !STUCK.some((status) => status === target.state.status)) {
+    const message = `The step ${target.plan.name} is ${target.state.status}, and needs no answer.`;
     throw new RigError("invalid_transition", message, "`rig inbox` shows the steps that wait for one.");
   }
   if (run.row.status === "succeeded" && roots.length === 0) {
     const hint = `Run part of it again with \`rig resume ${run.id} --from STEP\`.`;
     throw new RigError("invalid_transition", "The run has succeeded, so there is nothing to resume.", hint);
   }
-  const json =
-    answered && answer.output !== undefined ? acceptOutput(answered, answer.output, runEnvironment) : undefined;
+  const { environment, fingerprints, warnings } = valuesAfterResume(run, options, update);
+  const output = target && answer?.output !== undefined && acceptOutput(target.plan, answer.output, environment);
 
   // Nothing is refused from here on.
   if (!isActive(run.row)) await reopenTasks(tx, [run.id]);
-  engine.environments.set(run.id, runEnvironment);
-  const { fingerprints: given } = run.row;
-  const fingerprints = answered ? given : runEnvironment.fingerprints(Object.keys(given), given);
   transitions.setRun(tx, run, "running", { fingerprints, cursor: tx.seq(), dismissed: false });
-  if (answered) transitions.complete(tx, answered, json ?? "null", json === undefined ? "skipped" : "succeeded");
+  engine.setEnvironment(tx, run, environment);
+  if (target && answer) transitions.complete(tx, target, output || NO_OUTPUT, output ? "succeeded" : "skipped");
 
   for (const step of reachable(roots, "dependents")) {
     const was = step.state;
@@ -75,11 +72,13 @@ async function resume(
     await transitions.abandon(tx, step, was, "The step was rolled back.");
   }
   // Answering one step must not rerun the others, whose effects may have happened.
-  const targeted = answered !== undefined || roots.length > 0;
+  const targeted = target !== undefined || roots.length > 0;
   for (const step of run.having(...STUCK)) {
     const { status, error } = step.state;
     const harmless = error?.error === "variable_missing" || (status === "canceled" && step.plan.idempotent);
-    if (!targeted || harmless) transitions.reset(tx, step, { failures: 0, error: null, startedAt: null });
+    if (!targeted || harmless || step === target)
+      transitions.reset(tx, step, { failures: 0, error: null, startedAt: null });
     else if (status === "canceled" || (status === "failed" && run.halted)) transitions.hold(tx, step);
   }
+  return { row: run.row, environment, warnings };
 }

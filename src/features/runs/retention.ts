@@ -1,10 +1,11 @@
 import { and, eq, lt, sql } from "drizzle-orm";
 import { archiveRows, type Retention } from "../../platform/store/archive.js";
 import { runs, stepLogs, steps, stepsOf } from "./tables.js";
+import { deleteVaultEntries } from "./vault.js";
 
 const RUNS_A_SWEEP = 20;
 
-/** A run moves whole, with its steps and logs. Its outputs follow the retention of state. */
+/** A run moves whole, with its steps and logs. Its outputs follow the retention of state, and its secrets are deleted. */
 export const runRetention: Retention = async (tx, cutoff) => {
   const due = await tx.db
     .select({ id: runs.id })
@@ -15,6 +16,7 @@ export const runRetention: Retention = async (tx, cutoff) => {
   for (const { id } of due) {
     while ((await archiveRows(tx, stepLogs, eq(stepLogs.run, id), stepLogs.seq)) > 0);
     while ((await archiveRows(tx, steps, stepsOf(id), steps.id)) > 0);
+    await deleteVaultEntries(tx, id);
     await archiveRows(tx, runs, eq(runs.id, id), runs.id);
   }
   return due.length;

@@ -4,7 +4,8 @@ import { stepFailure } from "../../api/runs.js";
 import { didYouMean } from "../../base/nearest.js";
 import type { Action, Actions } from "./action.js";
 import type { PlanStep } from "./plan.js";
-import type { RunRow, StepRow } from "./tables.js";
+import type { RunEnvironment } from "./run-environment.js";
+import type { RunHead, StepRow } from "./tables.js";
 
 export type StepState = Omit<StepRow, "id" | "action" | "config">;
 
@@ -24,6 +25,7 @@ export const NOT_STARTED: StepState = {
   size: 0,
   startedAt: null,
   dueAt: null,
+  waitMs: null,
   finishedAt: null,
 };
 
@@ -38,8 +40,8 @@ export class Step {
   readonly dependents: Step[] = [];
   /** Dependencies that are not done. */
   unmet = 0;
-  /** Its output, if that is small and the run has been going since. */
-  cached: { value: unknown } | undefined;
+  /** Of the data that it holds while it runs, if that is large. */
+  heldBytes = 0;
 
   constructor(
     readonly run: Run,
@@ -78,6 +80,24 @@ function unknownAction(name: string): Action {
   };
 }
 
+/** What stats need of an active run. */
+export interface RunLoad {
+  name: string;
+  status: RunHead["status"];
+  /** Those that could start, and wait for a slot. */
+  stepsReady: number;
+  openSteps(): string[];
+}
+
+interface RunParts {
+  environment: RunEnvironment;
+  /** Of the stored JSON. */
+  sizes: { plan: number; inputs: number };
+  /** The plan has seals in place of its secrets. */
+  planSealed?: boolean;
+  states?: Map<string, StepState>;
+}
+
 /** A run in memory. Its counts and ready sets follow each change of a step, so nothing ever scans the graph. */
 export class Run {
   /** Ready steps whose templates or schemas are being worked out on another thread. */
@@ -96,14 +116,26 @@ export class Run {
   };
   /** Running steps that count against `maxParallel`. */
   #calls = 0;
+  environment: RunEnvironment;
+  readonly planSealed: boolean;
+  readonly inputBytes: number;
+  /** An estimate. */
+  readonly heapBytes: number;
 
   constructor(
-    public row: RunRow,
+    public row: RunHead,
     actions: Actions,
-    states = new Map<string, StepState>(),
+    { environment, sizes, planSealed = false, states }: RunParts,
   ) {
+    this.environment = environment;
+    this.planSealed = planSealed;
+    this.inputBytes = sizes.inputs;
+    const valueBytes = [environment.env, environment.secrets, environment.masker.forms]
+      .flatMap((values) => Object.values(values))
+      .reduce((sum, value) => sum + value.length + 64, 0);
+    this.heapBytes = 4096 + 2 * valueBytes + 4 * sizes.plan + 512 * row.plan.steps.length;
     for (const plan of row.plan.steps) {
-      const state = states.get(plan.name);
+      const state = states?.get(plan.name);
       const action = actions.get(plan.action) ?? unknownAction(plan.action);
       const step = new Step(this, plan, action, state ?? NOT_STARTED, state !== undefined);
       for (const dependency of plan.dependsOn.map((name) => this.step(name))) {
@@ -129,6 +161,24 @@ export class Run {
   /** It has failed, and stays active only for the results of steps that others work on, which may take days. */
   get failedWithOpenWaits(): boolean {
     return this.halted && this.count.running > 0 && this.#calls === 0;
+  }
+
+  /** Something outside a write holds its steps. */
+  get busy(): boolean {
+    return this.#calls > 0 || this.preparing.size > 0;
+  }
+
+  get load(): RunLoad {
+    const { heavy, light } = this.ready;
+    return {
+      name: this.row.name,
+      status: this.row.status,
+      stepsReady: this.halted ? 0 : heavy.size + light.size,
+      openSteps: () =>
+        [...this.having("running", "retrying", "waiting"), ...(this.halted ? [] : [...heavy, ...light])].map(
+          ({ plan }) => plan.name,
+        ),
+    };
   }
 
   step(name: string): Step {

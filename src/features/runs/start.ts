@@ -1,12 +1,16 @@
 import type { Address } from "../../api/names.js";
 import type { Priority } from "../../api/vocabulary.js";
-import type { JsonObject } from "../../base/json.js";
+import { type JsonObject, stringifyJson } from "../../base/json.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { Actions } from "./action.js";
 import type { Engine } from "./engine.js";
+import { takeFingerprints } from "./fingerprints.js";
 import type { Plan } from "./plan.js";
+import { Run } from "./run.js";
 import type { RunEnvironment } from "./run-environment.js";
-import { type RunRow, runs } from "./tables.js";
+import { RUN_HEAD, type RunHead, type RunRow, runs } from "./tables.js";
+import { entryId } from "./vault.js";
 
 export interface NewRun {
   id: string;
@@ -20,23 +24,32 @@ export interface NewRun {
   alongside?(tx: Transaction): void;
 }
 
-type Draft = Omit<RunRow, "seq" | "cursor" | "startedAt">;
-
-const withIds = prepared((db) => db.select().from(runs).where(anyOf(runs.id, "ids")));
-
-/** The plan and inputs as they may be stored. Names stay as they are, even one that happens to equal a secret. */
-export function sealRun({ plan, inputs, runEnvironment }: NewRun): Pick<RunRow, "plan" | "inputs" | "sealed"> {
-  const texts = plan.steps.map(({ config, when }) => ({ config, when }));
-  const { value, sealed } = runEnvironment.seal({ inputs, texts, outputs: plan.outputs, settings: plan.settings });
-  if (!sealed) return { plan, inputs, sealed };
-  const steps = plan.steps.map((step, index) => ({ ...step, ...value.texts[index] }));
-  return { plan: { ...plan, steps, outputs: value.outputs, settings: value.settings }, inputs: value.inputs, sealed };
+interface Draft {
+  request: NewRun;
+  row: Omit<RunRow, "seq" | "cursor" | "startedAt">;
+  planJson: string;
+  inputsJson: string;
 }
 
-function draft(run: NewRun): Draft {
-  const { id, plan, priority, startedBy, runEnvironment } = run;
-  const needed = [plan.outputNeeds, ...plan.steps.map(({ needs }) => needs)].flatMap(({ variables }) => variables);
-  return {
+const withIds = prepared((db) => db.select(RUN_HEAD).from(runs).where(anyOf(runs.id, "ids")));
+
+/** The plan as it may be stored. Names stay as they are, even one that happens to equal a secret. */
+function sealPlan({ plan, runEnvironment }: NewRun): Plan {
+  const texts = plan.steps.map(({ config, when }) => ({ config, when }));
+  const { value, sealed } = runEnvironment.seal({ texts, outputs: plan.outputs, settings: plan.settings });
+  if (!sealed) return plan;
+  const steps = plan.steps.map((step, index) => ({ ...step, ...value.texts[index] }));
+  return { ...plan, steps, outputs: value.outputs, settings: value.settings };
+}
+
+function draft(request: NewRun, actions: Actions): Draft {
+  const { id, plan, priority, startedBy, runEnvironment } = request;
+  const named = [plan.outputNeeds, ...plan.steps.map(({ needs }) => needs)].flatMap(({ variables }) => variables);
+  const runsPrograms = plan.steps.some(({ action }) => actions.get(action)?.readsEnvironment);
+  const inputsJson = stringifyJson(request.inputs);
+  const inputs = runEnvironment.seal(request.inputs, inputsJson);
+  const storedPlan = sealPlan(request);
+  const row: Draft["row"] = {
     id,
     name: plan.name,
     file: plan.file,
@@ -44,30 +57,46 @@ function draft(run: NewRun): Draft {
     sourceSeat: startedBy.seat,
     sourceHost: startedBy.host,
     stepCount: plan.steps.length,
-    ...sealRun(run),
-    fingerprints: runEnvironment.fingerprints(new Set([...needed, ...runEnvironment.ambient])),
+    plan: storedPlan,
+    inputs: inputs.value,
+    sealed: inputs.sealed || storedPlan !== plan,
+    fingerprints: takeFingerprints(runEnvironment, new Set(named), runsPrograms),
     status: "running",
     outputs: null,
     error: null,
     finishedAt: null,
     dismissed: false,
   };
+  return { request, row, planJson: stringifyJson(plan), inputsJson };
+}
+
+function storeRun(tx: Transaction, engine: Engine, { request, row: drafted, planJson, inputsJson }: Draft): RunHead {
+  const { id, plan, runEnvironment: environment } = request;
+  const seq = tx.seq();
+  const row = { ...drafted, seq, cursor: seq, startedAt: tx.now };
+  tx.insert(runs, row);
+  engine.vault.add(tx, entryId(id, "#values"), JSON.stringify(environment.values));
+  if (row.sealed) engine.vault.add(tx, entryId(id, "#plan"), planJson);
+  engine.data.addInputs(tx, id, inputsJson, row.sealed);
+  const { inputs: _inputs, ...head } = row;
+  const sizes = { plan: planJson.length, inputs: inputsJson.length };
+  const run = new Run({ ...head, plan }, engine.actions, { environment, sizes });
+  engine.activeRuns.add(tx, run);
+  request.alongside?.(tx);
+  engine.transitions.announce(tx, run, "started");
+  return run.row;
 }
 
 /** Stores a run and starts its first steps in one commit. An id that is taken gives the run that has it. */
-export function runStarter(engine: Engine): (run: NewRun) => Promise<RunRow> {
-  const start = engine.batch(async (tx, orders: Array<{ row: Draft; order: NewRun }>) => {
-    const stored = await withIds(tx.db).execute({ ids: orders.map(({ row }) => row.id) });
-    return orders.map(({ row, order }) => {
-      const known = engine.activeRuns.runs.get(row.id)?.row ?? stored.find(({ id }) => id === row.id);
-      if (known) return known;
-      const seq = tx.seq();
-      const run = engine.activeRuns.add(tx, { ...row, seq, cursor: seq, startedAt: tx.now });
-      order.alongside?.(tx);
-      engine.environments.set(row.id, order.runEnvironment);
-      engine.transitions.announce(tx, run, "started");
-      return run.row;
-    });
+export function runStarter(engine: Engine): (run: NewRun) => Promise<RunHead> {
+  const start = engine.batch(async (tx, drafts: Draft[]) => {
+    const stored = await withIds(tx.db).execute({ ids: drafts.map(({ row }) => row.id) });
+    return drafts.map(
+      (each) =>
+        engine.activeRuns.loaded.get(each.row.id)?.row ??
+        stored.find(({ id }) => id === each.row.id) ??
+        storeRun(tx, engine, each),
+    );
   });
-  return (run) => start({ row: draft(run), order: run });
+  return (run) => start(draft(run, engine.actions));
 }

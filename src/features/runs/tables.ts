@@ -1,5 +1,5 @@
-import { and, gt, lt, type SQL, sql } from "drizzle-orm";
-import { boolean, index, integer } from "drizzle-orm/pg-core";
+import { and, getTableColumns, gt, lt, type SQL, sql } from "drizzle-orm";
+import { boolean, index, integer, type PgColumn, text } from "drizzle-orm/pg-core";
 import type { ErrorJson } from "../../api/errors.js";
 import type { RunStatus, StepStatus } from "../../api/runs.js";
 import type { Priority } from "../../api/vocabulary.js";
@@ -18,11 +18,11 @@ export const runs = schema.table(
     sourceSeat: name("source_seat").notNull(),
     sourceHost: name("source_host").notNull(),
     stepCount: integer("step_count").notNull(),
-    /** A secret that was written into these two is stored as a seal, and `sealed` says whether there is any. */
+    /** A secret in these two is stored as a seal. If there is any, `sealed` is set and the vault has both whole. */
     plan: payload<Plan>("plan").notNull(),
     inputs: payload<JsonObject>("inputs").notNull(),
     sealed: boolean("sealed").notNull(),
-    /** Of each variable that a step needs, by which it is known again after a restart. */
+    /** Of each variable that a step needs, by which it is recognized if the vault cannot be read. */
     fingerprints: payload<Record<string, string>>("fingerprints").notNull(),
 
     status: name<RunStatus>("status").notNull(),
@@ -44,6 +44,11 @@ export const runs = schema.table(
 );
 
 export type RunRow = typeof runs.$inferSelect;
+
+const { inputs: _inputs, ...head } = getTableColumns(runs);
+/** All but the inputs, which may be large. */
+export const RUN_HEAD = head;
+export type RunHead = Omit<RunRow, "inputs">;
 
 /** A step has a row from its first change on. With no index but its key, a change stays on the row's page. */
 export const steps = schema.table("run_steps", {
@@ -71,7 +76,12 @@ export const steps = schema.table("run_steps", {
   /** When a running step times out, or a retrying one is tried again. */
   dueAt: int53("due_at"),
   finishedAt: int53("finished_at"),
+  /** How far ahead `dueAt` was when it was set. The step waits no longer, whatever the clock does. */
+  waitMs: int53("wait_ms"),
 });
+
+const { action: _action, config: _config, ...state } = getTableColumns(steps);
+export const STEP_STATE = state;
 
 export type StepRow = typeof steps.$inferSelect;
 
@@ -80,9 +90,19 @@ export function stepId(run: string, step: string): string {
 }
 
 /** No id holds a `/`, and `0` is the character after it. */
-export function stepsOf(run: string): SQL | undefined {
-  return and(gt(steps.id, `${run}/`), lt(steps.id, `${run}0`));
+export function ofRun(id: PgColumn, run: string): SQL | undefined {
+  return and(gt(id, `${run}/`), lt(id, `${run}0`));
 }
+
+export function stepsOf(run: string): SQL | undefined {
+  return ofRun(steps.id, run);
+}
+
+/** See `Vault`. */
+export const vaultEntries = schema.table("run_vault", {
+  id: name("id").primaryKey(),
+  encrypted: text("encrypted").notNull(),
+});
 
 /** What steps logged, masked. `text` is one line or several. */
 export const stepLogs = schema.table(

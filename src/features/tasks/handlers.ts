@@ -22,7 +22,7 @@ export function taskRoutes({ store, self, engine: { activeRuns }, queue: { itemS
   return [
     route(TaskRpc.stats, async ({ windowMs }) => ({
       host: self.id,
-      ...(await readFigures(store.db, activeRuns, self.id, Date.now() - windowMs)),
+      ...(await readFigures(store.db, activeRuns, self.id, store.clock.now() - windowMs)),
       backlog: {
         ...runBacklog(activeRuns),
         itemsPending: itemStore.counts.count("pending"),

@@ -22,7 +22,7 @@ function endedRuns(since: number): SQL {
  */
 function endedSteps(since: number): SQL {
   return sql`(select run.name as workflow, substr(step.id, length(run.id) + 2) as step, step.error is not null as failed,
-      step.attempts, step.finished_at - step.started_at as ms
+      step.attempts, greatest(step.finished_at, step.started_at) - step.started_at as ms
     from (select id, name from ${runs} where finished_at is not null and finished_at >= ${since}
       union all select id, name from ${runs} where status in ('running', 'waiting')) run,
     lateral (select id, status, error, attempts, started_at, finished_at from ${steps}
@@ -50,11 +50,7 @@ async function stepFigures(db: Database, activeRuns: ActiveRuns, since: number):
   const entry = (workflow: string, step: string, totals?: Totals): StepFigures =>
     ensure(found, `${step}/${workflow}`, () => ({ workflow, step, figures: figuresOf(totals), open: 0 }));
   for (const row of rows) entry(row.workflow, row.step, row);
-  for (const run of activeRuns.runs.values()) {
-    const ready = run.halted ? [] : [...run.ready.heavy, ...run.ready.light];
-    for (const { plan } of [...run.having("running", "retrying", "waiting"), ...ready])
-      entry(run.row.name, plan.name).open++;
-  }
+  for (const { name, openSteps } of activeRuns.loads()) for (const step of openSteps()) entry(name, step).open++;
   return [...found.values()];
 }
 

@@ -1,4 +1,5 @@
 import type { Command } from "@commander-js/extra-typings";
+import { updateEnv } from "../../../api/fields.js";
 import type { RigChange, SeatChange } from "../../../api/gen/rigmesh/v1/seats.js";
 import type { Column } from "../../../api/printer.js";
 import * as verbs from "../../../api/verbs/rigs.js";
@@ -7,7 +8,7 @@ import { addCommands } from "../declared.js";
 import { fullName } from "../help.js";
 import { output, paint, paintState, plural, table, warn, withProgress } from "../output.js";
 import { downPipeline, restartAgent, rigNamed, upPipeline, validateRunFile } from "../pipeline/commands.js";
-import { hostOption, rig, verb } from "../verb.js";
+import { commaList, hostOption, rig, verb } from "../verb.js";
 
 const CHANGE_COLUMNS: Column<SeatChange>[] = [
   ["SEAT", (seat) => seat.sessionName],
@@ -97,6 +98,7 @@ export function register(program: Command): void {
     .option("--debug", "for an agent: pass it --debug and lift its timeout")
     .option("--detach", "for an agent: return once it has started")
     .option("--file <file>", "for an agent: its pipeline's file")
+    .option("--update-env <names>", `for an agent: ${updateEnv.help}`, commaList)
     .option("--fresh", "start it anew instead of restoring it")
     .addOption(hostOption())
     .action(async (typed = "", options) => {

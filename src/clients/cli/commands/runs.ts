@@ -41,7 +41,11 @@ export function register(program: Command): void {
   onCommand(
     runs.resume,
     (command) => command.option("--detach", "return once the run is going"),
-    async ({ given, perform }, flags) => watchRun(await perform(), { ...flags, host: given.host }),
+    async ({ given, perform }, flags) => {
+      const { warnings, ...run } = await perform();
+      warn(warnings);
+      await watchRun(run, { ...flags, host: given.host });
+    },
   );
 
   onCommand(runs.cancel, noFlags, async ({ given, perform }, flags) => {

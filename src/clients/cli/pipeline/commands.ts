@@ -106,15 +106,15 @@ export async function downPipeline(target: string, options: Format): Promise<boo
 
 export async function restartAgent(
   name: string,
-  options: Watching & { file?: string | undefined; host?: string | undefined },
+  options: Watching & { file?: string | undefined; host?: string | undefined; updateEnv?: string[] | undefined },
 ): Promise<boolean> {
-  const forAgent = !name || options.debug || options.file !== undefined;
+  const forAgent = !name || options.debug || options.updateEnv || options.file !== undefined;
   const found = options.host || name.includes("@") ? undefined : await identify(options.file, true);
   if (found?.kind !== "pipeline") {
     if (!forAgent) return false;
     throw noPipeline(found ? options.file : name, "To restart a seat, give only its name, as pod-member@rig.");
   }
-  const request = { file: found.file, agent: name || undefined, debug: options.debug };
+  const request = { file: found.file, agent: name || undefined, debug: options.debug, updateEnv: options.updateEnv };
   await watch(found.file, await pipelines.restart.perform(rig, request), options);
   return true;
 }

@@ -1,10 +1,11 @@
+import { parseUserJson } from "../../../api/data.js";
 import { attempt, RigError } from "../../../api/errors.js";
 import { mintItemId } from "../../../api/ids.js";
 import { checkSeatName, NODE_SENDER } from "../../../api/names.js";
-import { parseData, stepFailure } from "../../../api/runs.js";
+import { stepFailure } from "../../../api/runs.js";
 import { targetOf } from "../../../api/targets.js";
 import { PRIORITIES } from "../../../api/vocabulary.js";
-import { mapText } from "../../../base/masker.js";
+import { stringifyJson } from "../../../base/json.js";
 import { filled } from "../../../platform/files/schema.js";
 import type { Transaction } from "../../../platform/store/transaction.js";
 import { isTemplate } from "../../../platform/templates/liquid.js";
@@ -18,20 +19,20 @@ import type { ItemRow } from "../../queue/tables.js";
 import type { Action, Start, WaitAction } from "../action.js";
 import type { Engine } from "../engine.js";
 
-/** An input is always JSON, so that a worker gets the text "7" as text. */
-function bodyOf({ config, input, mask }: Start): string {
-  const json = (): string => JSON.stringify(mapText(input ?? null, mask));
+/** An input is always JSON, so that a worker gets the text "7" as text. The item is stored, so secrets are sealed. */
+function bodyOf({ config, input, runEnvironment }: Start): string {
+  const json = (): string => stringifyJson(runEnvironment.seal(input ?? null).value);
   if (config.prompt === undefined) return json();
-  return mask(asText(config.prompt)) + ("input" in config ? `\n\nInput:\n${json()}` : "");
+  return runEnvironment.seal(asText(config.prompt)).value + ("input" in config ? `\n\nInput:\n${json()}` : "");
 }
 
 async function finishStep(tx: Transaction, engine: Engine, item: ItemRow): Promise<void> {
   const wait = await engine.waitingOn(tx, item.id);
-  await wait?.finish(
-    isAnswered(item)
-      ? wait.accept(parseData(item.result ?? "null"))
-      : stepFailure(whyUnanswered(item), `See \`rig queue transitions ${item.id}\`.`),
-  );
+  if (!wait) return;
+  const result = isAnswered(item)
+    ? attempt(() => wait.runEnvironment.unseal(parseUserJson("result", item.result ?? "null"), (seal) => seal))
+    : stepFailure(whyUnanswered(item), `See \`rig queue transitions ${item.id}\`.`);
+  await wait.finish(result instanceof RigError ? result : wait.accept(result));
 }
 
 export const AGENT_CONFIG: Action["config"] = {
@@ -44,7 +45,7 @@ export const AGENT_CONFIG: Action["config"] = {
   required: ["to"],
 };
 
-/** A step that is a queue item. It ends in the commit that closes the item, or that brings word of that from its host. */
+/** A step that is a queue item. It ends in the commit that closes the item, or in which its host reports that. */
 export function agentAction(engine: Engine, itemStore: ItemStore): WaitAction {
   const source = { seat: NODE_SENDER, host: itemStore.self };
   itemStore.onChange.push(async (tx, changes) => {

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { parseUserJson } from "../../../api/data.js";
 import { RigError } from "../../../api/errors.js";
 import type { StartRunRequest } from "../../../api/gen/rigmesh/v1/runs.js";
 import { checkSize, LIMITS } from "../../../api/limits.js";
-import { parseData } from "../../../api/runs.js";
-import { isObject, type JsonObject } from "../../../base/json.js";
+import { isObject, type JsonObject, stringifyJson } from "../../../base/json.js";
 import { cachedFiles, type OpenFile } from "../../../platform/files/cache.js";
 import { otherKind } from "../../../platform/files/kind.js";
 import type { Actions } from "../action.js";
@@ -23,20 +23,17 @@ export interface OpenWorkflow {
   warnings: string[];
 }
 
-export function parseJson(json: string, what: string): unknown {
+/** A run's input, or a person's answer for a step. */
+export function parseGiven(what: string, json: string): unknown {
   checkSize(what, json, LIMITS.outputBytes);
-  try {
-    return parseData(json);
-  } catch {
-    throw new RigError("invalid_argument", `The ${what} is not JSON.`, `Quote it for the shell: '{"name": "value"}'.`);
-  }
+  return parseUserJson(what, json);
 }
 
 /** Turns a request into a plan and checked input, or refuses it with all that is wrong. */
-export function workflowOpener(actions: Actions): (request: StartRunRequest, dryRun: boolean) => OpenWorkflow {
+export function workflowOpener(actions: Actions): (request: StartRunRequest, dryRun: boolean) => Promise<OpenWorkflow> {
   let open: OpenFile<WorkflowSpec> | undefined;
-  return ({ id, file: written, source, inputJson, directory, env }, dryRun) => {
-    const given = parseJson(inputJson ?? "{}", "input");
+  return async ({ id, file: written, source, inputJson, directory, env }, dryRun) => {
+    const given = parseGiven("input", inputJson ?? "{}");
     if (!isObject(given))
       throw new RigError("invalid_input", "The input is not a JSON object.", "Give each input by its name.");
     const path = resolve(directory ?? homedir(), written);
@@ -52,7 +49,7 @@ export function workflowOpener(actions: Actions): (request: StartRunRequest, dry
     const file = open(path, source === undefined ? {} : { source: { text: source } });
     const mistaken = file.data === undefined && source === undefined && otherKind(path, "workflow");
     if (mistaken) throw mistaken;
-    const caller = { id, directory, env: directory === undefined ? process.env : env, input: JSON.stringify(given) };
+    const caller = { id, directory, env: directory === undefined ? process.env : env, input: stringifyJson(given) };
     return compileFor(caller, file, (compilation) => {
       const { plan, inputSchema, warnings } = compileWorkflow(file, { ...compilation, actions, dryRun });
       const inputs = inputSchema && !(dryRun && inputJson === undefined) ? checkInputs(inputSchema, given) : given;

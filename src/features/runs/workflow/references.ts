@@ -4,7 +4,7 @@ import type { DataFile } from "../../../platform/files/data-file.js";
 import type { DataPath } from "../../../platform/files/schema.js";
 import { isTemplate, type Reference, Template, templateFault } from "../../../platform/templates/liquid.js";
 import type { Needs } from "../plan.js";
-import type { RunEnvironment } from "../run-environment.js";
+import { type RunEnvironment, SECRET_PREFIX } from "../run-environment.js";
 import { propertiesOf } from "./shapes.js";
 
 /** What the templates of one file may refer to. */
@@ -27,6 +27,7 @@ export class References {
   readonly variables = new Set<string>();
   readonly #configUses = new Map<string, Set<string>>();
   #anyStep = false;
+  #inputs = false;
 
   /** A `conditional` step may never run, and so may refer to variables that are not set. */
   constructor(
@@ -36,7 +37,8 @@ export class References {
   ) {}
 
   get needs(): Needs {
-    return { steps: this.#anyStep ? "ancestors" : [...this.steps.keys()], variables: [...this.variables] };
+    const steps = this.#anyStep ? "ancestors" : [...this.steps.keys()];
+    return { steps, inputs: this.#inputs, variables: [...this.variables] };
   }
 
   /** `key` is the key of the config that `value` is under, if it is. */
@@ -75,6 +77,8 @@ export class References {
       if (name === undefined || !certain || Object.hasOwn(runEnvironment.env, name)) return;
       unset(at, `The variable ${name}`, "Set it, or put it in .env beside this file.");
     } else if (root === "secrets") {
+      for (const each of name === undefined ? Object.keys(runEnvironment.secrets) : [name])
+        this.variables.add(SECRET_PREFIX + each);
       if (name === undefined || !certain || Object.hasOwn(runEnvironment.secrets, name)) return;
       unset(at, `The secret ${name}`, "Put it in secrets.yaml beside this file.");
     } else if (root === "config") {
@@ -96,6 +100,7 @@ export class References {
 
   #checkState(at: DataPath, [first, name, part]: Array<string | undefined>): void {
     const { file, steps, inputs } = this.known;
+    this.#inputs ||= first !== "steps";
     if (first === undefined || (first === "steps" && name === undefined)) {
       this.#anyStep = true;
     } else if (first === "steps" && name !== undefined) {
