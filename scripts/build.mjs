@@ -34,7 +34,7 @@ const bundle = (file) =>
   build({
     entryPoints: [{ in: join("src", file), out: basename(file, ".main.ts") }],
     // Reading its own source is a good part of a command's time. The node stays readable, for the stacks in its log.
-    minify: basename(file) === "cli.main.ts",
+    minify: ["cli.main.ts", "mcp.main.ts"].includes(basename(file)),
     outdir: "dist/bin",
     outExtension: { ".js": ".cjs" },
     bundle: true,
@@ -104,7 +104,7 @@ if (!existsSync(template)) {
 copyFileSync(template, "dist/empty-database.gz");
 
 // Each run adds the functions that it needed to the CLI's code cache. No node answers in this home, and none is started.
-for (const args of [["--help"], ["daemon", "status"]]) {
+for (const args of [["--help"], ["daemon", "status"], ["queue", "list"], ["ps"]]) {
   spawnSync(process.execPath, ["dist/bin/rig.cjs", ...args], {
     env: { RIGMESH_WRITE_CODE_CACHE: "1", OPENRIG_HOME: "/dev/null" },
   });

@@ -34,7 +34,7 @@ export const send = verb({
   ...sending,
   rpc: MessageRpc.send,
   summary: "Send a message to a seat, here or on a linked host",
-  input: { to: required(text("To reply, the sender as given")), ...message, raw },
+  input: { to: required(text("To reply, the sender as given. The person is human@host")), ...message, raw },
   args: ["to", "text"],
   run: async (input, { call }) => {
     const { id = mintMessageId(), to, host, text, raw, verify } = input;
@@ -90,7 +90,10 @@ export const broadcast = verb({
       }),
     );
   },
-  tool: { description: "Message and wake every other agent of a rig, a pod or, with neither, the host." },
+  tool: {
+    description:
+      "Message and wake every other agent of a rig, a pod or, with neither, the host. For news that can wait, use rig_chatroom_send.",
+  },
   command: {},
   page: no("The page writes to one seat at a time."),
 });

@@ -17,7 +17,9 @@ const base = { rpc: QueueRpc.handoff, access: "peer", effect: "writes", args: ["
 
 const input = {
   id: itemId,
-  to: required(text("who gets the successor", { cli: "--to <seat>", tool: "pod-member@rig" })),
+  to: required(
+    text("who gets the successor", { cli: "--to <seat>", tool: "pod-member@rig; on a linked host, give `host` too" }),
+  ),
   host: hostNamed("the linked host that the seat is on"),
   body: content("body", "the successor's body (default: the same)", {
     fileFlag: "--body-file",

@@ -56,7 +56,7 @@ export const reads = {
         cli: "--state <states>",
         tool: "",
       }),
-      overdue: flag("only claimed items past their deadline", { cli: no("It is `rig queue overdue`."), tool: "" }),
+      overdue: flag("only claimed items past their deadline", { cli: no("It is `rig queue overdue`.") }),
       ...scope,
     },
     run: (input, context) => {

@@ -17,7 +17,12 @@ const create = verb({
   effect: "writes",
   summary: "Give a seat a piece of work, and nudge it",
   input: {
-    destination: required(text("who is to do it", { cli: "--destination <seat>", tool: "pod-member@rig" })),
+    destination: required(
+      text("who is to do it", {
+        cli: "--destination <seat>",
+        tool: "pod-member@rig; on a linked host, give `host` too",
+      }),
+    ),
     body: required(
       content("body", "what to do", {
         fileFlag: "--body-file",

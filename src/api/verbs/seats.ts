@@ -78,7 +78,10 @@ export const capture = verb({
   summary: "Print a seat's pane, with wrapped lines joined",
   input: {
     seat,
-    lines: integer("how many of the last lines (default: 50)", { max: ANY_NUMBER, tool: { help: "", max: 10_000 } }),
+    lines: integer("how many of the last lines (default: 50)", {
+      max: ANY_NUMBER,
+      tool: { help: "", default: 50, max: 10_000 },
+    }),
     host,
   },
   args: ["seat"],

@@ -80,9 +80,12 @@ const put = verb({
         tool: "Text or any JSON",
       }),
     ),
-    dependsOn: list("the keys it was made from, separated by commas", { cli: "--depends-on <keys>", tool: "Keys" }),
-    ifAbsent: flag("only if the key has no version yet", { tool: "" }),
-    ifVersion: integer("only if this is the key's latest version", { max: HIGHEST_VERSION, tool: "" }),
+    dependsOn: list("the keys it was made from, separated by commas", {
+      cli: "--depends-on <keys>",
+      tool: "The keys it was made from",
+    }),
+    ifAbsent: flag("only if the key has no version yet"),
+    ifVersion: integer("only if this is the key's latest version", { max: HIGHEST_VERSION }),
     ttl: text("archive the whole task after this long, such as 90s, 12h or 7d", {
       cli: "--ttl <time>",
       tool: "Archives the task, as 12h or 7d",
@@ -136,7 +139,10 @@ const get = verb({
     const records = await read({ taskId: input.task, ...input }, context);
     return (input.key !== undefined && records[0]) || records;
   },
-  tool: { description: "Read a key's latest version or, with no key, that of every key.", answer: oneOrAll },
+  tool: {
+    description: "Read a key's latest version from a task's shared memory or, with no key, that of every key.",
+    answer: oneOrAll,
+  },
   command: {
     examples: ["rig state get T-42", "rig state get T-42 extract --version 1 --host build-1"],
     jsonInPipe: true,
