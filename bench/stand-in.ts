@@ -29,7 +29,7 @@ export async function pairStandIn(host: Host, id: string, seats: string[]): Prom
       async () => Buffer.alloc(0),
     );
     wire.onFrame = (frame) => frame.calls && calls.receive(frame.calls);
-    wire.send({ hello: { protocol: PROTOCOL, bootId: id } });
+    wire.send({ hello: { protocol: PROTOCOL, bootId: id, linkId: id, earlierBootIds: [] } });
     wire.send({ seats: { names: seats } });
     return () => wire.close(lost("The benchmark is over."));
   };

@@ -30,6 +30,7 @@ const CODES = [
   "host_id_mismatch",
   "host_id_taken",
   "host_key_changed",
+  "host_cloned",
   "host_has_backlog",
   "host_qualifier_conflict",
   "pairing_closed",

@@ -124,7 +124,13 @@ function checkItems(run, nudges) {
         `the copy of ${id} does not follow it`,
       );
     const heirs = successors.get(id)?.length ?? 0;
-    must(heirs === (item.state === "handed-off" ? 1 : 0), "owned", `${id} is ${item.state} with ${heirs} successors`);
+    // A successor that was canceled before its host took it lives nowhere.
+    const withdrawn = heirs === 0 && copies.get(item.successor)?.state === "canceled";
+    must(
+      heirs === (item.state === "handed-off" && !withdrawn ? 1 : 0),
+      "owned",
+      `${id} is ${item.state} with ${heirs} successors`,
+    );
     checkSteps(run, item);
   }
 
@@ -179,7 +185,9 @@ function checkSteps({ byToken, must }, { id, steps, state, owner, source }) {
   for (const [index, { verb, actorSession: actor, note }] of steps.slice(1).entries()) {
     const before = steps[index].state;
     must(LEAVES[verb]?.includes(before), "owned", `${id} had a ${verb} while it was ${before}`);
-    if (verb === "return") continue;
+    // The node returns refused work, and cancels the successor of an item that was handed off ahead of its cancel.
+    if (verb === "return" || (verb === "update" && actor.startsWith("rigmesh@") && byToken.get(note)?.op === "update"))
+      continue;
     must(actor === (verb === "update" ? source : owner), "owned", `${actor} did a ${verb} on ${id} of ${owner}`);
     if (note === undefined) continue;
     must(actor === at(byToken.get(note) ?? {}), "signed", `the ${verb} ${note} is put down to ${actor}`);

@@ -1,5 +1,4 @@
 import { execFileSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { Client, credentials } from "@grpc/grpc-js";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { MessageRecord } from "../../src/api/gen/rigmesh/v1/messages.js";
@@ -50,7 +49,7 @@ describe("a host's door", () => {
     if (paired) await pairWith(self, { url: b.url, key: await pairingKeyFrom(TOKEN), bind, checkServer() {} });
     const { stream, hangUp } = dial(self, { url: b.url, certificate: await fetchCertificate(b.url) }, PeerRpc.link);
     const wire = new Wire(stream, hangUp);
-    wire.send({ hello: { protocol: PROTOCOL, bootId: "test" } });
+    wire.send({ hello: { protocol: PROTOCOL, bootId: "test", linkId: "test", earlierBootIds: [] } });
     const ask = (frame, field) =>
       new Promise((resolve) => {
         wire.onFrame = (answer) => answer[field] && resolve(answer[field]);
@@ -230,7 +229,7 @@ describe("leaving and joining", () => {
     expect(checks).toContainEqual(expect.objectContaining({ name: "link", code: "unauthorized" }));
     expect(await c.refusal(add(a.url))).toMatchObject({ error: "pairing_closed" });
     await a.stop();
-    for (const host of [a, c]) host.env.OPENRIG_AUTH_BEARER_TOKEN = randomBytes(16).toString("hex");
+    for (const host of [a, c]) host.env.OPENRIG_AUTH_BEARER_TOKEN = OTHER_TOKEN;
     await a.start();
     expect(await c.link(a)).toMatchObject({ status: "up" });
   });

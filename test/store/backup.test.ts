@@ -20,7 +20,7 @@ test.each([
   const { near, far } = await linkedPair({ database: from }, {});
   await createItem(near.client(), forOperator("awkward", AWKWARD));
   const item = await changeItem(near.client(), "awkward", { verb: "done", note: AWKWARD, resultJson: '"123"' });
-  const before = await tablesOf(near, ["identity", "items", "messages"]);
+  const before = await tablesOf(near, ["items", "messages"]);
   const { path } = await near.json(["backup", "near.gz"]);
   expect(statSync(path).mode & 0o777).toBe(0o600);
   await near.stop();
@@ -28,14 +28,14 @@ test.each([
   const moved = await newHost({ database: to });
   expect(await moved.json(["backup", "restore", path])).toMatchObject({ selfHostId: "near", held: 0 });
   expect((await moved.start()).id).toBe("near");
-  expect(await tablesOf(moved, ["identity", "items", "messages"])).toEqual(before);
+  expect(await tablesOf(moved, ["items", "messages"])).toEqual(before);
   expect(await showItem(moved.client(), "awkward")).toEqual(item);
   expect(await send(moved.client(), FAR_SEAT, "moved", { verify: true })).toMatchObject({ status: "delivered" });
   await expect.poll(() => bodiesAt(far)).toEqual(["moved"]);
 });
 
 describe.each(DATABASES)("on the %s database", (database) => {
-  test("after a restore from an older backup, new records arrive and old ones wait to be released", async () => {
+  test("after a restore from an older backup, new records arrive, and one that the peer has needs no release", async () => {
     const { near, far, link } = await linkedPair({ database }, {});
     const client = near.client();
     await far.stop();
@@ -47,11 +47,10 @@ describe.each(DATABASES)("on the %s database", (database) => {
     await link.cut();
 
     expect(await near.json(["backup", "restore", "old.gz"])).toMatchObject({ held: 1 });
+    expect(await near.json(["outbox"])).toMatchObject([{ status: "held", reason: expect.stringContaining("backup") }]);
     await link.heal();
     expect(await send(client, FAR_SEAT, "new", { verify: true })).toMatchObject({ status: "delivered" });
     await createItem(client, { id: "new", destination: FAR_SEAT, body: "new", nudge: false });
-    expect(await near.json(["outbox"])).toMatchObject([{ status: "held", reason: expect.stringContaining("backup") }]);
-    await near.json(["outbox", "release"]);
     await expect.poll(() => isDrained(client)).toBe(true);
     await expect.poll(() => bodiesAt(far)).toEqual(["in the backup", ...since, "new"]);
     expect(await ids(far)).toEqual(["new"]);

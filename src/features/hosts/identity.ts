@@ -16,7 +16,14 @@ export async function mintIdentity(store: Store, name: string | undefined): Prom
   const id = name ? checkHostId(name) : `host-${randomBytes(4).toString("hex")}`;
   // Only a first boot needs the X.509 library.
   const { mintCertificate } = await import("./certificate.js");
-  const row: Identity = { singleton: true, id, source: name ? "named" : "generated", ...(await mintCertificate()) };
+  const row: Identity = {
+    singleton: true,
+    id,
+    source: name ? "named" : "generated",
+    bootIds: null,
+    restoredAtSeq: null,
+    ...(await mintCertificate()),
+  };
   await store.write((tx) => tx.insert(identity, row));
   return row;
 }

@@ -1,17 +1,22 @@
+import { randomUUID } from "node:crypto";
 import { RigError } from "../../api/errors.js";
-import type { Hello } from "../../api/gen/rigmesh/v1/peer.js";
+import type { Hello, LinkFrame } from "../../api/gen/rigmesh/v1/peer.js";
 import { type Backoff, backoffMs } from "../../base/backoff.js";
 import { Loop } from "../../base/loop.js";
 import { Waiters } from "../../base/waiters.js";
 import type { Invocation } from "../../platform/grpc/multiplexer.js";
+import { lineageOf } from "./clones.js";
 import { dial } from "./dial.js";
 import { checkProtocol, PeerRpc, PROTOCOL } from "./protocol.js";
+import { Reconciliation } from "./reconcile.js";
 import type { Peer } from "./registry.js";
 import { type LinkContext, Session } from "./session.js";
 import { lost, Wire } from "./wire.js";
 
 /** The jitter keeps the peers of a restarted hub from dialing in step. */
 const REDIAL: Backoff = { firstMs: 100, maxMs: 3000, jitter: true };
+/** How long a stream gets to show that its node still runs, when a later start of that node says hello. */
+const PROBE_MS = 1500;
 /** Ends a dial that `redial` replaces. It says nothing about the peer, so it is never shown. */
 const REDIALED = lost("It is being dialed again.");
 /** How long a caller waits for one more try at a host that was down a moment ago. */
@@ -29,13 +34,15 @@ export class Link {
   state: "connecting" | "up" | "down" = "connecting";
   /** Why it is not up. */
   problem: RigError | undefined;
-  /** What the peer last said its seats are. It only ever serves to warn. */
+  /** What the peer last said its seats are. It is used only for warnings. */
   seats: ReadonlySet<string> = new Set();
   #session: Session | undefined;
   #writtenThrough: number;
   #failures = 0;
   #failedAt = Number.NEGATIVE_INFINITY;
   #stopped = false;
+  #reconciliation: { peerLinkId: string; pass: Reconciliation } | undefined;
+  readonly #id = randomUUID();
   readonly #wires = new Set<Wire>();
   readonly #changes = new Waiters();
   readonly #dialer: Loop;
@@ -117,12 +124,23 @@ export class Link {
     if (this.#stopped) wire.close(lost("Its node is stopping."));
     this.#wires.add(wire);
     let session: Session | undefined;
-    wire.onFrame = (frame) => {
-      if (frame.hello) session ??= this.#begin(wire, frame.hello, dialedByUs);
-      else if (frame.seats) this.seats = new Set(frame.seats.names);
+    // The peer may send these before we have accepted its hello.
+    const early: LinkFrame[] = [];
+    const receive = (frame: LinkFrame): void => {
+      if (frame.seats) this.seats = new Set(frame.seats.names);
       else session?.receive(frame);
     };
-    wire.send({ hello: { protocol: PROTOCOL, bootId: this.context.bootId } });
+    wire.onFrame = ({ hello }) => {
+      if (!hello) return;
+      checkProtocol(hello.protocol);
+      wire.onFrame = (frame) => void early.push(frame);
+      this.#admit(wire, hello, () => {
+        session = this.#begin(wire, hello, dialedByUs);
+        wire.onFrame = receive;
+        for (const frame of early.splice(0)) receive(frame);
+      }).catch((error) => wire.close(RigError.from(error)));
+    };
+    if (dialedByUs) this.#sayHello(wire);
     const reason = await wire.closed;
     this.#wires.delete(wire);
     if (session) this.#end(session, reason);
@@ -151,15 +169,43 @@ export class Link {
     if (url) this.#dialer.wakeIn(backoffMs(REDIAL, ++this.#failures));
   }
 
-  #begin(wire: Wire, { protocol, bootId }: Hello, dialedByUs: boolean): Session {
-    checkProtocol(protocol);
+  #sayHello(wire: Wire): void {
+    const [bootId = "", ...earlierBootIds] = this.context.bootIds;
+    wire.send({ hello: { protocol: PROTOCOL, bootId, earlierBootIds, linkId: this.#id } });
+  }
+
+  /** Calls `begin` unless the hello is from a second node with the peer's key, or from one that has gone since. */
+  async #admit(wire: Wire, hello: Hello, begin: () => void): Promise<void> {
+    const current = this.#session;
+    const lineage = lineageOf(this.peer, hello);
+    if (lineage === "refused") throw this.context.clones.refuse(this.peer, hello);
+    if (current ? current.origin.bootId === hello.bootId : lineage === "descendant") return begin();
+
+    // A fork takes over for good, so it waits until the other node has answered or its stream is given up.
+    const [newRuns, oldRuns] = await Promise.all([
+      wire.answersPing(),
+      current?.wire.answersPing(lineage === "fork" ? undefined : PROBE_MS),
+    ]);
+    if (!newRuns || !wire.isOpen) return;
+    if (this.#session && this.#session !== current) return this.#admit(wire, hello, begin);
+    if (oldRuns) throw this.context.clones.refuse(this.peer, hello);
+    begin();
+  }
+
+  #begin(wire: Wire, hello: Hello, dialedByUs: boolean): Session {
+    const { bootId, linkId } = hello;
     const current = this.#session;
     const duplicate = lost("Another stream took the place of this one.");
     // When both sides dial at once, both keep the stream that the lower id dialed.
     const crossed = current?.origin.bootId === bootId && current.origin.dialedByUs !== dialedByUs;
     if (crossed && dialedByUs !== this.context.self.id < this.peer.id) throw duplicate;
 
-    const session = new Session(this.context, this.peer, wire, { dialedByUs, bootId });
+    // The side that was dialed answers only now, so that a caller who is refused never counts the link as up.
+    if (!dialedByUs) this.#sayHello(wire);
+    this.context.clones.accept(this.peer, hello);
+    if (this.#reconciliation?.peerLinkId !== linkId)
+      this.#reconciliation = { peerLinkId: linkId, pass: new Reconciliation(this.context.comparisons, this.peer.id) };
+    const session = new Session(this.context, this.peer, wire, { dialedByUs, bootId }, this.#reconciliation.pass);
     this.#session = session;
     if (current) this.#end(current, duplicate);
     this.#failures = 0;
@@ -188,9 +234,11 @@ export class Link {
 
   #become(state: "up" | "down", problem: RigError | undefined): void {
     const flipped = (state === "up") !== (this.state === "up");
+    const changed = state !== this.state;
     this.state = state;
     this.problem = problem;
     this.#changes.notify("state");
+    if (changed) this.context.stateChanged();
     if (!flipped) return;
     const { store, registry, log } = this.context;
     const { id, lastSeenAt } = this.peer;

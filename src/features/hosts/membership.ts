@@ -11,6 +11,7 @@ import type { Link } from "./link.js";
 import { answerPairing, type HostKey, pairWith } from "./pairing.js";
 import type { Credential } from "./pairing-key.js";
 import type { PeerStream } from "./protocol.js";
+import type { Peer } from "./registry.js";
 import type { LinkContext } from "./session.js";
 import { peers, spentKeys } from "./tables.js";
 import { weakToken } from "./token-strength.js";
@@ -22,7 +23,7 @@ export interface MeshSettings {
   readonly weakToken?: true | undefined;
 }
 
-interface Context extends Pick<LinkContext, "self" | "store" | "log" | "registry" | "outbox"> {
+interface Context extends Pick<LinkContext, "self" | "store" | "log" | "registry" | "outbox" | "clones"> {
   settings: MeshSettings;
   link(host: string): Link;
 }
@@ -31,7 +32,12 @@ const FIRST_CONTACT_MS = 3000;
 
 /** Hosts joining and leaving the registry. */
 export class Membership {
-  /** Called in the commit that removes a host, for state that only that host could have moved on. */
+  /**
+   * Each settles a page of the work that is open on a host that is being removed, and resolves to the `seq` to go on
+   * from. It is called in a commit of its own until it gives none.
+   */
+  readonly beforeRemove: Array<(tx: Transaction, peerId: string, afterSeq: number) => Promise<number | undefined>> = [];
+  /** Called in the commit that deletes a host. */
   readonly onRemove: Array<(tx: Transaction, peerId: string) => Promise<void>> = [];
   /** Changes run one at a time, because each is checked against the registry in memory. */
   readonly #exclusive = mutex();
@@ -64,6 +70,7 @@ export class Membership {
       const details = { url, aliases, tokenPointer: request.tokenPointer };
       if (known) registry.update(tx, known, details);
       else this.#insert(tx, server, details);
+      if (known) this.#forgetClones(tx, known);
       return known !== undefined;
     });
     const link = this.context.link(server.id);
@@ -89,6 +96,7 @@ export class Membership {
         const url = (local ? bind.port === settings.port : bind.loopbackOnly) ? null : urlOf(remoteAddress, bind.port);
         const known = registry.get(caller.id);
         const keySpent = await this.keyIsSpent(tx);
+        if (known) this.#forgetClones(tx, known);
         // An address that the operator gave beats one that we observed, and a removed host may be the one calling.
         if (known) return known.tokenPointer === null && !keySpent ? registry.update(tx, known, { url }) : undefined;
         if (keySpent) throw spent(self.id);
@@ -122,35 +130,42 @@ export class Membership {
           tx.afterCommit(() => registry.forget(id));
           return waiting;
         });
-        while (await store.write((tx) => this.#abandonSome(tx, link)));
+        while (await store.write((tx) => this.#abandonBatch(tx, link)));
+        for (const settlePage of this.beforeRemove) {
+          for (let next: number | undefined = 0; next !== undefined; ) {
+            const afterSeq: number = next;
+            next = await store.write((tx) => settlePage(tx, id, afterSeq));
+          }
+        }
+        await store.write((tx) => this.#delete(tx, id));
         return { id, abandoned, pairingClosed: settings.pairingKey !== undefined };
       } catch (error) {
-        // Its row is still there.
+        // The host may have been forgotten in memory while its row is still there.
         await registry.load(store.db).catch(() => {});
         throw error;
       }
     });
   }
 
-  /** Settles one batch of the backlog or, when there is none left, deletes the host. Returns whether to go on. */
-  async #abandonSome(tx: Transaction, link: Link): Promise<boolean> {
-    const { outbox, settings } = this.context;
-    const { id } = link.peer;
-    const rows = await outbox.next(tx.db, id, 0);
-    if (rows.length > 0) {
-      await outbox.settle(
-        tx,
-        id,
-        rows.map((row) => ({ row, outcome: { kind: "abandoned", written: link.mayHaveWritten(row.seq) } })),
-      );
-      return true;
-    }
+  /** Gives up one batch of the backlog. Resolves to whether there was one. */
+  async #abandonBatch(tx: Transaction, link: Link): Promise<boolean> {
+    const { outbox } = this.context;
+    const rows = await outbox.next(tx.db, link.peer.id, 0);
+    await outbox.settle(
+      tx,
+      link.peer.id,
+      rows.map((row) => ({ row, outcome: { kind: "abandoned", written: link.mayHaveWritten(row.seq) } })),
+    );
+    return rows.length > 0;
+  }
+
+  async #delete(tx: Transaction, id: string): Promise<void> {
+    const { settings } = this.context;
     for (const hook of this.onRemove) await hook(tx, id);
     if (settings.pairingKey && !(await this.keyIsSpent(tx)))
       tx.insert(spentKeys, { digest: sha256(settings.pairingKey) });
     tx.delete(peers, id);
     tx.emit("host.removed", id);
-    return false;
   }
 
   #insert(
@@ -165,8 +180,15 @@ export class Membership {
       manage: false,
       lastSeenAt: null,
       writtenThrough: 0,
+      bootId: null,
+      refusedBootIds: null,
     });
     tx.emit("host.added", id, { url: details.url });
+  }
+
+  /** Pairing again is how an operator says which of two nodes with one key is to stay. */
+  #forgetClones(tx: Transaction, peer: Peer): void {
+    if (this.context.link(peer.id).state !== "up") this.context.clones.forget(tx, peer);
   }
 
   #change<T>(work: (tx: Transaction) => T | Promise<T>): Promise<T> {

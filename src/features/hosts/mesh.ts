@@ -8,14 +8,17 @@ import { Loop } from "../../base/loop.js";
 import type { Invocation } from "../../platform/grpc/multiplexer.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { BOOT_IDS_KEPT, Clones } from "./clones.js";
 import type { Identity } from "./identity.js";
 import { Link } from "./link.js";
 import { Membership, type MeshSettings } from "./membership.js";
 import { Outbox } from "./outbox.js";
 import { notPaired, PeerServer } from "./peer-server.js";
+import { answerComparison, type Comparison } from "./reconcile.js";
 import { RecordHandlers, type RecordKind } from "./records.js";
 import { Registry } from "./registry.js";
 import type { LinkContext } from "./session.js";
+import { identity } from "./tables.js";
 import { lost } from "./wire.js";
 
 const ANNOUNCE_DELAY_MS = 20;
@@ -27,6 +30,10 @@ export class Mesh {
   readonly outbox: Outbox;
   readonly server: PeerServer;
   readonly membership: Membership;
+  readonly clones: Clones;
+  /** Called when a link's state has changed, from connecting to down too. */
+  readonly onLinkState: Array<() => void> = [];
+  readonly #comparisons: Comparison[] = [];
   readonly #links = new Map<string, Link>();
   readonly #reload: Loop;
   readonly #announcer: Loop;
@@ -43,6 +50,7 @@ export class Mesh {
     this.registry = new Registry(self, () => this.#followRegistry());
     this.handlers = new RecordHandlers(store, log);
     this.outbox = new Outbox(this.handlers, (peerId) => this.#links.get(peerId)?.wake());
+    this.clones = new Clones(self.id, store, this.registry);
     this.membership = new Membership({ ...this.#parts(), settings, link: (host) => this.link(host) });
     this.server = new PeerServer(self, {
       pair: (stream, remoteAddress) => this.membership.answer(stream, remoteAddress),
@@ -67,8 +75,20 @@ export class Mesh {
   }
 
   start(hooks: Pick<LinkContext, "serve" | "seatNames">): void {
-    this.#context = { ...this.#parts(), ...hooks, bootId: randomUUID() };
+    const bootIds = [randomUUID(), ...(this.self.bootIds ?? [])].slice(0, BOOT_IDS_KEPT);
+    // If this is lost, peers take the next start for a restore, and link with it all the same.
+    this.store.write((tx) => tx.db.update(identity).set({ bootIds }).execute()).catch(() => {});
+    const stateChanged = (): void => {
+      for (const listener of this.onLinkState) listener();
+    };
+    this.#context = { ...this.#parts(), ...hooks, bootIds, stateChanged, comparisons: this.#comparisons };
     this.#followRegistry();
+  }
+
+  /** Has a kind of open work compared with each peer. Call it before `start`. */
+  reconcile(comparison: Comparison): void {
+    this.#comparisons.push(comparison);
+    answerComparison(this.handlers, comparison);
   }
 
   async stop(): Promise<void> {
@@ -88,6 +108,10 @@ export class Mesh {
 
   links(): Link[] {
     return this.registry.all().flatMap((peer) => this.#links.get(peer.id) ?? []);
+  }
+
+  findLink(id: string): Link | undefined {
+    return this.#links.get(id);
   }
 
   link(host: string): Link {
@@ -131,7 +155,7 @@ export class Mesh {
     return problem ? `${host} is down. ${problem.message}` : `on its way to ${host}`;
   }
 
-  /** Queues news for a host, unless it is no longer linked. */
+  /** Queues a record for a host, unless it is no longer linked. */
   report<T>(tx: Transaction, host: string, kind: RecordKind<T>, subject: string, record: T): void {
     if (this.registry.get(host)) this.outbox.add(tx, host, kind, subject, record);
   }
@@ -147,9 +171,9 @@ export class Mesh {
     return (await this.outbox.remove(tx, host, [seq])).size > 0;
   }
 
-  #parts(): Pick<LinkContext, "self" | "store" | "log" | "registry" | "outbox" | "handlers"> {
-    const { self, store, log, registry, outbox, handlers } = this;
-    return { self, store, log, registry, outbox, handlers };
+  #parts(): Pick<LinkContext, "self" | "store" | "log" | "registry" | "outbox" | "handlers" | "clones"> {
+    const { self, store, log, registry, outbox, handlers, clones } = this;
+    return { self, store, log, registry, outbox, handlers, clones };
   }
 
   #followRegistry(): void {

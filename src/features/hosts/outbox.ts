@@ -4,9 +4,10 @@ import { LIMITS } from "../../api/limits.js";
 import { encode } from "../../api/rpc.js";
 import { anyOf, type Database, prepared } from "../../platform/store/database.js";
 import { firstPage, MOST_ROWS_A_PAGE, type Page, pageOf } from "../../platform/store/paging.js";
+import { counter } from "../../platform/store/tables.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Outcome, RecordHandlers, RecordKind } from "./records.js";
-import { outbox, peers } from "./tables.js";
+import { identity, outbox, peers } from "./tables.js";
 
 export type OutboxRow = typeof outbox.$inferSelect;
 
@@ -74,7 +75,7 @@ export class Outbox {
     return new Set(removed.map((row) => row.seq));
   }
 
-  /** Each record is settled once: one that was withdrawn meanwhile is passed over. */
+  /** Each record is settled once, so one that was withdrawn meanwhile is skipped. */
   async settle(tx: Transaction, peerId: string, settled: Array<{ row: OutboxRow; outcome: Outcome }>): Promise<void> {
     const removed = await this.remove(
       tx,
@@ -89,6 +90,12 @@ export class Outbox {
 
   async holds(db: Database, seq: number): Promise<boolean> {
     return (await db.$count(outbox, eq(outbox.seq, seq))) > 0;
+  }
+
+  /** Those of `seqs` that are still waiting. */
+  async waiting(db: Database, seqs: number[]): Promise<Set<number>> {
+    const rows = await db.select({ seq: outbox.seq }).from(outbox).where(inArray(outbox.seq, seqs));
+    return new Set(rows.map(({ seq }) => seq));
   }
 
   waitingWork(db: Database, peerId: string): Promise<number> {
@@ -118,7 +125,10 @@ export async function dropRecords(db: Database, kind: { name: string }): Promise
   await db.delete(outbox).where(eq(outbox.kind, kind.name));
 }
 
-/** For a restore: any record in the backup may have been sent after it was taken. */
+/** For a restore, once the backup's rows are loaded. */
 export async function forgetWhatWasWritten(db: Database): Promise<void> {
+  // Any record in the backup may have been sent after it was taken.
   await db.update(peers).set({ writtenThrough: null });
+  // Without earlier boot ids, the restored host is no descendant of a node that its peers refuse.
+  await db.update(identity).set({ bootIds: null, restoredAtSeq: sql`(select ${counter.next} from ${counter})` });
 }

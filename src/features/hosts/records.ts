@@ -12,7 +12,7 @@ import type { Peer } from "./registry.js";
 export interface RecordKind<T> {
   name: string;
   codec: Codec<T>;
-  /** Something that a user handed over, as opposed to news of it. It counts against the backlog's limit. */
+  /** Whether a user asked for it, unlike a status report. `rig host rm` needs --force while any such record waits. */
   work: boolean;
 }
 

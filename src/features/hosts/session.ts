@@ -1,11 +1,15 @@
 import { RigError } from "../../api/errors.js";
-import type { Ack, Batch, LinkFrame } from "../../api/gen/rigmesh/v1/peer.js";
+import type { Ack, Batch, LinkFrame, OutboxRecord } from "../../api/gen/rigmesh/v1/peer.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
 import { type Abortable, type Invocation, Multiplexer } from "../../platform/grpc/multiplexer.js";
+import { outage } from "../../platform/store/database.js";
+import { MOST_ROWS_A_PAGE } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
+import type { Clones } from "./clones.js";
 import type { Identity } from "./identity.js";
 import type { Outbox, OutboxRow } from "./outbox.js";
+import type { Comparison, Reconciliation } from "./reconcile.js";
 import type { Outcome, RecordHandlers } from "./records.js";
 import type { Peer, Registry } from "./registry.js";
 import type { Wire } from "./wire.js";
@@ -13,14 +17,18 @@ import type { Wire } from "./wire.js";
 /** What links need from the mesh around them. */
 export interface LinkContext {
   self: Identity;
-  bootId: string;
+  /** Of this start and those before it, newest first. */
+  bootIds: string[];
   store: Store;
   log: Log;
   registry: Registry;
   outbox: Outbox;
   handlers: RecordHandlers;
+  comparisons: readonly Comparison[];
+  clones: Clones;
   serve(invocation: Invocation, abort: Abortable, peer: Peer): Promise<Buffer>;
   seatNames(): string[];
+  stateChanged(): void;
 }
 
 /** The life of one stream after both sides have said hello: records go both ways, and so do calls. */
@@ -41,6 +49,7 @@ export class Session {
     private readonly peer: Peer,
     readonly wire: Wire,
     readonly origin: { dialedByUs: boolean; bootId: string },
+    private readonly reconciliation: Reconciliation,
   ) {
     this.calls = new Multiplexer(
       (calls) => wire.send({ calls }),
@@ -71,7 +80,7 @@ export class Session {
   /** Acknowledges only after the commit, or a crash here would lose the batch. */
   async #store({ records }: Batch): Promise<void> {
     await this.#settling;
-    // The next stream may have brought later records meanwhile. Whatever of these is still wanted comes again.
+    // A newer stream may have brought later records meanwhile. The peer sends these again if it still has them.
     if (this.#ended) return;
     const ack = await this.context.handlers.receive(this.peer, records).then(
       (verdicts): Ack => ({ verdicts }),
@@ -86,30 +95,78 @@ export class Session {
     if (!this.#marked) await store.write((tx) => registry.update(tx, this.peer, { writtenThrough: null }));
     this.#marked = true;
 
-    while (outbox.backlog(this.peer.id) > 0) {
-      const rows = await outbox.next(store.db, this.peer.id, this.#settledThrough);
-      const last = rows.at(-1);
-      if (!last || this.#ended) return;
-      this.writtenThrough = Math.max(this.writtenThrough, last.seq);
-      await new Promise<void>((resolve) => {
-        this.#acknowledge = (ack) => {
-          this.#acknowledge = undefined;
-          const settling = this.#settle(rows, ack);
-          this.#settling = settling.catch(() => {});
-          resolve(settling);
-        };
-        this.wire.send({ batch: { records: rows } });
-      });
-      if (this.#ended) return;
-      this.#settledThrough = last.seq;
+    for (let busy = true; busy && !this.#ended; ) {
+      busy = await this.#sendRecords();
+      // A backlog of work goes first.
+      if (outbox.backlog(this.peer.id) < MOST_ROWS_A_PAGE && (await this.#reconcilePage())) busy = true;
     }
   }
 
-  async #settle(rows: OutboxRow[], ack: Ack | undefined): Promise<void> {
-    if (!ack) return;
-    if (ack.failure !== undefined) throw RigError.parse(ack.failure);
-    const settled = rows.map((row, index) => ({ row, outcome: outcomeOf(ack, index) }));
-    await this.context.store.write((tx) => this.context.outbox.settle(tx, this.peer.id, settled));
+  /** Resolves to whether there were any. */
+  async #sendRecords(): Promise<boolean> {
+    const { store, outbox } = this.context;
+    if (outbox.backlog(this.peer.id) === 0) return false;
+    const rows = await outbox.next(store.db, this.peer.id, this.#settledThrough);
+    const last = rows.at(-1);
+    if (!last || this.#ended) return false;
+    this.writtenThrough = Math.max(this.writtenThrough, last.seq);
+    await this.#exchange(rows, (ack) =>
+      this.#settle(rows.map((row, index) => ({ row, outcome: outcomeOf(ack, index) }))),
+    );
+    this.#settledThrough = last.seq;
+    return true;
+  }
+
+  /** Resolves to whether there was one. */
+  async #reconcilePage(): Promise<boolean> {
+    const { store, log } = this.context;
+    const page = this.#ended ? undefined : await this.reconciliation.nextPage(store.db);
+    if (!page || this.#ended) return false;
+    await this.#exchange([page.record], async (ack) => {
+      const outcome = outcomeOf(ack, 0);
+      await store
+        .write((tx) => page.apply(tx, outcome))
+        .catch((error) => {
+          if (outage(error)) throw error;
+          log.error({ err: error, peer: this.peer.id, kind: page.record.kind }, "a page could not be reconciled");
+        });
+      page.finish(outcome);
+    });
+    return true;
+  }
+
+  /** Sends a batch, and resolves once `settle` has dealt with its ack or the session has ended. */
+  #exchange(records: OutboxRecord[], settle: (ack: Ack) => Promise<void>): Promise<void> {
+    const settleIfStored = async (ack: Ack | undefined): Promise<void> => {
+      if (ack?.failure !== undefined) throw RigError.parse(ack.failure);
+      if (ack) await settle(ack);
+    };
+    return new Promise((resolve) => {
+      this.#acknowledge = (ack) => {
+        this.#acknowledge = undefined;
+        const settling = settleIfStored(ack);
+        this.#settling = settling.catch(() => {});
+        resolve(settling);
+      };
+      this.wire.send({ batch: { records } });
+    });
+  }
+
+  /** A record whose answer breaks its handler leaves the outbox all the same, or it would block the link for good. */
+  async #settle(settled: Array<{ row: OutboxRow; outcome: Outcome }>): Promise<void> {
+    const { store, outbox, log } = this.context;
+    const { id } = this.peer;
+    try {
+      await store.write((tx) => outbox.settle(tx, id, settled));
+    } catch (error) {
+      if (outage(error)) throw error;
+      const half = settled.length >> 1;
+      if (half > 0) return this.#settle(settled.slice(0, half)).then(() => this.#settle(settled.slice(half)));
+      for (const { row } of settled) {
+        log.error({ err: error, peer: id, kind: row.kind, subject: row.subject }, "an answer broke its handler");
+        await store.write((tx) => outbox.remove(tx, id, [row.seq]));
+      }
+    }
   }
 }
 

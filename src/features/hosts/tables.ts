@@ -11,6 +11,10 @@ export const identity = schema.table(
     source: name<"named" | "generated">("source").notNull(),
     privateKey: text("private_key").notNull(),
     certificate: text("certificate").notNull(),
+    /** Of the node's latest starts, newest first. */
+    bootIds: payload<string[]>("boot_ids"),
+    /** Rows with a lower `seq` came from the backup that was last restored. */
+    restoredAtSeq: int53("restored_at_seq"),
   },
   (table) => [check("identity_singleton", sql`${table.singleton}`)],
 );
@@ -27,6 +31,10 @@ export const peers = schema.table("peers", {
   lastSeenAt: int53("last_seen_at"),
   /** No outbox record above this `seq` was ever written to the link. Null while the link is up. */
   writtenThrough: int53("written_through"),
+  /** Of the node that last linked as this host. */
+  bootId: payload<string>("boot_id"),
+  /** Of other nodes with its key, newest first. */
+  refusedBootIds: payload<string[]>("refused_boot_ids"),
 });
 
 /** Digests of pairing keys that a removed peer may know. */

@@ -3,6 +3,7 @@ import { RigError } from "../../api/errors.js";
 import { type Chunk, LinkFrame } from "../../api/gen/rigmesh/v1/peer.js";
 import { LIMITS } from "../../api/limits.js";
 import { decode, encode, failureIn } from "../../api/rpc.js";
+import { Waiters } from "../../base/waiters.js";
 import { localNetworkHint } from "./local-network.js";
 import { CHUNK_BYTES, type PeerStream } from "./protocol.js";
 
@@ -28,6 +29,9 @@ export class Wire {
   #finish: ((reason: RigError) => void) | undefined;
   #pieces: Buffer[] = [];
   #silentBeats = 0;
+  /** When the latest ping that was answered was sent. */
+  #answeredPingAt = 0;
+  readonly #pongs = new Waiters();
   readonly #heartbeat: NodeJS.Timeout;
 
   constructor(
@@ -52,6 +56,20 @@ export class Wire {
     return performance.now() - this.#heardAt;
   }
 
+  get isOpen(): boolean {
+    return this.#finish !== undefined;
+  }
+
+  /** Whether the other end runs now. Without `timeoutMs`, it has until the heartbeat gives the stream up. */
+  async answersPing(timeoutMs = Number.POSITIVE_INFINITY): Promise<boolean> {
+    const askedAt = performance.now();
+    this.ping();
+    const answered = await this.#pongs.until(["pong"], timeoutMs, undefined, async () =>
+      this.isOpen ? this.#answeredPingAt >= askedAt || undefined : false,
+    );
+    return answered === true;
+  }
+
   ping(): void {
     this.send({ ping: performance.now() });
   }
@@ -71,7 +89,14 @@ export class Wire {
     this.#finish = undefined;
     clearInterval(this.#heartbeat);
     finish(reason);
+    this.#pongs.notify("pong");
     this.hangUp(reason);
+  }
+
+  #receivePong(sentAt: number): void {
+    this.rttMs = performance.now() - sentAt;
+    this.#answeredPingAt = sentAt;
+    this.#pongs.notify("pong");
   }
 
   #receive({ data, more }: Chunk): void {
@@ -84,7 +109,7 @@ export class Wire {
       if (more) return;
       const frame = decode(LinkFrame, Buffer.concat(this.#pieces.splice(0)));
       if (frame.ping !== undefined) this.send({ pong: frame.ping });
-      else if (frame.pong !== undefined) this.rttMs = performance.now() - frame.pong;
+      else if (frame.pong !== undefined) this.#receivePong(frame.pong);
       else this.onFrame(frame);
     } catch (error) {
       this.close(RigError.from(error));

@@ -8,13 +8,15 @@ import { checkSender } from "../../api/sender.js";
 import { checkBareSeat } from "../../api/targets.js";
 import { MESSAGE_STATUSES } from "../../api/vocabulary.js";
 import { findArchived, loadArchived } from "../../platform/store/archive.js";
+import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Peer } from "../hosts/registry.js";
-import { IS_OPEN } from "./mailbox.js";
+import { IS_OPEN, oldestPage } from "./mailbox.js";
 import { type Draft, loadMessages, loadParts, messageKey, newMessage, reportOf, sameContent } from "./message.js";
 import { isFinal, type MessageStore, type Progress, partOf } from "./message-store.js";
 import { bounce } from "./notices.js";
+import { reconcileMessages } from "./reconcile.js";
 import { MESSAGE, MESSAGE_CANCEL, MESSAGE_REPORT } from "./records.js";
 import { checkDraft, idReuse } from "./send.js";
 import { type Message, messages } from "./tables.js";
@@ -22,7 +24,7 @@ import { type Message, messages } from "./tables.js";
 /** The latest time that an envelope can show. */
 const YEAR_10000 = 253_402_300_800_000;
 
-/** Messages between hosts: what we do with a peer's, and with its word on ours. */
+/** Handles a peer's messages, and its answers and reports about ours. */
 export function registerMessageRecords(messageStore: MessageStore): void {
   const { handlers, membership } = messageStore.mesh;
   const settle = (tx: Transaction, _peer: string, settlements: Settlement[]): Promise<void> =>
@@ -38,15 +40,17 @@ export function registerMessageRecords(messageStore: MessageStore): void {
   handlers.register(MESSAGE_REPORT, {
     receive: (tx, peer, arrivals) => applyReports(tx, messageStore, peer, arrivals),
   });
-  membership.onRemove.push(async (tx, peerId) => {
+  membership.beforeRemove.push(async (tx, peerId, afterSeq) => {
     const away = and(IS_OPEN, eq(messages.stage, "away"), eq(messages.host, peerId));
-    const left = await tx.db.select().from(messages).where(away);
+    const { rows, next } = await oldestPage(tx.db, away, afterSeq);
     await bounce(
       tx,
       messageStore,
-      left.map((message) => messageStore.advance(tx, message, removed(peerId, true))),
+      rows.map((message) => messageStore.advance(tx, message, removed(peerId, true))),
     );
+    return next;
   });
+  reconcileMessages(messageStore);
 }
 
 function draftFrom(record: MessageRecord, peer: Peer, self: string): Draft {
@@ -132,15 +136,15 @@ async function applyReports(
   arrivals: Arrival<MessageReport>[],
 ): Promise<undefined[]> {
   const keyOf = (report: MessageReport): string => messageKey(report.id, messageStore.self);
-  const stored = await loadMessages(
-    tx.db,
-    arrivals.map(({ record }) => keyOf(record)),
-  );
+  const keys = arrivals.map(({ record }) => keyOf(record));
+  await splitIfRowsLarge(tx.db, messages, keys);
+  const stored = await loadMessages(tx.db, keys);
   const changed: Message[] = [];
   for (const { record } of arrivals) {
     const message = stored.get(keyOf(record));
-    // Only the host that a message went to has a say, and only until it has had its last word.
-    if (message?.host !== peer.id || isFinal(message.status)) continue;
+    // Only the host that a message went to may report on it. A final status stands, unless it was only `unconfirmed`.
+    const confirms = message?.status === "unconfirmed" && record.status === "delivered";
+    if (message?.host !== peer.id || (isFinal(message.status) && !confirms)) continue;
     const advanced = messageStore.advance(tx, message, progressIn(record));
     stored.set(message.key, advanced);
     changed.push(advanced);

@@ -22,7 +22,7 @@ export function outboxRoutes({ store, messages, queue }: Dependencies): Route[] 
     route(OutboxRpc.cancel, async ({ id, waitMs }, call) => {
       const item = id.includes("@") ? undefined : await queue.find(id);
       if (item && !itemStore.decides(item))
-        return describeOffer(itemStore, await queue.cancelRemote(id, call.caller, undefined, waitMs));
+        return describeOffer(itemStore, await queue.cancelRemote(id, call.caller, waitMs, { undoHandoff: true }));
       return mailbox.describe(await messages.cancel(id, call.caller, waitMs));
     }),
     route(OutboxRpc.release, async ({ id }, call) => ({ count: await messages.release(id, call.caller) })),

@@ -1,29 +1,26 @@
 import { type Caller, nodeCaller } from "../../api/caller.js";
+import { attempt, type RigError } from "../../api/errors.js";
 import type { ItemCancel } from "../../api/gen/rigmesh/v1/queue.js";
-import { OPERATOR } from "../../api/names.js";
+import { checkId, OPERATOR } from "../../api/names.js";
+import { checkSender } from "../../api/sender.js";
 import { isOpen } from "../../api/vocabulary.js";
-import { findArchived } from "../../platform/store/archive.js";
+import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { awaitsSuccessor, itemNotFound, loadItem } from "./item.js";
+import type { Arrival, Settlement } from "../hosts/records.js";
+import type { Notice } from "../messages/notices.js";
+import { checkNote } from "./change.js";
+import { FoundItems, findItem } from "./find.js";
+import { isUnsettled, itemNotFound, loadItem, loadItems, successorOf } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { ITEM_CANCEL } from "./records.js";
 import { type ItemRow, items } from "./tables.js";
-import { transition } from "./transitions.js";
+import { mayCancel, transition } from "./transitions.js";
+import { giveUpOn, returnToPredecessor } from "./unreachable.js";
 
-/** If a successor never reaches its host, the work returns to the owner who handed it off. */
-export async function returnToPredecessor(
-  tx: Transaction,
-  itemStore: ItemStore,
-  successor: ItemRow,
-  note: string,
-): Promise<ItemChange[]> {
-  const id = successor.chain.at(-1);
-  if (id === undefined) return [];
-  const kept = await loadItem(tx.db, id);
-  const predecessor = kept ?? (await findArchived(tx.db, items, id));
-  if (!predecessor?.handedOffTo) return [];
-  if (!kept) tx.insert(items, predecessor);
-  return [itemStore.automatic(tx, predecessor, { verb: "return", note })];
+export interface CancelOptions {
+  note?: string | undefined;
+  /** If the item is a successor that never left this host, its work goes back to the owner who handed it off. */
+  undoHandoff?: boolean;
 }
 
 /**
@@ -35,53 +32,101 @@ export async function cancelRemoteItem(
   itemStore: ItemStore,
   id: string,
   caller: Caller,
-  note?: string,
-  successorsToo = false,
+  { note, undoHandoff }: CancelOptions,
 ): Promise<ItemRow> {
   const before = await loadItem(tx.db, id);
   if (!before) throw itemNotFound(id);
   const after = transition(before, { verb: "update", state: "canceled", note }, itemStore.actor(caller), tx.now);
-  if (await itemStore.mesh.withdraw(tx, before.host, before.recordSeq)) {
-    await itemStore.record(tx, [
-      { before, after },
-      ...(await returnToPredecessor(tx, itemStore, before, "The handoff was canceled.")),
-    ]);
-    return after;
+  if (!(await itemStore.mesh.withdraw(tx, before.host, before.recordSeq))) {
+    sendCancel(tx, itemStore, before, caller, note);
+    return before;
   }
-  sendCancel(tx, itemStore, before, caller, { note, successorsToo });
-  return before;
+  const returned = undoHandoff ? await returnToPredecessor(tx, itemStore, before, "The handoff was canceled.") : [];
+  await itemStore.record(tx, [{ before, after }, ...returned]);
+  return after;
 }
 
-function sendCancel(
-  tx: Transaction,
-  itemStore: ItemStore,
-  { id, host }: ItemRow,
-  caller: Caller,
-  how: Pick<ItemCancel, "note" | "successorsToo">,
-): void {
+export function sendCancel(tx: Transaction, itemStore: ItemStore, copy: ItemRow, caller: Caller, note?: string): void {
+  const { id, host } = copy;
+  if (isUnsettled(copy)) tx.update(items, id, { cancelRequestedAt: tx.now });
   // The node's own cancellations go under the operator's name, which the other host lets cancel.
   const actor = { seat: caller.operator ? OPERATOR : caller.seat, host: itemStore.self };
-  itemStore.mesh.report(tx, host, ITEM_CANCEL, id, { id, actor, ...how });
+  itemStore.mesh.report(tx, host, ITEM_CANCEL, id, { id, actor, note, successorsToo: true });
 }
 
-/** Cancels a task's item wherever it lives or, if it was handed off, the successor that has the work by now. */
+/** Cancels an item wherever it lives or, if it was handed off, the successor that has the work by now. */
 export async function cancelWork(
   tx: Transaction,
   itemStore: ItemStore,
   id: string,
   note: string | undefined,
 ): Promise<void> {
-  let item = await loadItem(tx.db, id);
-  if (item?.successor && awaitsSuccessor(item)) {
-    await cancelWork(tx, itemStore, item.successor, note);
-    // A successor that never left this host has given the work back.
-    item = await loadItem(tx.db, id);
-  }
+  let item = await findItem(tx.db, id);
+  for (let next = item && successorOf(item); next; next = item && successorOf(item)) item = await findItem(tx.db, next);
   if (!item) return;
   const node = nodeCaller(itemStore.self);
   if (itemStore.decides(item)) {
     if (isOpen(item.state))
       await itemStore.record(tx, [itemStore.automatic(tx, item, { verb: "update", state: "canceled", note })]);
-  } else if (isOpen(item.state)) await cancelRemoteItem(tx, itemStore, id, node, note, true);
-  else if (awaitsSuccessor(item)) sendCancel(tx, itemStore, item, node, { note, successorsToo: true });
+  } else if (isOpen(item.state)) await cancelRemoteItem(tx, itemStore, item.id, node, { note });
+  else if (item.handedOffTo !== null) sendCancel(tx, itemStore, item, node, note);
+}
+
+/** The item may have been handed off while its cancel was on the way. The cancel then follows the work. */
+export async function receiveCancels(
+  tx: Transaction,
+  itemStore: ItemStore,
+  peerId: string,
+  arrivals: Arrival<ItemCancel>[],
+): Promise<Array<RigError | undefined>> {
+  const ids = arrivals.map(({ record }) => checkId(record.id));
+  await splitIfRowsLarge(tx.db, items, ids);
+  const found = await FoundItems.load(tx.db, ids);
+  const changes: ItemChange[] = [];
+  const handedOff: ItemCancel[] = [];
+  const cancel = (record: ItemCancel): undefined => {
+    const { id, actor, note } = record;
+    checkNote(note);
+    const caller = { ...checkSender(actor, peerId), inSeat: false, operator: false };
+    const before = found.get(id);
+    if (before?.host !== itemStore.self || before.sourceHost !== peerId) throw itemNotFound(id);
+    if (isOpen(before.state) || !mayCancel(before, caller)) {
+      const after = transition(before, { verb: "update", state: "canceled", note }, caller, tx.now);
+      found.willChange(tx, after);
+      changes.push({ before, after });
+    } else {
+      if (successorOf(before)) handedOff.push(record);
+      // The copy was still open when the cancel was sent.
+      itemStore.sendSnapshot(tx, before);
+    }
+  };
+  const answers = arrivals.map(({ record }) => attempt(() => cancel(record)));
+  await itemStore.record(tx, changes);
+  for (const { id, note } of handedOff) await cancelWork(tx, itemStore, id, note);
+  return answers;
+}
+
+export async function settleCancels(
+  tx: Transaction,
+  itemStore: ItemStore,
+  peerId: string,
+  settlements: Settlement[],
+): Promise<void> {
+  const refusals = new Map(
+    settlements.flatMap(({ subject, outcome }) => (outcome.kind === "refused" ? [[subject, outcome.error]] : [])),
+  );
+  const changes: ItemChange[] = [];
+  const notices: Notice[] = [];
+  for (const copy of (await loadItems(tx.db, [...refusals.keys()])).values()) {
+    const error = refusals.get(copy.id);
+    if (!error || !isUnsettled(copy) || successorOf(copy)) continue;
+    if (error.code === "qitem_not_found") {
+      changes.push(...(await giveUpOn(tx, itemStore, copy, { verb: "lose", note: `${peerId} does not have it.` })));
+    } else {
+      const body = `Queue item ${copy.id} could not be canceled on ${peerId}: ${error.message} ${error.hint}`;
+      notices.push({ to: copy.sourceSeat, orOperator: true, body });
+    }
+  }
+  await itemStore.record(tx, changes);
+  await itemStore.messages.notify(tx, notices);
 }

@@ -1,4 +1,5 @@
 import type { Caller } from "../../api/caller.js";
+import { checkNesting } from "../../api/data.js";
 import { attempt, messageOf, oneOf, RigError, refusalOnly } from "../../api/errors.js";
 import type { ChangeItemRequest } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkSize, LIMITS, tooLarge } from "../../api/limits.js";
@@ -27,14 +28,12 @@ export function checkNote(note: string | undefined): void {
   checkSize("note", note, LIMITS.noteBytes);
 }
 
-export function changeFrom(request: ChangeItemRequest): Change {
-  checkId(request.id);
-  checkNote(request.note);
-  checkSize("result", request.resultJson);
-  checkSize("blocker", request.blockedOn, LIMITS.referenceBytes);
-  checkSize("closure target", request.closureTarget, LIMITS.referenceBytes);
+export function checkResultJson(json: string | undefined): void {
+  if (json === undefined) return;
+  checkSize("result", json);
+  checkNesting("result", json);
   try {
-    if (request.resultJson !== undefined) JSON.parse(request.resultJson);
+    JSON.parse(json);
   } catch (error) {
     throw new RigError(
       "invalid_argument",
@@ -42,7 +41,15 @@ export function changeFrom(request: ChangeItemRequest): Change {
       `Quote plain text, as in --result '"all done"'.`,
     );
   }
-  // Naming a blocker is saying that the item is blocked.
+}
+
+export function changeFrom(request: ChangeItemRequest): Change {
+  checkId(request.id);
+  checkNote(request.note);
+  checkResultJson(request.resultJson);
+  checkSize("blocker", request.blockedOn, LIMITS.referenceBytes);
+  checkSize("closure target", request.closureTarget, LIMITS.referenceBytes);
+  // A blocker implies the state `blocked`.
   const state = request.state ?? (request.blockedOn === undefined ? undefined : "blocked");
   return {
     ...request,
@@ -66,7 +73,7 @@ export async function changeItems(
     const before = current.get(id);
     if (!before) throw itemNotFound(id);
     if (!itemStore.decides(before)) return { item: before, elsewhere: true };
-    // The history travels whole with each change.
+    // The history is stored, read and sent as one value.
     if (change.note && notesLength(before.history) + change.note.length > LIMITS.bodyBytes) {
       throw tooLarge("sum of this item's notes", LIMITS.bodyBytes);
     }

@@ -1,13 +1,39 @@
 import type { Caller } from "../../api/caller.js";
 import { attempt, RigError } from "../../api/errors.js";
-import type { CreateItemRequest, CreateItemResponse } from "../../api/gen/rigmesh/v1/queue.js";
+import type { CreateItemRequest, CreateItemResponse, Item } from "../../api/gen/rigmesh/v1/queue.js";
 import { mintItemId } from "../../api/ids.js";
+import type { Address } from "../../api/names.js";
+import { checkBareSeat } from "../../api/targets.js";
 import { loadArchived } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { type ItemDraft, idReuse, loadItem, loadItems, newItem, REFUSED, sameContent, toItem } from "./item.js";
+import {
+  type ItemDraft,
+  idReuse,
+  loadItem,
+  loadItems,
+  newItem,
+  parseTime,
+  REFUSED,
+  sameContent,
+  toItem,
+} from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import { parseSchema } from "./schemas.js";
 import { type ItemRow, items } from "./tables.js";
+
+/** Checks an item that a peer sent, and makes its row as it was when it was created. */
+export function rowFromPeer(
+  tx: Transaction,
+  item: Item,
+  { source, host, quiet, seq }: { source: Address; host: string; quiet: boolean; seq: number },
+): ItemRow {
+  const { qitemId: id, body, summary, priority, tier, tags, chainOfRecord: chain, expiresAt, taskId } = item;
+  const to = { seat: checkBareSeat(item.destinationSession, host), host };
+  const resultSchema = item.resultSchemaJson === undefined ? undefined : parseSchema(item.resultSchemaJson);
+  const draft = { id, source, to, body, summary, priority, tier, tags, chain, expiresAt, taskId, resultSchema, quiet };
+  return { ...newItem(draft, seq, parseTime("creation time", item.tsCreated)), updatedAt: tx.now };
+}
 
 /**
  * Stores new items, from callers or from a peer, and answers each with its row. A repeat is answered with the stored
@@ -27,8 +53,8 @@ export async function createItems(
   const results = wanted.map((item) => {
     if (item instanceof RigError) return item;
     const earlier = stored.get(item.id);
-    const forgotten = earlier ? undefined : archived.get(item.id);
-    if (forgotten && sameContent(forgotten, item)) return forgotten;
+    const wasArchived = earlier ? undefined : archived.get(item.id);
+    if (wasArchived && sameContent(wasArchived, item)) return wasArchived;
     // A refused item went nowhere, so its id is free for a corrected one.
     if (earlier && earlier.closureReason !== REFUSED) return sameContent(earlier, item) ? earlier : idReuse(item.id);
     return attempt(() => {
@@ -70,7 +96,7 @@ export async function writeAndAwaitHost<T extends { created: ItemRow }>(
   } finally {
     watch.close();
   }
-  // A commit in progress may have seen our watch and left a refusal for us to report, so read behind it.
+  // A commit in progress may have seen our watch and so sent no notice of a refusal. Reading in a write waits for it.
   const outcome = await store.write(async (tx) => {
     const copy = await loadItem(tx.db, id);
     if (!copy) return undefined;
@@ -79,7 +105,7 @@ export async function writeAndAwaitHost<T extends { created: ItemRow }>(
     tx.delete(items, id);
     return { refusal: RigError.parse(copy.result ?? "") };
   });
-  // Another call with this id has taken the refusal and its copy away, so this one must ask for itself.
+  // Another call with this id got the refusal and deleted the copy, so this one starts again.
   if (!outcome) return writeAndAwaitHost(store, itemStore, to, write);
   if ("refusal" in outcome) throw outcome.refusal;
   return { ...written, ...outcome };

@@ -29,7 +29,7 @@ export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): R
       const { item, elsewhere } = await queue.change(request, call.caller);
       if (!elsewhere) return toItem(item);
       if (request.state !== "canceled" || call.peer) return forward(item.host);
-      return toItem(await queue.cancelRemote(item.id, call.caller, request.note, CANCEL_WAIT_MS));
+      return toItem(await queue.cancelRemote(item.id, call.caller, CANCEL_WAIT_MS, { note: request.note }));
     }),
     route(QueueRpc.next, async ({ count, waitMs }, call) => ({
       items: (await queue.next(call.caller, count, waitMs, call.signal)).map(toItem),

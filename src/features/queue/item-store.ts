@@ -8,19 +8,20 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Messages } from "../messages/messages.js";
 import type { SeatDirectory, SeatEntry } from "../seats/directory.js";
-import { awaitsSuccessor, lastTransition, priorityOf, sourceOf, toItem } from "./item.js";
+import { awaitsSuccessor, isUnsettled, lastTransition, priorityOf, sourceOf, toItem } from "./item.js";
 import { ItemCounts } from "./item-counts.js";
 import { noticesFor, nudgeFor } from "./notices.js";
-import { ITEM, ITEM_PROGRESS } from "./records.js";
+import { ITEM, ITEM_SNAPSHOT, ITEM_UPDATE } from "./records.js";
 import { checkInput } from "./schemas.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Change, transition } from "./transitions.js";
+import { toSnapshot, toUpdate } from "./updates.js";
 
 /** `before` is undefined for a new item. */
 export interface ItemChange {
   before: ItemRow | undefined;
   after: ItemRow;
-  /** Whom the notices of it are from, if not from whoever made the change. */
+  /** The sender of its notices, if that is not whoever made the change. */
   noticeSender?: Address;
 }
 
@@ -62,7 +63,7 @@ export class ItemStore {
     return item.host === this.self || this.mesh.registry.get(item.host) === undefined;
   }
 
-  /** Throws if a new item cannot be taken. For another host that says nothing of the seat: only its host knows. */
+  /** Throws if a new item cannot be taken. A seat on another host is checked there, not here. */
   checkDestination(item: ItemRow): void {
     if (item.host !== this.self) this.mesh.checkReady(item.host);
     else if (item.destination !== OPERATOR) checkInput(item, this.requireMember(item.destination));
@@ -100,7 +101,7 @@ export class ItemStore {
       }),
     );
     for (const { before, after } of changes) {
-      if (before) this.#update(tx, after);
+      if (before) this.#update(tx, before, after);
       else this.#insert(tx, after);
       const { verb, actorSession: actor } = lastTransition(after) ?? {};
       tx.emit(`queue.${before ? after.state : "created"}`, after.id, {
@@ -122,13 +123,10 @@ export class ItemStore {
     await this.#unblock(tx, changes);
   }
 
-  /** Sends the item's present state to its source's copy. */
-  report(tx: Transaction, item: ItemRow): void {
-    if (item.host !== this.self || item.sourceHost === this.self) return;
-    this.mesh.report(tx, item.sourceHost, ITEM_PROGRESS, item.id, {
-      item: { ...toItem(item), body: "" },
-      transitions: item.history,
-    });
+  /** Sends the item's state and whole history to its source's copy. */
+  sendSnapshot(tx: Transaction, item: ItemRow, options?: { rewind: boolean; whole?: boolean }): void {
+    if (item.host === this.self && item.sourceHost !== this.self)
+      this.mesh.report(tx, item.sourceHost, ITEM_SNAPSHOT, item.id, toSnapshot(item, options));
   }
 
   #insert(tx: Transaction, item: ItemRow): void {
@@ -143,9 +141,9 @@ export class ItemStore {
     tx.insert(items, item);
   }
 
-  #update(tx: Transaction, item: ItemRow): void {
+  #update(tx: Transaction, before: ItemRow, item: ItemRow): void {
     const { state, claimedBy, claimedAt, attempt, dueAt, blockedOn, handedOffTo, closureReason, closureTarget } = item;
-    const { holder, leaseMs, successor, result, history, size, updatedAt, closedAt } = item;
+    const { holder, leaseMs, successor, result, history, size, updatedAt, closedAt, cancelRequestedAt } = item;
     tx.update(items, item.id, {
       state,
       claimedBy,
@@ -163,10 +161,12 @@ export class ItemStore {
       history,
       size,
       updatedAt,
-      // Not to be archived while the outcome has yet to pass through it.
+      cancelRequestedAt: isUnsettled(item) ? cancelRequestedAt : null,
+      // This keeps it out of the archive until the successor's outcome has come back.
       closedAt: awaitsSuccessor(item) ? null : closedAt,
     });
-    this.report(tx, item);
+    if (item.host === this.self && item.sourceHost !== this.self)
+      this.mesh.report(tx, item.sourceHost, ITEM_UPDATE, item.id, toUpdate(item, before.history.length - 1));
   }
 
   async #unblock(tx: Transaction, changes: ItemChange[]): Promise<void> {

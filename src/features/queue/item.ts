@@ -3,13 +3,16 @@ import type { Item, Transition } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkSize, LIMITS } from "../../api/limits.js";
 import { type Address, checkId, checkNameLength, triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
-import { PRIORITIES, type Priority, TIERS } from "../../api/vocabulary.js";
+import { isOpen, PRIORITIES, type Priority, TIERS } from "../../api/vocabulary.js";
 import { indexBy } from "../../base/collections.js";
+import { stringifyJson } from "../../base/json.js";
 import { anyOf, type Database, prepared } from "../../platform/store/database.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 
 /** The closure reason of a copy whose host would not take the item. */
 export const REFUSED = "refused";
+/** The closure reason of a copy whose host no longer has the item. */
+export const LOST = "lost";
 
 /** An item as it is asked for, by a caller or by a peer. */
 export interface ItemDraft {
@@ -72,6 +75,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     expiresAt: draft.expiresAt === undefined ? null : parseTime("expiry", draft.expiresAt),
     createdAt: now,
     recordSeq: null,
+    cancelRequestedAt: null,
     state: "pending",
     claimedBy: null,
     claimedAt: null,
@@ -128,7 +132,27 @@ export function awaitsSuccessor(item: ItemRow): boolean {
   return item.taskId !== null && item.handedOffTo !== null && lastTransition(item)?.verb === "handoff";
 }
 
-/** Whether a repeated id is a retry. The expiry is left out, as a retry may reckon it from a later moment. */
+/** Whether anything more is expected of the item: it is open, or its outcome has yet to come back from a successor. */
+export function isUnsettled(item: ItemRow): boolean {
+  return isOpen(item.state) || awaitsSuccessor(item);
+}
+
+/** The item that this host handed this one off to, unless the work has come back. */
+export function successorOf(item: ItemRow): string | undefined {
+  return (item.handedOffTo !== null && item.successor) || undefined;
+}
+
+/** Whether `history` has this step at `index`. A counter would not do, because a restore rewinds it. */
+export function hasStep(history: Transition[], index: number, step: Transition | undefined): boolean {
+  return step !== undefined && history[index]?.ts === step.ts && history[index].verb === step.verb;
+}
+
+/** Whether `history` begins with all the steps of `prefix`. */
+export function continues(history: Transition[], prefix: Transition[]): boolean {
+  return hasStep(history, prefix.length - 1, prefix.at(-1));
+}
+
+/** Whether a repeated id is a retry. The expiry is left out, as a retry may compute it from a later moment. */
 export function sameContent(a: ItemRow, b: ItemRow): boolean {
   const signature = ({
     host,
@@ -172,7 +196,7 @@ export function toItem(row: ItemRow): Item {
     claimedBy: row.claimedBy ?? undefined,
     attempt: row.attempt,
     taskId: row.taskId ?? undefined,
-    resultSchemaJson: row.resultSchema ? JSON.stringify(row.resultSchema) : undefined,
+    resultSchemaJson: row.resultSchema ? stringifyJson(row.resultSchema) : undefined,
   };
 }
 

@@ -1,7 +1,7 @@
 import { type Address, OPERATOR, splitTriple, triple } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { type Notice, preview } from "../messages/notices.js";
-import { lastTransition, ownerOf, REFUSED, sourceOf } from "./item.js";
+import { LOST, lastTransition, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 function summaryOf(item: ItemRow): string {
@@ -17,7 +17,7 @@ export function nudgeFor(item: ItemRow): Notice[] {
   ];
 }
 
-/** Who on the host `self` must hear of a change: everyone with a stake in it, but whoever made it. */
+/** The notices of a change for the item's source and owner, if they are on the host `self` and did not make it. */
 export function noticesFor(before: ItemRow, after: ItemRow, self: string, noticeSender?: Address): Notice[] {
   const { verb, actorSession = "", note } = lastTransition(after) ?? {};
   const { seat, host = self } = splitTriple(actorSession);
@@ -32,7 +32,8 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
     source.host === self &&
     triple(source) !== actorSession &&
     !after.quiet &&
-    after.closureReason !== REFUSED
+    after.closureReason !== REFUSED &&
+    after.closureReason !== LOST
   ) {
     const how = [after.closureReason, after.closureTarget].filter(Boolean).join(" ");
     const result = after.result === null ? "" : ` Result: ${preview(after.result)}`;

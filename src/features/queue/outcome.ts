@@ -1,14 +1,14 @@
 import { NODE_SENDER, triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
-import { isOpen } from "../../api/vocabulary.js";
+import { indexBy } from "../../base/collections.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { awaitsSuccessor, isAnswered, lastTransition, loadItems, OUTCOME_VERBS, ownerOf } from "./item.js";
+import { awaitsSuccessor, isAnswered, isUnsettled, lastTransition, loadItems, OUTCOME_VERBS, ownerOf } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import type { ItemRow } from "./tables.js";
 
 /** Whether a task's item has closed, and so has every successor. */
 export function hasOutcome(item: ItemRow): boolean {
-  return item.taskId !== null && !isOpen(item.state) && !awaitsSuccessor(item);
+  return item.taskId !== null && !isUnsettled(item);
 }
 
 /** Why an item that has an outcome has no answer. */
@@ -30,8 +30,9 @@ export async function passOutcomesBack(tx: Transaction, itemStore: ItemStore, ch
     tx.db,
     ended.flatMap(({ chain }) => chain.slice(-1)),
   );
+  const endedById = indexBy(ended, ({ id }) => id);
   const passed = [...predecessors.values()].flatMap((before): ItemChange[] => {
-    const successor = ended.find(({ id }) => id === before.successor);
+    const successor = endedById.get(before.successor ?? "");
     if (!successor || !awaitsSuccessor(before)) return [];
     const answered = isAnswered(successor);
     const result = answered ? successor.result : null;

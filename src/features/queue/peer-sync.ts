@@ -1,206 +1,114 @@
-import { and, eq, inArray } from "drizzle-orm";
-import { attempt, oneOf, RigError } from "../../api/errors.js";
-import { Item, type ItemCancel, type ItemOffer, type ItemProgress } from "../../api/gen/rigmesh/v1/queue.js";
-import { type Address, checkId, checkSeatName, NODE_SENDER, OPERATOR, splitTriple, triple } from "../../api/names.js";
+import { attempt, RigError } from "../../api/errors.js";
+import { Item, type ItemOffer } from "../../api/gen/rigmesh/v1/queue.js";
+import { OPERATOR, triple } from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
-import { checkBareSeat } from "../../api/targets.js";
-import { ITEM_STATES, isOpen, OPEN_STATES } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
-import type { Peer } from "../hosts/registry.js";
 import type { Notice } from "../messages/notices.js";
-import { cancelWork, returnToPredecessor } from "./cancel.js";
-import { changeItems, checkNote } from "./change.js";
-import { createItems } from "./create.js";
-import { lastTransition, loadItem, loadItems, newItem, notesLength, parseTime } from "./item.js";
+import { receiveCancels, settleCancels } from "./cancel.js";
+import { applySnapshots, applyUpdates } from "./copies.js";
+import { createItems, rowFromPeer } from "./create.js";
+import { forEachItem } from "./find.js";
+import { loadItems } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
-import { ITEM, ITEM_CANCEL, ITEM_PROGRESS } from "./records.js";
-import { parseSchema } from "./schemas.js";
-import { type ItemRow, items } from "./tables.js";
-import { mayCancel } from "./transitions.js";
+import { closeLikeCopies, reconcileItems } from "./reconcile.js";
+import { COPY_CLOSED, ITEM, ITEM_CANCEL, ITEM_SNAPSHOT, ITEM_UPDATE } from "./records.js";
+import { blockItemsOfRemovedHost, giveUpOn } from "./unreachable.js";
 
-/** Items between hosts: what we do with a peer's, and with its word on ours. */
+/** Handles a peer's items, and its answers and reports about ours. */
 export function registerItemRecords(itemStore: ItemStore): void {
   const { handlers, membership } = itemStore.mesh;
-  membership.onRemove.push((tx, peerId) => blockItemsOfRemovedHost(tx, itemStore, peerId));
+  membership.beforeRemove.push((tx, peerId, afterSeq) => blockItemsOfRemovedHost(tx, itemStore, peerId, afterSeq));
   handlers.register(ITEM, {
-    receive: (tx, peer, arrivals) => receiveOffers(tx, itemStore, peer, arrivals),
-    settle: (tx, _peer, settlements) => settleOffers(tx, itemStore, settlements),
+    receive: (tx, peer, arrivals) => receiveOffers(tx, itemStore, peer.id, arrivals),
+    settle: (tx, _peerId, settlements) => settleOffers(tx, itemStore, settlements),
   });
-  handlers.register(ITEM_CANCEL, { receive: (tx, peer, arrivals) => receiveCancels(tx, itemStore, peer, arrivals) });
-  handlers.register(ITEM_PROGRESS, { receive: (tx, peer, arrivals) => applyProgress(tx, itemStore, peer, arrivals) });
+  handlers.register(ITEM_CANCEL, {
+    receive: (tx, peer, arrivals) => receiveCancels(tx, itemStore, peer.id, arrivals),
+    settle: (tx, peerId, settlements) => settleCancels(tx, itemStore, peerId, settlements),
+  });
+  handlers.register(COPY_CLOSED, {
+    receive: (tx, peer, arrivals) => closeLikeCopies(tx, itemStore, peer.id, arrivals),
+  });
+  // Snapshots come first: an update that was sent before one is then a repeat, and one that was sent after it follows on.
+  handlers.register(ITEM_SNAPSHOT, {
+    receive: (tx, peer, arrivals) => applySnapshots(tx, itemStore, peer.id, arrivals),
+    settle: (tx, peerId, settlements) => settleSnapshots(tx, itemStore, peerId, settlements),
+  });
+  handlers.register(ITEM_UPDATE, {
+    receive: (tx, peer, arrivals) => applyUpdates(tx, itemStore, peer.id, arrivals),
+    settle: (tx, _peerId, settlements) => settleUpdates(tx, itemStore, settlements),
+  });
+  reconcileItems(itemStore);
 }
 
 async function receiveOffers(
   tx: Transaction,
   itemStore: ItemStore,
-  peer: Peer,
+  peerId: string,
   arrivals: Arrival<ItemOffer>[],
 ): Promise<Array<RigError | undefined>> {
-  const offered = ({ record: { source, noNudge: quiet, item = Item.create() }, seq }: Arrival<ItemOffer>): ItemRow => {
-    const { qitemId: id, body, summary, priority, tier, tags, chainOfRecord: chain, expiresAt, taskId } = item;
-    const to = { seat: checkBareSeat(item.destinationSession, itemStore.self), host: itemStore.self };
-    const draft = {
-      id,
-      source: checkSender(source, peer.id),
-      to,
-      body,
-      summary,
-      priority,
-      tier,
-      tags,
-      chain,
-      expiresAt,
-      taskId,
-      resultSchema: item.resultSchemaJson === undefined ? undefined : parseSchema(item.resultSchemaJson),
-      quiet,
-    };
-    const createdAt = parseTime("creation time", item.tsCreated);
-    return { ...newItem(draft, seq, createdAt), updatedAt: tx.now };
-  };
-  const results = await createItems(
-    tx,
-    itemStore,
-    arrivals.map((arrival) => attempt(() => offered(arrival))),
+  const offered = arrivals.map(({ record: { source, noNudge, item = Item.create() }, seq }) =>
+    attempt(() =>
+      rowFromPeer(tx, item, { source: checkSender(source, peerId), host: itemStore.self, quiet: noNudge, seq }),
+    ),
   );
-  return results.map((result) => {
+  return (await createItems(tx, itemStore, offered)).map((result) => {
     if (result instanceof RigError) return result;
     // A repeat from a restored host, whose copy is behind.
-    if (result.history.length > 1) itemStore.report(tx, result);
+    if (result.history.length > 1) itemStore.sendSnapshot(tx, result);
     return undefined;
   });
-}
-
-async function receiveCancels(
-  tx: Transaction,
-  itemStore: ItemStore,
-  peer: Peer,
-  arrivals: Arrival<ItemCancel>[],
-): Promise<undefined[]> {
-  const orders = arrivals.flatMap(({ record: { id, actor, note, successorsToo } }) => {
-    const order = attempt(() => {
-      checkNote(note);
-      const caller = { ...checkSender(actor, peer.id), inSeat: false, operator: false };
-      return { id: checkId(id), change: { verb: "update", state: "canceled", note } as const, caller, successorsToo };
-    });
-    return order instanceof RigError ? [] : order;
-  });
-  // An item that has closed meanwhile needs no answer: its progress is already on the way.
-  await changeItems(tx, itemStore, orders);
-  for (const { id, caller, change } of orders.filter(({ successorsToo }) => successorsToo)) {
-    const item = await loadItem(tx.db, id);
-    if (item?.host === itemStore.self && mayCancel(item, caller)) await cancelWork(tx, itemStore, id, change.note);
-  }
-  return [];
-}
-
-async function applyProgress(
-  tx: Transaction,
-  itemStore: ItemStore,
-  peer: Peer,
-  arrivals: Arrival<ItemProgress>[],
-): Promise<undefined[]> {
-  const copies = await loadItems(
-    tx.db,
-    arrivals.map(({ record }) => checkId(record.item?.qitemId ?? "")),
-  );
-  const changes: ItemChange[] = [];
-  for (const { record } of arrivals) {
-    const before = copies.get(record.item?.qitemId ?? "");
-    if (!record.item || before?.host !== peer.id || isStale(before, record)) continue;
-    const after = withProgress(before, record.item, record.transitions, tx.now);
-    copies.set(after.id, after);
-    changes.push({ before, after, noticeSender: noticeSenderOf(after) });
-  }
-  await itemStore.record(tx, changes);
-  return [];
-}
-
-/** A repeat tells a history that the copy's already contains. Versions would not do: a restored host rewinds them. */
-function isStale(copy: ItemRow, { transitions }: ItemProgress): boolean {
-  const [theirs, ours] = [transitions.at(-1), copy.history[transitions.length - 1]];
-  return theirs?.ts === ours?.ts && theirs?.verb === ours?.verb;
-}
-
-/** A peer can vouch only for its own seats, so word of what anyone else did there comes from its node. */
-function noticeSenderOf(copy: ItemRow): Address {
-  const { seat, host } = splitTriple(lastTransition(copy)?.actorSession ?? "");
-  return checkSender({ seat: host === copy.host ? seat : NODE_SENDER, host: copy.host }, copy.host);
-}
-
-function withProgress(copy: ItemRow, item: Item, history: ItemRow["history"], now: number): ItemRow {
-  const time = (text: string | undefined): number | null => (text === undefined ? null : parseTime("time", text));
-  const state = oneOf("state", item.state, ITEM_STATES);
-  const result = item.resultJson ?? null;
-  if (result !== null) JSON.parse(result);
-  return {
-    ...copy,
-    state,
-    claimedBy: item.claimedBy === undefined ? null : checkSeatName(item.claimedBy),
-    claimedAt: time(item.claimedAt),
-    attempt: item.attempt,
-    dueAt: time(item.closureRequiredAt),
-    blockedOn: item.blockedOn ?? null,
-    handedOffTo: item.handedOffTo ?? null,
-    closureReason: item.closureReason ?? null,
-    closureTarget: item.closureTarget ?? null,
-    result,
-    history,
-    size: copy.body.length + (result?.length ?? 0) + notesLength(history),
-    updatedAt: time(item.tsUpdated) ?? now,
-    closedAt: isOpen(state) ? null : now,
-  };
 }
 
 async function settleOffers(tx: Transaction, itemStore: ItemStore, settlements: Settlement[]): Promise<void> {
   tx.afterCommit(() => {
     for (const { subject } of settlements) itemStore.answers.notify(subject);
   });
-  const troubled = settlements.filter(({ outcome }) => outcome.kind !== "accepted");
+  // One that was written before its host was removed may have arrived, so it is treated like those that did.
+  const failed = settlements.filter(
+    ({ outcome }) => outcome.kind === "refused" || (outcome.kind === "abandoned" && !outcome.written),
+  );
   const copies = await loadItems(
     tx.db,
-    troubled.map(({ subject }) => subject),
+    failed.map(({ subject }) => subject),
   );
   const notices: Notice[] = [];
   const changes: ItemChange[] = [];
-  for (const { subject, outcome } of troubled) {
+  for (const { subject, outcome } of failed) {
     const copy = copies.get(subject);
     if (copy?.state !== "pending") continue;
     const destination = triple({ seat: copy.destination, host: copy.host });
-    // It may have arrived, so it is stranded with the items that are known to have.
-    if (outcome.kind === "abandoned" && outcome.written) continue;
     const error =
       outcome.kind === "refused"
         ? outcome.error
         : new RigError("unknown_host", `${copy.host} was removed.`, "Give the work to another seat.");
     const note = `${destination} did not get it: ${error.message} ${error.hint}`;
-    changes.push(
-      itemStore.automatic(tx, copy, { verb: "refuse", note, resultJson: JSON.stringify(error) }),
-      ...(await returnToPredecessor(tx, itemStore, copy, note)),
-    );
-    // A source who is still waiting hears it from the call.
-    if (!itemStore.answers.has(copy.id))
+    changes.push(...(await giveUpOn(tx, itemStore, copy, { verb: "refuse", note, resultJson: JSON.stringify(error) })));
+    // A source who is still waiting gets the refusal from the call.
+    if (!itemStore.answers.has(copy.id) && copy.cancelRequestedAt === null)
       notices.push({ to: copy.sourceSeat, orOperator: true, body: `Queue item ${copy.id} was refused. ${note}` });
   }
   await itemStore.record(tx, changes);
   await itemStore.messages.notify(tx, notices);
 }
 
-/** A removed host will never report again, so what was open there becomes the operator's to settle. */
-async function blockItemsOfRemovedHost(tx: Transaction, itemStore: ItemStore, peerId: string): Promise<void> {
-  const copies = await tx.db
-    .select()
-    .from(items)
-    .where(and(inArray(items.state, OPEN_STATES), eq(items.host, peerId)));
-  const note = `${peerId} was removed, so nothing more will be heard of this item. It may or may not get done there.`;
-  await itemStore.record(
-    tx,
-    copies.map((copy) => itemStore.automatic(tx, copy, { verb: "block", blockedOn: OPERATOR, note })),
-  );
-  const tell = ({ id, sourceSeat }: ItemRow): Notice => ({
-    to: sourceSeat,
-    body: `Queue item ${id} is unconfirmed: ${note}`,
-    merge: { topic: "unconfirmed", subject: id },
+/** An update is refused if the copy lacks the step before it, and by a host that knows only snapshots. */
+async function settleUpdates(tx: Transaction, itemStore: ItemStore, settlements: Settlement[]): Promise<void> {
+  const refused = new Set(settlements.flatMap(({ subject, outcome }) => (outcome.kind === "refused" ? subject : [])));
+  await forEachItem(tx.db, [...refused], (item) => item && itemStore.sendSnapshot(tx, item));
+}
+
+function settleSnapshots(
+  tx: Transaction,
+  itemStore: ItemStore,
+  peerId: string,
+  settlements: Settlement[],
+): Promise<void> {
+  const notices = settlements.flatMap(({ subject, outcome }): Notice[] => {
+    if (outcome.kind !== "refused") return [];
+    const body = `${peerId} could not take the state of queue item ${subject}, which came from there: ${outcome.error.message} ${outcome.error.hint}`;
+    return [{ to: OPERATOR, body, merge: { topic: `refused-by:${peerId}`, subject } }];
   });
-  await itemStore.messages.notify(tx, copies.map(tell));
+  return itemStore.messages.notify(tx, notices);
 }

@@ -5,13 +5,16 @@ import { checkId } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
-import { archiveRows, findArchived, type Retention } from "../../platform/store/archive.js";
+import { archiveRows, type Retention } from "../../platform/store/archive.js";
+import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
+import { withinBytes } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
-import { cancelRemoteItem } from "./cancel.js";
+import { type CancelOptions, cancelRemoteItem } from "./cancel.js";
 import { type Changed, type ChangeOrder, changeFrom, changeItems } from "./change.js";
 import { type Create, createItemOperation } from "./create.js";
-import { itemNotFound, loadItem } from "./item.js";
+import { findItem } from "./find.js";
+import { itemNotFound } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { claimNextOperation, type Next } from "./next.js";
 import { passOutcomesBack } from "./outcome.js";
@@ -40,7 +43,14 @@ export class Queue {
   ) {
     this.create = createItemOperation(store, itemStore);
     this.next = claimNextOperation(store, itemStore);
-    this.apply = store.operation((tx, orders: ChangeOrder[]) => changeItems(tx, itemStore, orders));
+    this.apply = store.operation(async (tx, orders: ChangeOrder[]) => {
+      await splitIfRowsLarge(
+        tx.db,
+        items,
+        orders.map(({ id }) => id),
+      );
+      return changeItems(tx, itemStore, orders);
+    });
     registerItemRecords(itemStore);
     itemStore.onChange.push((tx, changes) => passOutcomesBack(tx, itemStore, changes));
     this.#expiry = timer.schedule("item expiry", () => this.#expire());
@@ -73,20 +83,21 @@ export class Queue {
    * Cancels an item that lives on another host, also while that host is away. Resolves to our copy, which is still
    * open if the host has not confirmed within `waitMs`.
    */
-  async cancelRemote(id: string, caller: Caller, note: string | undefined, waitMs: number): Promise<ItemRow> {
-    const asked = await this.store.write((tx) => cancelRemoteItem(tx, this.itemStore, id, caller, note));
+  async cancelRemote(id: string, caller: Caller, waitMs: number, options: CancelOptions): Promise<ItemRow> {
+    const asked = await this.store.write((tx) => cancelRemoteItem(tx, this.itemStore, id, caller, options));
     if (!isOpen(asked.state) || !(await this.itemStore.mesh.link(asked.host).reach(waitMs))) return asked;
     const closed = await this.itemStore.progress.until([id], waitMs, undefined, async () => {
       const copy = await this.require(id);
       return isOpen(copy.state) ? undefined : copy;
     });
-    // Asking again is refused with the state that it closed in first.
-    return closed && closed.state !== "canceled" ? this.cancelRemote(id, caller, note, 0) : (closed ?? asked);
+    // If it was handed off first, the cancel follows the work. If it ended otherwise, asking again gives the refusal.
+    const tooLate = closed && closed.state !== "canceled" && closed.handedOffTo === null;
+    return tooLate ? this.cancelRemote(id, caller, 0, options) : (closed ?? asked);
   }
 
   /** Also finds an archived item. */
   async find(id: string): Promise<ItemRow | undefined> {
-    return (await loadItem(this.store.db, checkId(id))) ?? findArchived(this.store.db, items, id);
+    return findItem(this.store.db, checkId(id));
   }
 
   async require(id: string): Promise<ItemRow> {
@@ -98,12 +109,14 @@ export class Queue {
   #expire(): Promise<number | null | undefined> {
     const expiring = and(sql`state = 'pending' and expires_at is not null`, eq(items.host, this.itemStore.self));
     return this.store.write(async (tx) => {
+      const head = sql`
+        select id, size, expires_at from ${items} where ${and(expiring, lte(items.expiresAt, tx.now))}
+        order by expires_at limit ${EXPIRIES_A_COMMIT}`;
       const due = await tx.db
         .select()
         .from(items)
-        .where(and(expiring, lte(items.expiresAt, tx.now)))
-        .orderBy(asc(items.expiresAt))
-        .limit(EXPIRIES_A_COMMIT);
+        .where(sql`id = any(array(${withinBytes(sql`id`, head, sql`expires_at`)}))`)
+        .orderBy(asc(items.expiresAt));
       await this.itemStore.record(
         tx,
         due.map((item) => this.itemStore.automatic(tx, item, { verb: "expire" })),

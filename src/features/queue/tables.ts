@@ -36,12 +36,14 @@ export const items = schema.table(
     createdAt: int53("created_at").notNull(),
     /** For a copy: the outbox record that carries the item to its host. */
     recordSeq: int53("record_seq"),
+    /** For a copy: its host has been asked to cancel it. Its work is then never returned to an earlier owner. */
+    cancelRequestedAt: int53("cancel_requested_at"),
 
     state: name<ItemState>("state").notNull(),
     claimedBy: name("claimed_by"),
     claimedAt: int53("claimed_at"),
     attempt: integer("attempt").notNull(),
-    /** The worker that claimed it, and for how long that worker may go unheard. */
+    /** The worker that claimed it, and the length of its lease. */
     holder: name("holder"),
     leaseMs: integer("lease_ms"),
     dueAt: int53("due_at"),
@@ -57,6 +59,7 @@ export const items = schema.table(
     history: payload<Transition[]>("history").notNull(),
     size: integer("size").notNull(),
     updatedAt: int53("updated_at").notNull(),
+    /** Null while `isUnsettled`. */
     closedAt: int53("closed_at"),
   },
   (table) => [
@@ -65,6 +68,9 @@ export const items = schema.table(
     index("items_by_source").on(table.sourceSeat, table.state, table.seq),
     index("items_blocked").on(table.blockedOn).where(sql`state = 'blocked'`),
     index("items_expiring").on(table.expiresAt).where(sql`state = 'pending' and expires_at is not null`),
+    index("items_shared")
+      .on(table.host, table.sourceHost, table.seq)
+      .where(sql`closed_at is null and host <> source_host`),
     index("items_closed").on(table.closedAt).where(sql`closed_at is not null`),
   ],
 );

@@ -11,16 +11,16 @@ import {
   TARGETED_REASONS,
   TIER_MINUTES,
 } from "../../api/vocabulary.js";
-import { ownerOf, sourceOf } from "./item.js";
+import { LOST, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 /** The verbs that callers have, and those that the node uses on its own. */
-export type Verb = ChangeVerb | "handoff" | "unblock" | "expire" | "refuse" | "return" | "retry";
+export type Verb = ChangeVerb | "handoff" | "unblock" | "expire" | "refuse" | "return" | "retry" | "lose" | "reconcile";
 
 /** How often workers may lose an item before it fails. */
 export const MAX_ATTEMPTS = 3;
 
-/** A claim that lapses unless its holder is heard from. */
+/** A claim that lapses unless its holder renews it. */
 export interface Lease {
   holder: string;
   ms: number;
@@ -28,7 +28,7 @@ export interface Lease {
 
 export interface Change {
   verb: Verb;
-  /** For `update` and `handoff`; the other verbs imply theirs. */
+  /** For `update`, `handoff` and `reconcile`; the other verbs imply theirs. */
   state?: ItemState | undefined;
   closureReason?: string | undefined;
   closureTarget?: string | undefined;
@@ -52,14 +52,16 @@ interface Rule {
   to(item: ItemRow, change: Change): ItemState;
 }
 
-/** Back to whoever had it. */
+/** The state that the item had before it was blocked or handed off. */
 const resumed = (item: ItemRow): ItemState => (item.claimedBy === null ? "pending" : "in-progress");
 
-/** Since it was last opened. A claim that was given back in good order is not among them. */
+/** How often a worker lost the item since it was last opened. An `unclaim` does not count. */
 function lostAttempts({ history }: ItemRow): number {
   const opened = history.findLastIndex(({ state }) => !isOpen(state)) + 1;
   return history.slice(opened).filter(({ verb }) => verb === "retry").length;
 }
+
+const OPEN_OR_HANDED_OFF: readonly ItemState[] = [...OPEN_STATES, "handed-off", "done"];
 
 /** The transition table: the states that each verb may leave, and the state it leads to. */
 const RULES: Record<Verb, Rule> = {
@@ -74,6 +76,8 @@ const RULES: Record<Verb, Rule> = {
   expire: { from: ["pending"], to: () => "canceled" },
   refuse: { from: ["pending"], to: () => "failed" },
   return: { from: ["handed-off", "done"], to: resumed },
+  lose: { from: OPEN_OR_HANDED_OFF, to: () => "failed" },
+  reconcile: { from: OPEN_OR_HANDED_OFF, to: (item, { state }) => state ?? item.state },
   retry: { from: ["in-progress"], to: (item) => (lostAttempts(item) + 1 < MAX_ATTEMPTS ? "pending" : "failed") },
 };
 
@@ -84,7 +88,8 @@ const IMPLIED_REASONS: Partial<Record<Verb, string>> = {
   done: "no-follow-on",
   handoff: "handed_off_to",
   expire: "expired",
-  refuse: "refused",
+  refuse: REFUSED,
+  lose: LOST,
   retry: "out-of-attempts",
 };
 
