@@ -1,4 +1,5 @@
 // Generates the contract and bundles each `src/**/<name>.main.ts` into `dist/bin/<name>.cjs`, and the library.
+import { isAscii } from "node:buffer";
 import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import {
@@ -102,6 +103,10 @@ if (!existsSync(template)) {
   renameSync(scratch, template);
 }
 copyFileSync(template, "dist/empty-database.gz");
+
+if (!isAscii(readFileSync("dist/bin/cli.cjs"))) {
+  throw new Error("The CLI is read as Latin-1. Write other characters in its regular expressions as \\u escapes.");
+}
 
 // Each run adds the functions that it needed to the CLI's code cache. No node answers in this home, and none is started.
 for (const args of [["--help"], ["daemon", "status"], ["queue", "list"], ["ps"]]) {

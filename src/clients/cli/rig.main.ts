@@ -9,7 +9,8 @@ const filename = programPath("cli");
 // V8 checks only its own version, which different releases of Node share, so the name is what keeps them apart.
 const cache = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
 const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
-const source = `(function (module, exports, require, __dirname) {${readFileSync(filename, "utf8")}\n})`;
+// The build checks that the bundle is ASCII, and Latin-1 needs no decoding.
+const source = `(function (module, exports, require, __dirname) {${readFileSync(filename, "latin1")}\n})`;
 const script = new Script(source, { filename, cachedData });
 
 function saveCache(): void {

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
+import { parseJson } from "../../../base/json.js";
 import { type Params, type Reading, type Views, withParams } from "../protocol.js";
 
 const MOST_KEPT = 300;
@@ -62,7 +63,7 @@ export function useViews<Name extends keyof Views>(name: Name, each: Params[]): 
   const queries = each.map((params) => withParams(name, params));
   useQueries(queries);
   const texts = queries.map((query) => readings.get(query) ?? "{}");
-  return useMemo(() => texts.map((text) => JSON.parse(text)), [texts.join()]);
+  return useMemo(() => texts.map((text) => parseJson(text)), [texts.join()]);
 }
 
 export function useView<Name extends keyof Views>(name: Name, params: Params = {}): Reading<Views[Name]> {

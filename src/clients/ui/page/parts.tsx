@@ -2,6 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { ErrorJson } from "../../../api/errors.js";
 import { splitTriple } from "../../../api/names.js";
+import { stringifyJson } from "../../../base/json.js";
 import type { Reading } from "../protocol.js";
 import { age, tone, words } from "./format.js";
 import { Hosts } from "./mesh.js";
@@ -130,7 +131,7 @@ const MOST_SHOWN = 100_000;
 /** Text as it is, and anything else as JSON. */
 export function Data({ label, value }: { label: string; value: unknown }): JSX.Element {
   const [whole, setWhole] = useState(false);
-  const text = typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2);
+  const text = typeof value === "string" ? value : stringifyJson(value ?? null, 2);
   const cut = !whole && text.length > MOST_SHOWN;
   return (
     <figure class="data" aria-label={label}>
