@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { sql } from "drizzle-orm";
 import { expect, onTestFinished, test } from "vitest";
 import { MIB } from "../../src/api/limits.js";
 import { outbox } from "../../src/features/hosts/tables.js";
@@ -84,6 +85,17 @@ test("a link to an empty folder on another disk is filled, and stays a link", as
   symlinkSync(elsewhere, join(host.home, "database"));
   await host.start();
   expect(readdirSync(elsewhere)).toContain("PG_VERSION");
+});
+
+test("many large reads at once are all answered, in order, and an error among them fails only itself", async () => {
+  const { store } = await openStore("embedded");
+  const read = (size) =>
+    store.db.execute(sql`select repeat('x', ${size}::int * (${size}::int / ${size}::int)) as text`);
+  const sizes = Array.from({ length: 30 }, (_, index) => (index === 7 ? 0 : MIB + index));
+  const outcomes = await Promise.allSettled(sizes.map(read));
+  expect(outcomes.map(({ value, reason }) => value?.[0].text.length ?? reason.cause.code)).toEqual(
+    sizes.with(7, "22012"),
+  );
 });
 
 /** Writes rows and deletes them again, as an outbox does, and resolves to the most that the two folders held. */
