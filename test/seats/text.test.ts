@@ -73,12 +73,12 @@ test.each([
   [undefined, "What next? "],
   [undefined, "You: "],
 ])("a question (%s) is seen in %j", (kind, line) => {
-  expect(askedIn({ above: [], line, below: [], column: line.length, cursorShown: true })?.kind).toBe(kind);
+  expect(askedIn({ above: [], line, beforeCursor: line, below: [], cursorShown: true })?.kind).toBe(kind);
 });
 
 test("an agent's input box is no menu, whatever was said above it", () => {
   const above = ["Which one?", "> From: a", "  To: b", "──────", "❯", "──────", "  ? for shortcuts"];
-  expect(askedIn({ above, line: "", below: [], column: 0, cursorShown: false })).toBeUndefined();
+  expect(askedIn({ above, line: "", beforeCursor: "", below: [], cursorShown: false })).toBeUndefined();
 });
 
 test.each([

@@ -34,6 +34,7 @@ describe.concurrent("no message answers", () => {
       "yes-no",
       "yes 'Sure? [y/N] ' | head -70; printf 'Sure? [y/N] '",
     ],
+    ["a question written over longer text", "yes-no", "printf 'Working on it, please wait\\rSure? [y/N] '"],
     ["a question that wraps", "yes-no", "printf '%0197d[y/N] ' 0"],
     ["a question that ends its line", "yes-no", "echo 'Deploy? (y/n)'"],
     ["a password in any words", "password", "stty -echo; printf 'Mot de passe : '"],
@@ -60,6 +61,11 @@ describe.concurrent("no message answers", () => {
     expect(await answerQuestion(seat.pane, second.id, "two")).toBe(true);
     expect(await sent).toEqual(DELIVERED);
     await expect.poll(() => bench.file("words")).toBe("one\ntwo\nmessage\n");
+  });
+
+  test("but one that the program has written over holds nothing", async ({ expect }) => {
+    const seat = await command("printf 'Delete it? [y/N] \\r> '; cat");
+    expect(await bench.send(seat, "hello")).toEqual(DELIVERED);
   });
 
   test("the next question with the Enter of a single key", async ({ expect }) => {

@@ -19,7 +19,7 @@ export interface Paste {
   text: string;
   /** Hold back while the program asks for a yes or no, a password or a choice from a menu. */
   avoidQuestions: boolean;
-  /** With `avoidQuestions`: whether the cursor's line is a shell's prompt. */
+  /** With `avoidQuestions`: whether the text before the cursor is a shell's prompt. */
   isShell?(line: string): boolean;
 }
 
@@ -88,7 +88,7 @@ async function pasteUnlessAsked(pane: Pane, request: Paste, clear: string, watch
       result = await pasteIf(pane, request, { asking: "#{cursor_x}", clear, watched });
       return result === "question" ? "moving" : result;
     }
-    if (request.isShell?.(view.line)) return "shell";
+    if (request.isShell?.(view.beforeCursor)) return "shell";
     if (await questionIn(pane, view)) return "question";
     clearColumn.set(pane, view.column);
     result = await pasteIf(pane, request, { asking: moved(), clear, watched });

@@ -53,9 +53,9 @@ function menuIn(lines: string[]): boolean {
 }
 
 /** The question that the cursor stands behind, as far as its words show. */
-export function askedIn({ above, line, below, column, cursorShown }: CursorView): Asked | undefined {
-  const kind = column > 0 ? worded(line) : undefined;
-  if (kind) return { kind, text: line.trim().slice(-TAIL_CHARACTERS) };
+export function askedIn({ above, line, beforeCursor, below, cursorShown }: CursorView): Asked | undefined {
+  const kind = worded(beforeCursor);
+  if (kind) return { kind, text: beforeCursor.trim().slice(-TAIL_CHARACTERS) };
 
   // A question may end with a line break. A prompt that was answered with a bare Enter ends with a space instead.
   const last = above.at(-1) ?? "";

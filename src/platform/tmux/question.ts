@@ -19,9 +19,9 @@ const KEY_MS = 300;
 /** The question in `view`, if there is one. A password is also known by its terminal, in any language. */
 export async function questionIn(pane: Pane, view: CursorView): Promise<Question | undefined> {
   let asked = askedIn(view);
-  if (!asked && /[:：?]\s*$/.test(view.line)) {
+  if (!asked && /[:：?]\s*$/.test(view.beforeCursor)) {
     const { lines, echo } = await terminalMode(pane.row.tty);
-    if (lines && !echo) asked = { kind: "password", text: view.line.trim() };
+    if (lines && !echo) asked = { kind: "password", text: view.beforeCursor.trim() };
   }
   return asked && { ...asked, id: sha256(`${pane.row.launchId} ${view.place} ${asked.text}`).slice(0, 16) };
 }

@@ -210,11 +210,12 @@ export class TmuxServer implements PaneHost {
 
   /** Asks the system, since tmux may have missed an exit or be frozen. */
   private checkExits(): void {
-    const ended = [...this.byId.values()].filter(({ row }) => lacksStatus(row) && hasEnded(row.pid));
-    if (ended.length === 0) return;
+    const panes = [...this.byId.values()].filter(({ row }) => lacksStatus(row));
+    if (panes.length === 0) return;
     this.collectStatuses();
-    if (this.problem) for (const pane of ended) pane.update({ ...pane.row, dead: true });
-    else void this.rescan();
+    // Only a frozen tmux leaves its children uncollected, and only then is the dearer test needed.
+    if (this.problem) for (const pane of panes) pane.update({ ...pane.row, dead: hasEnded(pane.row.pid) });
+    else if (panes.some(({ row }) => !signalProcess(row.pid, 0))) void this.rescan();
   }
 
   private link(window: string): Command {
