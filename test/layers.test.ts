@@ -14,7 +14,7 @@ const FEATURES = [
   ["agents"],
   ["seats"],
   ["hosts"],
-  ["alerts"],
+  ["alerts", "logs"],
 ];
 const CLIENTS = [["cli"], ["mcp", "ui"], ["library"], ["worker"], ["core"]];
 const under = (folder, rows) => rows.map((row) => row.map((name) => `${folder}/${name}`));

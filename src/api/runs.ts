@@ -20,17 +20,6 @@ export function assembleInput(source: InputSource, inputs: unknown, outputOf: (s
   return Object.fromEntries(Object.entries(source).map(([field, step]) => [field, outputOf(step) ?? null]));
 }
 
-/** As `JSON.parse`, but a whole number too large for a double, such as a 64-bit id, keeps its digits as text. */
-export function parseData<T = unknown>(json: string): T {
-  if (!/\d{16}/.test(json)) return JSON.parse(json);
-  let quoted = false;
-  const exact = json.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
-    if (token === '"') quoted = !quoted;
-    return !quoted && /^-?[1-9]\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-  });
-  return JSON.parse(exact);
-}
-
 /** Who writes a task's log. */
 export const LOG_KINDS = ["step", "worker"] as const;
 export type LogKind = (typeof LOG_KINDS)[number];

@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { taskLogs } from "../../src/features/logs/tables.js";
 import { runs, steps } from "../../src/features/runs/tables.js";
-import { workerLogs } from "../../src/features/workers/tables.js";
 import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
 import { Store } from "../../src/platform/store/store.js";
 import { rigFile } from "../seats/support.js";
@@ -49,7 +49,16 @@ function history(tx) {
   }
   for (let index = 0; index < WORKER_LINES; index++) {
     const at = now + (index < WORKER_LINES / 2 ? -HOUR : HOUR) + index;
-    tx.insert(workerLogs, { seq: tx.seq(), task: "T-1", item: "i", seat: "gen-1@far", at, text: `w${index}`, size: 5 });
+    tx.insert(taskLogs, {
+      seq: tx.seq(),
+      task: "T-1",
+      kind: "worker",
+      level: "info",
+      source: "gen-1@far",
+      at,
+      text: `w${index}`,
+      size: 5,
+    });
   }
 }
 

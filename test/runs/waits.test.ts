@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { taskLogs } from "../../src/features/logs/tables.js";
 import { interrupted } from "../../src/features/runs/action.js";
 import { basicActions } from "../../src/features/runs/actions/registry.js";
 import { stepsForOperator } from "../../src/features/runs/attention.js";
@@ -12,7 +13,7 @@ import { Engine } from "../../src/features/runs/engine.js";
 import { readRun } from "../../src/features/runs/read.js";
 import { runRetention } from "../../src/features/runs/retention.js";
 import { runStarter } from "../../src/features/runs/start.js";
-import { runs, stepLogs, steps as stepRows } from "../../src/features/runs/tables.js";
+import { runs, steps as stepRows } from "../../src/features/runs/tables.js";
 import { Vault } from "../../src/features/runs/vault.js";
 import { workflowOpener } from "../../src/features/runs/workflow/open.js";
 import { findArchived } from "../../src/platform/store/archive.js";
@@ -150,7 +151,7 @@ test("a plan may let other branches go on after a failure", async () => {
   ];
   await start("y", steps, { failureStops: "descendants" });
   await expect.poll(() => statuses("y")).toBe("failed failed succeeded pending succeeded");
-  expect(await store.db.select().from(stepLogs)).toMatchObject([{ run: "y", step: "slow", text: "noted" }]);
+  expect(await store.db.select().from(taskLogs)).toMatchObject([{ task: "y", source: "slow", text: "noted" }]);
   expect([engine.activeRuns.loads().length, engine.activeRuns.slotsTaken]).toEqual([0, 0]);
 });
 
@@ -163,5 +164,5 @@ test("retention archives finished runs whole, and leaves active ones", async () 
   await expect(statuses("done")).rejects.toMatchObject({ code: "run_not_found" });
   expect((await findArchived(store.db, runs, "done")).status).toBe("succeeded");
   expect((await store.db.select().from(stepRows)).map(({ id }) => id)).toEqual(["done0/a"]);
-  expect(await store.db.select().from(stepLogs)).toEqual([]);
+  expect(await store.db.select().from(taskLogs)).toEqual([]);
 });

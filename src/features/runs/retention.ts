@@ -1,6 +1,7 @@
 import { and, eq, lt, sql } from "drizzle-orm";
 import { archiveRows, type Retention } from "../../platform/store/archive.js";
-import { runs, stepLogs, steps, stepsOf } from "./tables.js";
+import { archiveStepLogs } from "../logs/task-log.js";
+import { runs, steps, stepsOf } from "./tables.js";
 import { deleteVaultEntries } from "./vault.js";
 
 const RUNS_A_SWEEP = 20;
@@ -14,7 +15,7 @@ export const runRetention: Retention = async (tx, cutoff) => {
     .orderBy(runs.finishedAt)
     .limit(RUNS_A_SWEEP);
   for (const { id } of due) {
-    while ((await archiveRows(tx, stepLogs, eq(stepLogs.run, id), stepLogs.seq)) > 0);
+    await archiveStepLogs(tx, id);
     while ((await archiveRows(tx, steps, stepsOf(id), steps.id)) > 0);
     await deleteVaultEntries(tx, id);
     await archiveRows(tx, runs, eq(runs.id, id), runs.id);

@@ -5,7 +5,7 @@ import type { RunStatus, StepStatus } from "../../api/runs.js";
 import type { Priority } from "../../api/vocabulary.js";
 import type { JsonObject } from "../../base/json.js";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
-import type { LogLevel, Plan } from "./plan.js";
+import type { Plan } from "./plan.js";
 
 export const runs = schema.table(
   "runs",
@@ -103,21 +103,6 @@ export const vaultEntries = schema.table("run_vault", {
   id: name("id").primaryKey(),
   encrypted: text("encrypted").notNull(),
 });
-
-/** What steps logged, masked. `text` is one line or several. */
-export const stepLogs = schema.table(
-  "run_logs",
-  {
-    seq: int53("seq").primaryKey(),
-    run: name("run").notNull(),
-    step: name("step").notNull(),
-    at: int53("at").notNull(),
-    level: name<LogLevel>("level").notNull(),
-    text: payload<string>("text").notNull(),
-    size: integer("size").notNull(),
-  },
-  (table) => [index("run_logs_by_run").on(table.run, table.seq)],
-);
 
 /** The latest run of each pipeline file. */
 export const pipelines = schema.table("pipelines", {

@@ -4,12 +4,12 @@ import { TaskRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Identity } from "../hosts/identity.js";
+import { readTaskLog } from "../logs/task-log.js";
 import type { Queue } from "../queue/queue.js";
 import { runBacklog } from "../runs/backlog.js";
 import type { Engine } from "../runs/engine.js";
 import { checkTaskId } from "../state/checks.js";
 import { readFigures } from "./stats.js";
-import { readTaskLog } from "./task-log.js";
 
 interface Dependencies {
   store: Store;

@@ -2,8 +2,10 @@ import type { Caller } from "../../api/caller.js";
 import { RigError, refusalOnly } from "../../api/errors.js";
 import type { FinishRequest, TakeRequest, WorkerLogRequest } from "../../api/gen/rigmesh/v1/workers.js";
 import { checkId, OPERATOR } from "../../api/names.js";
+import { BoundedCache } from "../../base/bounded-cache.js";
 import type { Log } from "../../base/log.js";
 import type { Store } from "../../platform/store/store.js";
+import { LogQuota, logWriter, type NewLogEntry } from "../logs/task-log.js";
 import { type Notice, preview } from "../messages/notices.js";
 import { changeFrom, changeItems } from "../queue/change.js";
 import { lastTransition } from "../queue/item.js";
@@ -12,7 +14,6 @@ import type { Queue } from "../queue/queue.js";
 import { type ItemRow, items } from "../queue/tables.js";
 import { MAX_ATTEMPTS } from "../queue/transitions.js";
 import { heldBy, Leases } from "./leases.js";
-import { storingWorkerLogs, type WorkerLogEntry } from "./logs.js";
 import { poolNudger } from "./pools.js";
 
 const LEASE_MS = { least: 1000, most: 7 * 86_400_000 };
@@ -20,7 +21,9 @@ const LEASE_MS = { least: 1000, most: 7 * 86_400_000 };
 /** The node's side of programs that take items, whether they live in a seat or use the library. */
 export class Workers {
   readonly leases: Leases;
-  readonly #storeLog: (entry: WorkerLogEntry) => Promise<unknown>;
+  readonly #storeLog: (entry: NewLogEntry) => Promise<unknown>;
+  /** By item. */
+  readonly #logQuotas = new BoundedCache<string, LogQuota>(10_000);
 
   constructor(
     private readonly store: Store,
@@ -29,7 +32,7 @@ export class Workers {
   ) {
     const { itemStore } = queue;
     this.leases = new Leases(store, itemStore, log);
-    this.#storeLog = storingWorkerLogs(store);
+    this.#storeLog = logWriter(store);
     itemStore.onChange.push(poolNudger(itemStore), (tx, changes) => {
       const notices = changes.flatMap((change) => outOfAttemptsNotices(change, itemStore.self));
       return notices.length > 0 ? itemStore.messages.notify(tx, notices) : undefined;
@@ -80,7 +83,9 @@ export class Workers {
   }
 
   async log({ task, item, text }: WorkerLogRequest, { seat }: Caller): Promise<void> {
-    await this.#storeLog({ task: checkId(task), item: checkId(item), seat, text });
+    const quota = this.#logQuotas.get(item) ?? this.#logQuotas.set(checkId(item), new LogQuota());
+    if (quota.spent) return;
+    await this.#storeLog({ task: checkId(task), kind: "worker", source: seat, level: "info", text: quota.take(text) });
   }
 }
 

@@ -28,7 +28,8 @@ export function markedCommand(argv: [string, ...string[]], launchId: string): [s
 export async function endProcesses(launches: { launchId: string; pid?: number }[]): Promise<void> {
   const ids = new Set(launches.map((launch) => launch.launchId));
   let leaders = new Set(launches.map((launch) => launch.pid));
-  let asked = new Set<number>();
+  let seen = new Set<number>();
+  let signaled = new Set<number>();
   const startedAt = performance.now();
   for (let round = 1; performance.now() - startedAt < GIVE_UP_MS; round++) {
     const table = await allProcesses({ environments: true });
@@ -46,16 +47,19 @@ export async function endProcesses(launches: { launchId: string; pid?: number }[
     for (const { pid, leader } of marked) if (pid === leader) leaders.add(pid);
     const doomed = withDescendants(
       others,
-      (entry) => marked.has(entry) || leaders.has(entry.leader) || asked.has(entry.pid),
+      (entry) => marked.has(entry) || leaders.has(entry.leader) || seen.has(entry.pid),
     );
     if (doomed.length === 0) return;
+    // What a process starts after it was asked to end is its clean-up, as in a shell's trap, and gets the same time.
+    const ending = new Set(withDescendants(doomed, ({ pid }) => signaled.has(pid)).map(({ pid }) => pid));
+    signaled = new Set(doomed.flatMap(({ pid }) => (signaled.has(pid) || !ending.has(pid) ? pid : [])));
     for (const { pid } of doomed) {
       if (performance.now() - startedAt > GRACE_MS) signalProcess(pid, "SIGKILL");
       // An interactive shell ignores TERM, a job under nohup ignores HUP, and a stopped one sees neither.
-      else if (!asked.has(pid)) for (const name of ["SIGTERM", "SIGHUP", "SIGCONT"] as const) signalProcess(pid, name);
+      else if (!ending.has(pid)) for (const name of ["SIGTERM", "SIGHUP", "SIGCONT"] as const) signalProcess(pid, name);
     }
     // A number is forgotten as soon as nothing has it, since the system may then give it to another process.
-    asked = new Set(doomed.map(({ pid }) => pid));
+    seen = new Set(doomed.map(({ pid }) => pid));
     leaders = new Set(doomed.flatMap(({ leader }) => (leaders.has(leader) ? leader : [])));
     await sleep(backoffMs(RESCAN, round));
   }
