@@ -1,5 +1,5 @@
 import type { Method } from "./rpc.js";
-import { EventRpc, HostRpc, MessageRpc, NodeRpc, PipelineRpc, ViewRpc, WorkerRpc } from "./services.js";
+import { EventRpc, HostRpc, MessageRpc, NodeRpc, PipelineRpc, RunRpc, ViewRpc, WorkerRpc } from "./services.js";
 import { type Access, verbsIn } from "./verb.js";
 import * as VERBS from "./verbs/index.js";
 
@@ -14,6 +14,7 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ["The commands that rigs and pipelines share choose by it.", "local", [PipelineRpc.identify]],
   ["The library's `work` is made of them.", "local", Object.values(WorkerRpc)],
   ["`allHosts` finds with it which hosts answer.", "peer", [HostRpc.ping]],
+  ["The host of an `agent` step's item opens its body with it.", "peer", [RunRpc.itemSecrets]],
   ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],
 ];
 

@@ -28,6 +28,7 @@ import { Engine } from "../features/runs/engine.js";
 import { runRoutes } from "../features/runs/handlers.js";
 import { stepKeys } from "../features/runs/reservations.js";
 import { runRetention } from "../features/runs/retention.js";
+import { SealedItems } from "../features/runs/sealed-items.js";
 import { Vault } from "../features/runs/vault.js";
 import { seatRoutes } from "../features/seats/handlers.js";
 import { SeatMonitor } from "../features/seats/seat-monitor.js";
@@ -185,8 +186,10 @@ export async function startNode(
 ): Promise<void> {
   const parts = await assemble(home, settings, log, onStop);
   const { store, self, mesh, seats } = parts;
+  const sealedItems = new SealedItems(parts.engine, parts.queue.itemStore);
+  await sealedItems.load();
   const router = new Router(
-    SERVICES.flatMap((routes) => routes(parts)),
+    sealedItems.wrap(SERVICES.flatMap((routes) => routes(parts))),
     mesh,
     log,
     registerMetrics(parts),

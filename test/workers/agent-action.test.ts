@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Project } from "../runs/support.js";
+import { databaseText, Project, shell } from "../runs/support.js";
 import { cancelRun, changeItem, checkRun, handOffItem, nextItems, showItem } from "../support/calls.js";
 import { arrival, startLoggingHost, upStubs } from "../support/seats.js";
 import { puppet } from "./support.js";
@@ -36,11 +36,26 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([a, b, c].map((host) => host?.destroy())));
 
-test("a worker on another host gets the run's id and its input with its type, and no secret", async () => {
+test("a worker on another host gets the run's id and its input with its type, and no secret is shown", async () => {
   const workflow = ask({ to: "dev-work@shop@{{ state.inputs.host }}", input: { text: "7", key: "{{ env.API_KEY }}" } });
   const project = new Project(a, { ...workflow, inputs: { host: "string" } }, { env: { API_KEY: "a-long-secret" } });
   const run = await project.run({ host: b.id });
   expect(run.outputs).toEqual({ answer: { task_id: run.id, input: { text: "7", key: "***" } } });
+});
+
+test.each(["its own", "another"])("whoever takes an item on %s host gets its secrets, and none is stored", async (which) => {
+  const host = which === "another" ? b : a;
+  const secret = `hush-"${which}"`;
+  const workflow = ask({ to: `${TWO}@${host.id}`, prompt: "Use {{ env.API_KEY }}", input: ["{{ env.API_KEY }}"] });
+  workflow.steps.push(shell("use", "printf %s {{ state.steps.ask.output }} > seen", { depends_on: ["ask"] }));
+  const project = await new Project(a, workflow, { env: { API_KEY: secret } }).start();
+  const item = await take(host, TWO);
+  expect(item.body).toBe(`Use ${secret}\n\nInput:\n${JSON.stringify([secret])}`);
+  expect((await showItem(host.client(), item.qitemId)).body).toMatch(/^Use \[secret \w+\]/);
+  await finish(host, TWO, item, `${secret}.sql`);
+  expect((await project.end()).outputs).toEqual({ answer: "***.sql" });
+  expect(project.read("seen")).toBe(`${secret}.sql`);
+  expect((await databaseText(a)) + (await databaseText(b))).not.toContain("hush");
 });
 
 test("an agent on another host is nudged, and told why a result does not fit", async () => {

@@ -60,7 +60,7 @@ export function namedIn(fingerprints: Fingerprints): string[] {
 export function recoverEnvironment(row: RunHead, offered: NodeJS.ProcessEnv[], input = ""): RunEnvironment {
   const { id, plan, fingerprints } = row;
   const prints = new Map(Object.entries(fingerprints).map(([key, print]) => [nameIn(key), print]));
-  const blank = new RunEnvironment(id, { env: {}, secrets: {}, hidden: [] });
+  const blank = new RunEnvironment(id, { env: {}, secrets: {}, hidden: [], sealKey: "" });
   const isOwn = ([name, value = ""]: [string, string | undefined]): boolean =>
     prints.has(name) ? prints.get(name) === blank.fingerprint(value) : BASE.test(name);
   const env = Object.fromEntries([process.env, ...offered].flatMap(Object.entries).filter(isOwn));

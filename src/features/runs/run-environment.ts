@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { type Environment, NODE_SECRETS, withoutVariables } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { ensure } from "../../base/collections.js";
@@ -6,6 +7,7 @@ import { Masker, mapText, secretsIn, urlPasswords } from "../../base/masker.js";
 import { sign } from "../../base/secrets.js";
 import { hasErrors, invalidFile, type Problem } from "../../platform/files/problem.js";
 import { inlineSecrets } from "./inline-secrets.js";
+import { ItemSeals } from "./item-seals.js";
 import { readValueFiles, type ValueFiles } from "./value-files.js";
 
 /** These describe the caller's shell, not a step's. */
@@ -23,6 +25,8 @@ export interface RunValues {
   secrets: Record<string, string>;
   /** All that is masked. */
   hidden: string[];
+  /** See `ItemSeals`. */
+  sealKey: string;
   /** The run's own values were lost, and these are the ones that have been found again. */
   partial?: boolean;
 }
@@ -53,7 +57,11 @@ export class RunEnvironment {
     ]);
     const env = withoutVariables({ ...dotenv, ...callerEnv }, [...NODE_SECRETS, ...CALLER_ONLY]);
     // A copy, as a match is a slice that would keep all of a large input in memory.
-    return new RunEnvironment(runId, { env, secrets, hidden: structuredClone([...hidden]) }, problems);
+    return new RunEnvironment(
+      runId,
+      { env, secrets, hidden: structuredClone([...hidden]), sealKey: randomUUID() },
+      problems,
+    );
   }
 
   /** The values of a caller with this environment, in these folders. */
@@ -74,6 +82,10 @@ export class RunEnvironment {
     return this.values.secrets;
   }
 
+  get itemSeals(): ItemSeals {
+    return new ItemSeals(this.values.sealKey, this.values.hidden);
+  }
+
   /** Throws if `.env` or `secrets.yaml` could not be read. */
   checked(): this {
     if (hasErrors(this.problems)) throw invalidFile(this.masker.value(this.problems));
@@ -90,7 +102,7 @@ export class RunEnvironment {
   /** A copy with these changes. It goes on hiding all that this one hides. */
   with(changes: Partial<RunValues>): RunEnvironment {
     const hidden = [...new Set([...this.values.hidden, ...(changes.hidden ?? [])])];
-    return new RunEnvironment(this.runId, { ...this.values, ...changes, hidden });
+    return new RunEnvironment(this.runId, { ...this.values, ...changes, hidden, sealKey: this.values.sealKey });
   }
 
   fingerprint(value: string): string {
@@ -98,7 +110,7 @@ export class RunEnvironment {
   }
 
   /** What stands for a secret where it must not be stored. Only someone who has that secret can undo it. */
-  sealOf(form: string): string {
+  #sealOf(form: string): string {
     const digest = this.#digest(form);
     let digits = FINGERPRINT_DIGITS;
     while (this.#sealedBy(digest.slice(0, digits)).length > 1) digits++;
@@ -108,17 +120,16 @@ export class RunEnvironment {
   /** `value` with a seal in place of each secret. */
   seal<T>(value: T, json = stringifyJson(value)): { value: T; sealed: boolean } {
     const seals = new Map<string, string>();
-    const sealed = this.masker.json(value, (form) => ensure(seals, form, () => this.sealOf(form)), json);
+    const sealed = this.masker.json(value, (form) => ensure(seals, form, () => this.#sealOf(form)), json);
     return { value: seals.size > 0 ? parseJson(sealed) : value, sealed: seals.size > 0 };
   }
 
-  /** `unknown` gives the text for a seal that none of these secrets made. */
-  unseal<T>(value: T, unknown: (seal: string) => string = () => this.#secretLost()): T {
+  unseal<T>(value: T): T {
     const opened = new Map<string, string>();
     const open = (seal: string, digits: string): string =>
       ensure(opened, seal, () => {
         const [secret, another] = this.#sealedBy(digits);
-        return secret !== undefined && another === undefined ? secret : unknown(seal);
+        return secret !== undefined && another === undefined ? secret : this.#secretLost();
       });
     const unsealed = mapText(value, (text) => text.replace(SEAL, open));
     return opened.size > 0 ? parseJson(stringifyJson(unsealed)) : value;

@@ -21,16 +21,16 @@ import type { Engine } from "../engine.js";
 
 /** An input is always JSON, so that a worker gets the text "7" as text. The item is stored, so secrets are sealed. */
 function bodyOf({ config, input, runEnvironment }: Start): string {
-  const json = (): string => stringifyJson(runEnvironment.seal(input ?? null).value);
-  if (config.prompt === undefined) return json();
-  return runEnvironment.seal(asText(config.prompt)).value + ("input" in config ? `\n\nInput:\n${json()}` : "");
+  const json = (): string => stringifyJson(input ?? null);
+  const below = (): string => ("input" in config ? `\n\nInput:\n${json()}` : "");
+  return runEnvironment.itemSeals.seal(config.prompt === undefined ? json() : asText(config.prompt) + below());
 }
 
 async function finishStep(tx: Transaction, engine: Engine, item: ItemRow): Promise<void> {
   const wait = await engine.waitingOn(tx, item.id);
   if (!wait) return;
   const result = isAnswered(item)
-    ? attempt(() => wait.runEnvironment.unseal(parseUserJson("result", item.result ?? "null"), (seal) => seal))
+    ? attempt(() => wait.runEnvironment.itemSeals.openValue(parseUserJson("result", item.result ?? "null")))
     : stepFailure(whyUnanswered(item), `See \`rig queue transitions ${item.id}\`.`);
   await wait.finish(result instanceof RigError ? result : wait.accept(result));
 }

@@ -1,0 +1,157 @@
+import { and, eq, sql } from "drizzle-orm";
+import { parseUserJson } from "../../api/data.js";
+import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
+import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
+import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
+import { QueueRpc, RunRpc, WorkerRpc } from "../../api/services.js";
+import { type Route, route } from "../../platform/grpc/route.js";
+import type { ItemStore } from "../queue/item-store.js";
+import { items } from "../queue/tables.js";
+import type { Engine } from "./engine.js";
+import { hasItemSeal, ItemSeals } from "./item-seals.js";
+
+const ASK_TIMEOUT_MS = 30_000;
+
+const TEXTS = ["note", "text", "body", "summary"] as const;
+
+/** What the holder of an item may send that is stored. */
+type Answer = Partial<Record<(typeof TEXTS)[number] | "resultJson", string | undefined>>;
+
+interface SealedItem {
+  /** The host of its run. */
+  origin: string;
+  seals?: Promise<ItemSeals> | undefined;
+}
+
+/**
+ * The open items on this host whose `agent` step had secrets in its body. Whoever takes one gets the body whole, and
+ * what they send back is sealed again before it is stored. The secrets come from the run's host, and stay in memory.
+ */
+export class SealedItems {
+  readonly #open = new Map<string, SealedItem>();
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly itemStore: ItemStore,
+  ) {
+    itemStore.onChange.push((tx, changes) => {
+      for (const { after } of changes) {
+        const { id, sourceSeat, sourceHost, host, closedAt, body } = after;
+        if (sourceSeat !== NODE_SENDER || host !== itemStore.self || !hasItemSeal(body)) continue;
+        tx.afterCommit(() => (closedAt === null ? this.#add(id, sourceHost) : this.#open.delete(id)));
+      }
+    });
+  }
+
+  /** Call it before any call is served. */
+  async load(): Promise<void> {
+    const rows = await this.engine.store.db
+      .select({ id: items.id, origin: items.sourceHost })
+      .from(items)
+      .where(
+        and(
+          eq(items.sourceSeat, NODE_SENDER),
+          sql`state in ('pending', 'in-progress', 'blocked') and body like '%[secret %'`,
+          eq(items.host, this.itemStore.self),
+        ),
+      );
+    for (const { id, origin } of rows) this.#open.set(id, { origin });
+  }
+
+  /** `routes` with that done to the calls that take and answer items, and the call by which an item's host asks. */
+  wrap(routes: Route[]): Route[] {
+    const openPage = async (page: { items: Item[] }): Promise<{ items: Item[] }> => ({
+      ...page,
+      items: await Promise.all(page.items.map((item) => this.#opened(item))),
+    });
+    const wrappers = [
+      this.#opening(WorkerRpc.take, openPage),
+      this.#opening(QueueRpc.next, openPage),
+      this.#opening(QueueRpc.change, async (item, { verb }) => (verb === "claim" ? this.#opened(item) : item)),
+      this.#sealing(QueueRpc.change, ({ id }) => id),
+      this.#sealing(QueueRpc.handoff, ({ id }) => id),
+      this.#sealing(WorkerRpc.finish, ({ id }) => id),
+      this.#sealing(WorkerRpc.log, ({ item }) => item),
+    ];
+    const asked = route(RunRpc.itemSecrets, ({ item }, { peer }) => this.#sealsForHost(item, peer?.id));
+    return [...routes.map((each) => wrappers.reduce((wrapped, wrapper) => wrapper(wrapped), each)), asked];
+  }
+
+  #opening<Request, Response>(
+    method: Method<Request, Response>,
+    open: (response: Response, request: Request) => Promise<Response>,
+  ): (inner: Route) => Route {
+    return wrapper(method, (inner) => async (request, call, forward) => {
+      const response = await inner.serve(request, call, forward);
+      if (this.#open.size === 0 || call.peer) return response;
+      const opened = await open(decode(method.responseType, response), decode(method.requestType, request));
+      return encode(method.responseType, opened);
+    });
+  }
+
+  #sealing<Request extends Answer, Response>(
+    method: Method<Request, Response>,
+    itemOf: (request: Request) => string,
+  ): (inner: Route) => Route {
+    return wrapper(method, (inner) => (request, call, forward) => {
+      const answer = this.#open.size > 0 ? decode(method.requestType, request) : undefined;
+      const hasText = answer && (answer.resultJson ?? TEXTS.find((key) => answer[key])) !== undefined;
+      const seals = hasText ? this.#sealsOf(itemOf(answer)) : undefined;
+      // No other call waits here, so that calls keep their order.
+      if (!answer || !seals) return inner.serve(request, call, forward);
+      return seals.then((each) => inner.serve(encode(method.requestType, sealed(answer, each)), call, forward));
+    });
+  }
+
+  async #opened(item: Item): Promise<Item> {
+    return { ...item, body: (await this.#sealsOf(item.qitemId))?.open(item.body) ?? item.body };
+  }
+
+  /** Asks at once, while the link that brought the item is up. */
+  #add(id: string, origin: string): void {
+    if (!this.#open.has(id)) this.#open.set(id, { origin });
+    this.#sealsOf(id)?.catch(() => {});
+  }
+
+  #sealsOf(id: string): Promise<ItemSeals> | undefined {
+    const item = this.#open.get(id);
+    if (!item) return undefined;
+    item.seals ??= this.#ask(id, item.origin).catch((error) => {
+      item.seals = undefined;
+      throw error;
+    });
+    return item.seals;
+  }
+
+  async #ask(item: string, origin: string): Promise<ItemSeals> {
+    if (origin === this.itemStore.self) return this.#sealsForHost(item, origin);
+    const method = RunRpc.itemSecrets;
+    const header = { source: triple({ seat: OPERATOR, host: this.itemStore.self }) };
+    const invocation = { path: pathOf(method), header, request: encode(method.requestType, { item }) };
+    const reply = await this.itemStore.mesh.call(origin, invocation, AbortSignal.timeout(ASK_TIMEOUT_MS));
+    const { key, secrets } = decode(method.responseType, reply);
+    return new ItemSeals(key, secrets);
+  }
+
+  /** None unless a step here waits for the item, and sent it to that host. */
+  #sealsForHost(id: string, host: string | undefined): Promise<ItemSeals> {
+    return this.engine.write(async (tx) => {
+      const wait = await this.engine.waitingOn(tx, id);
+      const [item] = await tx.db.select({ host: items.host, body: items.body }).from(items).where(eq(items.id, id));
+      return wait && item && item.host === host
+        ? wait.runEnvironment.itemSeals.within(item.body)
+        : new ItemSeals("", []);
+    });
+  }
+}
+
+function wrapper(method: Method, serve: (inner: Route) => Route["serve"]): (inner: Route) => Route {
+  return (inner) => (pathOf(inner.method) === pathOf(method) ? { ...inner, serve: serve(inner) } : inner);
+}
+
+function sealed<Request extends Answer>(answer: Request, seals: ItemSeals): Request {
+  const texts: Answer = {};
+  for (const key of TEXTS) texts[key] = answer[key] && seals.seal(answer[key]);
+  const resultJson = answer.resultJson && seals.sealJson(parseUserJson("result", answer.resultJson));
+  return { ...answer, ...texts, resultJson };
+}
