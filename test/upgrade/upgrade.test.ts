@@ -109,10 +109,15 @@ describe.skipIf(!RELEASE_IS_KNOWN)("from the release", () => {
         item("dev-count@shop", "four"),
       ]);
       const ask = { name: "ask", action: "agent", config: { to: MAIN, prompt: "Review it" } };
-      const failing = [shell("first", "echo kept"), shell("second", "test -e mended", { depends_on: ["first"] })];
+      const failing = [
+        shell("first", "echo kept $API_KEY; echo noted >&2"),
+        shell("second", 'test -e mended && echo "$API_KEY" {{ state.steps.first.output.stdout }} > got', {
+          depends_on: ["first"],
+        }),
+      ];
       [{ id: made.waiting }, { id: made.failed }] = await Promise.all([
         host.json(["run", flow("waiting", [ask]), "--detach"]),
-        host.json(["run", flow("failing", failing)], { code: 1 }),
+        host.json(["run", flow("failing", failing)], { code: 1, env: { API_KEY: "the-run-own-key" } }),
         tools.call("rig_queue_claim", { id: made.claimed, note: "mine" }),
         tools.call("rig_queue_block", { id: made.blocked, on: "human@host", note: "Which region?" }),
         host.json(["send", "human@host", "good night"], as(MAIN)),
@@ -165,7 +170,13 @@ describe.skipIf(!RELEASE_IS_KNOWN)("from the release", () => {
       await tools.call("rig_queue_done", { id: qitemId, result: "fine" });
       await expect.poll(() => status(made.waiting)).toBe("succeeded");
       host.write("mended", "");
-      expect(await host.json(["resume", made.failed])).toMatchObject({ status: "succeeded" });
+      const resume = (key, code) => host.json(["resume", made.failed], { env: { API_KEY: key }, code });
+      expect(await resume("another-shell-key", 1)).toMatchObject({ status: "waiting", error_code: "variable_missing" });
+      expect(await resume("the-run-own-key", 0)).toMatchObject({ status: "succeeded" });
+      expect(readFileSync(join(host.folder, "got"), "utf8")).toBe("the-run-own-key kept ***\n\n");
+      expect(await host.json(["logs", "--task", made.failed])).toMatchObject([
+        { kind: "step", source: "first", text: "noted" },
+      ]);
     });
 
     test("its outbox drains to a peer that is still on the release, which answers", async () => {

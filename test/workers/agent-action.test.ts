@@ -43,20 +43,23 @@ test("a worker on another host gets the run's id and its input with its type, an
   expect(run.outputs).toEqual({ answer: { task_id: run.id, input: { text: "7", key: "***" } } });
 });
 
-test.each(["its own", "another"])("whoever takes an item on %s host gets its secrets, and none is stored", async (which) => {
-  const host = which === "another" ? b : a;
-  const secret = `hush-"${which}"`;
-  const workflow = ask({ to: `${TWO}@${host.id}`, prompt: "Use {{ env.API_KEY }}", input: ["{{ env.API_KEY }}"] });
-  workflow.steps.push(shell("use", "printf %s {{ state.steps.ask.output }} > seen", { depends_on: ["ask"] }));
-  const project = await new Project(a, workflow, { env: { API_KEY: secret } }).start();
-  const item = await take(host, TWO);
-  expect(item.body).toBe(`Use ${secret}\n\nInput:\n${JSON.stringify([secret])}`);
-  expect((await showItem(host.client(), item.qitemId)).body).toMatch(/^Use \[secret \w+\]/);
-  await finish(host, TWO, item, `${secret}.sql`);
-  expect((await project.end()).outputs).toEqual({ answer: "***.sql" });
-  expect(project.read("seen")).toBe(`${secret}.sql`);
-  expect((await databaseText(a)) + (await databaseText(b))).not.toContain("hush");
-});
+test.each(["its own", "another"])(
+  "whoever takes an item on %s host gets its secrets, and none is stored",
+  async (which) => {
+    const host = which === "another" ? b : a;
+    const secret = `hush-"${which}"`;
+    const workflow = ask({ to: `${TWO}@${host.id}`, prompt: "Use {{ env.API_KEY }}", input: ["{{ env.API_KEY }}"] });
+    workflow.steps.push(shell("use", "printf %s {{ state.steps.ask.output }} > seen", { depends_on: ["ask"] }));
+    const project = await new Project(a, workflow, { env: { API_KEY: secret } }).start();
+    const item = await take(host, TWO);
+    expect(item.body).toBe(`Use ${secret}\n\nInput:\n${JSON.stringify([secret])}`);
+    expect((await showItem(host.client(), item.qitemId)).body).toMatch(/^Use \[secret \w+\]/);
+    await finish(host, TWO, item, `${secret}.sql`);
+    expect((await project.end()).outputs).toEqual({ answer: "***.sql" });
+    expect(project.read("seen")).toBe(`${secret}.sql`);
+    expect((await databaseText(a)) + (await databaseText(b))).not.toContain("hush");
+  },
+);
 
 test("an agent on another host is nudged, and told why a result does not fit", async () => {
   const project = await start(
