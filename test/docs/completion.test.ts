@@ -19,7 +19,7 @@ afterAll(() => host?.destroy());
 test.each([
   ["qu", ["queue"]],
   ["queue hand", ["handoff", "handoff-and-complete"]],
-  ["queue ls --al", ["--all-rigs", "--all", "--all-hosts"]],
+  ["queue ls --al", ["--all", "--all-rigs", "--all-hosts"]],
   ["inbox --host dismiss d", ["dismiss"]],
   ["completion ", ["bash", "zsh", "fish"]],
   ["run --workflow ", []],
