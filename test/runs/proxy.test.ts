@@ -169,7 +169,9 @@ test("what a run creates has its caller's umask", async () => {
       },
     );
   await Promise.all([rig(project.folder, "run", "flow.yaml"), rig(pipeline.folder, "up")]);
-  const files = ["workspaces/call_output.json"].map((name) => join(pipeline.folder, name));
+  const files = ["made", "workspaces/script.log", "workspaces/call_output.json"].map((name) =>
+    join(pipeline.folder, name),
+  );
   const modes = [join(project.folder, "made"), ...files].map((file) => (statSync(file).mode & 0o777).toString(8));
-  expect(modes).toEqual(Array(2).fill("640"));
+  expect(modes).toEqual(Array(4).fill("640"));
 });
