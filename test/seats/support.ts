@@ -65,7 +65,7 @@ export class Bench {
     const name = `dev-s${++this.#keys}@bench`;
     const plan = { name, runtime: "stub", cwd: this.folder, startup: [], ...overrides };
     const env = { PATH: process.env.PATH, OPENRIG_SESSION_NAME: plan.name, RIGMESH_STUB_LOG: this.folder, ...own };
-    const launch = await runtimes[plan.runtime].launch({ seat: plan, env });
+    const launch = await runtimes[plan.runtime].launch({ home: this.folder, seat: plan, env });
     const seat = this.seat(plan);
     await seat.occupy(await this.tmux.open({ ...launch, name: plan.name, cwd: plan.cwd, label: "fresh_start" }));
     return seat;

@@ -7,6 +7,7 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import type { Delivery, DeliveryOutcome, SeatEntry } from "./directory.js";
 import type { Runtimes } from "./runtimes/registry.js";
 import type { Activity, Channel } from "./runtimes/runtime.js";
+import type { AgentControl } from "./runtimes/signals.js";
 import { HOLD_REASONS } from "./runtimes/typed-channel.js";
 import { OCCASIONS, type SeatPlan, startupSteps } from "./spec/plan.js";
 
@@ -83,6 +84,11 @@ export class Seat {
   /** Why an `exited` seat is not running. */
   get ending(): string {
     return this.pane?.ending ?? "is not running";
+  }
+
+  /** Nothing unless it is a running agent or stub. */
+  get control(): AgentControl | undefined {
+    return this.status === "running" ? this.channel?.control : undefined;
   }
 
   async activity(): Promise<Activity> {

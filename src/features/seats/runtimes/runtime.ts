@@ -3,6 +3,7 @@ import type { Pane } from "../../../platform/tmux/pane.js";
 import type { Delivery, DeliveryOutcome } from "../directory.js";
 import type { Occasion, RigPlan, SeatPlan } from "../spec/plan.js";
 import type { Prompt } from "./prompt.js";
+import type { AgentControl } from "./signals.js";
 
 export type Activity = "running" | "idle" | "needs_input" | "unknown";
 
@@ -35,10 +36,12 @@ export interface Launch {
 export interface Channel {
   /** Settles when `rig up` may report the seat, or its program has ended. */
   readonly started: Promise<void>;
+  /** Only agents and stubs have it. */
+  readonly control?: AgentControl;
   state(): Promise<Activity>;
   /** What the program asks, while `state` is `needs_input`. Without it, the question at the cursor is used. */
   prompt?(): Promise<Prompt | undefined>;
-  /** Calls `listener` when `state` may have changed with no output to show it. */
+  /** Calls `listener` when `state` or the signals may have changed with no output to show it. */
   onStateChange?(listener: () => void): void;
   /** Called only while the pane lives, one at a time. After `held`, the channel owes a call of `changed`. */
   deliver(delivery: Delivery): Promise<DeliveryOutcome>;

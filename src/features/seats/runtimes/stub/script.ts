@@ -4,13 +4,17 @@ import { RigError } from "../../../../api/errors.js";
 export const SCRIPT_VARIABLE = "RIGMESH_STUB_SCRIPT";
 /** A folder in which each stub appends its submissions to `<seat>.jsonl`, one JSON string a line. */
 export const LOG_VARIABLE = "RIGMESH_STUB_LOG";
-/** The pane's title while a step is under way. */
-export const BUSY_TITLE = "running";
+/** The file in which a stub that crashes leaves the number of steps taken, for its next launch. */
+export const PLACE_VARIABLE = "RIGMESH_STUB_PLACE";
+
+const PLAIN_ACTIONS = ["show", "crash", "signed-out", "error", "full", "compact"] as const;
 
 export type Step =
-  | { action: "show" }
-  | { action: "reply"; text: string }
-  | { action: "stall"; durationMs: number }
+  | { action: (typeof PLAIN_ACTIONS)[number] }
+  | { action: "reply" | "finish"; text: string }
+  | { action: "stall" | "work"; durationMs: number }
+  | { action: "limit"; durationMs?: number; continues: boolean }
+  | { action: "claim"; next: Step }
   | { action: "exit"; code: number };
 
 /** The longest that a timer can run: 24 days. */
@@ -19,14 +23,20 @@ const FOREVER_MS = 2 ** 31 - 1;
 function parseStep(line: string): Step {
   const [, action, rest = ""] = /^(\S+)\s*(.*)$/.exec(line) ?? [];
   const numeric = /^\d*$/.test(rest);
-  if (action === "show" && !rest) return { action };
-  if (action === "reply" && rest) return { action, text: rest };
-  if (action === "stall" && numeric) return { action, durationMs: Math.min(Number(rest || FOREVER_MS), FOREVER_MS) };
+  const durationMs = Math.min(Number.parseInt(rest || `${FOREVER_MS}`, 10), FOREVER_MS);
+  const plain = PLAIN_ACTIONS.find((name) => name === line);
+  if (plain) return { action: plain };
+  if (line === "forget") return { action: "claim", next: { action: "show" } };
+  if (line === "limit") return { action: "limit", continues: false };
+  if (action === "limit" && /^\d+(\s+continue)?$/.test(rest)) return { action, durationMs, continues: !numeric };
+  if (action === "claim" && rest && !/^claim\b/.test(rest)) return { action, next: parseStep(rest) };
+  if (action === "finish" || (action === "reply" && rest)) return { action, text: rest };
+  if ((action === "stall" || action === "work") && numeric) return { action, durationMs };
   if (action === "exit" && numeric) return { action, code: Number(rest) };
   throw new RigError(
     "invalid_argument",
     `"${line}" in ${SCRIPT_VARIABLE} is not a step.`,
-    "Write one a line: show, reply TEXT, stall [MILLISECONDS] or exit [STATUS].",
+    "Write one a line: show, reply TEXT, finish [NOTE], forget, claim STEP, work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
   );
 }
 

@@ -1,0 +1,176 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Signals, TurnEnd } from "../signals.js";
+import { titleSequence } from "./protocol.js";
+import type { Step } from "./script.js";
+
+type Ending = Omit<TurnEnd, "at">;
+
+const COMPLETED: Ending = { outcome: "completed" };
+const FULL: Ending = { outcome: "context_full", detail: "The prompt is too long." };
+const PROGRESS_MS = 200;
+const ITEM_ID = /qitem-[\w-]+/;
+
+/** Acts out a script, one turn for each submission. */
+export class StubAgent {
+  private readonly signals: Signals;
+  private readonly waiting: string[] = [];
+  private taken = 0;
+  private lastStamp = 0;
+  /** The turn that is under way. */
+  private turn?: AbortController;
+  private held?: string;
+  private full = false;
+  private limit?: Ending;
+  private continuing?: NodeJS.Timeout;
+
+  constructor(
+    private readonly steps: Step[],
+    private readonly placeFile: string,
+    private readonly show: (text: string) => void,
+    private readonly onRead: (submission: string) => void,
+  ) {
+    const resumed = existsSync(placeFile);
+    if (resumed) this.taken = Number(readFileSync(placeFile, "utf8"));
+    rmSync(placeFile, { force: true });
+    const at = this.stamp();
+    this.signals = { progressAt: at, reset: { at, cause: resumed ? "resumed" : "started" } };
+    this.report();
+  }
+
+  submit(submission: string): void {
+    this.waiting.push(submission);
+    if (!this.turn) void this.work();
+  }
+
+  interrupt(): void {
+    this.turn?.abort();
+  }
+
+  compact(): void {
+    this.full = false;
+    this.report({ reset: { at: this.stamp(), cause: "compacted" } });
+  }
+
+  dismissLimit(): void {
+    clearTimeout(this.continuing);
+    const { turn } = this.signals;
+    for (const ending of [this.limit, turn]) if (ending?.continues) ending.continues = false;
+    this.report();
+  }
+
+  /** The time, but never the same twice. */
+  private stamp(): number {
+    this.lastStamp = Math.max(Date.now(), this.lastStamp + 1);
+    return this.lastStamp;
+  }
+
+  private report(news: Partial<Signals> = {}): void {
+    process.stdout.write(titleSequence({ busy: this.turn !== undefined, signals: Object.assign(this.signals, news) }));
+  }
+
+  private async work(): Promise<void> {
+    for (let submission = this.waiting.shift(); submission !== undefined; submission = this.waiting.shift()) {
+      this.turn = new AbortController();
+      const { signal } = this.turn;
+      this.onRead(submission);
+      const ending = this.obstacle() ?? (await this.takeStep(submission, signal));
+      this.turn = undefined;
+      const at = this.stamp();
+      this.report({ progressAt: at, turn: { at, ...(signal.aborted ? { outcome: "interrupted" } : ending) } });
+    }
+  }
+
+  /** What fails a turn before it takes a step. */
+  private obstacle(): Ending | undefined {
+    if (Date.now() < (this.limit?.resetsAt ?? 0)) return this.limit;
+    clearTimeout(this.continuing);
+    return this.full ? FULL : undefined;
+  }
+
+  private async takeStep(submission: string, signal: AbortSignal): Promise<Ending> {
+    const step = this.steps[Math.min(this.taken++, this.steps.length - 1)];
+    if (!step || step.action === "show") return COMPLETED;
+    this.report({ progressAt: this.stamp() });
+    const ending = (await this.perform(step, submission, signal)) ?? COMPLETED;
+    if (ending.detail) this.show(ending.detail);
+    return ending;
+  }
+
+  private async perform(step: Step, submission: string, signal: AbortSignal): Promise<Ending | undefined> {
+    switch (step.action) {
+      case "show":
+        return;
+      case "reply": {
+        const sender = /\n↩ Reply: rig send (\S+) "\.\.\."$/.exec(submission)?.[1];
+        if (sender) await this.rig(["send", "--", sender, step.text], signal);
+        return;
+      }
+      case "claim":
+        await this.claim(signal);
+        return signal.aborted ? undefined : this.perform(step.next, submission, signal);
+      case "finish": {
+        const id = this.held ?? (await this.claim(signal)) ?? ITEM_ID.exec(submission)?.[0];
+        this.held = undefined;
+        if (id) await this.rig(["queue", "done", id, ...(step.text ? [`--note=${step.text}`] : [])], signal);
+        return;
+      }
+      case "stall":
+      case "work":
+        await this.pass(step.durationMs, step.action === "work", signal);
+        return;
+      case "exit":
+        return process.exit(step.code);
+      case "crash":
+        mkdirSync(dirname(this.placeFile), { recursive: true });
+        writeFileSync(this.placeFile, `${this.taken}`);
+        process.kill(process.pid, "SIGKILL");
+        return;
+      case "limit":
+        return this.meetLimit(step.durationMs, step.continues);
+      case "signed-out":
+        return { outcome: "signed_out", detail: "The login was refused." };
+      case "error":
+        return { outcome: "failed", detail: "The model is overloaded." };
+      case "full":
+        this.full = true;
+        return FULL;
+      case "compact":
+        this.compact();
+        return;
+    }
+  }
+
+  private meetLimit(durationMs: number | undefined, continues: boolean): Ending {
+    const resetsAt = durationMs === undefined ? undefined : Date.now() + durationMs;
+    const goOn = (): void => {
+      this.limit = undefined;
+      this.submit("Continue.");
+    };
+    if (continues) this.continuing = setTimeout(goOn, durationMs);
+    this.limit = { outcome: "limited", detail: "The usage limit was reached.", resetsAt, continues };
+    return this.limit;
+  }
+
+  private async pass(durationMs: number, progressing: boolean, signal: AbortSignal): Promise<void> {
+    const { setTimeout: sleep } = await import("node:timers/promises");
+    const ticks = progressing ? setInterval(() => this.report({ progressAt: this.stamp() }), PROGRESS_MS) : undefined;
+    await sleep(durationMs, undefined, { signal }).catch(() => {});
+    clearInterval(ticks);
+  }
+
+  private async claim(signal: AbortSignal): Promise<string | undefined> {
+    this.held = ITEM_ID.exec(await this.rig(["queue", "next"], signal))?.[0] ?? this.held;
+    return this.held;
+  }
+
+  private async rig(args: string[], signal: AbortSignal): Promise<string> {
+    const { execFile } = await import("node:child_process");
+    return new Promise((resolve) => {
+      execFile("rig", args, { signal }, (error, stdout) => {
+        this.show((error?.message ?? stdout).trim());
+        resolve(stdout);
+      });
+    });
+  }
+}
