@@ -11,12 +11,16 @@ export function inputOf<Input = unknown>(body: string): Input {
 
 /** The same as one line of JSON, in which numbers stay as they were written. */
 export function inputJson(body: string): string {
-  if (nestsDeeperThan(body, LIMITS.dataNesting)) return JSON.stringify(body);
-  try {
-    JSON.parse(body);
-  } catch {
-    return JSON.stringify(body);
-  }
+  if (nestsDeeperThan(body, LIMITS.dataNesting) || !isJson(body)) return JSON.stringify(body);
   // JSON has raw line breaks only between its tokens.
   return body.replace(/[\r\n]/g, "");
+}
+
+export function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
 }

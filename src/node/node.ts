@@ -7,6 +7,7 @@ import { Alerts } from "../features/alerts/alerts.js";
 import { chatRetention } from "../features/chat/chatrooms.js";
 import { chatRoutes } from "../features/chat/handlers.js";
 import { eventRoutes } from "../features/events/handlers.js";
+import { defineClonedAlert } from "../features/hosts/cloned-alert.js";
 import { hostRoutes } from "../features/hosts/handlers.js";
 import { seatToken } from "../features/hosts/identity.js";
 import { Mesh } from "../features/hosts/mesh.js";
@@ -93,6 +94,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const alerts = await Alerts.load(store, self.id, log);
   onStop(() => alerts.stop());
   const mesh = new Mesh(self, store, log, settings);
+  defineClonedAlert(alerts, mesh);
   await mesh.load();
   checkBind(settings, mesh);
   const seats = await openSeats({
@@ -115,7 +117,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   seats.registry.onPrompt((seat) => messages.guard.resetChain(seat));
   const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages), timer, log);
   onStop(() => queue.stop());
-  const workers = new Workers(store, queue, log);
+  const workers = new Workers(store, queue, timer);
   onStop(() => workers.stop());
   const state = new State(store, timer);
   onStop(() => state.stop());

@@ -146,8 +146,10 @@ test.each(["a's dial lands first", "b's dial lands first", "both land at once"])
   "crossed dials end as the one stream that the lower id dialed: %s",
   async (race) => {
     const [a, b] = await Promise.all([side("a"), side("b")]);
-    for (const { proxy } of [a, b]) proxy.blackHole();
+    // A connection is checked against the keys that were pinned when it came in, so none may come before both are.
+    for (const { proxy } of [a, b]) proxy.cut();
     await Promise.all([a.learn(b, b.proxy.url), b.learn(a, a.proxy.url)]);
+    for (const { proxy } of [a, b]) proxy.blackHole();
     await Promise.all([a.post("from a"), b.post("from b")]);
     await until(() => a.proxy.accepted > 0 && b.proxy.accepted > 0);
     const [first, second] = race.startsWith("a's") ? [b, a] : [a, b];

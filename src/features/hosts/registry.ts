@@ -95,7 +95,7 @@ export class Registry {
     tx.afterCommit(() => Object.assign(peer, changes));
   }
 
-  /** Makes the host a stranger at once; its row is deleted when its backlog has been dealt with. */
+  /** Unlinks the host in memory at once. Its row is deleted after its backlog has been settled. */
   forget(id: string): void {
     this.#byId.delete(id);
     this.#remember([]);

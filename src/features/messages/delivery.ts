@@ -16,7 +16,7 @@ import { bounce } from "./notices.js";
 import { type Message, messages } from "./tables.js";
 
 const IS_DUE = sql`stage in ('due', 'handing')`;
-/** Only the newest messages are told a new reason: the senders of older ones have long stopped waiting. */
+/** Only this many of a seat's newest messages get a new reason for waiting: the senders of older ones no longer watch. */
 const REASONS_REFRESHED = 200;
 
 const oldestDue = prepared((db) =>
@@ -31,7 +31,7 @@ const oldestDue = prepared((db) =>
 interface Step {
   seat: string;
   delivery: SeatDelivery;
-  /** Whether to begin the next. */
+  /** Whether to begin the next delivery. */
   begin: boolean;
 }
 
@@ -144,7 +144,7 @@ export class Delivery {
       const message = next.get(seat);
       if (begin && message?.stage === "due") {
         tx.update(messages, message.key, { stage: "handing" });
-        // Not after the commit: it is needed just when the commit's answer is lost.
+        // Set before the commit, because it is needed when the commit's answer is lost.
         delivery.unsent = message.key;
       }
       return message;

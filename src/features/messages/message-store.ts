@@ -27,7 +27,7 @@ export function isFinal(status: MessageStatus): boolean {
   return status !== "queued" && status !== "held";
 }
 
-/** Every write to a message goes through here, so its row, its event and the word to its sender commit together. */
+/** Every write to a message goes through here, so its row, its event and the report to its sender commit together. */
 export class MessageStore extends EventEmitter<{ status: [message: Message]; arrive: [seat: string] }> {
   /** Senders wait here, by `watchKey`. */
   readonly watchers = new Waiters<Message>();
@@ -41,7 +41,7 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     this.self = mesh.self.id;
   }
 
-  /** Throws if the message cannot be taken. For another host that says nothing of the seat: only its host knows. */
+  /** Throws if the message cannot be taken. A seat on another host is checked there, not here. */
   check(message: Message): void {
     if (message.host !== this.self) this.mesh.checkReady(message.host);
     else if (message.kind === "broadcast") this.#audience(message);
@@ -92,7 +92,7 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     const changed = { ...message, ...changes };
     tx.update(messages, message.key, changes);
     if (status === message.status && reason === message.reason) return changed;
-    // A notice is made here, whoever it speaks for.
+    // A notice may name a sender on another host, but that host has no row for it.
     if (message.senderHost !== this.self && message.kind !== "notice")
       this.mesh.report(tx, message.senderHost, MESSAGE_REPORT, message.key, reportOf(changed));
     return this.#announce(tx, changed);

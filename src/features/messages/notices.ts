@@ -8,7 +8,7 @@ import { audienceOf, newMessage } from "./message.js";
 import type { MessageStore } from "./message-store.js";
 import { type Message, messages } from "./tables.js";
 
-/** A message that the node words, for a seat or the operator of this host. */
+/** A message that the node writes, for a seat or the operator of this host. */
 export interface Notice {
   /** If this is not a seat that takes messages, the notice is dropped, or with `orOperator` goes to the inbox. */
   to: string;
@@ -89,7 +89,7 @@ export function bounce(tx: Transaction, messageStore: MessageStore, settled: Mes
       (status === "failed" || status === "unconfirmed") &&
       kind !== "notice" &&
       senderHost === messageStore.self &&
-      // A sender who is still waiting hears it from the call.
+      // A sender who is still waiting gets it from the call.
       !messageStore.watchers.has(key),
   );
   const notices = bounced.map((message): Notice => {

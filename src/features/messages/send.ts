@@ -113,7 +113,7 @@ export class MessageSender {
     } finally {
       watch.close();
     }
-    // A commit in progress may have seen our watch and left a refusal for us to report, so read behind it.
+    // A commit in progress may have seen our watch and so sent no notice of a refusal. Reading in a write waits for it.
     return this.store.write(async (tx) => {
       const message = (await loadMessages(tx.db, [key])).get(key);
       if (!message) throw new Error(`the message ${key} has vanished`);

@@ -3,7 +3,7 @@ import { index, integer } from "drizzle-orm/pg-core";
 import type { MessageStatus } from "../../api/vocabulary.js";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
 
-/** Whose move it is. `status` is what users are told; this is what the node has to do. */
+/** What the node has to do next with a message. Users are shown its `status` instead. */
 export type Stage =
   /** Waits for its seat on this host. */
   | "due"

@@ -16,7 +16,7 @@ export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): R
   return [
     route(QueueRpc.create, (request, call) => queue.create(request, call.caller)),
     route(QueueRpc.list, async (request, call) => {
-      const filter = filterFrom(request, call.caller, itemStore);
+      const filter = filterFrom(request, call.caller, itemStore, store.clock.now());
       const { entries, next } = await pageThrough(
         [(before, limit) => newestItems(store.db, filter, before, limit)],
         request,

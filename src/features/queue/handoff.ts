@@ -61,7 +61,7 @@ async function handOff(
   const created = newItem(
     {
       id: successorId,
-      // We can sign only for this host, where a managing peer's operator counts as ours.
+      // A source must be on this host, so a handoff by a peer's operator is made in our operator's name.
       source: caller.host === itemStore.self ? caller : { seat: OPERATOR, host: itemStore.self },
       to,
       body: request.body ?? before.body,

@@ -76,7 +76,7 @@ async function newestOf(db: Database, candidates: SQL, limit: number): Promise<P
 }
 
 /** What a caller's flags mean. Names are compared as triples where the caller gave or has a host. */
-export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore: ItemStore): ItemFilter {
+export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore: ItemStore, now: number): ItemFilter {
   const asked = request.states.map((state) => oneOf("state", state, ITEM_STATES));
   const states = request.overdue
     ? ["in-progress"]
@@ -95,7 +95,7 @@ export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore:
     : request.source && { seat: request.source.seat, host: hostOf(request.source.suffix) };
   const pool = request.mine ? itemStore.actor(caller).pool : undefined;
   const where = and(
-    request.overdue ? lt(items.dueAt, Date.now()) : undefined,
+    request.overdue ? lt(items.dueAt, now) : undefined,
     to?.host ? eq(items.host, to.host) : undefined,
     pool ? sql`coalesce(claimed_by, ${caller.seat}) = ${caller.seat}` : undefined,
     from && eq(items.sourceSeat, checkSeatName(from.seat)),

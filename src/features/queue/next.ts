@@ -95,7 +95,7 @@ export type Next = (
 export function claimNextOperation(store: Store, itemStore: ItemStore): Next {
   const take = store.operation((tx, claimants: Claimant[]) => claimNext(tx, itemStore, claimants));
   return async (caller, count, waitMs, signal, lease) => {
-    // A seat's items live on its own host; a managing operator stands for ours.
+    // A peer's seat has its items on its own host. The operator of a peer with `manage` claims as this host's.
     if (caller.host !== itemStore.self && !caller.operator) return [];
     const claimant = { actor: itemStore.actor(caller), count: pageLimit(count || 1), signal, lease };
     const claimed = await itemStore.pending.until(queuesOf(claimant.actor), waitMs, signal, async () => {

@@ -1,7 +1,8 @@
+import { parseUserJson, tooDeep } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
-import { checkSize } from "../../api/limits.js";
-import { inputJson } from "../../api/work.js";
-import { parseJson } from "../../base/json.js";
+import { checkSize, LIMITS } from "../../api/limits.js";
+import { inputOf, isJson } from "../../api/work.js";
+import { isObject, nestsDeeperThan, parseJson } from "../../base/json.js";
 import { mismatches, unusable } from "../../platform/files/user-schema.js";
 import type { SeatEntry } from "../seats/directory.js";
 import type { ItemRow } from "./tables.js";
@@ -9,15 +10,18 @@ import type { ItemRow } from "./tables.js";
 /** A result schema as a peer sent it. */
 export function parseSchema(json: string): Record<string, unknown> {
   checkSize("result schema", json);
-  const value: unknown = JSON.parse(inputJson(json));
-  const schema = typeof value === "object" && value !== null ? { ...value } : undefined;
+  const value = parseUserJson("result schema", json);
+  const schema = isObject(value) ? value : undefined;
   const fault = schema ? unusable(schema) : "it is not an object";
   if (schema && fault === undefined) return schema;
   throw new RigError("invalid_argument", `The result schema cannot be used: ${fault}.`, "Correct the `output_schema`.");
 }
 
-export function checkInput({ body, destination }: ItemRow, { inputSchema }: SeatEntry): void {
-  const faults = inputSchema ? mismatches(inputSchema, JSON.parse(inputJson(body)), "input") : [];
+/** A body is only text, unless it is JSON and its seat reads it as such. */
+export function checkInput({ body, destination }: ItemRow, { inputSchema, runtime }: SeatEntry): void {
+  if ((inputSchema || runtime === "worker") && nestsDeeperThan(body, LIMITS.dataNesting) && isJson(body))
+    throw tooDeep("body");
+  const faults = inputSchema ? mismatches(inputSchema, inputOf(body), "input") : [];
   if (faults.length === 0) return;
   throw new RigError(
     "schema_mismatch",

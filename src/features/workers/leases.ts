@@ -1,21 +1,33 @@
 import { and, eq, isNotNull, type SQL } from "drizzle-orm";
 import { nodeCaller } from "../../api/caller.js";
 import type { Claim } from "../../api/gen/rigmesh/v1/workers.js";
-import type { Log } from "../../base/log.js";
-import { Loop } from "../../base/loop.js";
 import type { Store } from "../../platform/store/store.js";
-import { changeItems } from "../queue/change.js";
+import type { Schedule, Timer } from "../../platform/timer/timer.js";
+import { type ChangeOrder, changeItems } from "../queue/change.js";
 import type { ItemStore } from "../queue/item-store.js";
 import { type ItemRow, items } from "../queue/tables.js";
 
-/** If this process was the one held up, the renewals that came meanwhile get this long to be read. */
+/** After a lease's time is up, renewals that are already on their way get this long to be read. */
 const GRACE_MS = 500;
+/** A check that comes later than this shows that the node itself was not running, as when the machine slept. */
+const PAUSE_MS = 2000;
 
-interface Held {
+export interface HeldLease {
   attempt: number;
   ms: number;
+  /** On the monotonic clock, so that a step of the time of day does not move it. */
   endsAt: number;
-  overdue: boolean;
+  inGrace: boolean;
+}
+
+/** Whether the lease has lapsed at `now`. If its time is up and it has not, this extends it. */
+export function hasLapsed(lease: HeldLease, now: number): boolean {
+  if (now < lease.endsAt) return false;
+  const paused = now - lease.endsAt > PAUSE_MS;
+  if (lease.inGrace && !paused) return true;
+  lease.inGrace = !paused;
+  lease.endsAt = now + (paused ? lease.ms : GRACE_MS);
+  return false;
 }
 
 /** The items that one worker holds, or that any does. */
@@ -24,20 +36,23 @@ export function heldBy(holder?: string): SQL | undefined {
 }
 
 /**
- * The clocks of workers' claims. They are in memory only, so a renewal writes nothing, and time for which the node or
- * its database was away is never held against a worker.
+ * When workers' claims lapse. The times are in memory only, so a renewal writes nothing, and time for which the node or
+ * its database was away never counts against a worker.
  */
 export class Leases {
-  readonly #held = new Map<string, Held>();
-  readonly #clock: Loop;
+  readonly #held = new Map<string, HeldLease>();
+  readonly #schedule: Schedule;
   #loaded = false;
 
   constructor(
     private readonly store: Store,
     private readonly itemStore: ItemStore,
-    log: Log,
+    timer: Timer,
   ) {
-    this.#clock = new Loop("worker leases", log, () => (this.#loaded ? this.#lapse() : this.#load()));
+    this.#schedule = timer.schedule("worker leases", async () => {
+      if (!this.#loaded) await this.#load();
+      return this.#expire();
+    });
     itemStore.onChange.push((tx, changes) =>
       tx.afterCommit(() => {
         for (const { before, after } of changes) {
@@ -49,34 +64,33 @@ export class Leases {
     store.on("lose", () => {
       this.#loaded = false;
     });
-    store.on("recover", () => this.#clock.wake());
-    this.#clock.wake();
+    this.#schedule.scan();
   }
 
   get size(): number {
     return this.#held.size;
   }
 
-  /** Gives the claims that have ended. */
+  /** Returns those of the claims that have ended. */
   renew(claims: Claim[]): Claim[] {
     if (!this.#loaded) return [];
     return claims.filter(({ id, attempt }) => {
       const held = this.#held.get(id);
       if (held?.attempt !== attempt) return true;
       held.endsAt = performance.now() + held.ms;
-      held.overdue = false;
+      held.inGrace = false;
       return false;
     });
   }
 
   stop(): Promise<void> {
-    return this.#clock.stop();
+    return this.#schedule.stop();
   }
 
   #begin({ id, attempt, leaseMs: ms }: Pick<ItemRow, "id" | "attempt" | "leaseMs">): void {
     if (ms === null) return;
-    this.#held.set(id, { attempt, ms, endsAt: performance.now() + ms, overdue: false });
-    this.#clock.wakeIn(ms);
+    this.#held.set(id, { attempt, ms, endsAt: performance.now() + ms, inGrace: false });
+    this.#schedule.dueAt(this.store.clock.now() + ms);
   }
 
   #load(): Promise<void> {
@@ -91,22 +105,22 @@ export class Leases {
     });
   }
 
-  async #lapse(): Promise<void> {
+  /** Resolves to when the next lease ends. The timer calls it again after a step of the clock. */
+  async #expire(): Promise<number> {
     const now = performance.now();
-    const lapsed: Array<[string, Held]> = [];
+    const orders: ChangeOrder[] = [];
+    let nextEndsAt = Number.POSITIVE_INFINITY;
     for (const [id, held] of this.#held) {
-      if (held.endsAt <= now && held.overdue) lapsed.push([id, held]);
-      else {
-        if (held.endsAt <= now) Object.assign(held, { overdue: true, endsAt: now + GRACE_MS });
-        this.#clock.wakeIn(held.endsAt - now);
-      }
+      if (hasLapsed(held, now)) {
+        const note = `The worker was not heard from for ${held.ms / 1000} s.`;
+        orders.push({
+          id,
+          change: { verb: "retry", attempt: held.attempt, note },
+          caller: nodeCaller(this.itemStore.self),
+        });
+      } else nextEndsAt = Math.min(nextEndsAt, held.endsAt);
     }
-    if (lapsed.length === 0) return;
-    const orders = lapsed.map(([id, { attempt, ms }]) => ({
-      id,
-      change: { verb: "retry", attempt, note: `The worker was not heard from for ${ms / 1000} s.` } as const,
-      caller: nodeCaller(this.itemStore.self),
-    }));
-    await this.store.write((tx) => changeItems(tx, this.itemStore, orders));
+    if (orders.length > 0) await this.store.write((tx) => changeItems(tx, this.itemStore, orders));
+    return this.store.clock.now() + (nextEndsAt - performance.now());
   }
 }

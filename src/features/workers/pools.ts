@@ -29,14 +29,14 @@ function becamePending({ before, after }: ItemChange): boolean {
   return after.state === "pending" && before?.state !== "pending" && !after.quiet;
 }
 
-/** The seat that this change leaves with one item less in hand. */
+/** The seat whose claim this change ends. */
 function freed({ before, after }: ItemChange): string | undefined {
   return (before?.state === "in-progress" && after.state !== "in-progress" && before.claimedBy) || undefined;
 }
 
 /**
  * Nudges for pools of agents; workers ask for their items. A new item goes to the free replica whose last nudge is
- * longest ago. If every replica has an item in hand, the first to finish is nudged.
+ * longest ago. If every replica has a claim, the first to finish is nudged.
  */
 export function poolNudger(itemStore: ItemStore): (tx: Transaction, changes: ItemChange[]) => Promise<void> {
   const { seats, self } = itemStore;
@@ -47,7 +47,7 @@ export function poolNudger(itemStore: ItemStore): (tx: Transaction, changes: Ite
     const replicas = seats.replicas(pool).map(({ name }) => name);
     const claimed = await claimants(tx.db).execute({ destinations: [pool, ...replicas], self });
     const running = replicas.filter((name) => seats.blocker(name) === undefined);
-    // While none runs, the nudge waits for one.
+    // If no replica runs, a stopped one is nudged, and gets the nudge when it starts.
     const free = (running.length > 0 ? running : replicas)
       .filter((name) => !claimed.some(({ seat }) => seat === name))
       .sort((a, b) => (lastNudged.get(a) ?? 0) - (lastNudged.get(b) ?? 0));

@@ -3,8 +3,8 @@ import { RigError, refusalOnly } from "../../api/errors.js";
 import type { FinishRequest, TakeRequest, WorkerLogRequest } from "../../api/gen/rigmesh/v1/workers.js";
 import { checkId, OPERATOR } from "../../api/names.js";
 import { BoundedCache } from "../../base/bounded-cache.js";
-import type { Log } from "../../base/log.js";
 import type { Store } from "../../platform/store/store.js";
+import type { Timer } from "../../platform/timer/timer.js";
 import { LogQuota, logWriter, type NewLogEntry } from "../logs/task-log.js";
 import { type Notice, preview } from "../messages/notices.js";
 import { changeFrom, changeItems } from "../queue/change.js";
@@ -28,10 +28,10 @@ export class Workers {
   constructor(
     private readonly store: Store,
     private readonly queue: Queue,
-    log: Log,
+    timer: Timer,
   ) {
     const { itemStore } = queue;
-    this.leases = new Leases(store, itemStore, log);
+    this.leases = new Leases(store, itemStore, timer);
     this.#storeLog = logWriter(store);
     itemStore.onChange.push(poolNudger(itemStore), (tx, changes) => {
       const notices = changes.flatMap((change) => outOfAttemptsNotices(change, itemStore.self));
@@ -51,7 +51,7 @@ export class Workers {
       throw new RigError("invalid_argument", `A lease cannot last ${ms / 1000} s.`, "Give from one second to a week.");
     }
     if (known) {
-      // Behind the commit of the lost call, if that is still to come.
+      // Reading in a write waits for the commit of the call whose answer was lost.
       const held = await this.store.write((tx) => tx.db.select().from(items).where(heldBy(holder)).execute());
       const attempts = new Map(known.claims.map(({ id, attempt }) => [id, attempt]));
       const missed = held.filter(({ id, attempt }) => attempts.get(id) !== attempt);
