@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { ERRORS } from "./model-errors.js";
 
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
@@ -15,14 +16,27 @@ const messages = {
     ),
     tools: (body.tools ?? []).map(({ name }) => ({ name })),
   }),
-  answer(id, { text, tool, input }) {
+  answer(id, { text, tool, input, usage: tokens, model }) {
     const block = tool ? { type: "tool_use", id, name: tool.name, input: {} } : { type: "text", text: "" };
     const delta = tool
       ? { type: "input_json_delta", partial_json: JSON.stringify(input) }
       : { type: "text_delta", text };
-    const usage = { input_tokens: 1, output_tokens: 1 };
+    const usage = {
+      input_tokens: tokens.input,
+      cache_read_input_tokens: tokens.cacheRead,
+      cache_creation_input_tokens: tokens.cacheWrite,
+      output_tokens: tokens.output,
+    };
+    const message = {
+      id,
+      type: "message",
+      role: "assistant",
+      model,
+      content: [],
+      usage: { ...usage, output_tokens: 1 },
+    };
     return [
-      { type: "message_start", message: { id, type: "message", role: "assistant", model: "m", content: [], usage } },
+      { type: "message_start", message },
       { type: "content_block_start", index: 0, content_block: block },
       { type: "content_block_delta", index: 0, delta },
       { type: "content_block_stop", index: 0 },
@@ -42,25 +56,37 @@ const responses = {
       ({ name, tools }) => tools?.map((tool) => ({ name: tool.name, namespace: name })) ?? { name },
     ),
   }),
-  answer(id, { text, tool, input }) {
+  answer(id, { text, tool, input, usage: tokens }) {
+    const usage = {
+      input_tokens: tokens.input + tokens.cacheRead,
+      input_tokens_details: { cached_tokens: tokens.cacheRead },
+      output_tokens: tokens.output,
+      total_tokens: tokens.input + tokens.cacheRead + tokens.output,
+    };
     const item = tool
       ? { type: "function_call", call_id: id, ...tool, arguments: JSON.stringify(input) }
       : { type: "message", id, role: "assistant", content: [{ type: "output_text", text }] };
     return [
       { type: "response.created", response: { id } },
       { type: "response.output_item.done", item },
-      { type: "response.completed", response: { id } },
+      { type: "response.completed", response: { id, usage } },
     ];
   },
 };
 
 /**
  * A model on loopback that does what the test says. `when(word, ...steps)` answers the prompt that has `word` in it:
- * each step is given the request and gives the next tool call, `{ tool, input }`. All else is answered "ok".
+ * each step is given the request and gives the next tool call, `{ tool, input }`, or `{ text }`, or `{ error }` with a
+ * name from `ERRORS`. A step that never resolves is a call that hangs. All else is answered "ok".
  */
 export class MockModel {
   /** Every request that offered tools, as `{ turns: [{ role, text }], tools, body, headers }`. */
   requests = [];
+  /** Those without tools too. Each has its time `at`, and then its `error` or its `usage`, which differs for each. */
+  all = [];
+  /** While this names an error, every request gets it. */
+  failing;
+  #resetsAt = 0;
   #scripts = new Map();
   #ids = 0;
   #server = createServer((request, response) => this.#serve(request, response));
@@ -81,22 +107,64 @@ export class MockModel {
     return this.requests.findLast((request) => count(request, word) > 0);
   }
 
+  /** Refuses every request for at least `durationMs`, as a usage limit does. Gives the time of the reset. */
+  limit(durationMs) {
+    this.#resetsAt = Math.ceil((Date.now() + durationMs) / 1000) * 1000;
+    return this.#resetsAt;
+  }
+
+  /** Ends a limit early, and any other failure. */
+  recover() {
+    this.#resetsAt = 0;
+    this.failing = undefined;
+  }
+
+  /** The tokens of all responses so far. `input` leaves out cached ones. */
+  totals() {
+    const sum = (kind) => this.all.reduce((total, { usage }) => total + (usage?.[kind] ?? 0), 0);
+    return Object.fromEntries(["input", "cacheRead", "cacheWrite", "output"].map((kind) => [kind, sum(kind)]));
+  }
+
   close() {
     this.#server.close().closeAllConnections();
   }
 
   async #serve(incoming, response) {
-    const api = { "/v1/messages": messages, "/v1/responses": responses }[incoming.url.split("?")[0]];
+    const path = incoming.url.split("?")[0];
+    const api = { "/v1/messages": messages, "/v1/responses": responses }[path];
     const body = api && (await json(incoming).catch(() => undefined));
     if (!body) return response.writeHead(404).end();
-    const request = { ...api.read(body), body, headers: incoming.headers };
+    const request = { ...api.read(body), body, headers: incoming.headers, at: Date.now() };
+    this.all.push(request);
     // Titles and the like are asked for with no tools.
     if (request.tools.length > 0) this.requests.push(request);
-    const call = request.tools.length > 0 ? await this.#nextCall(request) : undefined;
-    const tool = call && request.tools.find(({ name }) => name === call.tool || name?.endsWith(`__${call.tool}`));
-    const events = api.answer(`id_${++this.#ids}`, { text: call ? `no ${call.tool}` : "ok", tool, input: call?.input });
+    const call = this.#refusal() ?? (request.tools.length > 0 ? await this.#nextCall(request) : undefined);
+    request.error = call?.error;
+    const refusal = call?.error && ERRORS[path][call.error](this.#resetsAt / 1000);
+    if (refusal?.status) {
+      response.writeHead(refusal.status, { "content-type": "application/json", ...refusal.headers });
+      return response.end(JSON.stringify(refusal.body));
+    }
+    // The agent hung up while the model was thinking, so nothing is billed.
+    if (response.destroyed) return;
+    const events = refusal?.events ?? this.#answer(api, request, call);
     response.writeHead(200, { "content-type": "text/event-stream" });
     response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+  }
+
+  #refusal() {
+    const error = Date.now() < this.#resetsAt ? "limit" : this.failing;
+    return error && { error };
+  }
+
+  #answer(api, request, call) {
+    const number = ++this.#ids;
+    request.usage = { input: 100 + number, cacheRead: 1000 + 7 * number, cacheWrite: 0, output: 10 + 3 * number };
+    if (api === messages) request.usage.cacheWrite = 50 + 2 * number;
+    const tool = call?.tool && request.tools.find(({ name }) => name === call.tool || name?.endsWith(`__${call.tool}`));
+    const text = call?.text ?? (call?.tool ? `no ${call.tool}` : "ok");
+    const { usage, body } = request;
+    return api.answer(`id_${number}`, { text, tool, input: call?.input, usage, model: body.model });
   }
 
   #nextCall(request) {
