@@ -7,6 +7,7 @@ import { messageOf } from "../../../api/errors.js";
 import { sha256 } from "../../../base/secrets.js";
 import type { Git } from "../../../platform/git/git.js";
 import { findCheckout, realPath } from "../../../platform/git/worktree.js";
+import { LAUNCH_VARIABLE, markedCommand } from "../../../platform/process/end-processes.js";
 import { runProcess } from "../../../platform/process/run.js";
 import type { SeatWorktree } from "./seat-worktree.js";
 
@@ -53,7 +54,7 @@ export async function runSetup(tree: SeatWorktree, env: Environment, signal: Abo
   writeFileSync(log, "");
   // Written straight to the file, the log can be followed, and outlasts a timeout or the node.
   const argv = ["/bin/sh", "-c", 'exec /bin/sh -ec "$1" >> "$2" 2>&1', "setup", setup, log] as const;
-  const failure = await runProcess(argv, {
+  const failure = await runProcess(markedCommand([...argv], env[LAUNCH_VARIABLE] ?? ""), {
     cwd: root,
     env: { ...env, PWD: root },
     timeoutMs: SETUP_TIMEOUT_MS,
