@@ -2,10 +2,6 @@ import { randomInt } from "node:crypto";
 import { sha256 } from "../base/secrets.js";
 import { RigError } from "./errors.js";
 
-/** Gravest first. */
-export const SEVERITIES = ["critical", "warning", "info"] as const;
-export type Severity = (typeof SEVERITIES)[number];
-
 const RANDOM_DIGITS = 7;
 const prefixes = new Map<string, string>();
 
@@ -19,6 +15,10 @@ export function alertPrefix(host: string): string {
 export function mintAlertId(host: string): string {
   const random = randomInt(36 ** RANDOM_DIGITS).toString(36);
   return alertPrefix(host) + random.padStart(RANDOM_DIGITS, "0");
+}
+
+export function isAlertId(text: string): boolean {
+  return /^[0-9a-f]{4}-[0-9a-z]{7}$/.test(text);
 }
 
 export function alertGone(id: string): RigError {

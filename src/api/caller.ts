@@ -6,6 +6,8 @@ export interface Caller extends Address {
   inSeat: boolean;
   /** This host's operator, or the operator of a peer that may manage this host. */
   operator: boolean;
+  /** The calling process, if it is on this machine and said which it is. */
+  pid?: number | undefined;
 }
 
 /** The node itself acts with the operator's rights. */

@@ -1,13 +1,10 @@
+import { InboxServiceDefinition } from "./gen/rigmesh/v1/alerts.js";
 import { BackupServiceDefinition } from "./gen/rigmesh/v1/backup.js";
 import { ChatServiceDefinition } from "./gen/rigmesh/v1/chat.js";
 import { EventServiceDefinition } from "./gen/rigmesh/v1/events.js";
 import { HostServiceDefinition } from "./gen/rigmesh/v1/hosts.js";
 import { McpServiceDefinition } from "./gen/rigmesh/v1/mcp.js";
-import {
-  InboxServiceDefinition,
-  MessageServiceDefinition,
-  OutboxServiceDefinition,
-} from "./gen/rigmesh/v1/messages.js";
+import { MessageServiceDefinition, OutboxServiceDefinition } from "./gen/rigmesh/v1/messages.js";
 import { NodeServiceDefinition } from "./gen/rigmesh/v1/node.js";
 import { PipelineServiceDefinition } from "./gen/rigmesh/v1/pipelines.js";
 import { QueueServiceDefinition } from "./gen/rigmesh/v1/queue.js";

@@ -2,6 +2,10 @@
 export class KeyedMutex {
   readonly #last = new Map<string, Promise<unknown>>();
 
+  isLocked(key: string): boolean {
+    return this.#last.has(key);
+  }
+
   run<T>(key: string, work: () => Promise<T>): Promise<T> {
     const result = (this.#last.get(key) ?? Promise.resolve()).then(work);
     const settled: Promise<unknown> = result

@@ -32,7 +32,6 @@ import { runRetention } from "../features/runs/retention.js";
 import { SealedItems } from "../features/runs/sealed-items.js";
 import { Vault } from "../features/runs/vault.js";
 import { seatRoutes } from "../features/seats/handlers.js";
-import { SeatMonitor } from "../features/seats/seat-monitor.js";
 import { openSeats } from "../features/seats/seats.js";
 import { starterRoutes } from "../features/seats/starter-handlers.js";
 import { stateRoutes } from "../features/state/handlers.js";
@@ -49,6 +48,7 @@ import { EventLog } from "../platform/store/events.js";
 import { Maintenance } from "../platform/store/maintenance.js";
 import { Timer } from "../platform/timer/timer.js";
 import { agentServers } from "./agent-servers.js";
+import { defineAlerts } from "./alerts.js";
 import { Declarations } from "./declared/declarations.js";
 import { declaredPeers } from "./declared/peers.js";
 import { declaredRigs } from "./declared/rigs.js";
@@ -109,8 +109,6 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(() => seats.close());
   const transcripts = new Transcripts(home, seats.registry, seats.tmux, log);
   onStop(() => transcripts.stop());
-  const monitor = new SeatMonitor(seats.registry, store, log);
-  onStop(() => monitor.stop());
   const messages = await startMessages(store, mesh, seats.registry, settings, log);
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
@@ -128,9 +126,20 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   engine.actions.set("agent", agentAction(engine, queue.itemStore));
   onStop(() => engine.stop());
   engine.actions.set("mcp_call", mcpCall(mcp, seats.registry));
+  const pipelines = new Pipelines(engine, seats.tmux, home);
+  const { itemStore } = queue;
+  const { failures, send } = defineAlerts({ alerts, log, timer, seats, itemStore, engine, pipelines }, onStop);
   const events = new EventLog(store);
   const retention = {
-    retentions: [runRetention, itemRetention, workerLogRetention, messageRetention, chatRetention, stateRetention],
+    retentions: [
+      failures.retention,
+      runRetention,
+      itemRetention,
+      workerLogRetention,
+      messageRetention,
+      chatRetention,
+      stateRetention,
+    ],
     retentionDays: settings.retentionDays,
     archiveDays: settings.archiveDays,
     deduplicating: {
@@ -153,8 +162,9 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     mesh,
     seats,
     transcripts,
-    monitor,
-    pipelines: new Pipelines(engine, seats.tmux, home),
+    failures,
+    send,
+    pipelines,
     messages,
     state,
     mcp,

@@ -26,7 +26,7 @@ export function localCaller(self: Identity, header: CallHeader): Caller {
   if (inSeat && source !== undefined && source !== seat) {
     throw new RigError("sender_forged", `This is the seat ${seat}, so it cannot act as ${source}.`, "Drop --source.");
   }
-  return { seat, host: self.id, inSeat, operator: seat === OPERATOR };
+  return { seat, host: self.id, inSeat, operator: seat === OPERATOR, pid: header.pid };
 }
 
 /** The sender of a call that a peer forwarded: the peer vouches for the seat, and its certificate for the host. */

@@ -103,7 +103,7 @@ test("in a seat, --source may only repeat the seat's name", async () => {
 test("a failed run is in the inbox until it is dismissed or succeeds", async () => {
   const project = new Project(host, { steps: [shell("check", "test -e mended")] });
   const { id } = await project.run();
-  const entry = { id, kind: "step", body: expect.stringContaining("check") };
+  const entry = { subject: id, kind: "step", body: expect.stringContaining("check") };
   expect(await host.json(["inbox"])).toMatchObject([entry]);
   expect(await host.json(["inbox", "dismiss", id])).toEqual({ dismissed: 1 });
   expect(await host.json(["inbox"])).toEqual([]);

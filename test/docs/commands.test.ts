@@ -74,6 +74,10 @@ afterAll(async () => {
 
 /** An id that is in the state which the line's verb needs. */
 async function idFor(line, folder) {
+  if (line.includes("$ALERT")) {
+    const { item } = await client.queue.create({ destination: "human@host", body: "Which region?" });
+    return (await client.inbox({ host: near.id })).find(({ subject }) => subject === item.qitemId).id;
+  }
   if (line.includes("inbox")) return (await near.json(["send", "human@host", "Hello"])).id;
   if (line.includes("outbox")) {
     await near.json(["up", near.write("idle/rig.yaml", rigFile("idle", "main"))]);
@@ -120,8 +124,8 @@ describe.each(pages)("$path", ({ path, blocks, lines }) => {
 
   test.each(lines)("%s", async (line) => {
     if (line.startsWith("cd ")) cwd = join(cwd, line.slice(3));
-    const id = /\$(ID|RUN)/.test(line) ? await idFor(line, top) : "";
-    const env = { ...shellEnv(), ID: id, RUN: id };
+    const id = /\$(ID|RUN|ALERT)/.test(line) ? await idFor(line, top) : "";
+    const env = { ...shellEnv(), ID: id, RUN: id, ALERT: id };
     if (/^rig (whoami|queue (next|claim|unclaim))/.test(line)) env.OPENRIG_SESSION_NAME = SEAT;
     const command = line.startsWith("cd ") ? "true" : line.replace("http://build-1:7433", far.url);
     const outcome = await promisify(execFile)("bash", ["-c", command], { cwd, env }).catch((error) => error);

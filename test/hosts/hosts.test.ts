@@ -222,7 +222,7 @@ describe("leaving and joining", () => {
     await expect.poll(() => a.json(["outbox"])).toEqual([]);
 
     await arrival(a, SEAT, `${taken.qitemId} is unconfirmed`);
-    expect(await a.json(["inbox"])).toContainEqual(expect.objectContaining({ id: taken.qitemId, kind: "item" }));
+    expect(await a.json(["inbox"])).toContainEqual(expect.objectContaining({ subject: taken.qitemId, kind: "item" }));
 
     await b.start();
     const { checks } = await b.json(["host", "doctor", a.id], { code: 1 });

@@ -169,7 +169,7 @@ describe("senders", () => {
   test("the operator's mail is in the inbox of every linked host until it is dismissed", async () => {
     const { id } = await b.json(["send", "human@host", "need a key"], as("dev-one@far"));
     expect(await a.json(["inbox"])).toMatchObject([
-      { id, kind: "message", host: b.id, from: `dev-one@far@${b.id}`, body: "need a key" },
+      { subject: `${id}@${b.id}`, kind: "message", host: b.id, from: `dev-one@far@${b.id}`, body: "need a key" },
     ]);
     expect(await b.refusal(["inbox", "dismiss", "--all"], as("dev-one@far"))).toMatchObject({ error: "unauthorized" });
     expect(await a.json(["inbox", "dismiss", id.slice(0, 8), "--host", b.id])).toEqual({ dismissed: 1 });

@@ -168,7 +168,7 @@ describe.each(DATABASES)("the queue on the %s database", (database) => {
 
     await queue(["block", id, "--on", "human@host", "--note", "Which region?"], ONE);
     expect(await host.json(["inbox"])).toContainEqual(
-      expect.objectContaining({ id, kind: "item", body: "work\nWhich region?" }),
+      expect.objectContaining({ subject: id, kind: "item", body: "work\nWhich region?" }),
     );
     expect(await queue(["resolve", id, "--decision", "eu-west"])).toMatchObject({
       state: "in-progress",

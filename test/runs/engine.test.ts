@@ -155,8 +155,12 @@ describe("policies", () => {
       waits.push(data.retry_in_ms);
     expect(waits).toEqual([10, 20]);
     expect(await host.json(["inbox"])).toMatchObject([
-      { kind: "step", id: `${id}/score`, action: expect.stringContaining(`rig resume ${id} --step score --output`) },
-      { id: `${id}/other` },
+      {
+        kind: "step",
+        subject: `${id}/score`,
+        action: expect.stringContaining(`rig resume ${id} --step score --output`),
+      },
+      { subject: `${id}/other` },
     ]);
 
     const wrong = await host.refusal(["resume", id, "--step", "score", "--output", '{"points": "9"}']);

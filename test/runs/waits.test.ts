@@ -4,15 +4,16 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { Alerts } from "../../src/features/alerts/alerts.js";
 import { taskLogs } from "../../src/features/logs/tables.js";
 import { interrupted } from "../../src/features/runs/action.js";
 import { basicActions } from "../../src/features/runs/actions/registry.js";
-import { stepsForOperator } from "../../src/features/runs/attention.js";
 import { cancelRun } from "../../src/features/runs/cancel.js";
 import { Engine } from "../../src/features/runs/engine.js";
 import { readRun } from "../../src/features/runs/read.js";
 import { runRetention } from "../../src/features/runs/retention.js";
 import { runStarter } from "../../src/features/runs/start.js";
+import { defineStepAlerts } from "../../src/features/runs/step-alerts.js";
 import { runs, steps as stepRows } from "../../src/features/runs/tables.js";
 import { Vault } from "../../src/features/runs/vault.js";
 import { workflowOpener } from "../../src/features/runs/workflow/open.js";
@@ -114,11 +115,14 @@ test("a wait is abandoned when it times out and when its run is canceled", async
 });
 
 test("a failure beside an open wait reaches the inbox, and the wait's result is still kept", async () => {
+  const alerts = await Alerts.load(store, "here", log);
+  defineStepAlerts(alerts, engine);
   await start("f", [ticket("open"), shell("broken", "exit 1")]);
   await expect.poll(() => statuses("f")).toBe("waiting running failed");
-  expect((await stepsForOperator(engine, "here")(0, 10)).rows).toMatchObject([{ id: "f/broken" }]);
+  expect(alerts.about("f/broken")).toHaveLength(1);
   await store.write(async (tx) => (await engine.waitingOn(tx, "f:open")).finish({ json: "1", masked: "1" }));
   expect(await statuses("f")).toBe("failed succeeded failed");
+  expect(alerts.about("f/broken")).toEqual([]);
 });
 
 test("after a long stop, work that outlived the node is found again, and other work is interrupted, not timed out", async () => {

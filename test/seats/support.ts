@@ -53,6 +53,7 @@ export class Bench {
       {
         changed: (seat) => this.#waiting.get(seat)?.(),
         statusChanged() {},
+        activityChanged() {},
         prompted() {},
         failed: (_seat, error) => this.errors.push(error),
       },

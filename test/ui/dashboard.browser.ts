@@ -60,7 +60,7 @@ test("nothing is served without the token, or to a foreign Host or Origin", asyn
     ]);
     expect(refused.map(({ status }) => status)).toEqual([403, 403, 403, 403, 403]);
   }
-  expect((await ask("release", { method: "POST", headers: { origin: "http://127.0.0.1:1" } })).status).toBe(403);
+  expect((await ask("answer", { method: "POST", headers: { origin: "http://127.0.0.1:1" } })).status).toBe(403);
   expect(JSON.parse((await ask("stop", { method: "POST" })).body)).toMatchObject({ error: "invalid_argument" });
 });
 
@@ -95,10 +95,10 @@ test("a seat that died is restarted, and one that asks is answered", async () =>
   await link("dev-frail@shop, idle").waitFor();
 
   await send(a.client(), "dev-asker@shop", "go", { raw: true });
-  await need("Needs input").getByRole("link", { name: "Answer" }).click();
-  await shows(region("Pane"), "Sure? [y/n]");
-  await page.getByLabel("Message", { exact: true }).fill("y");
-  await page.keyboard.press("Enter");
+  await need("Sure? [y/n]").getByLabel("Answer").fill("y");
+  await button("Answer").click();
+  await shows(region("Needs you"), "Nothing needs you");
+  await open("seat", { host: a.id, seat: "dev-asker@shop" });
   await shows(region("Pane"), "said-y");
 });
 
@@ -111,11 +111,11 @@ test("a message and a decision from another host are answered where they are sho
 
   const id = await create(b, "dev-one@far", "Round up or down");
   await changeItem(agent, id, { verb: "block", blockedOn: "human@host" });
-  await need("Round up").getByLabel("Your decision").fill("up & away? 100%");
-  await button("Decide").click();
+  await need("Round up").getByLabel("Answer").fill("up & away? 100%");
+  await button("Answer").click();
   await need("Round up").getByRole("alert").waitFor();
   await b.json(["host", "allow", a.id, "manage"]);
-  await button("Decide").click();
+  await button("Answer").click();
   await shows(region("Needs you"), "Nothing needs you");
   expect((await itemTransitions(b.client(), id)).at(-1)).toMatchObject({ verb: "resolve", note: "up & away? 100%" });
 });

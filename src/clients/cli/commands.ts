@@ -18,7 +18,7 @@ export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["init", "dry-run", "status"], () => import("./commands/pipelines.js")],
   [["stats"], () => import("../../api/verbs/stats.js")],
   [["logs", "events"], () => import("./commands/streams.js")],
-  [["inbox"], () => import("../../api/verbs/inbox.js")],
+  [["inbox", "answer"], () => import("../../api/verbs/inbox.js")],
   [["outbox"], () => import("../../api/verbs/outbox.js")],
   [["host"], () => import("./commands/host.js")],
   [["backup"], () => import("./commands/backup.js")],

@@ -4,7 +4,7 @@ import { type CommandUnknownOpts, Help, type HelpConfiguration } from "@commande
 export const TOPICS: Record<string, string[]> = {
   "First steps": ["demo", "init", "specs", "doctor", "completion"],
   "Rigs and seats": ["up", "down", "restart", "ps", "whoami", "attach", "capture", "transcript", "validate", "spec"],
-  "Messages and work": ["send", "broadcast", "queue", "chatroom", "state", "inbox", "outbox"],
+  "Messages and work": ["send", "broadcast", "queue", "chatroom", "state", "inbox", "answer", "outbox"],
   "Workflows and pipelines": ["run", "list", "get", "resume", "cancel", "dry-run", "status", "mcp"],
   Watching: ["ui", "stats", "logs", "events"],
   Hosts: ["host", "daemon", "backup"],

@@ -47,7 +47,7 @@ export class Client implements NodeClient {
     const request = method.requestType.fromPartial(init);
     const invocation: Invocation = {
       path: pathOf(method),
-      header: { host: options.host, target: options.target, source: options.source, ...this.#seat },
+      header: { host: options.host, target: options.target, source: options.source, pid: process.pid, ...this.#seat },
       request: encode(method.requestType, request),
     };
     if (invocation.request.length > LIMITS.rpcBytes / 2) throw tooLarge("request", LIMITS.rpcBytes / 2);

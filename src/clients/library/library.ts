@@ -16,6 +16,7 @@ export type { Sent, SentToMany } from "../../api/client/receipts.js";
 export type { RunInfo, RunReport, StepInfo } from "../../api/client/runs.js";
 export type { TaskRecord } from "../../api/client/state.js";
 export { type ErrorCode, RigError } from "../../api/errors.js";
+export type { Alert, Answered, Choice } from "../../api/gen/rigmesh/v1/alerts.js";
 export { LongNumber, parseJson, stringifyJson } from "../../base/json.js";
 export { AttemptLost, type Job } from "../worker/job.js";
 export type { Handler, Worker, WorkOptions } from "../worker/worker.js";

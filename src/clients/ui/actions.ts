@@ -1,6 +1,6 @@
 import { parseUserJson } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
-import { dismiss, outbox, queue, restart, runs, send } from "../../api/verbs/index.js";
+import { answer, dismiss, outbox, queue, restart, runs, send } from "../../api/verbs/index.js";
 import type { Client } from "../core/client.js";
 import type { ActionName, Params } from "./protocol.js";
 
@@ -12,7 +12,7 @@ export const PERFORM: Record<ActionName, (client: Client, params: Params) => Pro
   send: (client, { host, id, seat = "", text = "", raw }) =>
     send.perform(client, { to: seat, text, host, id, raw: raw !== undefined, waitMs: 0 }),
   dismiss: (client, { host, id = "" }) => dismiss.perform(client, { id, host }),
-  release: (client, { host }) => outbox.release.perform(client, { host }),
+  answer: (client, { host, id = "", choice = "", text }) => answer.perform(client, { id, choice, text, host }),
   recall: (client, { host, id = "" }) => outbox.cancel.perform(client, { id, host }),
   restart: async (client, { host, seat = "" }) => {
     const { outcome, detail } = await restart.perform(client, { seat, host });

@@ -4,8 +4,9 @@ import type { QueueItem } from "../../api/client/items.js";
 import type { Listing } from "../../api/client/pages.js";
 import type { RunInfo, RunReport, StepInfo } from "../../api/client/runs.js";
 import type { ErrorJson } from "../../api/errors.js";
+import type { Alert } from "../../api/gen/rigmesh/v1/alerts.js";
 import type { HostList } from "../../api/gen/rigmesh/v1/hosts.js";
-import type { InboxEntry, Mail } from "../../api/gen/rigmesh/v1/messages.js";
+import type { Mail } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
 import type { HostMap, PaneText, QueueCounts } from "../../api/gen/rigmesh/v1/views.js";
 
@@ -27,7 +28,7 @@ export interface Views {
   hosts: HostList;
   map: HostMap;
   counts: QueueCounts;
-  inbox: Listing<InboxEntry>;
+  inbox: Listing<Alert>;
   outbox: Listing<Mail>;
   screen: PaneText;
   messages: Listing<Mail>;
@@ -47,7 +48,7 @@ export interface Reading<Value> {
 export const ACTIONS = [
   "send",
   "dismiss",
-  "release",
+  "answer",
   "recall",
   "restart",
   "done",

@@ -2,8 +2,7 @@ import type { CallOptions } from "../../api/client/node-client.js";
 import { collectPages } from "../../api/client/pages.js";
 import { getRun } from "../../api/client/runs.js";
 import type { Event } from "../../api/gen/rigmesh/v1/events.js";
-import { OPERATOR } from "../../api/names.js";
-import { HostRpc, MessageRpc, ViewRpc } from "../../api/services.js";
+import { HostRpc, InboxRpc, MessageRpc, ViewRpc } from "../../api/services.js";
 import { outbox, queue, runs } from "../../api/verbs/index.js";
 import type { Client } from "../core/client.js";
 import { chainOf, lineOf } from "./chain.js";
@@ -58,14 +57,9 @@ export const VIEWS: { [Name in keyof Views]: View<Views[Name]> } = {
     touchedBy: (event) => isOf(event, "queue.", "rig."),
   },
   inbox: {
-    read: async ({ client, params, options }) => {
-      const page = await client.call(ViewRpc.inbox, { limit: rows(params) }, options);
-      return { entries: page.entries, more: page.next !== undefined };
-    },
-    touchedBy: (event) =>
-      isOf(event, "message.", "queue.created")
-        ? event.dataJson.includes(OPERATOR)
-        : isOf(event, "queue.", "inbox.", "step.", "run.", "host."),
+    read: ({ client, params, options }) =>
+      collectPages(rows(params), (page) => client.call(InboxRpc.list, page, options)),
+    touchedBy: (event) => isOf(event, "alert."),
   },
   outbox: {
     read: ({ client, params, options }) => outbox.list.perform(client, { limit: rows(params) }, options),

@@ -2,7 +2,9 @@ import { statSync } from "node:fs";
 import type { Pane } from "../../platform/tmux/pane.js";
 import { lastPasted, paste, pressEnter } from "../../platform/tmux/paste.js";
 import type { Delivery, DeliveryOutcome } from "../seats/directory.js";
+import type { Prompt } from "../seats/runtimes/prompt.js";
 import type { Activity, Channel } from "../seats/runtimes/runtime.js";
+import { dialogPrompt } from "../seats/runtimes/screen-prompts.js";
 import { HOLD_REASONS } from "../seats/runtimes/typed-channel.js";
 import { wasReceived } from "./conversation.js";
 import { inboxLine, reachInbox } from "./inbox.js";
@@ -56,6 +58,14 @@ export class AgentChannel implements Channel {
 
   state(): Promise<Activity> {
     return this.observer.state();
+  }
+
+  prompt(): Promise<Prompt> {
+    return dialogPrompt(this.pane, this.pane.row.name);
+  }
+
+  onStateChange(listener: () => void): void {
+    this.observer.onChange = listener;
   }
 
   /** It may be called again with the same message, also by the next node: that never makes a second copy. */

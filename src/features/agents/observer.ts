@@ -14,6 +14,7 @@ const TOOLS_MS = 30_000;
 
 /** Tracks one running agent's state: from its journal and status file, or else from its screen. Nothing is polled. */
 export class AgentObserver {
+  onChange?: () => void;
   private readonly journal: Journal;
   private readonly changes = new Waiters();
   private readonly watchers = new Map<string, FSWatcher>();
@@ -117,13 +118,18 @@ export class AgentObserver {
 
   private refresh(): void {
     this.reportedState();
+    this.announce();
+  }
+
+  private announce(): void {
     this.changes.notifyAll();
+    this.onChange?.();
   }
 
   private wakeIn(delayMs: number): void {
     this.redraw ??= setTimeout(() => {
       this.redraw = undefined;
-      this.changes.notifyAll();
+      this.announce();
     }, delayMs).unref();
   }
 

@@ -1,10 +1,12 @@
-import { mintAlertId, SEVERITIES } from "../../api/alerts.js";
+import { mintAlertId } from "../../api/alerts.js";
 import { NODE_SENDER, triple } from "../../api/names.js";
+import { SEVERITIES } from "../../api/severity.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
+import { KeyedMutex } from "../../base/mutex.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import type { AlertDefinition, AlertDraft, AlertSource, Causes } from "./definition.js";
+import type { AlertDefinition, AlertDraft, AlertSource } from "./definition.js";
 import { type OpenAlert, OpenAlerts } from "./open-alerts.js";
 import { alerts } from "./tables.js";
 
@@ -15,7 +17,10 @@ const RAISED_A_COMMIT = 50;
 export class Alerts {
   readonly open = new OpenAlerts();
   readonly definitions = new Map<string, AlertDefinition>();
+  /** By alert: of two answers at once, the second finds the alert gone. */
+  readonly answering = new KeyedMutex();
   readonly #reconciler: Loop;
+  readonly #loops: Loop[];
   #reconciled = (): void => {};
   /** Resolves once the alerts have first been made to match their causes. */
   readonly ready = new Promise<void>((resolve) => {
@@ -25,14 +30,14 @@ export class Alerts {
   private constructor(
     readonly store: Store,
     readonly host: string,
-    log: Log,
+    private readonly log: Log,
   ) {
     this.#reconciler = new Loop("alerts", log, async () => {
       await this.#reload();
-      for (const definition of this.definitions.values())
-        if (definition.causes) await this.#reconcile(definition, definition.causes);
+      for (const definition of this.definitions.values()) await this.#reconcile(definition);
       this.#reconciled();
     });
+    this.#loops = [this.#reconciler];
     store.on("recover", () => this.#reconciler.wake());
   }
 
@@ -46,10 +51,15 @@ export class Alerts {
     const { code } = definition;
     if (this.definitions.has(code)) throw new Error(`the alert ${code} is defined twice`);
     this.definitions.set(code, definition);
+    const loop = new Loop(`${code} alerts`, this.log, () => this.#reconcile(definition));
+    this.#loops.push(loop);
     return {
       raise: (tx, draft) => this.#raise(tx, definition, draft),
       clear: (tx, subject) => this.#clear(tx, code, subject),
+      keepOnly: (tx, keep) => this.#keepOnly(tx, code, keep),
       occurrence: (subject, tx) => this.open.get(code, subject, tx)?.occurrence,
+      reconcile: () => this.#reconcile(definition),
+      reconcileSoon: () => loop.wake(),
     };
   }
 
@@ -61,21 +71,27 @@ export class Alerts {
     this.#reconciler.wake();
   }
 
-  stop(): Promise<void> {
-    return this.#reconciler.stop();
+  async stop(): Promise<void> {
+    await Promise.all(this.#loops.map((loop) => loop.stop()));
   }
 
-  async #reconcile(definition: AlertDefinition, causes: Causes): Promise<void> {
-    const { code } = definition;
+  /** The ids of the open alerts about `subject`. */
+  about(subject: string): string[] {
+    return [...this.definitions.keys()].flatMap((code) => this.open.get(code, subject)?.id ?? []);
+  }
+
+  async #reconcile(definition: AlertDefinition): Promise<void> {
+    const { code, causes } = definition;
+    if (!causes) return;
     const missing = await this.store.write(async (tx) => {
       const wanted = new Set(await causes.subjects(tx));
-      for (const subject of this.open.of(code).keys()) if (!wanted.has(subject)) this.#clear(tx, code, subject);
+      this.#keepOnly(tx, code, (subject) => wanted.has(subject));
       return [...wanted].filter((subject) => !this.open.get(code, subject, tx));
     });
     for (let start = 0; start < missing.length; start += RAISED_A_COMMIT) {
       await this.store.write(async (tx) => {
         const drafts = await causes.describe(tx, missing.slice(start, start + RAISED_A_COMMIT));
-        for (const draft of drafts) this.#raise(tx, definition, draft);
+        for (const draft of drafts) if (!this.open.get(code, draft.subject, tx)) this.#raise(tx, definition, draft);
       });
     }
   }
@@ -124,6 +140,10 @@ export class Alerts {
     if (!present) return;
     this.#delete(tx, present);
     this.open.set(tx, code, subject, null);
+  }
+
+  #keepOnly(tx: Transaction, code: string, keep: (subject: string) => boolean): void {
+    for (const subject of this.open.subjects(code, tx)) if (!keep(subject)) this.#clear(tx, code, subject);
   }
 
   #delete(tx: Transaction, { id, code, subject }: OpenAlert): void {

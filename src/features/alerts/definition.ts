@@ -1,7 +1,8 @@
-import type { Severity } from "../../api/alerts.js";
 import type { Caller } from "../../api/caller.js";
+import type { Environment } from "../../api/environment.js";
 import type { Choice } from "../../api/gen/rigmesh/v1/alerts.js";
 import type { Address } from "../../api/names.js";
+import type { Severity } from "../../api/severity.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { AlertRow } from "./tables.js";
 
@@ -34,6 +35,8 @@ export interface Answer {
   choice: string;
   text: string | undefined;
   caller: Caller;
+  /** The variables of the shell that answered; none if that is on another host. */
+  env: Environment;
   /**
    * Call it first in the transaction that carries the answer out, if there is one. It throws `alert_gone` if the alert
    * has cleared meanwhile, and emits `alert.answered`. Otherwise the event follows in a commit of its own.
@@ -60,13 +63,19 @@ export interface AlertDefinition {
   causes?: Causes;
 }
 
-/** Raises and clears the alerts of one code. Nothing here reads the database, so it is safe on any write path. */
+/** Raises and clears the alerts of one code. Neither reads the database, so both are safe on any write path. */
 export interface AlertSource {
   raise(tx: Transaction, draft: AlertDraft): void;
   /** Does nothing if the subject has no alert. */
   clear(tx: Transaction, subject: string): void;
+  /** Clears the alerts of all other subjects. */
+  keepOnly(tx: Transaction, keep: (subject: string) => boolean): void;
   /** The occurrence of the subject's open alert: as committed or, given `tx`, as staged in it. */
   occurrence(subject: string, tx?: Transaction): string | undefined;
+  /** Makes this code's alerts match its `causes`, for a cause that no commit brings about, such as a deadline. */
+  reconcile(): Promise<void>;
+  /** The same in the background, retried through an outage. */
+  reconcileSoon(): void;
 }
 
 export function choice(id: string, label: string, needsText = false): Choice {

@@ -3,6 +3,6 @@ import type { Alerts } from "./alerts.js";
 
 export function alertMetrics(make: Instruments, { alerts }: { alerts: Alerts }): void {
   make.gauge({ name: "rig_alerts", help: "Open alerts of this host.", label: "code" }, () =>
-    [...alerts.definitions.keys()].map((code): Reading => [code, alerts.open.of(code).size]),
+    [...alerts.definitions.keys()].map((code): Reading => [code, alerts.open.count(code)]),
   );
 }

@@ -19,9 +19,13 @@ export class OpenAlerts {
     return staged === undefined ? this.#committed.get(code)?.get(subject) : (staged ?? undefined);
   }
 
-  /** As committed. */
-  of(code: string): ReadonlyMap<string, OpenAlert> {
-    return ensure(this.#committed, code, () => new Map());
+  count(code: string): number {
+    return this.#committed.get(code)?.size ?? 0;
+  }
+
+  /** Every subject that has an alert in `tx`, and some whose alert `tx` has cleared. */
+  subjects(code: string, tx: Transaction): string[] {
+    return [this.#committed, this.#staged.get(tx)].flatMap((index) => [...(index?.get(code)?.keys() ?? [])]);
   }
 
   set(tx: Transaction, code: string, subject: string, alert: OpenAlert | null): void {

@@ -1,5 +1,6 @@
 import { and, asc, eq, sql } from "drizzle-orm";
 import { shortId } from "../../api/ids.js";
+import { OPERATOR } from "../../api/names.js";
 import { ensure, indexBy } from "../../base/collections.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
@@ -122,7 +123,13 @@ export class Delivery {
         this.guard.recordDelivery(seat, message.chain);
         const raw = message.kind === "raw";
         const text = raw ? message.body : renderEnvelope(message);
-        const outcome = await seats.deliver(seat, { key: message.key, shortId: shortId(message.id), text, raw });
+        const outcome = await seats.deliver(seat, {
+          key: message.key,
+          shortId: shortId(message.id),
+          text,
+          raw,
+          fromSeat: message.senderSeat !== OPERATOR,
+        });
         delivery.finished = { message, outcome };
       }
     }

@@ -4,16 +4,19 @@ import { type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
 import type { Identity } from "../hosts/identity.js";
 import type { Messages } from "./messages.js";
+import type { Send } from "./raw-answers.js";
 
 export function messageRoutes({
   messages: { sender, mailbox },
+  send,
   self,
 }: {
   messages: Messages;
+  send: Send;
   self: Identity;
 }): Route[] {
   return [
-    route(MessageRpc.send, (request, call) => sender.send(request, call.caller, () => call.signal)),
+    route(MessageRpc.send, (request, call) => send(request, call.caller, () => call.signal)),
     route(MessageRpc.broadcast, async (request, call) => ({
       receipts: await sender.broadcast(request, call.caller, () => call.signal),
     })),

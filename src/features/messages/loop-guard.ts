@@ -1,5 +1,6 @@
 import type { Caller } from "../../api/caller.js";
 import { ensure } from "../../base/collections.js";
+import type { Transaction } from "../../platform/store/transaction.js";
 
 export interface GuardLimits {
   sendsPerMinute: number;
@@ -24,6 +25,8 @@ interface SeatRecord {
 
 /** Stops agents that talk in circles. A seat that trips it stays held, which also keeps its messages in order. */
 export class LoopGuard {
+  /** Called inside a transaction that has let held messages go, with the seats that are still held. */
+  readonly onSync: Array<(tx: Transaction, held: ReadonlyMap<string, string>) => void> = [];
   readonly #seats = new Map<string, SeatRecord>();
 
   constructor(

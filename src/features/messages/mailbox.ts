@@ -1,6 +1,6 @@
 import { and, asc, desc, eq, gt, gte, lt, type SQL, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
-import type { InboxEntry, Mail } from "../../api/gen/rigmesh/v1/messages.js";
+import type { Mail } from "../../api/gen/rigmesh/v1/messages.js";
 import { checkId, triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
 import type { Database } from "../../platform/store/database.js";
@@ -13,7 +13,8 @@ import { preview } from "./notices.js";
 import { type Message, messages } from "./tables.js";
 
 export const IS_OPEN = sql`stage not in ('closed', 'unread')`;
-const IS_UNREAD = sql`stage in ('unread', 'parked') and stage = 'unread'`;
+export const IS_PARKED = sql`stage in ('unread', 'parked') and stage = 'parked'`;
+export const IS_UNREAD = sql`stage in ('unread', 'parked') and stage = 'unread'`;
 
 export async function oldestPage(
   db: Database,
@@ -59,6 +60,9 @@ export function notFound(id: string): RigError {
 
 /** Messages as people look at them: the outbox, the inbox and a seat's history. */
 export class Mailbox {
+  /** Called inside the transaction, with the key of each message that the operator has read. */
+  readonly onRead: Array<(tx: Transaction, key: string) => void> = [];
+
   constructor(
     private readonly store: Store,
     private readonly messageStore: MessageStore,
@@ -83,27 +87,25 @@ export class Mailbox {
     return { rows: found.map((message) => this.describe(message)), next: pageOf(found, limit).next };
   }
 
-  async unread(after: number | undefined, limit: number): Promise<Page<InboxEntry>> {
-    const { rows, next } = await oldestPage(this.store.db, IS_UNREAD, after, limit);
-    const entry = (message: Message): InboxEntry => ({
-      id: message.id,
-      kind: "message",
-      host: this.messageStore.self,
-      at: isoTime(message.sentAt),
-      from: triple(senderOf(message)),
-      body: message.body,
-      action: message.topic?.startsWith("guard:") ? "rig outbox release" : `rig inbox dismiss ${message.id}`,
-    });
-    return { rows: rows.map(entry), next };
-  }
-
   /** Marks one message, or all, as read. Resolves to how many there were. */
   dismiss(id: string | undefined): Promise<number> {
     return this.store.write(async (tx) => {
       const one = id === undefined ? undefined : await findMessage(tx.db, id);
       if (id !== undefined && !one) throw notFound(id);
-      return dismissWhere(tx, one && eq(messages.key, one.key));
+      return this.markRead(tx, one?.key);
     });
+  }
+
+  /** Without a `key`, every unread message. */
+  async markRead(tx: Transaction, key: string | undefined): Promise<number> {
+    const read = await tx.db
+      .update(messages)
+      .set({ stage: "closed", updatedAt: tx.now })
+      .where(and(IS_UNREAD, key === undefined ? undefined : eq(messages.key, key)))
+      .returning({ key: messages.key });
+    if (read.length > 0) tx.emit("inbox.dismissed", "inbox", { count: read.length });
+    for (const row of read) for (const hook of this.onRead) hook(tx, row.key);
+    return read.length;
   }
 
   /** A waiting message shows what holds it up now, which may not be what did when it was stored. */
@@ -128,13 +130,4 @@ export class Mailbox {
       preview: preview(message.body),
     };
   }
-}
-
-export async function dismissWhere(tx: Transaction, where: SQL | undefined): Promise<number> {
-  const { count } = await tx.db
-    .update(messages)
-    .set({ stage: "closed", updatedAt: tx.now })
-    .where(and(IS_UNREAD, where));
-  if (count > 0) tx.emit("inbox.dismissed", "inbox", { count });
-  return count;
 }

@@ -31,6 +31,10 @@ export function isFinal(status: MessageStatus): boolean {
 export class MessageStore extends EventEmitter<{ status: [message: Message]; arrive: [seat: string] }> {
   /** Senders wait here, by `watchKey`. */
   readonly watchers = new Waiters<Message>();
+  /** Called inside the transaction, for a message that is new, reworded, or has a new status or reason. */
+  readonly onChange: Array<(tx: Transaction, message: Message) => void> = [];
+  /** Further reasons to refuse a message for a seat of this host. */
+  readonly onCheck: Array<(message: Message) => void> = [];
   readonly self: string;
 
   constructor(
@@ -48,6 +52,7 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     else if (!isForOperator(message)) {
       const { refusal } = this.seats.require(message.seat);
       if (refusal && message.kind !== "raw") throw refusal;
+      for (const check of this.onCheck) check(message);
     }
   }
 
@@ -84,6 +89,12 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     return this.#announce(tx, message);
   }
 
+  /** Changes the text of a notice that is still waiting. */
+  reword(tx: Transaction, notice: Message, changes: Partial<Message>): void {
+    tx.update(messages, notice.key, changes);
+    for (const hook of this.onChange) hook(tx, { ...notice, ...changes });
+  }
+
   /** Records what has become of a message. If it came from another host, that host is told. */
   advance(tx: Transaction, message: Message, { status, reason = null, failure }: Progress): Message {
     const waiting: Stage = message.host === this.self ? "due" : "away";
@@ -114,6 +125,7 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     const { id, status, seat, host, reason } = message;
     const to = seat === "" ? undefined : triple({ seat, host });
     tx.emit(`message.${status}`, id, { from: triple(senderOf(message)), to, reason: reason ?? undefined });
+    for (const hook of this.onChange) hook(tx, message);
     tx.afterCommit(() => {
       this.watchers.notify(watchKey(message), message);
       this.emit("status", message);

@@ -67,7 +67,7 @@ export async function notify(tx: Transaction, messageStore: MessageStore, notice
       merged: merged ?? null,
     };
     if (!earlier) messageStore.place(tx, message);
-    else tx.update(messages, earlier.key, rewording(message));
+    else messageStore.reword(tx, earlier, rewording(message));
   }
 }
 

@@ -1,4 +1,4 @@
-import { and, eq, inArray, like, sql } from "drizzle-orm";
+import { and, eq, inArray, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { attempt, RigError } from "../../api/errors.js";
 import type { Database } from "../../platform/store/database.js";
@@ -6,13 +6,11 @@ import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { dropRecords } from "../hosts/outbox.js";
 import { GUARD_PREFIX, type LoopGuard } from "./loop-guard.js";
-import { dismissWhere, findMessage, IS_OPEN, notFound, oldestPage } from "./mailbox.js";
+import { findMessage, IS_OPEN, IS_PARKED, notFound, oldestPage } from "./mailbox.js";
 import type { MessageStore } from "./message-store.js";
 import { bounce } from "./notices.js";
 import { MESSAGE } from "./records.js";
 import { type Message, messages } from "./tables.js";
-
-const IS_PARKED = sql`stage in ('unread', 'parked') and stage = 'parked'`;
 
 /** Lets one parked message go, or all of them in order. Resolves to how many went. */
 export async function releaseMessages(
@@ -50,12 +48,12 @@ export async function syncGuard(tx: Transaction, guard: LoopGuard): Promise<void
     .from(messages)
     .where(IS_PARKED);
   const holds = new Map(rows.flatMap(({ seat, reason }) => (reason?.startsWith(GUARD_PREFIX) ? [[seat, reason]] : [])));
-  if (holds.size === 0) await dismissWhere(tx, like(messages.topic, "guard:%"));
+  for (const hook of guard.onSync) hook(tx, holds);
   tx.afterCommit(() => guard.keepOnly(holds));
 }
 
 /** A released message is placed anew, behind whatever its seat has received meanwhile. */
-async function placeAgain(tx: Transaction, messageStore: MessageStore, parked: Message[]): Promise<void> {
+export async function placeAgain(tx: Transaction, messageStore: MessageStore, parked: Message[]): Promise<void> {
   const failed: Message[] = [];
   const going = parked.filter((message) => {
     const error = attempt(() => messageStore.check(message));

@@ -3,14 +3,13 @@ import { attempt, RigError } from "../../api/errors.js";
 import type { BroadcastRequest, Receipt, SendRequest } from "../../api/gen/rigmesh/v1/messages.js";
 import { mintMessageId } from "../../api/ids.js";
 import { checkSize } from "../../api/limits.js";
-import { checkId, checkNameLength, OPERATOR } from "../../api/names.js";
+import { checkId, checkNameLength } from "../../api/names.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { HOLD_REASONS } from "../seats/runtimes/typed-channel.js";
 import type { LoopGuard } from "./loop-guard.js";
 import { type Draft, loadMessages, loadParts, messageKey, newMessage, receiptOf, sameContent } from "./message.js";
 import { isFinal, type MessageStore, type Placed } from "./message-store.js";
-import { type Notice, notify } from "./notices.js";
 import { type Message, messages } from "./tables.js";
 
 interface Submission {
@@ -127,7 +126,6 @@ export class MessageSender {
       tx.db,
       submissions.map(({ draft }) => messageKey(draft.id, messageStore.self)),
     );
-    const warnings: Notice[] = [];
     const results: Array<Placed | RigError> = [];
     for (const { draft, hold } of submissions) {
       const message = newMessage(draft, tx.seq(), tx.now);
@@ -149,17 +147,7 @@ export class MessageSender {
       results.push(placed);
       if (placed instanceof RigError) continue;
       stored.set(message.key, placed.message);
-      if (hold) warnings.push(guardWarning(message, hold));
     }
-    await notify(tx, messageStore, warnings);
     return results;
   }
-}
-
-function guardWarning({ id, senderSeat }: Message, hold: string): Notice {
-  return {
-    to: OPERATOR,
-    body: `Messages from ${senderSeat} are being held (${hold}). See them with \`rig outbox\`; \`rig outbox release\` lets them go.`,
-    merge: { topic: `guard:${senderSeat}`, subject: id },
-  };
 }

@@ -3,7 +3,7 @@ import { type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Messages } from "../messages/messages.js";
-import { describeOffer, itemsInTransit } from "../queue/attention.js";
+import { describeOffer, itemsInTransit } from "../queue/in-transit.js";
 import type { Queue } from "../queue/queue.js";
 
 interface Dependencies {

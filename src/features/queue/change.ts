@@ -8,6 +8,7 @@ import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { isAnswered, itemNotFound, loadItem, loadItems, notesLength } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
+import { checkAnswered, isQuestion } from "./questions.js";
 import { checkResult } from "./schemas.js";
 import type { ItemRow } from "./tables.js";
 import { type Change, transition } from "./transitions.js";
@@ -78,6 +79,8 @@ export async function changeItems(
       throw tooLarge("sum of this item's notes", LIMITS.bodyBytes);
     }
     const after = transition(before, change, itemStore.actor(caller), tx.now);
+    checkAnswered(before, after, change, caller);
+    if (caller.operator && isQuestion(before) && !isQuestion(after)) await itemStore.seats.requireOperator(caller);
     if (after.state === "blocked" && change.blockedOn !== undefined)
       await checkBlocker(tx, id, change.blockedOn, current);
     if (isAnswered(after)) checkResult(after, itemStore.member(after.destination));

@@ -71,6 +71,7 @@ export const items = schema.table(
     index("items_shared")
       .on(table.host, table.sourceHost, table.seq)
       .where(sql`closed_at is null and host <> source_host`),
+    index("items_due").on(table.dueAt).where(sql`state = 'in-progress' and due_at is not null`),
     index("items_closed").on(table.closedAt).where(sql`closed_at is not null`),
   ],
 );

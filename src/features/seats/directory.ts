@@ -1,3 +1,4 @@
+import type { Caller } from "../../api/caller.js";
 import type { RigError } from "../../api/errors.js";
 
 /** What the layers above need to know of a seat. Stopped seats are listed too: work for them waits. */
@@ -49,6 +50,8 @@ export interface SeatDirectory {
   deliver(name: string, delivery: Delivery): Promise<DeliveryOutcome>;
   /** After a crash or a rejected `deliver`: did the last delivery that was begun, `key`, go in? */
   wasDelivered(name: string, key: string): Promise<"yes" | "no" | "unknown">;
+  /** Refuses a caller who is not a person, also one that runs inside a seat and has unset its variables. */
+  requireOperator(caller: Caller): Promise<void>;
   /** Fires when a seat appears, goes, or may have become able to take a delivery. */
   onChange(listener: (name: string) => void): void;
 }

@@ -5,32 +5,18 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import type { Activity } from "./runtimes/runtime.js";
 import type { Seat } from "./seat.js";
+import type { SeatMonitor, SeatState } from "./seat-monitor.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import type { SeatPlan } from "./spec/plan.js";
 import type { RigRecord } from "./tables.js";
 
 const DEFAULT_CAPTURE_LINES = 50;
 
-/** A seat that needs a person. */
-export interface Attention {
-  seat: string;
-  kind: "dead" | "needs_input";
-  message: string;
-  hint: string;
-}
-
-function attentionOf(seat: Seat, activity: Activity): Attention | undefined {
-  const { name } = seat.plan;
-  if (seat.status === "exited") {
-    return { seat: name, kind: "dead", message: `${name} ${seat.ending}.`, hint: `Run \`rig restart ${name}\`.` };
-  }
-  if (activity !== "needs_input") return undefined;
-  return {
-    seat: name,
-    kind: "needs_input",
-    message: `${name} waits for an answer.`,
-    hint: `Run \`rig attach ${name}\`.`,
-  };
+/** What the seat's alert says, with the next step. */
+function attentionOf(state: SeatState | undefined): string | undefined {
+  if (state?.status === "exited") return `${state.seat} ${state.ending}. Run \`rig restart ${state.seat}\`.`;
+  if (state?.activity !== "needs_input") return undefined;
+  return `${state.seat} waits for an answer. See \`rig inbox\`, or run \`rig attach ${state.seat}\`.`;
 }
 
 function identityOf({ rig, logicalId, pod, member, name, runtime }: SeatPlan): wire.SeatIdentity {
@@ -42,6 +28,7 @@ export class Overview {
   constructor(
     private readonly host: string,
     private readonly registry: SeatRegistry,
+    private readonly monitor: SeatMonitor,
     private readonly tmux: TmuxServer,
   ) {}
 
@@ -74,15 +61,10 @@ export class Overview {
       agentActivity: { state },
       pendingWorkCount: pendingWork(seat.plan.name),
       host: this.host,
-      attention: attention && `${attention.message} ${attention.hint}`,
+      attention,
       attachCommand: seat.pane?.gone === false ? this.attachCommand(seat) : undefined,
       pid: seat.pane?.alive ? seat.pane.row.pid : undefined,
     }));
-  }
-
-  /** The seats that need a person: those that died, and those that wait for an answer. */
-  async attention(): Promise<Attention[]> {
-    return (await this.observeAll(undefined)).flatMap(({ attention }) => attention ?? []);
   }
 
   rigStatus(rig: string): "running" | "partial" | "stopped" {
@@ -150,13 +132,12 @@ export class Overview {
     return only === undefined ? this.registry.allRigs() : [this.registry.requireRig(only)];
   }
 
-  private observe(rig: string): Promise<Observation[]> {
-    return Promise.all(
-      this.registry.seatsOf(rig).map(async (seat) => {
-        const state = await seat.activity();
-        return { seat, state, attention: attentionOf(seat, state) };
-      }),
-    );
+  private async observe(rig: string): Promise<Observation[]> {
+    await this.monitor.catchUp(this.registry.seatsOf(rig).map(({ plan }) => plan.name));
+    return this.registry.seatsOf(rig).map((seat) => {
+      const state = this.monitor.stateOf(seat.plan.name);
+      return { seat, state: state?.activity ?? "unknown", attention: attentionOf(state) };
+    });
   }
 
   private async observeAll(only: string | undefined): Promise<Observation[]> {
@@ -167,5 +148,5 @@ export class Overview {
 interface Observation {
   seat: Seat;
   state: Activity;
-  attention: Attention | undefined;
+  attention: string | undefined;
 }

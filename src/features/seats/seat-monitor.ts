@@ -1,195 +1,153 @@
-import { AGENT_CLIS } from "../../api/agent-clis.js";
-import type { HostMap, MapRequest, MapSeat, PaneText, ScreenRequest } from "../../api/gen/rigmesh/v1/views.js";
-import { isoTime } from "../../api/rpc.js";
+import { EventEmitter } from "node:events";
 import type { Log } from "../../base/log.js";
-import { Loop } from "../../base/loop.js";
-import { sha256 } from "../../base/secrets.js";
-import { Waiters } from "../../base/waiters.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Pane } from "../../platform/tmux/pane.js";
+import { OutputWatch } from "./output-watch.js";
+import type { Prompt } from "./runtimes/prompt.js";
 import type { Activity } from "./runtimes/runtime.js";
-import type { Seat } from "./seat.js";
+import type { Seat, SessionStatus } from "./seat.js";
 import type { SeatRegistry } from "./seat-registry.js";
+import { type SeatStateRow, seatStates } from "./tables.js";
 
-const STATES: Record<Activity, string> = {
+const RUNNING_STATES: Record<Activity, string> = {
   running: "working",
   idle: "idle",
   needs_input: "needs_input",
   unknown: "running",
 };
-/** No seat has this name. */
-const MAP = "";
-const SCREEN_LINES = 200;
-/** A program that prints without pause is looked at this often. */
-const LOOK_MS = 40;
-/** An agent may report its new state just after it has drawn it. */
-const SECOND_LOOK_MS = 300;
-/** Spans the gap between one long poll and the next. */
-const LINGER_MS = 5000;
 
-function versionOf(value: unknown): string {
-  return sha256(JSON.stringify(value));
+/** What a seat is doing, and since when. */
+export interface SeatState extends SeatStateRow {
+  status: SessionStatus;
+  activity: Activity;
+  /** How the program of an exited seat ended. */
+  ending: string | undefined;
+  prompt: Prompt | undefined;
 }
 
-/** Answers long polls for what seats do and show. Panes are watched only while someone asks. */
-export class SeatMonitor {
-  readonly #seen = new Map<string, { state: string; since: number }>();
-  readonly #stale = new Set<string>();
-  readonly #recent = new Set<string>();
-  readonly #onScreen = new Set<string>();
-  readonly #watched = new Map<string, { pane: Pane; unwatch(): void }>();
-  readonly #news = new Waiters();
-  readonly #loop: Loop;
-  #firstLook: Promise<void> | undefined;
-  #readers = 0;
-  #linger: NodeJS.Timeout | undefined;
+/**
+ * The one place that knows each seat's state and its age. It looks at a seat when that prints, or when its status or
+ * its channel says that something has changed, and never otherwise.
+ */
+export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: SeatState | undefined] }> {
+  /** What the last node knew of the seats that this one has yet to look at. */
+  readonly stored = new Map<string, SeatStateRow>();
+  readonly #states = new Map<string, SeatState>();
+  readonly #watches = new Map<string, OutputWatch>();
+  /** The newest look at each seat, while it lasts. An older one that ends later is ignored. */
+  readonly #looks = new Map<string, Promise<void>>();
+  #stopped = false;
 
   constructor(
     private readonly registry: SeatRegistry,
-    store: Store,
-    log: Log,
+    private readonly store: Store,
+    private readonly log: Log,
   ) {
-    this.#loop = new Loop("monitor", log, () => this.#lookAtStale());
-    for (const { name } of registry.all()) this.#changed(name);
-    registry.onChange((name) => this.#changed(name));
-    // A rig's edges can change while none of its seats does.
-    const known = new WeakSet<object>();
-    store.on("commit", () => {
-      for (const rig of this.#firstLook ? registry.allRigs() : []) {
-        if (!known.has(rig)) this.#news.notify(MAP);
-        known.add(rig);
-      }
-    });
+    super();
   }
 
-  map({ version, waitMs }: MapRequest, signal: AbortSignal): Promise<HostMap> {
-    return this.#poll(MAP, version, waitMs, signal, async () => ({
-      rigs: this.registry.allRigs().map(({ name, plan }) => ({
-        name,
-        summary: plan.summary,
-        edges: plan.edges,
-        seats: this.registry.seatsOf(name).map((seat) => this.#describe(seat)),
-      })),
-    }));
+  /** Call it once the registry has found the seats that outlived the last node. */
+  async start(): Promise<void> {
+    for (const row of await this.store.db.select().from(seatStates)) this.stored.set(row.seat, row);
+    this.registry.onChange((name) => this.#changed(name));
+    this.registry.onActivity((name) => this.#watches.get(name)?.touch());
+    for (const { name } of this.registry.all()) this.#changed(name);
   }
 
-  screen({ seat: name, version, waitMs }: ScreenRequest, signal: AbortSignal): Promise<PaneText> {
-    return this.#poll(name, version, waitMs, signal, async () => {
-      const { pane } = this.registry.requireSeat(name);
-      this.#onScreen.add(name);
-      this.#watch(name);
-      if (!pane || pane.gone) return {};
-      const text = await pane.capture(SCREEN_LINES).catch(async (error) => {
-        await this.registry.refresh();
-        if (pane.gone) return undefined;
-        throw error;
-      });
-      return { text };
-    });
+  /** Nothing for a seat that is not in a rig, or has yet to be looked at. */
+  stateOf(name: string): SeatState | undefined {
+    return this.#states.get(name);
   }
 
-  stop(): Promise<void> {
-    clearTimeout(this.#linger);
-    return this.#loop.stop();
+  /** Looks now at those of these seats that are waiting for a look, so that their states are current. */
+  async catchUp(names: string[]): Promise<void> {
+    for (const name of names) if (this.#watches.get(name)?.unseen) this.#look(name);
+    await this.lookedAt(names);
   }
 
-  async #poll<T>(
-    key: string,
-    known: string,
-    waitMs: number,
-    signal: AbortSignal,
-    read: () => Promise<T>,
-  ): Promise<T & { version: string }> {
-    const current = async (): Promise<T & { version: string }> => {
-      const value = await read();
-      return { ...value, version: versionOf(value) };
-    };
-    this.#readers++;
-    clearTimeout(this.#linger);
-    try {
-      this.#firstLook ??= this.#lookAtAll();
-      await this.#firstLook;
-      const changed = await this.#news.until([key], waitMs, signal, async () => {
-        const value = await current();
-        return value.version === known ? undefined : value;
-      });
-      return changed ?? (await current());
-    } finally {
-      if (--this.#readers === 0) this.#linger = setTimeout(() => this.#rest(), LINGER_MS).unref();
-    }
+  /** Resolves when the looks that are under way have ended. */
+  async lookedAt(names: string[]): Promise<void> {
+    await Promise.all(names.map((name) => this.#looks.get(name)));
   }
 
-  #describe({ plan: { name, pod, logicalId, runtime }, status, ending }: Seat): MapSeat {
-    const { state = status, since = Date.now() } = this.#seen.get(name) ?? {};
-    return { name, pod, logicalId, runtime, state, since: isoTime(since), ...(state === "exited" && { ending }) };
+  /** Drops a prompt that was answered. If the seat still asks at the next look, that is a new prompt. */
+  answered(name: string, prompt: Prompt): void {
+    const state = this.#states.get(name);
+    if (state?.prompt?.id === prompt.id) this.#set(name, { ...state, prompt: undefined });
+    this.#watches.get(name)?.touch();
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    for (const watch of this.#watches.values()) watch.close();
   }
 
   #changed(name: string): void {
-    const status = this.registry.seat(name)?.status;
-    const wasRunning = Object.values(STATES).includes(this.#seen.get(name)?.state ?? "");
-    if (status !== "running" || !wasRunning) this.#note(name, status);
-    this.#printed(name);
-  }
-
-  #printed(name: string): void {
-    if (!this.#firstLook) return;
-    this.#stale.add(name);
-    this.#recent.add(name);
-    this.#loop.wakeIn(LOOK_MS);
-  }
-
-  #note(name: string, state: string | undefined): void {
-    if (this.#seen.get(name)?.state === state) return;
-    if (state === undefined) this.#seen.delete(name);
-    else this.#seen.set(name, { state, since: Date.now() });
-    this.#news.notify(MAP);
-  }
-
-  async #lookAtAll(): Promise<void> {
-    // Lets `#poll` record that the watch has begun.
-    await Promise.resolve();
-    for (const { name } of this.registry.all()) this.#stale.add(name);
-    await this.#lookAtStale();
-  }
-
-  async #lookAtStale(): Promise<void> {
-    if (!this.#firstLook) return;
-    const names = [...this.#stale];
-    this.#stale.clear();
-    for (const name of this.#recent) this.#stale.add(name);
-    this.#recent.clear();
-    if (this.#stale.size > 0) this.#loop.wakeIn(SECOND_LOOK_MS);
-    await Promise.all(
-      names.map(async (name) => {
-        this.#watch(name);
-        this.#news.notify(name);
-        const seat = this.registry.seat(name);
-        // A pane that went meanwhile cannot be asked, and the registry is about to say so.
-        const activity = await seat?.activity().catch(() => undefined);
-        if (!activity || seat?.status !== "running") return;
-        this.#note(name, STATES[activity]);
-        if (activity !== "unknown" || !(seat.plan.runtime in AGENT_CLIS)) return;
-        // An agent is unknown only while it starts, and prints nothing to say that it has.
-        this.#stale.add(name);
-        this.#loop.wakeIn(SECOND_LOOK_MS);
-      }),
-    );
-  }
-
-  /** A shell's output says nothing of its activity, so it is watched only for its screen. */
-  #watch(name: string): void {
+    if (this.#stopped) return;
     const seat = this.registry.seat(name);
-    const wanted = this.#firstLook && (seat?.plan.runtime !== "terminal" || this.#onScreen.has(name));
-    const pane = wanted && seat?.pane?.alive ? seat.pane : undefined;
-    if (this.#watched.get(name)?.pane === pane) return;
-    this.#watched.get(name)?.unwatch();
-    if (pane) this.#watched.set(name, { pane, unwatch: pane.watch(() => this.#printed(name)) });
-    else this.#watched.delete(name);
+    // A shell's output says nothing of its state.
+    const pane = seat?.status === "running" && seat.plan.runtime !== "terminal" ? seat.pane : undefined;
+    const watch = this.#watches.get(name);
+    if (watch && watch.pane === pane) {
+      watch.touch();
+      return;
+    }
+    watch?.close();
+    if (pane) this.#watches.set(name, new OutputWatch(pane, () => this.#look(name)));
+    else this.#watches.delete(name);
+    this.#look(name);
   }
 
-  #rest(): void {
-    this.#firstLook = undefined;
-    this.#onScreen.clear();
-    for (const name of this.#watched.keys()) this.#watch(name);
+  #look(name: string): void {
+    const look: Promise<void> = this.#observe(name)
+      .then((state) => {
+        if (this.#looks.get(name) !== look) return this.#looks.get(name);
+        this.#set(name, state);
+      })
+      // The last state stands. A pane that has gone, and a tmux that answers again, are both reported as a change.
+      .catch((err) => this.log.debug({ err, seat: name }, "a seat could not be looked at"))
+      .finally(() => this.#looks.get(name) === look && this.#looks.delete(name));
+    this.#looks.set(name, look);
   }
+
+  async #observe(name: string): Promise<SeatState | undefined> {
+    const seat = this.registry.seat(name);
+    if (!seat) return undefined;
+    if (seat.unreachable) throw seat.unreachable;
+    const { status, pane } = seat;
+    const activity = await seat.activity();
+    const prompt = activity === "needs_input" ? await seat.prompt() : undefined;
+    const state = status === "running" ? RUNNING_STATES[activity] : status;
+    const ending = status === "exited" ? seat.ending : undefined;
+    const seen = { seat: name, state, launchId: pane?.row.launchId ?? "", promptId: prompt?.id ?? "" };
+    return { ...seen, since: await this.#began(seen, seat), status, activity, ending, prompt };
+  }
+
+  async #began(seen: Omit<SeatStateRow, "since">, { pane }: Seat): Promise<number> {
+    const known = this.#states.get(seen.seat);
+    const last = known ?? this.stored.get(seen.seat);
+    const sameLaunch = !pane || last?.launchId === seen.launchId;
+    if (last?.state === seen.state && last.promptId === seen.promptId && sameLaunch) return last.since;
+    const now = this.store.clock.now();
+    return known || !pane?.adopted ? now : Math.min(await lastSignOfLife(pane), now);
+  }
+
+  #set(name: string, state: SeatState | undefined): void {
+    if (this.#stopped) return;
+    const before = this.#states.get(name);
+    this.stored.delete(name);
+    if (state) this.#states.set(name, state);
+    else this.#states.delete(name);
+    if (signatureOf(before) !== signatureOf(state)) this.emit("change", name, before);
+  }
+}
+
+function signatureOf(state: SeatState | undefined): string {
+  return state ? [state.state, state.since, state.launchId, state.ending, state.prompt?.id].join() : "";
+}
+
+/** When the program ended or last printed, which dates a change that happened while no node ran. */
+async function lastSignOfLife(pane: Pane): Promise<number> {
+  const seconds = await pane.expand("#{?pane_dead_time,#{pane_dead_time},#{window_activity}}");
+  return Number(seconds) * 1000 || Number.POSITIVE_INFINITY;
 }

@@ -1,13 +1,16 @@
 import { EventEmitter } from "node:events";
+import type { Caller } from "../../api/caller.js";
 import { type ErrorCode, RigError } from "../../api/errors.js";
 import { parseSeat } from "../../api/names.js";
 import { indexBy } from "../../base/collections.js";
 import type { Log } from "../../base/log.js";
 import { nearest } from "../../base/nearest.js";
 import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
 import { TmuxUnresponsive } from "../../platform/tmux/health.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import type { Delivery, DeliveryOutcome, SeatDirectory, SeatEntry } from "./directory.js";
+import { requireOperator } from "./operator.js";
 import type { Runtimes } from "./runtimes/registry.js";
 import { Seat, type SeatObserver } from "./seat.js";
 import { type RigRecord, rigs } from "./tables.js";
@@ -26,12 +29,19 @@ function unknown(code: ErrorCode, message: string, typed: string, known: string[
 
 /** The rigs and seats of this host, in memory, kept equal to the `rigs` table. */
 export class SeatRegistry implements SeatDirectory {
+  /** Called inside the transaction that stores or deletes a rig, while this still has the seats from before. */
+  readonly onSave: Array<(tx: Transaction, rig: string, record: RigRecord | undefined) => Promise<void>> = [];
   private readonly records = new Map<string, RigRecord>();
   private readonly seats = new Map<string, Seat>();
-  private readonly events = new EventEmitter<{ change: [name: string]; prompt: [name: string] }>();
+  private readonly events = new EventEmitter<{
+    change: [name: string];
+    prompt: [name: string];
+    activity: [name: string];
+  }>();
   private closed = false;
   private readonly observer: SeatObserver = {
     changed: (seat) => this.events.emit("change", seat.plan.name),
+    activityChanged: (seat) => this.events.emit("activity", seat.plan.name),
     prompted: (seat) => this.events.emit("prompt", seat.plan.name),
     failed: (seat, err) => this.log.error({ err, seat: seat.plan.name }, "a seat's startup steps failed"),
     statusChanged: (seat) => {
@@ -94,11 +104,12 @@ export class SeatRegistry implements SeatDirectory {
   /** Stores a rig, or deletes it if there is no `record`. Seats that it loses must have been stopped. */
   async save(name: string, record: RigRecord | undefined): Promise<void> {
     const wasUp = this.records.get(name)?.up ?? false;
-    await this.store.write((tx) => {
+    await this.store.write(async (tx) => {
       tx.delete(rigs, name);
       if (record) tx.insert(rigs, record);
       if (record?.up !== wasUp) tx.emit(record ? `rig.${record.up ? "up" : "down"}` : "rig.deleted", name);
       tx.afterCommit(() => this.apply(name, record, false));
+      for (const hook of this.onSave) await hook(tx, name, record);
     });
   }
 
@@ -184,8 +195,17 @@ export class SeatRegistry implements SeatDirectory {
     return this.seats.get(name)?.wasDelivered(key) ?? "unknown";
   }
 
+  requireOperator(caller: Caller): Promise<void> {
+    return requireOperator([...this.seats.values()], caller);
+  }
+
   onChange(listener: (name: string) => void): void {
     this.events.on("change", listener);
+  }
+
+  /** Fires when a seat's activity may have changed, with no output to show it. */
+  onActivity(listener: (name: string) => void): void {
+    this.events.on("activity", listener);
   }
 
   /** Fires when a person gives a seat's agent a prompt. */

@@ -2,11 +2,13 @@ import { readFileSync } from "node:fs";
 import { RigError } from "../../api/errors.js";
 import { mutex } from "../../base/mutex.js";
 import { TmuxRefusal } from "../../platform/tmux/connection.js";
-import { TmuxUnresponsive } from "../../platform/tmux/health.js";
+import type { TmuxUnresponsive } from "../../platform/tmux/health.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { Delivery, DeliveryOutcome, SeatEntry } from "./directory.js";
+import type { Prompt } from "./runtimes/prompt.js";
 import type { Runtimes } from "./runtimes/registry.js";
 import type { Activity, Channel } from "./runtimes/runtime.js";
+import { questionPrompt } from "./runtimes/screen-prompts.js";
 import type { AgentControl } from "./runtimes/signals.js";
 import { HOLD_REASONS } from "./runtimes/typed-channel.js";
 import { OCCASIONS, type SeatPlan, startupSteps } from "./spec/plan.js";
@@ -18,6 +20,8 @@ export interface SeatObserver {
   /** The seat may have become able to take a delivery. */
   changed(seat: Seat): void;
   statusChanged(seat: Seat): void;
+  /** Its activity may have changed, with no output to show it. */
+  activityChanged(seat: Seat): void;
   /** A person gave the seat's agent a prompt. */
   prompted(seat: Seat): void;
   failed(seat: Seat, error: unknown): void;
@@ -31,9 +35,6 @@ export class Seat {
   pane?: Pane;
   /** Why this node has not been able to look for its pane. Until it has, the seat is taken to be still running. */
   unreachable?: TmuxUnresponsive;
-  /** When its status last changed, or its activity was first seen to be what it is. */
-  since = Date.now();
-  private lastActivity: Activity = "unknown";
   private channel?: Channel;
   /** What the rig's lifecycle is doing with it; while `up`, the pane decides the status. */
   private intent: "starting" | "up" | "stopped";
@@ -91,16 +92,15 @@ export class Seat {
     return this.status === "running" ? this.channel?.control : undefined;
   }
 
+  /** Asks the program. Others read the `SeatMonitor`, which knows when it is worth asking. */
   async activity(): Promise<Activity> {
-    const state = this.status === "running" ? this.channel?.state() : undefined;
-    const activity =
-      (await state?.catch((error) => {
-        if (error instanceof TmuxUnresponsive) return this.lastActivity;
-        throw error;
-      })) ?? "unknown";
-    if (activity !== this.lastActivity && this.status === "running") this.since = Date.now();
-    this.lastActivity = activity;
-    return activity;
+    return this.status === "running" && this.channel ? this.channel.state() : "unknown";
+  }
+
+  /** What it asks, while its activity is `needs_input`. */
+  async prompt(): Promise<Prompt | undefined> {
+    const { channel, pane, plan } = this;
+    return channel?.prompt ? channel.prompt() : pane && questionPrompt(pane, plan.name);
   }
 
   intend(intent: "starting" | "up" | "stopped"): void {
@@ -123,6 +123,7 @@ export class Seat {
     const channel = this.runtimes[this.plan.runtime].connect(pane, this.plan, () => this.update(), context);
     this.pane = pane;
     this.channel = channel;
+    channel.onStateChange?.(() => this.observer.activityChanged(this));
     this.lastBegun = undefined;
     this.startup = [];
     pane.on("change", () => {
@@ -210,7 +211,6 @@ export class Seat {
   private update(): void {
     if (this.status !== this.reported) {
       this.reported = this.status;
-      this.since = Date.now();
       this.observer.statusChanged(this);
     }
     this.resumeStartup();

@@ -6,6 +6,7 @@ import { type AgentServers, Launcher } from "./launcher.js";
 import { Lifecycle } from "./lifecycle.js";
 import { Overview } from "./overview.js";
 import { type AgentRuntimes, allRuntimes } from "./runtimes/registry.js";
+import { SeatMonitor } from "./seat-monitor.js";
 import { SeatRegistry } from "./seat-registry.js";
 import { Worktrees } from "./worktrees/worktrees.js";
 
@@ -22,6 +23,7 @@ export interface SeatsOptions {
 export interface Seats {
   /** The `SeatDirectory` of this host. */
   registry: SeatRegistry;
+  monitor: SeatMonitor;
   lifecycle: Lifecycle;
   overview: Overview;
   tmux: TmuxServer;
@@ -33,7 +35,8 @@ export async function openSeats(options: SeatsOptions): Promise<Seats> {
   const { home, hostId, store, log, seatToken, agentRuntimes, agentServers } = options;
   const tmux = new TmuxServer(home, (err) => log.error({ err }, "a tmux command failed"));
   const registry = new SeatRegistry(home, store, tmux, log, allRuntimes(agentRuntimes));
-  const overview = new Overview(hostId, registry, tmux);
+  const monitor = new SeatMonitor(registry, store, log);
+  const overview = new Overview(hostId, registry, monitor, tmux);
   const worktrees = new Worktrees(home);
   const launcher = new Launcher(home, tmux, registry, worktrees, seatToken, agentServers, log);
   const lifecycle = new Lifecycle(registry, launcher, overview, worktrees);
@@ -44,9 +47,11 @@ export async function openSeats(options: SeatsOptions): Promise<Seats> {
     log.warn({ err }, "the home's commands could not be written");
   }
   await registry.load();
+  await monitor.start();
   const close = (): Promise<void> => {
+    monitor.stop();
     registry.close();
     return tmux.close();
   };
-  return { registry, lifecycle, overview, tmux, close };
+  return { registry, monitor, lifecycle, overview, tmux, close };
 }

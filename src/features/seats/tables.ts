@@ -1,5 +1,5 @@
 import { boolean } from "drizzle-orm/pg-core";
-import { name, payload, schema } from "../../platform/store/columns.js";
+import { int53, name, payload, schema } from "../../platform/store/columns.js";
 import type { RigPlan } from "./spec/plan.js";
 
 /** What should be running. What is running is known only to tmux. */
@@ -15,3 +15,16 @@ export const rigs = schema.table("rigs", {
 });
 
 export type RigRecord = typeof rigs.$inferSelect;
+
+/** What each seat was last seen to do, so that the age of its state outlives the node. */
+export const seatStates = schema.table("seat_states", {
+  seat: name("seat").primaryKey(),
+  /** working, idle, needs_input, running (its runtime cannot tell more), starting, exited or stopped. */
+  state: name("state").notNull(),
+  since: int53("since").notNull(),
+  /** A new launch, or a new prompt, is a new state. Either is empty if there is none. */
+  launchId: name("launch_id").notNull(),
+  promptId: name("prompt_id").notNull(),
+});
+
+export type SeatStateRow = typeof seatStates.$inferSelect;

@@ -69,6 +69,16 @@ export async function allProcesses({ environments }: { environments: boolean }):
   return readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? fromProc(Number(name)) : []));
 }
 
+/** The process `pid`, its parent, and so on up. */
+export async function ancestorsOf(pid: number): Promise<Process[]> {
+  const table = process.platform === "linux" ? undefined : await allProcesses({ environments: true });
+  const find = (wanted: number): Process | undefined =>
+    (table ?? fromProc(wanted)).find((entry) => entry.pid === wanted);
+  const found: Process[] = [];
+  for (let entry = find(pid); entry && entry.pid > 1; entry = find(entry.parent)) found.push(entry);
+  return found;
+}
+
 export function withDescendants(table: Process[], isRoot: (entry: Process) => boolean): Process[] {
   const found = new Set(table.filter(isRoot));
   for (const { pid } of found) for (const entry of table) if (entry.parent === pid) found.add(entry);

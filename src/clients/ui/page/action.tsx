@@ -37,12 +37,14 @@ interface ActionProps extends Parent {
   primary?: boolean;
   /** Asks for a line of text first; this is the field's label. */
   ask?: string;
+  /** Hides that text as it is typed. */
+  secret?: boolean;
   /** A question that must be answered first. */
   confirm?: string;
 }
 
 /** A button that does one of the page's actions, and shows a refusal beside it. */
-export function Action({ action, params, primary, ask, confirm, children }: ActionProps): JSX.Element {
+export function Action({ action, params, primary, ask, secret, confirm, children }: ActionProps): JSX.Element {
   const { busy, refusal, perform } = useActing();
   const [text, setText] = useState("");
   async function submit(event: Event): Promise<void> {
@@ -56,6 +58,8 @@ export function Action({ action, params, primary, ask, confirm, children }: Acti
         {ask && (
           <input
             required
+            {...(secret ? { type: "password" } : { type: "text" })}
+            autocomplete="off"
             aria-label={ask}
             placeholder={ask}
             value={text}

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { ItemPage } from "./item.js";
 import { useLost } from "./live.js";
 import { type Host, Hosts, useHosts } from "./mesh.js";
-import { needsOf } from "./needs.js";
+import { alertsOf } from "./needs.js";
 import { Overview } from "./overview.js";
 import { Failure } from "./parts.js";
 import { QueuePage } from "./queue.js";
@@ -57,7 +57,7 @@ function App(): JSX.Element {
   const hosts = useHosts();
   const lost = useLost();
   const main = useRef<HTMLElement>(null);
-  const needs = needsOf(hosts).length;
+  const needs = alertsOf(hosts).length;
   const Page = PAGES.get(route.name) ?? Overview;
   const nodeDown = hosts[0]?.down;
 

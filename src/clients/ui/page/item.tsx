@@ -58,9 +58,15 @@ export function ItemPage({ route }: { route: Route }): JSX.Element {
                 Decide
               </Action>
             )}
-            <Action action="done" params={params}>
-              Mark done
-            </Action>
+            {item.destinationSession === "human@host" && item.state !== "blocked" ? (
+              <Action primary action="answer" params={{ ...params, choice: "answer" }} ask="Your answer">
+                Answer
+              </Action>
+            ) : (
+              <Action action="done" params={params}>
+                Mark done
+              </Action>
+            )}
             <Action action="cancel-item" params={params} confirm="Cancel this item?">
               Cancel item
             </Action>

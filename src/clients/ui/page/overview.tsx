@@ -2,10 +2,11 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { plural, seatState, tone, words } from "./format.js";
 import { type Host, openItems, seatsOf } from "./mesh.js";
-import { Needs, Undelivered } from "./needs.js";
+import { Needs } from "./needs.js";
 import { Age, Badge, Empty } from "./parts.js";
 import { Rig } from "./rig.js";
 import { href } from "./route.js";
+import { Undelivered } from "./undelivered.js";
 
 const SEAT_STATES = ["working", "idle", "up", "starting", "needs_input", "exited", "stopped"];
 

@@ -1,0 +1,106 @@
+import { and, asc, eq, like, min } from "drizzle-orm";
+import { triple } from "../../api/names.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Alerts } from "../alerts/alerts.js";
+import { type AlertDraft, type Answer, choice, DISMISS } from "../alerts/definition.js";
+import { GUARD_PREFIX } from "./loop-guard.js";
+import { IS_PARKED, IS_UNREAD, oldestPage } from "./mailbox.js";
+import { loadMessages, senderOf } from "./message.js";
+import type { Messages } from "./messages.js";
+import { preview } from "./notices.js";
+import { placeAgain, syncGuard } from "./release.js";
+import { type Message, messages } from "./tables.js";
+
+export const MAIL = "mail";
+
+// A reason is stored as JSON source, so it begins with a quote.
+const HELD_BY_GUARD = and(IS_PARKED, like(messages.reason, `"${GUARD_PREFIX}%`));
+
+function mailAlert(message: Message): AlertDraft {
+  return {
+    subject: message.key,
+    since: message.sentAt,
+    summary: preview(message.body),
+    detail: message.body,
+    choices: [DISMISS],
+    from: senderOf(message),
+    action: `rig inbox dismiss ${message.id}`,
+  };
+}
+
+/** Messages for the operator, until they are dismissed. */
+export function defineMailAlerts(alerts: Alerts, { messageStore, mailbox }: Messages): void {
+  const mail = alerts.define({
+    code: MAIL,
+    severity: "info",
+    kind: "message",
+    answer: ({ alert, record }) =>
+      alerts.store.write(async (tx) => {
+        record(tx);
+        await mailbox.markRead(tx, alert.subject);
+      }),
+    causes: {
+      subjects: async (tx) =>
+        (await tx.db.select({ key: messages.key }).from(messages).where(IS_UNREAD).orderBy(asc(messages.seq))).map(
+          ({ key }) => key,
+        ),
+      describe: async (tx, keys) =>
+        [...(await loadMessages(tx.db, keys)).values()].filter(({ stage }) => stage === "unread").map(mailAlert),
+    },
+  });
+  messageStore.onChange.push((tx, message) => {
+    if (message.stage === "unread") mail.raise(tx, mailAlert(message));
+  });
+  mailbox.onRead.push(mail.clear);
+}
+
+/** Seats whose messages the loop guard holds. */
+export function defineGuardAlerts(alerts: Alerts, { messageStore, guard }: Messages): void {
+  const draft = (held: { seat: string; reason: string | null; since: number | null }): AlertDraft => {
+    const from = { seat: held.seat, host: alerts.host };
+    return {
+      subject: held.seat,
+      since: held.since ?? undefined,
+      summary: `Messages from ${held.seat} are being held (${held.reason}).`,
+      choices: [choice("release", "Release"), choice("discard", "Discard")],
+      from,
+      action: "rig outbox release",
+    };
+  };
+  const heldSeats = (tx: Transaction) =>
+    tx.db
+      .select({ seat: messages.senderSeat, reason: messages.reason, since: min(messages.sentAt) })
+      .from(messages)
+      .where(HELD_BY_GUARD)
+      .groupBy(messages.senderSeat, messages.reason);
+
+  async function answer({ alert, choice, caller, record }: Answer): Promise<void> {
+    const reason = `discarded by ${triple(caller)}`;
+    for (let first = true, more = true; more; first = false) {
+      more = await alerts.store.write(async (tx) => {
+        if (first) record(tx);
+        const { rows, next } = await oldestPage(tx.db, and(HELD_BY_GUARD, eq(messages.senderSeat, alert.subject)));
+        if (choice === "release") await placeAgain(tx, messageStore, rows);
+        else for (const message of rows) messageStore.advance(tx, message, { status: "canceled", reason });
+        await syncGuard(tx, guard);
+        return next !== undefined;
+      });
+    }
+  }
+
+  const tripped = alerts.define({
+    code: "guard.tripped",
+    severity: "warning",
+    kind: "message",
+    answer,
+    causes: {
+      subjects: async (tx) => (await heldSeats(tx)).map(({ seat }) => seat),
+      describe: async (tx, seats) => (await heldSeats(tx)).filter(({ seat }) => seats.includes(seat)).map(draft),
+    },
+  });
+  messageStore.onChange.push((tx, { stage, senderSeat: seat, reason, sentAt }) => {
+    if (stage === "parked" && reason?.startsWith(GUARD_PREFIX) && tripped.occurrence(seat, tx) === undefined)
+      tripped.raise(tx, draft({ seat, reason, since: sentAt }));
+  });
+  guard.onSync.push((tx, held) => tripped.keepOnly(tx, (seat) => held.has(seat)));
+}

@@ -1,0 +1,93 @@
+import { and, asc, eq, sql } from "drizzle-orm";
+import { RigError } from "../../api/errors.js";
+import { OPERATOR } from "../../api/names.js";
+import { isOpen, OPEN_STATES } from "../../api/vocabulary.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Alerts } from "../alerts/alerts.js";
+import { type AlertDraft, choice } from "../alerts/definition.js";
+import type { Link } from "../hosts/link.js";
+import { IS_OPEN } from "../messages/mailbox.js";
+import { messages } from "../messages/tables.js";
+import type { ItemStore } from "../queue/item-store.js";
+import { items } from "../queue/tables.js";
+
+/** How long `retry` waits for the host. */
+const RETRY_WAIT_MS = 5000;
+
+/** When the oldest message on its way to `host`, or the oldest open item there, was sent. */
+async function oldestWork(tx: Transaction, host: string): Promise<number | undefined> {
+  const [message] = await tx.db
+    .select({ at: messages.sentAt })
+    .from(messages)
+    .where(and(IS_OPEN, sql`stage = 'away'`, eq(messages.host, host)))
+    .orderBy(asc(messages.seq))
+    .limit(1);
+  const times = message ? [message.at] : [];
+  for (const state of OPEN_STATES) {
+    const [item] = await tx.db
+      .select({ at: items.createdAt })
+      .from(items)
+      .where(and(eq(items.state, state), eq(items.host, host)))
+      .orderBy(asc(items.seq))
+      .limit(1);
+    if (item) times.push(item.at);
+  }
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
+
+function downAlert({ peer, problem, lastSeenAt }: Link, workSince: number): AlertDraft {
+  const summary = `${peer.id} is down, and work waits for it.`;
+  return {
+    subject: peer.id,
+    since: Math.max(lastSeenAt ?? 0, workSince),
+    summary,
+    detail: problem?.message,
+    body: [summary, problem?.message].filter(Boolean).join(" "),
+    choices: [choice("retry", "Try again")],
+    from: { seat: OPERATOR, host: peer.id },
+    action: `rig host doctor ${peer.id}`,
+  };
+}
+
+/** Linked hosts that are down while a message is on its way to them, or an item that this host sent is open there. */
+export function defineHostAlerts(alerts: Alerts, { mesh, messages: { messageStore }, onChange }: ItemStore): void {
+  /** A link that has not been tried yet, as after a restart, keeps the alert that it has. */
+  async function alertsNow(tx: Transaction): Promise<AlertDraft[]> {
+    const drafts: AlertDraft[] = [];
+    for (const link of mesh.links()) {
+      const { state, peer } = link;
+      if (state === "up" || (state === "connecting" && down.occurrence(peer.id, tx) === undefined)) continue;
+      const since = await oldestWork(tx, peer.id);
+      if (since !== undefined) drafts.push(downAlert(link, since));
+    }
+    return drafts;
+  }
+
+  const down = alerts.define({
+    code: "host.down",
+    severity: "critical",
+    kind: "host",
+    answer: async ({ alert: { subject: host } }) => {
+      const link = mesh.link(host);
+      link.redial();
+      if (await link.reach(RETRY_WAIT_MS)) return;
+      const message = `${host} is still down. ${link.problem?.message ?? ""}`.trim();
+      throw new RigError("host_unreachable", message, `See \`rig host doctor ${host}\`.`, { host });
+    },
+    causes: { subjects: async (tx) => (await alertsNow(tx)).map(({ subject }) => subject), describe: alertsNow },
+  });
+
+  function workChanged(tx: Transaction, host: string, waits: boolean): void {
+    const link = mesh.findLink(host);
+    if (link?.state !== "down") return;
+    // Whether other work still waits takes a read, which is left to a later commit.
+    if (!waits) tx.afterCommit(down.reconcileSoon);
+    else if (down.occurrence(host, tx) === undefined) down.raise(tx, downAlert(link, tx.now));
+  }
+  messageStore.onChange.push((tx, { host, stage }) => workChanged(tx, host, stage === "away"));
+  onChange.push((tx, changes) => {
+    for (const { after } of changes) workChanged(tx, after.host, isOpen(after.state));
+  });
+  mesh.onLinkState.push(down.reconcileSoon);
+  mesh.membership.onRemove.push(async (tx, host) => down.clear(tx, host));
+}

@@ -1,0 +1,92 @@
+import { and, inArray, notInArray, or, sql } from "drizzle-orm";
+import { OPERATOR } from "../../api/names.js";
+import { isOpen, OPEN_STATES } from "../../api/vocabulary.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Alerts } from "../alerts/alerts.js";
+import type { AlertDraft } from "../alerts/definition.js";
+import { preview } from "../messages/notices.js";
+import type { SeatRegistry } from "../seats/seat-registry.js";
+import { CANCEL, REASSIGN, reassignOrCancel } from "./alert-choices.js";
+import { loadItems, ownerOf } from "./item.js";
+import type { ItemStore } from "./item-store.js";
+import { type ItemRow, items } from "./tables.js";
+
+/** How many alerts the commit that removes a seat raises. The rest follow in later commits. */
+const RAISED_AT_ONCE = 50;
+
+/** Open items whose seat or host was removed. */
+export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: SeatRegistry): void {
+  const { self, mesh } = itemStore;
+
+  function isOrphan(item: ItemRow): boolean {
+    if (!isOpen(item.state)) return false;
+    if (item.host !== self) return mesh.registry.get(item.host) === undefined;
+    const seat = item.claimedBy ?? item.destination;
+    return seat !== OPERATOR && itemStore.member(seat) === undefined;
+  }
+
+  function orphanAlert(item: ItemRow): AlertDraft {
+    const { id, host, history } = item;
+    const from = ownerOf(item);
+    const summary = `${id} has no owner: ${host === self ? `the seat ${from.seat}` : `the host ${host}`} was removed.`;
+    // Removing a host blocks its items.
+    const removal = host === self ? undefined : history.findLast(({ verb }) => verb === "block");
+    const detail = [item.summary ?? preview(item.body), removal?.note].filter(Boolean).join("\n");
+    return {
+      subject: id,
+      since: removal && Date.parse(removal.ts),
+      summary,
+      detail,
+      body: `${summary}\n${detail}`,
+      choices: [REASSIGN, CANCEL],
+      from,
+      action: `rig queue handoff ${id} --to SEAT`,
+    };
+  }
+
+  /** The ids of the open items that are orphans if this host has just these seats and pools. */
+  async function orphansAmong(tx: Transaction, names: string[]): Promise<string[]> {
+    const hosts = [self, ...mesh.registry.all().map(({ id }) => id)];
+    const seatGone = sql`host = ${self} and coalesce(claimed_by, destination) <> all(${sql.param([OPERATOR, ...names])}::text[])`;
+    const rows = await tx.db
+      .select({ id: items.id })
+      .from(items)
+      .where(and(inArray(items.state, OPEN_STATES), or(notInArray(items.host, hosts), seatGone)));
+    return rows.map(({ id }) => id);
+  }
+
+  const orphaned = alerts.define({
+    code: "item.orphaned",
+    severity: "warning",
+    kind: "item",
+    answer: (answer) => reassignOrCancel(alerts, itemStore, answer),
+    causes: {
+      subjects: (tx) => orphansAmong(tx, namesOf(seats.all())),
+      describe: async (tx, ids) => [...(await loadItems(tx.db, ids)).values()].filter(isOrphan).map(orphanAlert),
+    },
+  });
+
+  itemStore.onChange.push((tx, changes) => {
+    for (const { after } of changes) {
+      if (!isOrphan(after)) orphaned.clear(tx, after.id);
+      else if (orphaned.occurrence(after.id, tx) === undefined) orphaned.raise(tx, orphanAlert(after));
+    }
+  });
+
+  seats.onSave.push(async (tx, rig, record) => {
+    const others = seats.all().filter((seat) => seat.rig !== rig);
+    const names = new Set(namesOf([...others, ...(record?.plan.seats ?? [])]));
+    if (alerts.open.count("item.orphaned") === 0 && namesOf(seats.all()).every((name) => names.has(name))) return;
+    const ids = new Set(await orphansAmong(tx, [...names]));
+    orphaned.keepOnly(tx, (id) => ids.has(id));
+    const fresh = [...ids].filter((id) => orphaned.occurrence(id, tx) === undefined);
+    for (const item of (await loadItems(tx.db, fresh.slice(0, RAISED_AT_ONCE))).values())
+      orphaned.raise(tx, orphanAlert(item));
+    // Also covers the items that this commit changes later, while the registry still has the old seats.
+    tx.afterCommit(orphaned.reconcileSoon);
+  });
+}
+
+function namesOf(seats: Array<{ name: string; pool?: string | undefined }>): string[] {
+  return seats.flatMap(({ name, pool }) => (pool ? [name, pool] : [name]));
+}
