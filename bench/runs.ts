@@ -1,10 +1,12 @@
 import { appendFileSync } from "node:fs";
 import type { Client } from "../src/clients/core/client.js";
+import { runProcess } from "../src/platform/process/run.js";
 import { followRun, readEvents, startRun } from "../test/support/calls.js";
 import type { Host } from "../test/support/host.js";
 import { elapsedMs, inParallel, medianMs, type Section, withHosts } from "./measure.js";
 
 const STEPS_A_RUN = 10;
+const SHELL_STEPS = 200;
 
 /** A workflow of steps that do next to nothing, each of which fills in a template from the one before it. */
 export function writeGraph(host: Host, size: number, after: (index: number) => number[]): string {
@@ -15,6 +17,21 @@ export function writeGraph(host: Host, size: number, after: (index: number) => n
     return `  - { name: s${index}, action: truncate_text, depends_on: [${before.map((n) => `s${n}`)}], config: ${config} }`;
   });
   return host.write(`graph-${size}.yaml`, `steps:\n${steps.join("\n")}\n`);
+}
+
+/** The same graph of commands that do nothing, as a workflow and for make. */
+function writeShellGraph(host: Host, after: (index: number) => number[]): { workflow: string; makefile: string } {
+  const steps = Array.from({ length: SHELL_STEPS }, (_, index) => ({
+    name: `s${index}`,
+    action: "shell_exec",
+    config: { command: "true" },
+    depends_on: after(index).flatMap((other) => (other >= 0 ? `s${other}` : [])),
+  }));
+  const rules = steps.map(({ name, depends_on: before }) => `${name}: ${before.join(" ")}\n\ttrue\n`);
+  return {
+    workflow: host.write("shell.json", JSON.stringify({ steps })),
+    makefile: host.write("Makefile", `all: ${steps.map(({ name }) => name).join(" ")}\n${rules.join("")}`),
+  };
 }
 
 export const chain = (index: number): number[] => [index - 1];
@@ -59,6 +76,23 @@ export const section: Section = (database) =>
       unit: "/s",
       target: { atLeast: 3000 },
     };
+
+    for (const [shape, after] of [
+      ["in a chain", chain],
+      ["in parallel", () => []],
+    ] as const) {
+      const { workflow, makefile } = writeShellGraph(host, after);
+      const make = (): Promise<unknown> => runProcess(["make", "-j2", "-sf", makefile], { timeoutMs: 60_000 });
+      const versus = { name: "make -j2", value: await medianMs(5, make) };
+      const value = await medianMs(5, () => runToEnd(client, host, workflow));
+      yield {
+        name: `${SHELL_STEPS} shell steps ${shape}`,
+        value,
+        unit: "ms",
+        target: { atMost: 5 * versus.value },
+        versus,
+      };
+    }
 
     const perStep = async (size: number, runs: number): Promise<number> => {
       const file = writeGraph(host, size, lattice);

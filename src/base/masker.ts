@@ -101,6 +101,12 @@ export class Masker {
     return stringifyJson(mapText(value, (text) => this.text(text, replacement)));
   }
 
+  /** Those of its secrets that this JSON text holds, in any form. */
+  secretsInJson(json: string): string[] {
+    const holdsAny = (masker: Masker): boolean => masker.#formsInJson.some((form) => json.includes(form));
+    return holdsAny(this) ? this.secrets.filter((secret) => holdsAny(new Masker([secret]))) : [];
+  }
+
   value<T>(value: T): T {
     return parseJson(this.json(value));
   }

@@ -4,12 +4,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
 import { stringifyJson } from "../../src/base/json.js";
 import { isSecretName, Masker, urlPasswords } from "../../src/base/masker.js";
-import { ollamaUrl } from "../../src/features/runs/actions/llm-providers.js";
-import { retryAfterMs } from "../../src/features/runs/actions/request.js";
 import { notAncestors } from "../../src/features/runs/graph.js";
 import { DataFile } from "../../src/platform/files/data-file.js";
+import { retryAfterMs } from "../../src/platform/http/retry-after.js";
 import { buildJson } from "../../src/platform/templates/json.js";
 import { Renderer } from "../../src/platform/templates/render.js";
 import { buildCommand } from "../../src/platform/templates/shell.js";
@@ -236,7 +236,7 @@ test("ancestry agrees with a plain search", () => {
 });
 
 test("rate-limit headers give the wait only when the limit is spent", () => {
-  const wait = (status, headers) => retryAfterMs({ status, headers });
+  const wait = (status, headers) => retryAfterMs({ status, headers }, systemClock);
   const inAnHour = new Date(Date.now() + 3_600_000);
   expect(wait(503, { "retry-after": "2" })).toBe(2000);
   expect(wait(503, { "retry-after": inAnHour.toUTCString() })).toBeCloseTo(3_600_000, -5);
@@ -246,14 +246,4 @@ test("rate-limit headers give the wait only when the limit is spent", () => {
   expect(wait(500, { "x-ratelimit-remaining": "9", "x-ratelimit-reset": "60" })).toBeUndefined();
   expect(wait(429, { "x-ratelimit-reset-tokens": "6m0.5s", "x-ratelimit-reset-requests": "20ms" })).toBe(360_500);
   expect(wait(429, { "retry-after": "soon" })).toBeUndefined();
-});
-
-test("OLLAMA_HOST may leave out the scheme, the host or the port", () => {
-  expect(["", ":9", "box", "box:9/a", "https://box"].map((host) => ollamaUrl(host).href)).toEqual([
-    "http://127.0.0.1:11434/",
-    "http://127.0.0.1:9/",
-    "http://box:11434/",
-    "http://box:9/a",
-    "https://box/",
-  ]);
 });

@@ -28,7 +28,7 @@ beforeAll(async () => {
   const quiet = ["one", "two"].map((id) => ({ id, runtime: "terminal" }));
   await Promise.all([
     upStubs(a, "shop", quiet),
-    upStubs(b, "shop", ["one", quiet[1], puppet("work")]),
+    upStubs(b, "shop", ["one", quiet[1], puppet("work", { env: { SEAT_KEY: "hush-of-the-seat" } })]),
     upStubs(c, "shop", quiet),
   ]);
   await a.link(b);
@@ -57,9 +57,18 @@ test.each(["its own", "another"])(
     await finish(host, TWO, item, `${secret}.sql`);
     expect((await project.end()).outputs).toEqual({ answer: "***.sql" });
     expect(project.read("seen")).toBe(`${secret}.sql`);
-    expect((await databaseText(a)) + (await databaseText(b))).not.toContain("hush");
+    expect((await databaseText(a)) + (await databaseText(b))).not.toMatch(/hush-\W+(its|another)/);
   },
 );
+
+test("a worker's own secret in its result reaches the next step whole, and is stored sealed", async () => {
+  const workflow = ask({ to: `dev-work@shop@${b.id}`, input: { output: "{{ 'hush-of' | append: '-the-seat.sql' }}" } });
+  workflow.steps.push(shell("use", "printf %s {{ state.steps.ask.output }} > seen", { depends_on: ["ask"] }));
+  const project = new Project(a, workflow);
+  const run = await project.run();
+  expect([run.outputs.answer, project.read("seen")]).toEqual(["***.sql", "hush-of-the-seat.sql"]);
+  expect((await showItem(b.client(), run.steps.ask.handle)).result).toMatch(/^\[secret \w+\]\.sql$/);
+});
 
 test("an agent on another host is nudged, and told why a result does not fit", async () => {
   const project = await start(

@@ -121,7 +121,7 @@ export class Program {
     else if (failed) {
       const message = this.masker.text(typeof error === "string" ? error : stringifyJson(error));
       this.#answer(() => held.reject(new Error(message)));
-    } else if (output !== undefined) this.#answer(() => held.resolve(this.masker.value(output)));
+    } else if (output !== undefined) this.#answer(() => held.resolve(output));
     else held.job.heartbeat();
   }
 

@@ -56,11 +56,17 @@ async function serve(life: NonNullable<typeof current>): Promise<boolean> {
     });
     return answer.finally(() => setTitle("idle"));
   };
-  const worker: Worker = new Worker(client, undefined, handle, {
-    leaseSec: LEASE_SEC,
-    heartbeatSec: Number(heartbeatSec),
-    onRefused: (error, job) => log(`rigmesh: the answer was refused. ${error.message}`, job),
-  });
+  const worker: Worker = new Worker(
+    client,
+    undefined,
+    handle,
+    {
+      leaseSec: LEASE_SEC,
+      heartbeatSec: Number(heartbeatSec),
+      onRefused: (error, job) => log(`rigmesh: the answer was refused. ${error.message}`, job),
+    },
+    masker,
+  );
   life.worker = worker;
   program.unusable.then(() => worker.stop()).catch(() => {});
   await worker.done;

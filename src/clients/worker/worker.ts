@@ -9,6 +9,7 @@ import type { Claim, FinishRequest } from "../../api/gen/rigmesh/v1/workers.js";
 import { checkSize } from "../../api/limits.js";
 import { WorkerRpc } from "../../api/services.js";
 import { backoffMs } from "../../base/backoff.js";
+import type { Masker } from "../../base/masker.js";
 import type { Client } from "../core/client.js";
 import { AttemptLost, type Job, RunningJob } from "./job.js";
 
@@ -26,7 +27,7 @@ export interface WorkOptions {
   onRefused?: ((error: RigError, job: Job) => void) | undefined;
 }
 
-type Answer = Partial<Pick<FinishRequest, "resultJson" | "failed" | "note">>;
+type Answer = Partial<Pick<FinishRequest, "resultJson" | "failed" | "note" | "secrets">>;
 
 const WAIT_MS = 60_000;
 const WEEK_SEC = 7 * 86_400;
@@ -64,6 +65,8 @@ export class Worker<Input = unknown> {
     seat: string | undefined,
     private readonly handler: Handler<Input>,
     private readonly options: WorkOptions = {},
+    /** The seat's, which the node must not store. */
+    private readonly masker?: Masker,
   ) {
     this.#free = Math.floor(inRange("concurrency", options.concurrency ?? 1, 1, 100_000));
     this.#leaseMs = Math.ceil(inRange("leaseSec", options.leaseSec ?? 60, 1, WEEK_SEC) * 1000);
@@ -150,7 +153,7 @@ export class Worker<Input = unknown> {
     try {
       const resultJson = userJsonOf("result", await this.handler(job));
       checkSize("result", resultJson);
-      return { resultJson };
+      return { resultJson, secrets: this.masker?.secretsInJson(resultJson) ?? [] };
     } catch (thrown) {
       return failure(thrown);
     }

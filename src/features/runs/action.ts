@@ -81,7 +81,7 @@ export interface Start extends StepIdentity {
   config: JsonObject;
   /** `config.input`, or else what `step.inputFrom` names. Set if the action `takesInput`. */
   input: unknown;
-  /** The text under a key of `config`, with the data in it told from what the file's author wrote. */
+  /** The text under a key of `config`, split into what the file's author wrote and the data that was filled in. */
   pieces(key: string): Piece[];
 }
 

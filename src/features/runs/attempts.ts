@@ -119,7 +119,7 @@ export class Attempts {
     this.#live.set(id, { launchId, abort, ended, reported, outlivesNode: "run" in action && !!action.outlivesNode });
   }
 
-  /** Ends the attempts that the run no longer counts on, and resolves once their processes have gone. */
+  /** Ends the attempts of steps that were canceled or rolled back, and resolves once their processes have gone. */
   async endObsolete(run: Run): Promise<void> {
     const over = [...run.steps.values()].flatMap((step) => {
       const live = this.#live.get(stepId(run.id, step.plan.name));

@@ -22,6 +22,8 @@ import { entryId, type Vault } from "./vault.js";
 export interface Wait {
   step: PlanStep;
   runEnvironment: RunEnvironment;
+  /** Adds secrets to those that the run hides. */
+  hide(secrets: string[]): RunEnvironment;
   /** What `finish` takes for this output, or why the step may not have it. It stages nothing. */
   accept(output: unknown): Outcome;
   /** Ends the attempt, and starts whatever that makes ready. */
@@ -109,6 +111,10 @@ export class Engine {
     return {
       step: step.plan,
       runEnvironment: step.run.environment,
+      hide: (hidden) => {
+        if (hidden.length > 0) this.setEnvironment(tx, step.run, step.run.environment.with({ hidden }));
+        return step.run.environment;
+      },
       accept: (output) => attempt(() => acceptOutput(step.plan, output, step.run.environment)),
       finish: async (outcome) => {
         const waiting = await find();

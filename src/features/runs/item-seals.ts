@@ -42,10 +42,10 @@ export class ItemSeals {
     return mapText(value, (text) => this.open(text));
   }
 
-  /** Only the secrets that are sealed in `text`. */
-  within(text: string): ItemSeals {
+  /** Only the secrets that are sealed in `text`, or are among `more`. */
+  within(text: string, more: string[]): ItemSeals {
     const isIn = (secret: string): boolean =>
-      new Masker([secret]).forms.some((form) => text.includes(this.#sealOf(form)));
+      more.includes(secret) || new Masker([secret]).forms.some((form) => text.includes(this.#sealOf(form)));
     return new ItemSeals(this.key, this.secrets.filter(isIn));
   }
 }

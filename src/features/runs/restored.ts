@@ -9,7 +9,10 @@ const RESTORED: ErrorJson = {
   hint: "Find out, then resume it or cancel it.",
 };
 
-/** Leaves the steps that were under way in a backup to a person: even a safe one may lead to one that has since run. */
+/**
+ * Makes the steps that were running in a backup wait for a person. Even an idempotent one waits, as the steps after it
+ * may have run since the backup was made.
+ */
 export async function holdRestoredSteps(db: Database): Promise<void> {
   await db
     .update(steps)

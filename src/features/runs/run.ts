@@ -158,7 +158,7 @@ export class Run {
     return this.count.failed > 0 && this.row.plan.failureStops === "run";
   }
 
-  /** It has failed, and stays active only for the results of steps that others work on, which may take days. */
+  /** A step has failed, and only steps that wait, such as `agent` steps, are still running. Their results are kept. */
   get failedWithOpenWaits(): boolean {
     return this.halted && this.count.running > 0 && this.#calls === 0;
   }

@@ -1,5 +1,6 @@
 import { and, eq, sql } from "drizzle-orm";
 import { parseUserJson } from "../../api/data.js";
+import { RigError } from "../../api/errors.js";
 import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
 import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
 import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
@@ -12,10 +13,11 @@ import { hasItemSeal, ItemSeals } from "./item-seals.js";
 
 const ASK_TIMEOUT_MS = 30_000;
 
+const NO_SEALS = new ItemSeals("", []);
 const TEXTS = ["note", "text", "body", "summary"] as const;
 
 /** What the holder of an item may send that is stored. */
-type Answer = Partial<Record<(typeof TEXTS)[number] | "resultJson", string | undefined>>;
+type Answer = Partial<Record<(typeof TEXTS)[number] | "resultJson", string | undefined>> & { secrets?: string[] };
 
 interface SealedItem {
   /** The host of its run. */
@@ -73,7 +75,7 @@ export class SealedItems {
       this.#sealing(WorkerRpc.finish, ({ id }) => id),
       this.#sealing(WorkerRpc.log, ({ item }) => item),
     ];
-    const asked = route(RunRpc.itemSecrets, ({ item }, { peer }) => this.#sealsForHost(item, peer?.id));
+    const asked = route(RunRpc.itemSecrets, ({ item, hide }, { peer }) => this.#sealsForHost(item, peer?.id, hide));
     return [...routes.map((each) => wrappers.reduce((wrapped, wrapper) => wrapper(wrapped), each)), asked];
   }
 
@@ -93,12 +95,16 @@ export class SealedItems {
     method: Method<Request, Response>,
     itemOf: (request: Request) => string,
   ): (inner: Route) => Route {
+    const bringsSecrets = pathOf(method) === pathOf(WorkerRpc.finish);
     return wrapper(method, (inner) => (request, call, forward) => {
-      const answer = this.#open.size > 0 ? decode(method.requestType, request) : undefined;
-      const hasText = answer && (answer.resultJson ?? TEXTS.find((key) => answer[key])) !== undefined;
-      const seals = hasText ? this.#sealsOf(itemOf(answer)) : undefined;
+      if (this.#open.size === 0 && !bringsSecrets) return inner.serve(request, call, forward);
+      const answer = decode(method.requestType, request);
+      const hasText = (answer.resultJson ?? TEXTS.find((key) => answer[key])) !== undefined;
+      const seals = answer.secrets?.length
+        ? this.#sealsWith(itemOf(answer), answer.secrets)
+        : hasText && this.#sealsOf(itemOf(answer));
       // No other call waits here, so that calls keep their order.
-      if (!answer || !seals) return inner.serve(request, call, forward);
+      if (!seals) return inner.serve(request, call, forward);
       return seals.then((each) => inner.serve(encode(method.requestType, sealed(answer, each)), call, forward));
     });
   }
@@ -123,24 +129,35 @@ export class SealedItems {
     return item.seals;
   }
 
-  async #ask(item: string, origin: string): Promise<ItemSeals> {
-    if (origin === this.itemStore.self) return this.#sealsForHost(item, origin);
+  /** For a result that holds its worker's own secrets. Those of an item that is no step's are masked later. */
+  async #sealsWith(id: string, secrets: string[]): Promise<ItemSeals> {
+    const [item] = await this.engine.store.db
+      .select({ origin: items.sourceHost })
+      .from(items)
+      .where(and(eq(items.id, id), eq(items.sourceSeat, NODE_SENDER), eq(items.host, this.itemStore.self)));
+    if (!item) return NO_SEALS;
+    return this.#ask(id, item.origin, secrets).catch((error) => {
+      if (RigError.from(error).code !== "protocol_mismatch") throw error;
+      return NO_SEALS;
+    });
+  }
+
+  async #ask(item: string, origin: string, hide: string[] = []): Promise<ItemSeals> {
+    if (origin === this.itemStore.self) return this.#sealsForHost(item, origin, hide);
     const method = RunRpc.itemSecrets;
     const header = { source: triple({ seat: OPERATOR, host: this.itemStore.self }) };
-    const invocation = { path: pathOf(method), header, request: encode(method.requestType, { item }) };
+    const invocation = { path: pathOf(method), header, request: encode(method.requestType, { item, hide }) };
     const reply = await this.itemStore.mesh.call(origin, invocation, AbortSignal.timeout(ASK_TIMEOUT_MS));
     const { key, secrets } = decode(method.responseType, reply);
     return new ItemSeals(key, secrets);
   }
 
   /** None unless a step here waits for the item, and sent it to that host. */
-  #sealsForHost(id: string, host: string | undefined): Promise<ItemSeals> {
+  #sealsForHost(id: string, host: string | undefined, hide: string[]): Promise<ItemSeals> {
     return this.engine.write(async (tx) => {
       const wait = await this.engine.waitingOn(tx, id);
       const [item] = await tx.db.select({ host: items.host, body: items.body }).from(items).where(eq(items.id, id));
-      return wait && item && item.host === host
-        ? wait.runEnvironment.itemSeals.within(item.body)
-        : new ItemSeals("", []);
+      return wait && item && item.host === host ? wait.hide(hide).itemSeals.within(item.body, hide) : NO_SEALS;
     });
   }
 }

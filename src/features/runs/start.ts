@@ -31,6 +31,9 @@ interface Draft {
   inputsJson: string;
 }
 
+/** Of the name that lists, events and stats show. */
+const LONGEST_NAME = 500;
+
 const withIds = prepared((db) => db.select(RUN_HEAD).from(runs).where(anyOf(runs.id, "ids")));
 
 /** The plan as it may be stored. Names stay as they are, even one that happens to equal a secret. */
@@ -51,7 +54,7 @@ function draft(request: NewRun, actions: Actions): Draft {
   const storedPlan = sealPlan(request);
   const row: Draft["row"] = {
     id,
-    name: plan.name,
+    name: plan.name.slice(0, LONGEST_NAME),
     file: plan.file,
     priority,
     sourceSeat: startedBy.seat,

@@ -119,7 +119,7 @@ export class Transitions extends EventEmitter<Committed> {
     for (const hook of this.onStep) hook(tx, step);
   }
 
-  /** Lets go of what a running step waits on. Change the step first: letting go may report back to the engine. */
+  /** Cancels what a running step waits on. Change the step first, as the cancellation is reported to the engine. */
   async abandon(tx: Transaction, step: Step, was: StepState, reason: string): Promise<void> {
     if (was.status === "running" && was.handle !== null && "abandon" in step.action) {
       await step.action.abandon(tx, was.handle, reason);

@@ -1,8 +1,10 @@
 import type { Caller } from "../../api/caller.js";
+import { parseUserJson } from "../../api/data.js";
 import { RigError, refusalOnly } from "../../api/errors.js";
 import type { FinishRequest, TakeRequest, WorkerLogRequest } from "../../api/gen/rigmesh/v1/workers.js";
 import { checkId, OPERATOR } from "../../api/names.js";
 import { BoundedCache } from "../../base/bounded-cache.js";
+import { Masker } from "../../base/masker.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Timer } from "../../platform/timer/timer.js";
 import { LogQuota, logWriter, type NewLogEntry } from "../logs/task-log.js";
@@ -60,7 +62,9 @@ export class Workers {
     return this.queue.next(caller, count, waitMs, signal, { holder, ms });
   }
 
-  async finish({ failed, ...request }: FinishRequest, caller: Caller): Promise<void> {
+  async finish({ failed, secrets, ...request }: FinishRequest, caller: Caller): Promise<void> {
+    if (secrets.length > 0)
+      request.resultJson &&= new Masker(secrets).json(parseUserJson("result", request.resultJson));
     const state = failed ? "failed" : request.resultJson === undefined ? undefined : "done";
     const answer = changeFrom({ ...request, verb: state === "done" ? "done" : "update", state, reopen: false });
     const change = state ? answer : { ...answer, verb: "retry" as const };
