@@ -10,7 +10,7 @@ import { type RunHead, runs, stepId, steps } from "./tables.js";
 import type { Vault } from "./vault.js";
 
 /** Beyond this estimate of their size on the heap, runs in which no call is under way are unloaded. */
-const LOADED_BYTES = 48 * MIB;
+const LOADED_BYTES = 32 * MIB;
 
 export function isActive({ status }: Pick<RunHead, "status">): boolean {
   return status === "running" || status === "waiting";
@@ -47,7 +47,7 @@ export class ActiveRuns {
   /** By handle. */
   readonly waits = new Map<string, StepRef>();
   slotsTaken = 0;
-  /** Of the data that running steps hold. */
+  /** Of the data that running and preparing steps hold. */
   bytesTaken = 0;
   /** With the keys that each has in `timed` and `waits`. */
   readonly #unloaded = new Map<string, { load: RunLoad; keys: string[] }>();

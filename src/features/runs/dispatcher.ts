@@ -16,7 +16,7 @@ import type { RunHead } from "./tables.js";
 import { storedError } from "./transitions.js";
 
 /** Of the inputs and outputs that running steps have read. A step that reads more than this runs alone among them. */
-const READ_BYTES = 48 * MIB;
+const READ_BYTES = 32 * MIB;
 /** A step that reads no more than this is not counted, and never waits for room. */
 const SMALL_READ_BYTES = 256 * 1024;
 
@@ -142,11 +142,16 @@ export class Dispatcher {
 
   /** Looks at the run again when its slow template or schema is ready. Its other steps go on meanwhile. */
   #comeBack(run: Run, { ready }: NotReady, step?: Step): void {
+    const { activeRuns } = this.engine;
+    // The other thread's queue holds a copy of what the step reads.
+    const heldBytes = step?.heldBytes ?? 0;
+    activeRuns.bytesTaken += heldBytes;
     if (step) {
       run.preparing.add(step);
-      this.engine.activeRuns.changed.add(run.id);
+      activeRuns.changed.add(run.id);
     }
     void ready.then(() => {
+      activeRuns.bytesTaken -= heldBytes;
       if (step) run.preparing.delete(step);
       this.#prepared.add(run.id);
       this.#resumption.wake();
