@@ -174,7 +174,7 @@ describe.skipIf(!RELEASE_IS_KNOWN)("from the release", () => {
       expect(await resume("another-shell-key", 1)).toMatchObject({ status: "waiting", error_code: "variable_missing" });
       expect(await resume("the-run-own-key", 0)).toMatchObject({ status: "succeeded" });
       expect(readFileSync(join(host.folder, "got"), "utf8")).toBe("the-run-own-key kept ***\n\n");
-      expect(await host.json(["logs", "--task", made.failed])).toMatchObject([
+      expect(await host.json(["logs", "--task", made.failed, "--host", host.id])).toMatchObject([
         { kind: "step", source: "first", text: "noted" },
       ]);
     });
