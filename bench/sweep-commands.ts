@@ -3,7 +3,7 @@ import { CROWD_SEAT, OTHER_SEAT, PEER, SEAT } from "./sizes.js";
 /** Timed once. */
 export const SLOW_COMMANDS = /^rig (backup|daemon st(op|art))/;
 /** Run by a person. The others are run as a seat. */
-export const OPERATOR_COMMANDS = /^rig (inbox|outbox|host|doctor|backup|daemon)/;
+export const OPERATOR_COMMANDS = /^rig (inbox|answer|outbox|host|doctor|backup|daemon)/;
 
 /**
  * In an order in which each can run. Left out are those that never ask the node (`init`, `specs`, `demo`), need a
@@ -62,6 +62,7 @@ export const commands = [
   "stats --since 7d",
   "inbox",
   "inbox dismiss $UNREAD",
+  "answer $BLOCKED answer --text yes",
   "outbox",
   "events",
   "events --subject $OLD_ITEM",

@@ -8,6 +8,7 @@ export type Severity = (typeof SEVERITIES)[number];
 
 /** Gravest first, and among equals the oldest. */
 export function byUrgency(a: Pick<Alert, "severity" | "at">, b: Pick<Alert, "severity" | "at">): number {
-  const rank = ({ severity }: typeof a): number => SEVERITIES.findIndex((known) => known === severity);
+  const ranks: readonly string[] = SEVERITIES;
+  const rank = ({ severity }: typeof a): number => ranks.indexOf(severity);
   return rank(a) - rank(b) || a.at.localeCompare(b.at);
 }

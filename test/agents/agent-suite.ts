@@ -152,7 +152,10 @@ export function agentSuite(runtime) {
       .toMatchObject({ status: "held", reason: "the agent is showing a dialog" });
     await expect.poll(() => team.screen(MAIN)).toContain("touch approved");
     expect((await team.seat(MAIN)).attention).toContain(`rig attach ${MAIN}`);
-    team.keys(MAIN, "Escape");
+    expect(await team.host.refusal(["send", MAIN, "--raw", "1"])).toMatchObject({ error: "answer_required" });
+    const shown = async () => (await team.host.json(["inbox"])).find(({ subject }) => subject === MAIN)?.detail;
+    await expect.poll(shown).toContain("touch approved");
+    await team.host.json(["answer", MAIN, "keys", "--text", "Escape"]);
     await team.arrives(MAIN, id, "dialog-word");
     await team.arrives(MAIN, raw, "raw-word");
     expect(existsSync(join(team.project, "approved"))).toBe(false);
@@ -255,7 +258,7 @@ export function agentSuite(runtime) {
     await expect.poll(() => team.message(raw)).toMatchObject({ reason: "the agent is showing a dialog" });
     await team.reaches(seat, "needs_input");
     expect(await team.screen(seat)).toMatch(/trust/i);
-    await team.answer(seat, cli.trust);
+    await team.host.json(["answer", seat, "keys", "--text", cli.trust.join(" ")]);
     await team.arrives(seat, id, "trust-word");
     await team.client.call(SeatRpc.down, { name: "new" });
   });
