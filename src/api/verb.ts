@@ -60,9 +60,6 @@ export interface CommandSpec<Values, Result> {
   failure?(result: Result, input: Values): RigError | undefined;
 }
 
-/** `true`, or with `failure` for a result that the page shows as a refusal. */
-export type PageSpec<Result> = true | { failure(result: Result): RigError | undefined };
-
 interface Declaration<F extends Fields, Args, Result> {
   /** Verbs that share an RPC have the same. */
   access: Access;
@@ -81,6 +78,8 @@ interface Declaration<F extends Fields, Args, Result> {
   timeoutMs?: number;
   tool: ToolSpec<Result> | Omitted;
   command: CommandSpec<Input<F>, Result> | Omitted;
+  /** For a result that the page shows as a refusal. */
+  pageFailure?(result: Result): RigError | undefined;
 }
 
 /** A declaration as the surfaces see it. */
@@ -88,10 +87,17 @@ export interface Verb<F extends Fields = Fields, Args = readonly string[], Resul
   extends Declaration<F, Args, Result> {
   /** It is repeated through an outage if its `idempotency_level` allows that. */
   rpc: Method;
-  page?: PageSpec<Result> | Omitted;
+  /** `true` lets the page do it. */
+  page?: true | Omitted;
   library?: Omitted;
   /** Checks the input and runs the verb. It makes its first call before it yields, so calls keep their order. */
   perform(client: NodeClient, given: Given<F>, options?: CallOptions): Promise<Result>;
+}
+
+/** Lets the types of the page and the library leave out what they lack. Neither field is ever set. */
+interface Surfaces<Page, Library> {
+  onPage?: Page extends Omitted ? false : true;
+  inLibrary?: Library extends Omitted ? false : true;
 }
 
 export function verb<
@@ -101,15 +107,17 @@ export function verb<
   F extends Fields,
   const Args extends ReadonlyArray<keyof F & string> = [],
   Result = unknown,
+  Page extends true | Omitted = Omitted,
+  Library extends Omitted | undefined = undefined,
 >(
   declaration: Declaration<F, Args, NoInfer<Result>> & {
     rpc: Method<Request, Response, Init>;
     /** At its plainest, `(input, { call }) => call(input)`. Write it above `tool` and `command`, which take its type. */
     run(input: Input<F>, context: Context<Init, Response>): Promise<Result>;
-    page?: PageSpec<NoInfer<Result>> | Omitted;
-    library?: Omitted;
+    page?: Page;
+    library?: Library;
   },
-): Verb<F, Args, Result>;
+): Verb<F, Args, Result> & Surfaces<Page, Library>;
 export function verb(
   declaration: Omit<Verb, "perform" | "rpc"> & {
     rpc: Method<unknown, unknown, unknown>;

@@ -10,6 +10,7 @@ import { buildProgram } from "../../src/clients/cli/program.js";
 import { connect } from "../../src/clients/library/library.js";
 import { hintForTools } from "../../src/clients/mcp/hints.js";
 import { TOOLS } from "../../src/clients/mcp/tool.js";
+import { performAction } from "../../src/clients/ui/actions.js";
 
 const declared = verbsIn(VERBS);
 const internal = INTERNAL_CALLS.flatMap(([, , calls]) => calls);
@@ -83,6 +84,20 @@ test("every field of a request is set by some verb, or is listed as unused with 
     .filter((method) => !internal.includes(method))
     .flatMap((method) => Object.keys(method.requestType.fromPartial({})).map((field) => fieldName(method, field)));
   expect(fields.filter((field) => !sent.has(field))).toEqual([]);
+});
+
+test("the page can do only what is declared for it, as the operator, and keeps long numbers", async () => {
+  const sent = [];
+  const call = async (method, request, options) => {
+    sent.push({ ...request, source: options.source });
+    return method.responseType.fromPartial({});
+  };
+  const client = { env: {}, call };
+  await performAction(client, "queue.done", { id: "q", result: "1234567890123456789", attempt: "2", source: "a@b" });
+  expect(sent).toMatchObject([{ id: "q", resultJson: "1234567890123456789", attempt: 2, source: undefined }]);
+  for (const name of ["runs.start", "queue.list", "dismiss", "constructor"])
+    await expect(performAction(client, name, { file: "a.yaml" })).rejects.toMatchObject({ code: "invalid_argument" });
+  expect(sent).toHaveLength(1);
 });
 
 test.each([

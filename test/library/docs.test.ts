@@ -29,6 +29,8 @@ beforeAll(async () => {
     // @ts-expect-error
     connect().queue.block("id", { note: "It needs \`on\`" });
     // @ts-expect-error
+    connect().runs.runTool;
+    // @ts-expect-error
     connect().ps().then((seats) => seats[0]?.noSuchField);`,
   );
   host.write(

@@ -54,7 +54,7 @@ export const answer = verb({
   input: {
     id: required(text("the alert, or a seat that has one")),
     choice: required(text("one of the alert's choices")),
-    text: content("answer", "for a choice that needs text; - reads stdin, as suits a password"),
+    text: content("answer", "for a choice that needs text, such as a password"),
     // Our own node passes the answer on, once it has checked that it does not come from inside a seat.
     host: hostNamed("where the seat is"),
   },

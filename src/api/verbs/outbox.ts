@@ -1,6 +1,6 @@
 import { fromHosts } from "../client/hosts.js";
 import { collectPages, joinListings } from "../client/pages.js";
-import { allHosts, host, limit, required, text, withDefault } from "../fields.js";
+import { allHosts, host, limit, no, required, text, withDefault } from "../fields.js";
 import { OutboxRpc } from "../services.js";
 import { verb } from "../verb.js";
 import { FOR_OPERATORS, FOR_PEOPLE, SEND_WAIT_MS } from "./common.js";
@@ -75,6 +75,6 @@ export const outbox = {
       examples: ["rig outbox release"],
       text: ({ released }, { plural }) => `Released ${plural(released, "message")}.`,
     },
-    page: true,
+    page: no("The page answers the alert that held messages raise."),
   }),
 };

@@ -52,12 +52,11 @@ export const restart = verb({
   args: ["seat"],
   run: (input, { call, client, options: { target } }) =>
     call({ ...input, ...unlessRemote(target?.host ?? target?.suffix, withoutVariables(client.env, [])) }),
-  page: {
-    failure: ({ outcome, sessionName, detail }) =>
-      outcome === "failed"
-        ? new RigError("seat_not_running", `${sessionName} did not start: ${detail}`, "Its pane may show why.")
-        : undefined,
-  },
+  page: true,
+  pageFailure: ({ outcome, sessionName, detail }) =>
+    outcome === "failed"
+      ? new RigError("seat_not_running", `${sessionName} did not start: ${detail}`, "Its pane may show why.")
+      : undefined,
 });
 
 export const validate = verb({

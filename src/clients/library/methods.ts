@@ -1,6 +1,6 @@
 import type { CallOptions, NodeClient } from "../../api/client/node-client.js";
 import { isListing, type Listing } from "../../api/client/pages.js";
-import type { Fields, Omitted } from "../../api/fields.js";
+import type { Fields } from "../../api/fields.js";
 import { type Given, isVerb, type Verb, type VerbTree } from "../../api/verb.js";
 import { mapValues } from "../../base/collections.js";
 
@@ -30,7 +30,9 @@ export type Method<V> =
     : never;
 
 export type Methods<Tree> = {
-  [K in keyof Tree as Tree[K] extends { library: Omitted } ? never : K]: Tree[K] extends { perform: unknown }
+  [K in keyof Tree as Tree[K] extends { perform: unknown; inLibrary?: false } ? never : K]: Tree[K] extends {
+    perform: unknown;
+  }
     ? Method<Tree[K]>
     : Methods<Tree[K]>;
 };

@@ -1,30 +1,30 @@
+import type { NodeClient } from "../../api/client/node-client.js";
 import { parseUserJson } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
-import { answer, dismiss, outbox, queue, restart, runs, send } from "../../api/verbs/index.js";
-import type { Client } from "../core/client.js";
-import type { ActionName, Params } from "./protocol.js";
+import { type Field, takesJson } from "../../api/fields.js";
+import { verbsIn } from "../../api/verb.js";
+import * as VERBS from "../../api/verbs/index.js";
+import type { Params } from "./protocol.js";
 
-/**
- * All that the page can do. `host` is unset for our own. A missing `id` becomes "", which is refused: unset, it would
- * mean every message.
- */
-export const PERFORM: Record<ActionName, (client: Client, params: Params) => Promise<unknown>> = {
-  send: (client, { host, id, seat = "", text = "", raw }) =>
-    send.perform(client, { to: seat, text, host, id, raw: raw !== undefined, waitMs: 0 }),
-  dismiss: (client, { host, id = "" }) => dismiss.perform(client, { id, host }),
-  answer: (client, { host, id = "", choice = "", text }) => answer.perform(client, { id, choice, text, host }),
-  recall: (client, { host, id = "" }) => outbox.cancel.perform(client, { id, host }),
-  restart: async (client, { host, seat = "" }) => {
-    const { outcome, detail } = await restart.perform(client, { seat, host });
-    if (outcome !== "failed") return;
-    throw new RigError("seat_not_running", `${seat} did not start: ${detail}`, "Its pane may show why.");
-  },
-  done: (client, { host, id = "", text }) => queue.done.perform(client, { id, note: text, host }),
-  resolve: (client, { host, id = "", text = "" }) => queue.resolve.perform(client, { id, decision: text, host }),
-  "cancel-item": (client, { host, id = "" }) => queue.cancel.perform(client, { id, host }),
-  resume: (client, { host, id = "", from, step, text, skip }) => {
-    const output = text === undefined ? undefined : parseUserJson("output", text);
-    return runs.resume.perform(client, { id, from, step, output, skip: skip !== undefined, host });
-  },
-  "cancel-run": (client, { host, id = "" }) => runs.cancel.perform(client, { id, host }),
-};
+/** All that the page can do: the verbs whose declarations allow it. */
+const ACTIONS = verbsIn(VERBS).filter(({ verb }) => verb.page === true);
+
+/** Every parameter is text. A flag is set by any. */
+function inputFrom(field: Field, text: string | undefined): unknown {
+  // The page acts as the operator, whatever it is sent.
+  if (text === undefined || field.routes === "source") return undefined;
+  if (takesJson(field)) return parseUserJson(field.content?.what ?? "data", text);
+  if (field.type === "boolean") return true;
+  if (field.type === "array") return text.split(",");
+  return field.type === "string" ? text : Number(text);
+}
+
+/** `params` are the verb's inputs. `host` is unset for our own. */
+export async function performAction(client: NodeClient, name: string, params: Params): Promise<void> {
+  const verb = ACTIONS.find(({ path }) => path.join(".") === name)?.verb;
+  if (!verb) throw new RigError("invalid_argument", `The page cannot do "${name}".`, "Reload the page.");
+  const input = Object.entries(verb.input).map(([key, field]) => [key, inputFrom(field, params[key])]);
+  const result = await verb.perform(client, Object.fromEntries(input));
+  const failure = verb.pageFailure?.(result);
+  if (failure) throw failure;
+}

@@ -9,6 +9,7 @@ import type { HostList } from "../../api/gen/rigmesh/v1/hosts.js";
 import type { Mail } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
 import type { HostMap, PaneText, QueueCounts } from "../../api/gen/rigmesh/v1/views.js";
+import type * as VERBS from "../../api/verbs/index.js";
 
 export type ItemLine = Pick<
   QueueItem,
@@ -45,19 +46,16 @@ export interface Reading<Value> {
   error?: ErrorJson | undefined;
 }
 
-export const ACTIONS = [
-  "send",
-  "dismiss",
-  "answer",
-  "recall",
-  "restart",
-  "done",
-  "resolve",
-  "cancel-item",
-  "resume",
-  "cancel-run",
-] as const;
-export type ActionName = (typeof ACTIONS)[number];
+type PathsOnPage<Tree> = {
+  [K in keyof Tree & string]: Tree[K] extends { perform: unknown }
+    ? Tree[K] extends { onPage?: true }
+      ? K
+      : never
+    : `${K}.${PathsOnPage<Tree[K]>}`;
+}[keyof Tree & string];
+
+/** The path of a verb that has a `page`, such as `queue.done`. Its parameters are the verb's inputs. */
+export type ActionName = PathsOnPage<typeof VERBS>;
 
 export type Params = Record<string, string | undefined>;
 

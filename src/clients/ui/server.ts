@@ -3,13 +3,13 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
-import { oneOf, RigError } from "../../api/errors.js";
+import { RigError } from "../../api/errors.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
 import { packagePath } from "../../base/programs.js";
 import type { Client } from "../core/client.js";
-import { PERFORM } from "./actions.js";
+import { performAction } from "./actions.js";
 import { Feeds } from "./feeds.js";
-import { ACTIONS, splitParams } from "./protocol.js";
+import { splitParams } from "./protocol.js";
 
 const HEADERS = {
   "Content-Security-Policy": [
@@ -65,10 +65,9 @@ function stream(response: ServerResponse, feeds: Feeds, queries: string[]): void
 }
 
 async function act(client: Client, self: string, name: string, request: IncomingMessage): Promise<unknown> {
-  const action = oneOf("dashboard action", name, ACTIONS);
   if (!(Number(request.headers["content-length"]) <= MOST_BODY_BYTES)) throw tooLarge("request", MOST_BODY_BYTES);
   const { params } = splitParams(await text(request));
-  return PERFORM[action](client, { ...params, host: params.host === self ? undefined : params.host });
+  return performAction(client, name, { ...params, host: params.host === self ? undefined : params.host });
 }
 
 /** Serves on a free port of 127.0.0.1, and resolves to the page's address. Nothing is logged: each path holds the token. */

@@ -37,6 +37,8 @@ interface ActionProps extends Parent {
   primary?: boolean;
   /** Asks for a line of text first; this is the field's label. */
   ask?: string;
+  /** The input that the text is for. The default is `text`. */
+  field?: string;
   /** Hides that text as it is typed. */
   secret?: boolean;
   /** A question that must be answered first. */
@@ -44,13 +46,22 @@ interface ActionProps extends Parent {
 }
 
 /** A button that does one of the page's actions, and shows a refusal beside it. */
-export function Action({ action, params, primary, ask, secret, confirm, children }: ActionProps): JSX.Element {
+export function Action({
+  action,
+  params,
+  primary,
+  ask,
+  field = "text",
+  secret,
+  confirm,
+  children,
+}: ActionProps): JSX.Element {
   const { busy, refusal, perform } = useActing();
   const [text, setText] = useState("");
   async function submit(event: Event): Promise<void> {
     event.preventDefault();
     if (confirm && !window.confirm(confirm)) return;
-    if (await perform(action, { ...params, text })) setText("");
+    if (await perform(action, { ...params, [field]: text })) setText("");
   }
   return (
     <>

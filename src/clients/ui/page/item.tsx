@@ -54,7 +54,7 @@ export function ItemPage({ route }: { route: Route }): JSX.Element {
         {isOpen(item.state) && (
           <div class="actions">
             {item.state === "blocked" && (
-              <Action primary action="resolve" params={params} ask="Your decision">
+              <Action primary action="queue.resolve" field="decision" params={params} ask="Your decision">
                 Decide
               </Action>
             )}
@@ -63,11 +63,11 @@ export function ItemPage({ route }: { route: Route }): JSX.Element {
                 Answer
               </Action>
             ) : (
-              <Action action="done" params={params}>
+              <Action action="queue.done" params={params}>
                 Mark done
               </Action>
             )}
-            <Action action="cancel-item" params={params} confirm="Cancel this item?">
+            <Action action="queue.cancel" params={params} confirm="Cancel this item?">
               Cancel item
             </Action>
           </div>

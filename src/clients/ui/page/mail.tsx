@@ -18,7 +18,7 @@ export function MailLine({ mail, who, holder }: { mail: Mail; who: string; holde
         <div class="actions">
           <span class="reason">{reason}</span>
           {holder && ["queued", "held", "unconfirmed"].includes(status) && (
-            <Action action="recall" params={{ host: holder, id }}>
+            <Action action="outbox.cancel" params={{ host: holder, id }}>
               {status === "unconfirmed" ? "Clear" : "Take back"}
             </Action>
           )}

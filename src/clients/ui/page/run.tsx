@@ -96,15 +96,20 @@ function Step({ step: { name, status, ...step }, params }: { step: StepLine; par
         />
         {status !== "pending" && (
           <div class="actions">
-            <Action action="resume" params={{ ...params, from: name }} confirm={rerun}>
+            <Action action="runs.resume" params={{ ...params, from: name }} confirm={rerun}>
               Rerun from here
             </Action>
             {STUCK.includes(status) && (
               <>
-                <Action action="resume" params={{ ...params, step: name, skip: "yes" }}>
+                <Action action="runs.resume" params={{ ...params, step: name, skip: "yes" }}>
                   Skip
                 </Action>
-                <Action action="resume" params={{ ...params, step: name }} ask="Its output, as JSON">
+                <Action
+                  action="runs.resume"
+                  params={{ ...params, step: name }}
+                  field="output"
+                  ask="Its output, as JSON"
+                >
                   Answer
                 </Action>
               </>
@@ -141,12 +146,12 @@ export function RunPage({ route }: { route: Route }): JSX.Element {
         <Badge state={run.status} />
         <div class="actions">
           {STUCK.includes(run.status) && (
-            <Action primary action="resume" params={params}>
+            <Action primary action="runs.resume" params={params}>
               Resume
             </Action>
           )}
           {["running", "waiting"].includes(run.status) && (
-            <Action action="cancel-run" params={params} confirm="Cancel this run? Its programs will be ended.">
+            <Action action="runs.cancel" params={params} confirm="Cancel this run? Its programs will be ended.">
               Cancel run
             </Action>
           )}

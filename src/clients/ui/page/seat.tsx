@@ -56,7 +56,7 @@ function Composer({ host, seat, about }: Place & { about: MapSeat | undefined })
   const raw = chosen ?? wantsKeys;
   async function submit(event: Event): Promise<void> {
     event.preventDefault();
-    if (!(await perform("send", { host, seat, ...draft, raw: raw ? "yes" : undefined }))) return;
+    if (!(await perform("send", { host, to: seat, ...draft, waitMs: "0", raw: raw ? "yes" : undefined }))) return;
     setDraft((now) => (now.id === draft.id ? { text: "", id: "" } : now));
     setChosen(undefined);
   }
