@@ -95,7 +95,7 @@ export interface Verb<F extends Fields = Fields, Args = readonly string[], Resul
 }
 
 /** Lets the types of the page and the library leave out what they lack. Neither field is ever set. */
-interface Surfaces<Page, Library> {
+export interface Surfaces<Page, Library> {
   onPage?: Page extends Omitted ? false : true;
   inLibrary?: Library extends Omitted ? false : true;
 }
