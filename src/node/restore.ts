@@ -1,7 +1,7 @@
 import { type ErrorCode, RigError } from "../api/errors.js";
 import type { Log } from "../base/log.js";
 import { readIdentity } from "../features/hosts/identity.js";
-import { forgetWhatWasWritten } from "../features/hosts/outbox.js";
+import { resetLinksAfterRestore } from "../features/hosts/outbox.js";
 import { parkUndelivered } from "../features/messages/release.js";
 import { holdRestoredSteps } from "../features/runs/restored.js";
 import { writeBackup } from "../platform/store/backup.js";
@@ -81,7 +81,7 @@ export async function restore(
 function load(store: Store, path: string): Promise<Pick<Restored, "rows" | "held">> {
   return store.rebuild(async (sql, db) => {
     const rows = await loadBackup(sql, path);
-    await forgetWhatWasWritten(db);
+    await resetLinksAfterRestore(db);
     await holdRestoredSteps(db);
     return { rows, held: await parkUndelivered(db) };
   });

@@ -134,6 +134,12 @@ function checkItems(run, nudges) {
     checkSteps(run, item);
   }
 
+  // Each restart has hosts compare their open items. None of them forgets anything here, so that must correct nothing.
+  for (const { id, on, state, steps } of rows) {
+    const corrected = steps.some(({ verb }) => verb === "lose" || (verb === "reconcile" && state !== "canceled"));
+    must(!corrected, "kept", `${on} took ${id} for lost`);
+  }
+
   const claims = new Set();
   for (const { op, token, id, attempt, outcome } of history.filter(({ outcome }) => outcome !== "unknown")) {
     const steps = homes.get(id)?.[0].steps ?? [];

@@ -126,7 +126,7 @@ export async function dropRecords(db: Database, kind: { name: string }): Promise
 }
 
 /** For a restore, once the backup's rows are loaded. */
-export async function forgetWhatWasWritten(db: Database): Promise<void> {
+export async function resetLinksAfterRestore(db: Database): Promise<void> {
   // Any record in the backup may have been sent after it was taken.
   await db.update(peers).set({ writtenThrough: null });
   // Without earlier boot ids, the restored host is no descendant of a node that its peers refuse.
