@@ -155,3 +155,10 @@ test("a seat that does not exist fails the step, here or there, and a bad name i
   const { client, file } = new Project(a, ask({ to: ONE, priority: "soon" }));
   await expect(checkRun(client, { file })).rejects.toThrow("not a priority");
 });
+
+test("a result may be a word of its schema that is also a password", async () => {
+  const workflow = ask({ to: TWO, prompt: "postgres or sqlite?" }, { output_schema: { enum: ["postgres", "sqlite"] } });
+  const project = await new Project(a, workflow, { env: { DB_PASSWORD: "postgres" } }).start();
+  await finish(a, TWO, await take(a, TWO), "postgres");
+  expect((await project.end()).status).toBe("succeeded");
+});

@@ -42,6 +42,14 @@ export class ItemSeals {
     return mapText(value, (text) => this.open(text));
   }
 
+  /** Without the secrets that `text` spells out. */
+  except(text: string): ItemSeals {
+    return new ItemSeals(
+      this.key,
+      this.secrets.filter((secret) => !text.includes(secret)),
+    );
+  }
+
   /** Only the secrets that are sealed in `text`, or are among `more`. */
   within(text: string, more: string[]): ItemSeals {
     const isIn = (secret: string): boolean =>

@@ -20,10 +20,12 @@ import type { Action, Start, WaitAction } from "../action.js";
 import type { Engine } from "../engine.js";
 
 /** An input is always JSON, so that a worker gets the text "7" as text. The item is stored, so secrets are sealed. */
-function bodyOf({ config, input, runEnvironment }: Start): string {
+function bodyOf({ config, input, step, runEnvironment }: Start): string {
   const json = (): string => stringifyJson(input ?? null);
   const below = (): string => ("input" in config ? `\n\nInput:\n${json()}` : "");
-  return runEnvironment.itemSeals.seal(config.prompt === undefined ? json() : asText(config.prompt) + below());
+  // A word of the schema is stored with the item anyway, and a result must be able to match it.
+  const seals = runEnvironment.itemSeals.except(stringifyJson(step.outputSchema ?? null));
+  return seals.seal(config.prompt === undefined ? json() : asText(config.prompt) + below());
 }
 
 async function finishStep(tx: Transaction, engine: Engine, item: ItemRow): Promise<void> {
