@@ -154,7 +154,8 @@ describe("policies", () => {
     for await (const { data } of readEvents(project.client, { after: 0, subject: id, kinds: ["step.retrying"] }))
       waits.push(data.retry_in_ms);
     expect(waits).toEqual([10, 20]);
-    expect(await host.json(["inbox"])).toMatchObject([
+    // The inbox is in order of age, and the two steps race.
+    expect((await host.json(["inbox"])).sort((a, b) => b.subject.localeCompare(a.subject))).toMatchObject([
       {
         kind: "step",
         subject: `${id}/score`,
