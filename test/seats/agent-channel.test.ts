@@ -19,7 +19,11 @@ beforeEach(async () => {
   posted = [];
   mkdirSync(agentFolder(bench.folder, plan.name), { recursive: true });
   const socket = agentSocket(bench.folder, plan.name, "inbox");
-  inbox = await openInbox(socket, (text) => posted.push(text));
+  inbox = await openInbox(
+    socket,
+    (text) => posted.push(text),
+    (command) => posted.push(command),
+  );
   say({ inbox: socket, state: "running" });
   seat = bench.seat(plan);
   await seat.occupy(await bench.tmux.open({ name: plan.name, argv: ["cat"], cwd: bench.folder, env: {} }));

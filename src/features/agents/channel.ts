@@ -6,6 +6,7 @@ import type { Prompt } from "../seats/runtimes/prompt.js";
 import type { Activity, Channel } from "../seats/runtimes/runtime.js";
 import { dialogPrompt } from "../seats/runtimes/screen-prompts.js";
 import { HOLD_REASONS } from "../seats/runtimes/typed-channel.js";
+import { JournalControl } from "./control.js";
 import { wasReceived } from "./conversation.js";
 import { inboxLine, reachInbox } from "./inbox.js";
 import { type PostedMessage, type Report, record } from "./journal.js";
@@ -13,7 +14,13 @@ import { AgentObserver, type WaitOptions } from "./observer.js";
 import { showsUnsent } from "./screen.js";
 
 /** Why the agent would drop `text` at its inbox without a word. */
-export type WhyDropped = (text: string, report: Report) => Promise<string | undefined>;
+type WhyDropped = (text: string, report: Report) => Promise<string | undefined>;
+
+/** Where one agent's channel differs from the others'. */
+export interface ChannelOptions {
+  whyDropped?: WhyDropped;
+  Control?: typeof JournalControl;
+}
 
 const START_MS = 60_000;
 /** How long an idle agent has to confirm a message. */
@@ -35,8 +42,8 @@ const DELIVERED: DeliveryOutcome = { status: "delivered" };
  */
 export class AgentChannel implements Channel {
   readonly started: Promise<void>;
+  readonly control: JournalControl;
   private readonly observer: AgentObserver;
-  private readonly closing = new AbortController();
   private readonly abandoning = new AbortController();
   private holding = new AbortController();
   /** Raw text has no envelope, so without this its receipt would count as a person's prompt. */
@@ -47,17 +54,18 @@ export class AgentChannel implements Channel {
     private readonly folder: string,
     private readonly changed: () => void,
     prompted: () => void,
-    private readonly whyDropped?: WhyDropped,
+    private readonly options: ChannelOptions = {},
   ) {
     this.observer = new AgentObserver(pane, folder, (id) => {
       if (!id && !this.typedRaw) prompted();
       this.typedRaw = false;
     });
+    this.control = new (options.Control ?? JournalControl)(pane, this.observer, folder);
     this.started = this.waitWhile("unknown", START_MS);
   }
 
-  state(): Promise<Activity> {
-    return this.observer.state();
+  async state(): Promise<Activity> {
+    return (await this.control.showsLimitDialog()) ? "idle" : this.observer.state();
   }
 
   prompt(): Promise<Prompt> {
@@ -72,8 +80,9 @@ export class AgentChannel implements Channel {
   async deliver(delivery: Delivery): Promise<DeliveryOutcome> {
     const { handed, inbox, launch } = this.observer.report;
     if (handed?.key === delivery.key && (handed.fate !== "dropped" || wasReceived(handed))) return this.outcome();
+    if (await this.control.showsLimitDialog()) await this.control.dismissLimit();
     if (delivery.raw || !inbox || launch?.typed) return this.type(delivery);
-    const dropped = await this.whyDropped?.(delivery.text, this.observer.report);
+    const dropped = await this.options.whyDropped?.(delivery.text, this.observer.report);
     if (dropped) return { status: "failed", reason: dropped };
     const reason = await this.holdReason(false);
     if (reason) return this.hold(reason, false);
@@ -95,7 +104,6 @@ export class AgentChannel implements Channel {
   }
 
   close(): void {
-    this.closing.abort();
     this.holding.abort();
     this.observer.close();
   }
@@ -168,14 +176,14 @@ export class AgentChannel implements Channel {
   /** Calls `changed` once `test` passes. It cancels the wait of any earlier hold. */
   private retryWhen(test: () => Promise<boolean>, onScreen: boolean, timeoutMs?: number): void {
     this.holding.abort();
-    if (this.closing.signal.aborted) return;
+    if (this.observer.closing.aborted) return;
     this.holding = new AbortController();
     const { signal } = this.holding;
     void this.when(test, { onScreen, timeoutMs, signal }).then(() => signal.aborted || this.changed());
   }
 
   private waitWhile(state: Activity, timeoutMs: number): Promise<void> {
-    const options = { onScreen: true, timeoutMs, signal: this.closing.signal };
+    const options = { onScreen: true, timeoutMs, signal: this.observer.closing };
     return this.when(async () => (await this.state()) !== state, options);
   }
 

@@ -1,6 +1,7 @@
 import { appendFileSync, closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
 import type { Activity } from "../seats/runtimes/runtime.js";
+import type { ContextReset, TurnEnd } from "../seats/runtimes/signals.js";
 
 export interface Conversation {
   id: string;
@@ -23,9 +24,12 @@ export interface PostedMessage {
 /** A journal's entries, merged in order. */
 export interface Report {
   launch?: { runtime: string; cwd: string; typed: boolean };
+  launchedAt?: number;
   conversation?: Conversation;
   /** The socket that takes messages. */
   inbox?: string;
+  /** The inbox takes commands too, and the agent reports its turns and its progress. */
+  takesCommands?: boolean;
   /** Where the agent publishes its own state, if it does. */
   statusFile?: string;
   /** `unknown` until it is ready. */
@@ -33,6 +37,10 @@ export interface Report {
   /** `false` until the agent has our MCP tools. */
   hasTools?: boolean;
   handed?: PostedMessage;
+  turn?: TurnEnd;
+  reset?: ContextReset;
+  /** The model's error while the agent tries again, and then "". */
+  retrying?: string;
 }
 
 export interface Entry extends Report {

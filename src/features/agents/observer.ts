@@ -23,7 +23,7 @@ export class AgentObserver {
   private toolsDueAt?: number;
   private redraw?: NodeJS.Timeout;
   private ended = false;
-  private closed = false;
+  private readonly closer = new AbortController();
 
   constructor(
     private readonly pane: Pane,
@@ -39,6 +39,10 @@ export class AgentObserver {
       this.ended = !pane.alive;
     });
     this.reportedState();
+  }
+
+  get closing(): AbortSignal {
+    return this.closer.signal;
   }
 
   get report(): Report {
@@ -103,7 +107,7 @@ export class AgentObserver {
 
   /** Stops watching files. A pending `until` is still woken when the pane dies. */
   close(): void {
-    this.closed = true;
+    this.closer.abort();
     for (const watcher of this.watchers.values()) watcher.close();
   }
 
@@ -134,8 +138,8 @@ export class AgentObserver {
   }
 
   /** Watches the file's folder, because the file may be replaced or not be there yet. */
-  private watchFile(path: string): void {
-    if (this.closed || this.watchers.has(path)) return;
+  watchFile(path: string): void {
+    if (this.closing.aborted || this.watchers.has(path)) return;
     try {
       const watcher = watch(dirname(path), { persistent: false }, (_event, name) => {
         if (name === basename(path)) this.refresh();

@@ -3,12 +3,13 @@ import { dirname, join } from "node:path";
 import { AGENT_CLIS } from "../../api/agent-clis.js";
 import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
+import { systemClock } from "../../base/clock.js";
 import { locateProgram } from "../../platform/process/find-program.js";
 import { runProcess } from "../../platform/process/run.js";
 import type { LaunchRequest, Runtime } from "../seats/runtimes/runtime.js";
 import type { Resource } from "../seats/spec/plan.js";
 import { briefing } from "./briefing.js";
-import { AgentChannel, type WhyDropped } from "./channel.js";
+import { AgentChannel, type ChannelOptions } from "./channel.js";
 import { beginJournal, toResume, wasReceived } from "./conversation.js";
 import { agentFolder, forgetAgent } from "./folder.js";
 import { type Conversation, Journal, record } from "./journal.js";
@@ -35,13 +36,12 @@ export interface AgentLaunch extends LaunchRequest {
 }
 
 /** What is particular to one agent CLI. */
-export interface Agent {
+export interface Agent extends ChannelOptions {
   name: keyof typeof AGENT_CLIS;
   /** Throws what would make `launch` fail. */
   check?(request: LaunchRequest): void;
   /** `env` adds to the seat's. With `reports`, the agent is not ready until it says so in the journal. */
   launch(launch: AgentLaunch): Promise<{ argv: string[]; env: Environment; reports: boolean; warning?: string }>;
-  whyDropped?: WhyDropped;
 }
 
 function findAgent({ name }: Agent, { seat, env }: LaunchRequest): string {
@@ -103,7 +103,13 @@ export function agentRuntime(agent: Agent): Runtime {
       const facts = { runtime: seat.runtime, cwd: seat.cwd, typed: launch.typed };
       beginJournal(
         launch.folder,
-        { launch: facts, conversation: resume, hasTools: false, ...(reports && { state: "unknown" }) },
+        {
+          launch: facts,
+          launchedAt: systemClock.now(),
+          conversation: resume,
+          hasTools: false,
+          ...(reports && { state: "unknown" }),
+        },
         last,
       );
       return {
@@ -117,7 +123,7 @@ export function agentRuntime(agent: Agent): Runtime {
     },
 
     connect: (pane, seat, changed, { home, prompted }) =>
-      new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted, agent.whyDropped),
+      new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted, agent),
 
     forget: forgetAgent,
 

@@ -10,6 +10,7 @@ import { isSettings, mergeSettings, readFragments, type Settings } from "../frag
 import { ALLOWED_TOOLS, RIG_SERVER, reference, rigEntry, Secrets } from "../mcp.js";
 import { type AgentLaunch, agentRuntime } from "../runtime.js";
 import { copyResources } from "../skills.js";
+import { ClaudeControl } from "./control.js";
 import { whyDropped } from "./inbound.js";
 
 const PERMISSION_FLAGS = { default: [], auto: ["--permission-mode", "auto"], yolo: ["--dangerously-skip-permissions"] };
@@ -54,6 +55,7 @@ function pluginOf({ seat, write }: AgentLaunch): string[] {
 
 export const claudeCode = agentRuntime({
   name: "claude-code",
+  Control: ClaudeControl,
 
   check({ seat, env }) {
     fragmentsOf(seat);

@@ -14,6 +14,7 @@ import { Connection, SOCKET_OPTIONS } from "./connection.js";
 import { relay } from "./relay.js";
 import type { BridgeSetup } from "./setup.js";
 import { Threads } from "./threads.js";
+import { Turns } from "./turns.js";
 
 const [setupFile = ""] = process.argv.slice(2);
 const setup: BridgeSetup = JSON.parse(readFileSync(setupFile, "utf8"));
@@ -36,11 +37,11 @@ async function startServer(): Promise<void> {
   }
 }
 
-async function startRelay(threads: Threads): Promise<void> {
+async function startRelay(threads: Threads, turns: Turns): Promise<void> {
   const upgrades = new WebSocketServer({ ...SOCKET_OPTIONS, noServer: true });
   const listener = createServer().on("upgrade", async (request, socket, head) => {
     const server = await Connection.open(sockets.server);
-    upgrades.handleUpgrade(request, socket, head, (terminal) => relay(terminal, server, threads, setup));
+    upgrades.handleUpgrade(request, socket, head, (terminal) => relay(terminal, server, threads, turns, setup));
   });
   await once(listener.listen(sockets.relay), "listening");
 }
@@ -48,8 +49,14 @@ async function startRelay(threads: Threads): Promise<void> {
 async function main(): Promise<void> {
   for (const path of [sockets.server, sockets.relay]) rmSync(path, { force: true });
   const threads = new Threads((entry) => record(setup.folder, entry));
-  await Promise.all([startServer(), startRelay(threads), openInbox(sockets.inbox, (text) => threads.take(text))]);
-  record(setup.folder, { inbox: sockets.inbox });
+  const turns = new Turns(setup.folder, (entry) => record(setup.folder, entry));
+  const inbox = openInbox(
+    sockets.inbox,
+    (text) => threads.take(text),
+    (command) => void turns.obey(command),
+  );
+  await Promise.all([startServer(), startRelay(threads, turns), inbox]);
+  record(setup.folder, { inbox: sockets.inbox, takesCommands: true });
   // Without --cd, Codex skips its question about the folder and treats it as untrusted.
   const args = [...flag("resume", setup.resume), "--remote", `unix://${sockets.relay}`, "--cd", setup.cwd, ...flags];
   const terminal = spawn(program, args, { stdio: "inherit" });

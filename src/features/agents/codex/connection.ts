@@ -15,6 +15,21 @@ export interface Thread {
   parentThreadId?: string | null;
 }
 
+export interface TurnError {
+  message: string;
+  additionalDetails?: string | null;
+  /** A name, or an object whose one key is the name. */
+  codexErrorInfo?: string | Record<string, { httpStatusCode?: number | null } | null> | null;
+}
+
+export interface Turn {
+  id: string;
+  status: string;
+  error?: TurnError | null;
+}
+
+export type RateLimits = Record<"primary" | "secondary", { usedPercent: number; resetsAt: number | null } | null>;
+
 export interface Config {
   developer_instructions?: string | null;
   approval_policy?: unknown;
@@ -31,6 +46,10 @@ export interface Rpc {
     threadId?: string;
     status?: ThreadStatus;
     item?: { type: string; content?: { text?: string }[] };
+    turn?: Turn;
+    error?: TurnError;
+    willRetry?: boolean;
+    rateLimits?: RateLimits;
     ephemeral?: boolean | null;
     config?: object | null;
   };

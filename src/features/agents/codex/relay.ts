@@ -6,6 +6,7 @@ import { sha256 } from "../../../base/secrets.js";
 import type { Connection, Rpc, Thread } from "./connection.js";
 import type { BridgeSetup } from "./setup.js";
 import type { Threads } from "./threads.js";
+import type { Turns } from "./turns.js";
 
 const OPENS_THREAD = /^thread\/(start|resume|fork)$/;
 
@@ -47,7 +48,13 @@ async function rebrief(server: Connection, thread: Thread, resumed: boolean, set
  * Joins the terminal program to the app server. Standing between them is the one way to know which thread is on the
  * screen, and lets a thread be given its instructions and skills as it opens.
  */
-export function relay(terminal: WebSocket, server: Connection, threads: Threads, setup: BridgeSetup): void {
+export function relay(
+  terminal: WebSocket,
+  server: Connection,
+  threads: Threads,
+  turns: Turns,
+  setup: BridgeSetup,
+): void {
   const opening = new Map<Rpc["id"], string>();
   const [up, down] = [mutex(), mutex()];
 
@@ -73,6 +80,8 @@ export function relay(terminal: WebSocket, server: Connection, threads: Threads,
       const main = method && thread && !thread.ephemeral && !thread.parentThreadId;
       if (main) await rebrief(server, thread, method !== "thread/start", setup);
       terminal.send(source);
+      if (main) turns.opened(thread.id, server, method !== "thread/start");
+      else turns.notified(rpc);
       if (main) threads.opened(thread, server);
       else threads.notified(rpc);
     }),

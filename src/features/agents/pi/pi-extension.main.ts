@@ -2,30 +2,16 @@
 import type { Server } from "node:net";
 import { openInbox } from "../inbox.js";
 import { type Entry, messageIdIn, record } from "../journal.js";
+import type { Context, Pi } from "./api.js";
 import { type PiSetup, SETUP_VARIABLE } from "./setup.js";
-
-interface Context {
-  isIdle(): boolean;
-  signal?: AbortSignal;
-  sessionManager: { getSessionId(): string; getSessionFile(): string | undefined };
-}
-
-interface Event {
-  message?: { role: string; stopReason?: string; content: string | { text?: string }[] };
-}
-
-/** The part of Pi's extension API that is used here. */
-interface Pi {
-  on(event: string, handler: (event: Event, context: Context) => unknown): void;
-  sendUserMessage(text: string, options: { deliverAs: "steer" }): void;
-  registerMcpServer?(name: string, config: object): void;
-}
+import { followTurns } from "./turns.js";
 
 const SETTLE_MS = 50;
 
 export default function extension(pi: Pi): void {
   const setup: PiSetup = JSON.parse(process.env[SETUP_VARIABLE] ?? "");
   const writeEntry = (entry: Entry): void => record(setup.folder, entry);
+  const endTurn = followTurns(pi, setup.folder, writeEntry);
   let inbox: Server | undefined;
   let dialogs = 0;
   let settling: NodeJS.Timeout | undefined;
@@ -39,6 +25,7 @@ export default function extension(pi: Pi): void {
 
   function report(context: Context): void {
     clearTimeout(settling);
+    if (context.isIdle()) endTurn();
     writeEntry({ state: dialogs > 0 ? "needs_input" : context.isIdle() ? "idle" : "running" });
     if (dialogs === 0 && context.isIdle()) submit();
   }
@@ -52,13 +39,18 @@ export default function extension(pi: Pi): void {
   for (const [name, config] of Object.entries(setup.mcpServers)) pi.registerMcpServer?.(name, config);
 
   pi.on("session_start", async (_event, context) => {
-    inbox = await openInbox(setup.inbox, (text) => {
-      waiting = text;
-      report(context);
-    });
+    inbox = await openInbox(
+      setup.inbox,
+      (text) => {
+        waiting = text;
+        report(context);
+      },
+      (command) => (command === "interrupt" ? context.abort() : context.compact()),
+    );
     const { sessionManager: session } = context;
     writeEntry({
       inbox: setup.inbox,
+      takesCommands: true,
       conversation: { id: session.getSessionId(), file: session.getSessionFile() ?? "" },
     });
     report(context);
