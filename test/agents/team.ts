@@ -64,15 +64,6 @@ export class Team {
     await expect.poll(() => this.screen(seat)).toContain(text);
   }
 
-  /** Presses each key until the screen shows that it was taken: a dialog ignores keys as it opens. */
-  async answer(seat, keys) {
-    for (const key of keys) {
-      const before = await this.screen(seat);
-      const pressed = async () => (await this.screen(seat)) !== before || this.keys(seat, key);
-      await expect.poll(pressed, { interval: 2000 }).toBe(true);
-    }
-  }
-
   /** Gives the message's id as soon as it is stored. */
   async post(seat, text, options) {
     const { id } = await send(this.client, seat, text, { waitMs: 0, ...options });

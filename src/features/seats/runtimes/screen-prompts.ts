@@ -10,6 +10,10 @@ const KEYS = choice("keys", "Press keys", true);
 const MOST_KEYS = 50;
 /** Programs that read a burst of keys as one would confirm before they had moved. */
 const KEY_GAP_MS = 80;
+/** How long a busy program is given to show that it has read a key. */
+const REDRAW_MS = 800;
+/** An agent's dialog ignores keys as it opens, and an Enter after a lost Down would confirm the wrong option. */
+const OPENING_MS = 1000;
 /** Keys that choose within a dialog, and do not close it. */
 const MOVES = /^(Up|Down|Left|Right|Home|End|PageUp|PageDown|Tab|BTab|Space)$/i;
 const OTHER_KEYS = /^(Enter|Escape|BSpace|C-[a-z]|[!-~])$/i;
@@ -37,6 +41,15 @@ async function readScreen(pane: Pane): Promise<string> {
     .replace(/^\n+|\n+$/g, "");
 }
 
+/** The screen once it differs from `before`, or when it has had the time to. */
+async function redrawn(pane: Pane, before: string): Promise<string> {
+  for (let waitedMs = KEY_GAP_MS; ; waitedMs += KEY_GAP_MS) {
+    await sleep(KEY_GAP_MS);
+    const screen = await readScreen(pane);
+    if (screen !== before || waitedMs >= REDRAW_MS) return screen;
+  }
+}
+
 /** Stops early if a key has closed the dialog, since the rest would reach whatever comes next. */
 async function pressKeys(pane: Pane, keys: string[], screen: string): Promise<void> {
   const dialogOn = (text: string): string => text.replace(UNSTEADY, "").replace(SELECTION_MARK, "");
@@ -45,8 +58,7 @@ async function pressKeys(pane: Pane, keys: string[], screen: string): Promise<vo
     // In copy mode the key would go to tmux.
     await pane.host.run(["copy-mode", "-q", "-t", pane.row.id], ["send-keys", "-t", pane.row.id, "--", key]);
     if (index === keys.length - 1) return;
-    await sleep(KEY_GAP_MS);
-    const after = await readScreen(pane);
+    const after = await redrawn(pane, shown);
     if (!pane.alive || (!MOVES.test(key) && dialogOn(after) !== dialogOn(shown))) return;
     shown = after;
   }
@@ -57,6 +69,7 @@ export async function dialogPrompt(pane: Pane, seat: string): Promise<Prompt> {
   const idOf = (screen: string): string => sha256(pane.row.launchId + screen.replace(UNSTEADY, "")).slice(0, 16);
   const screen = await readScreen(pane);
   const id = idOf(screen);
+  const seenAt = performance.now();
   return {
     id,
     summary: `${seat} shows a dialog.`,
@@ -64,6 +77,7 @@ export async function dialogPrompt(pane: Pane, seat: string): Promise<Prompt> {
     choices: [KEYS],
     answer: async (_choice, text = "") => {
       const keys = parseKeys(text);
+      await sleep(Math.max(seenAt + OPENING_MS - performance.now(), 0));
       if (idOf(await readScreen(pane)) !== id) return false;
       await pressKeys(pane, keys, screen);
       return true;
