@@ -67,9 +67,14 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
   });
 
   itemStore.onChange.push((tx, changes) => {
-    for (const { after } of changes) {
-      if (!isOrphan(after)) orphaned.clear(tx, after.id);
-      else if (orphaned.occurrence(after.id, tx) === undefined) orphaned.raise(tx, orphanAlert(after));
+    for (const { before, after } of changes) {
+      if (orphaned.occurrence(after.id, tx) !== undefined) {
+        if (!isOrphan(after)) orphaned.clear(tx, after.id);
+        continue;
+      }
+      // An item of this host had its seat when it was made, and `onSave` sees that seat go.
+      const mayBeOrphan = after.host !== self || (before !== undefined && !isOpen(before.state));
+      if (mayBeOrphan && isOrphan(after)) orphaned.raise(tx, orphanAlert(after));
     }
   });
 
