@@ -118,6 +118,7 @@ describe.skipIf(!RELEASE_IS_KNOWN)("from the release", () => {
       [{ id: made.waiting }, { id: made.failed }] = await Promise.all([
         host.json(["run", flow("waiting", [ask]), "--detach"]),
         host.json(["run", flow("failing", failing)], { code: 1, env: { API_KEY: "the-run-own-key" } }),
+        host.json(["run", flow("asking", [shell("ask", "exit 1", { on_failure: "fallback_to_human" })]), "--detach"]),
         tools.call("rig_queue_claim", { id: made.claimed, note: "mine" }),
         tools.call("rig_queue_block", { id: made.blocked, on: "human@host", note: "Which region?" }),
         host.json(["send", "human@host", "good night"], as(MAIN)),
@@ -127,7 +128,7 @@ describe.skipIf(!RELEASE_IS_KNOWN)("from the release", () => {
         host.json(["chatroom", "send", "shop", "hello all"]),
       ]);
       await expect.poll(async () => (await host.json(["queue", "show", made.counted])).state).toBe("done");
-      await expect.poll(async () => (await stored(host)).inbox).toHaveLength(5);
+      await expect.poll(async () => (await stored(host)).inbox).toHaveLength(6);
       made.before = await stored(host);
       made.panes = host.tmux("list-panes", "-a", "-F", "#{pane_pid}");
       await host.json(["backup", "released.gz"]);
