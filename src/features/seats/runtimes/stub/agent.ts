@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Signals, TurnEnd } from "../signals.js";
+import type { StubDialog } from "./dialog.js";
 import { titleSequence } from "./protocol.js";
 import type { Step } from "./script.js";
 
@@ -13,6 +14,8 @@ const ITEM_ID = /qitem-[\w-]+/;
 
 /** Acts out a script, one turn for each submission. */
 export class StubAgent {
+  /** Loaded by the first step that asks. */
+  dialog?: StubDialog;
   private readonly signals: Signals;
   private readonly waiting: string[] = [];
   private taken = 0;
@@ -106,6 +109,11 @@ export class StubAgent {
         if (sender) await this.rig(["send", "--", sender, step.text], signal);
         return;
       }
+      case "ask":
+      case "question":
+        this.dialog ??= new (await import("./dialog.js")).StubDialog(this.show);
+        await this.dialog[step.action === "ask" ? "askPermission" : "askQuestion"](step.text, signal);
+        return;
       case "claim":
         await this.claim(signal);
         return signal.aborted ? undefined : this.perform(step.next, submission, signal);

@@ -1,7 +1,11 @@
 import { Waiters } from "../../../../base/waiters.js";
 import type { Pane } from "../../../../platform/tmux/pane.js";
+import type { Delivery, DeliveryOutcome } from "../../directory.js";
+import { PromptListener } from "../asking/listener.js";
+import type { Prompt } from "../prompt.js";
+import type { Activity } from "../runtime.js";
 import type { AgentControl, Signals } from "../signals.js";
-import { TypedChannel } from "../typed-channel.js";
+import { HOLD_REASONS, TypedChannel } from "../typed-channel.js";
 import { CONTROL_KEYS, parseTitle, type StubReport } from "./protocol.js";
 
 const OBEY_MS = 5000;
@@ -48,13 +52,41 @@ class StubControl implements AgentControl {
 
 export class StubChannel extends TypedChannel {
   readonly control: AgentControl;
+  private readonly prompts?: PromptListener;
+  private stateChanged?: (urgent?: boolean) => void;
 
-  constructor(pane: Pane, changed: () => void) {
+  constructor(pane: Pane, changed: () => void, home: string, seat: string) {
     super(pane, changed, {
       ready: "paste",
       program: "stub",
       state: async () => ((await reportOf(pane)).busy ? "running" : "idle"),
     });
     this.control = new StubControl(pane);
+    this.prompts = PromptListener.open(home, pane, seat, () => {
+      this.stateChanged?.(true);
+      changed();
+    });
+  }
+
+  override async state(): Promise<Activity> {
+    return (await this.prompt()) ? "needs_input" : super.state();
+  }
+
+  async prompt(): Promise<Prompt | undefined> {
+    await this.prompts?.ready;
+    return this.prompts?.current;
+  }
+
+  onStateChange(listener: (urgent?: boolean) => void): void {
+    this.stateChanged = listener;
+  }
+
+  override async deliver(delivery: Delivery): Promise<DeliveryOutcome> {
+    return (await this.prompt()) ? { status: "held", reason: HOLD_REASONS.question } : super.deliver(delivery);
+  }
+
+  override close(): void {
+    this.prompts?.close();
+    super.close();
   }
 }

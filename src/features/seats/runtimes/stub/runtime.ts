@@ -2,9 +2,10 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { withoutVariables } from "../../../../api/environment.js";
 import { programCommand } from "../../../../platform/process/node-command.js";
+import { resetPromptFolder } from "../asking/protocol.js";
 import type { Runtime } from "../runtime.js";
 import { StubChannel } from "./channel.js";
-import { PLACE_VARIABLE, parseScript, SCRIPT_VARIABLE } from "./script.js";
+import { asks, PLACE_VARIABLE, parseScript, SCRIPT_VARIABLE } from "./script.js";
 
 const SMALL_HEAP = ["--max-semi-space-size=1", "--v8-pool-size=1"];
 
@@ -19,6 +20,7 @@ export const stub: Runtime = {
   async launch({ home, seat, env, occasion }) {
     const place = placeFile(home, seat.name);
     if (occasion !== "restore") rmSync(place, { force: true });
+    resetPromptFolder(home, seat.name, parseScript(env[SCRIPT_VARIABLE]).some(asks));
     return {
       argv: programCommand("stub", ...SMALL_HEAP),
       // Each of these would slow every stub's start, and it needs neither.
@@ -27,6 +29,9 @@ export const stub: Runtime = {
       watched: true,
     };
   },
-  connect: (pane, _seat, changed) => new StubChannel(pane, changed),
-  forget: (home, seat) => rmSync(placeFile(home, seat), { force: true }),
+  connect: (pane, seat, changed, { home }) => new StubChannel(pane, changed, home, seat.name),
+  forget(home, seat) {
+    rmSync(placeFile(home, seat), { force: true });
+    resetPromptFolder(home, seat, false);
+  },
 };

@@ -11,7 +11,7 @@ const PLAIN_ACTIONS = ["show", "crash", "signed-out", "error", "full", "compact"
 
 export type Step =
   | { action: (typeof PLAIN_ACTIONS)[number] }
-  | { action: "reply" | "finish"; text: string }
+  | { action: "reply" | "finish" | "ask" | "question"; text: string }
   | { action: "stall" | "work"; durationMs: number }
   | { action: "limit"; durationMs?: number; continues: boolean }
   | { action: "claim"; next: Step }
@@ -31,13 +31,18 @@ function parseStep(line: string): Step {
   if (action === "limit" && /^\d+(\s+continue)?$/.test(rest)) return { action, durationMs, continues: !numeric };
   if (action === "claim" && rest && !/^claim\b/.test(rest)) return { action, next: parseStep(rest) };
   if (action === "finish" || (action === "reply" && rest)) return { action, text: rest };
+  if ((action === "ask" || action === "question") && rest) return { action, text: rest };
   if ((action === "stall" || action === "work") && numeric) return { action, durationMs };
   if (action === "exit" && numeric) return { action, code: Number(rest) };
   throw new RigError(
     "invalid_argument",
     `"${line}" in ${SCRIPT_VARIABLE} is not a step.`,
-    "Write one a line: show, reply TEXT, finish [NOTE], forget, claim STEP, work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
+    "Write one a line: show, reply TEXT, ask COMMAND, question TEXT, finish [NOTE], forget, claim STEP, work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
   );
+}
+
+export function asks(step: Step): boolean {
+  return step.action === "claim" ? asks(step.next) : step.action === "ask" || step.action === "question";
 }
 
 export function parseScript(script = ""): Step[] {

@@ -38,6 +38,7 @@ process.stdin.on("data", (chunk: string) => {
   if (chunk.includes(CONTROL_KEYS.interrupt.byte)) agent.interrupt();
   if (chunk.includes(CONTROL_KEYS.compact.byte)) agent.compact();
   if (chunk.includes(CONTROL_KEYS.dismissLimit.byte)) agent.dismissLimit();
+  if (agent.dialog?.takesKey(chunk)) return;
   for (const submission of input.feed(chunk)) agent.submit(submission);
   process.stdout.write(promptLine());
 });
