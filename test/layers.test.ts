@@ -8,7 +8,7 @@ const FEATURES = [
   ["views", "events", "tasks", "outbox", "mcp"],
   ["pipelines"],
   ["runs"],
-  ["workers"],
+  ["workers", "supervision"],
   ["queue", "state"],
   ["messages", "chat", "transcripts"],
   ["agents"],

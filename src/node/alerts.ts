@@ -7,20 +7,17 @@ import type { Pipelines } from "../features/pipelines/pipelines.js";
 import type { ItemStore } from "../features/queue/item-store.js";
 import { defineOrphanAlerts } from "../features/queue/orphan-alerts.js";
 import { defineQuestionAlerts } from "../features/queue/question-alerts.js";
-import { defineStuckAlerts } from "../features/queue/stuck-alerts.js";
 import type { Engine } from "../features/runs/engine.js";
 import { defineFailureAlerts, type FailureAlerts } from "../features/runs/failure-alerts.js";
 import { resumeRun } from "../features/runs/resume.js";
 import { defineStepAlerts, type Resume } from "../features/runs/step-alerts.js";
 import { SeatAlerts } from "../features/seats/alerts.js";
 import type { Seats } from "../features/seats/seats.js";
-import type { Timer } from "../platform/timer/timer.js";
 import type { OnStop } from "./node.js";
 
 interface Dependencies {
   alerts: Alerts;
   log: Log;
-  timer: Timer;
   seats: Seats;
   itemStore: ItemStore;
   engine: Engine;
@@ -29,7 +26,7 @@ interface Dependencies {
 
 /** Has each feature define its codes. */
 export function defineAlerts(parts: Dependencies, onStop: OnStop): { failures: FailureAlerts; send: Send } {
-  const { alerts, log, timer, seats, itemStore, engine, pipelines } = parts;
+  const { alerts, log, seats, itemStore, engine, pipelines } = parts;
   const resume: Resume = (options) => pipelines.unlessReplaced(options.id, () => resumeRun(engine, options));
   const seatAlerts = new SeatAlerts(alerts, seats, log);
   onStop(() => seatAlerts.stop());
@@ -37,7 +34,6 @@ export function defineAlerts(parts: Dependencies, onStop: OnStop): { failures: F
   defineGuardAlerts(alerts, itemStore.messages);
   defineQuestionAlerts(alerts, itemStore);
   defineOrphanAlerts(alerts, itemStore, seats.registry);
-  onStop(defineStuckAlerts(alerts, itemStore, timer).stop);
   defineHostAlerts(alerts, itemStore);
   defineStepAlerts(alerts, engine, resume);
   return {

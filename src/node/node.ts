@@ -23,6 +23,7 @@ import { Pipelines } from "../features/pipelines/pipelines.js";
 import { queueRoutes } from "../features/queue/handlers.js";
 import { ItemStore } from "../features/queue/item-store.js";
 import { itemRetention, Queue } from "../features/queue/queue.js";
+import { defineStuckAlerts } from "../features/queue/stuck-alerts.js";
 import { agentAction } from "../features/runs/actions/agent.js";
 import { basicActions } from "../features/runs/actions/registry.js";
 import { Engine } from "../features/runs/engine.js";
@@ -37,6 +38,10 @@ import { starterRoutes } from "../features/seats/starter-handlers.js";
 import { stateRoutes } from "../features/state/handlers.js";
 import { stateRetention } from "../features/state/lifetime.js";
 import { State } from "../features/state/state.js";
+import { supervisionRoutes } from "../features/supervision/handlers.js";
+import { loadStored } from "../features/supervision/records.js";
+import { seatWork } from "../features/supervision/seat-work.js";
+import { Supervision } from "../features/supervision/supervision.js";
 import { taskRoutes } from "../features/tasks/handlers.js";
 import { transcriptRoutes } from "../features/transcripts/handlers.js";
 import { Transcripts } from "../features/transcripts/transcripts.js";
@@ -69,7 +74,8 @@ const SERVICES = [
   nodeRoutes,
   eventRoutes,
   hostRoutes,
-  ({ seats, queue }: Parts) => seatRoutes(seats, (seat) => queue.itemStore.pendingFor(seat)),
+  ({ seats, supervision }: Parts) => seatRoutes(seats, seatWork(supervision.parts)),
+  supervisionRoutes,
   pipelineRoutes,
   messageRoutes,
   chatRoutes,
@@ -109,12 +115,18 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(() => seats.close());
   const transcripts = new Transcripts(home, seats.registry, seats.tmux, log);
   onStop(() => transcripts.stop());
+  const supervised = await loadStored(store);
   const messages = await startMessages(store, mesh, seats.registry, settings, log);
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
   seats.registry.onPrompt((seat) => messages.guard.resetChain(seat));
   const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages), timer, log);
   onStop(() => queue.stop());
+  const { itemStore } = queue;
+  const stuck = defineStuckAlerts(alerts, itemStore, timer);
+  onStop(stuck.stop);
+  const supervision = new Supervision({ store, timer, log, alerts, seats, itemStore, stuck }, supervised);
+  onStop(() => supervision.stop());
   const workers = new Workers(store, queue, timer);
   onStop(() => workers.stop());
   const state = new State(store, timer);
@@ -127,8 +139,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(() => engine.stop());
   engine.actions.set("mcp_call", mcpCall(mcp, seats.registry));
   const pipelines = new Pipelines(engine, seats.tmux, home);
-  const { itemStore } = queue;
-  const { failures, send } = defineAlerts({ alerts, log, timer, seats, itemStore, engine, pipelines }, onStop);
+  const { failures, send } = defineAlerts({ alerts, log, seats, itemStore, engine, pipelines }, onStop);
   const events = new EventLog(store);
   const retention = {
     retentions: [
@@ -170,6 +181,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     mcp,
     queue,
     workers,
+    supervision,
     engine,
   };
 }
@@ -220,6 +232,7 @@ export async function startNode(
   onStop(keepLogSmall(home, log));
   parts.engine.start();
   parts.alerts.start();
+  parts.supervision.start();
   onStop(await listenLocally(home, router, store));
   parts.declared.start([...declaredPeers(parts), ...declaredRigs(parts, start.restoreRigs)]);
   onStop(() => parts.declared.stop());

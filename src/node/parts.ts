@@ -12,6 +12,7 @@ import type { Engine } from "../features/runs/engine.js";
 import type { FailureAlerts } from "../features/runs/failure-alerts.js";
 import type { Seats } from "../features/seats/seats.js";
 import type { State } from "../features/state/state.js";
+import type { Supervision } from "../features/supervision/supervision.js";
 import type { Transcripts } from "../features/transcripts/transcripts.js";
 import type { Workers } from "../features/workers/workers.js";
 import type { EventLog } from "../platform/store/events.js";
@@ -40,6 +41,7 @@ export interface Parts {
   mcp: McpClient;
   queue: Queue;
   workers: Workers;
+  supervision: Supervision;
   engine: Engine;
   state: State;
 }

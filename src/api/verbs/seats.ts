@@ -3,7 +3,7 @@ import { fromHosts } from "../client/hosts.js";
 import { lastMatches, patternOf } from "../client/search.js";
 import { allHosts, host, integer, no, required, seat, text } from "../fields.js";
 import type { SeatEdge } from "../gen/rigmesh/v1/seats.js";
-import { SeatRpc, TranscriptRpc } from "../services.js";
+import { SeatRpc, SupervisionRpc, TranscriptRpc } from "../services.js";
 import { verb } from "../verb.js";
 import { FOR_PEOPLE } from "./common.js";
 
@@ -52,23 +52,40 @@ export const whoami = verb({
   rpc: SeatRpc.whoami,
   access: "local",
   effect: "reads",
-  summary: "Show this seat, its peers and its edges",
+  summary: "Show this seat, its items, its peers and its edges",
   input: {},
   run: (input, { call }) => call(input),
-  tool: { description: "Your seat, the others of your rig, and how you relate to them." },
+  tool: { description: "Your seat, the items you hold, the others of your rig, and how you relate to them." },
   command: {
     examples: ["rig whoami --json"],
-    text: ({ identity, peers, edges }, { fields }) =>
+    text: ({ identity, peers, edges, heldItems }, { fields }) =>
       fields({
         Seat: identity?.sessionName,
         Rig: identity?.rigName,
         Member: identity?.logicalId,
         Runtime: identity?.runtime,
+        Holds: heldItems.join(", "),
         Peers: peers.map((peer) => peer.sessionName).join(", "),
         "Edges to": edgesText(edges?.outgoing, "to"),
         "Edges from": edgesText(edges?.incoming, "from"),
       }),
   },
+});
+
+export const interrupt = verb({
+  rpc: SupervisionRpc.interrupt,
+  access: "manage",
+  effect: "writes",
+  summary: "End an agent's turn and the command that it runs",
+  input: { seat, text: text("the next thing that it reads"), host },
+  args: ["seat", "text"],
+  run: (input, { call }) => call(input),
+  tool: FOR_PEOPLE,
+  command: {
+    examples: ['rig interrupt dev-main@shop "Leave the tests; fix the login first."'],
+    text: ({ sessionName, interrupted }) => `${sessionName} ${interrupted ? "was interrupted" : "was idle"}.`,
+  },
+  page: true,
 });
 
 export const capture = verb({

@@ -7,7 +7,7 @@ type Module = { register(program: Command): void } | VerbTree;
 /** The first words of commands, each with the module that defines them. A word that is not listed loads them all. */
 export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["up", "down", "restart", "validate", "spec", "specs"], () => import("./commands/rigs.js")],
-  [["ps", "whoami", "attach", "capture", "transcript"], () => import("./commands/seats.js")],
+  [["ps", "whoami", "attach", "interrupt", "capture", "transcript"], () => import("./commands/seats.js")],
   [["ui"], () => import("./commands/ui.js")],
   [["send", "broadcast"], () => import("./commands/send.js")],
   [["queue"], () => import("./commands/queue.js")],

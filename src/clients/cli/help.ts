@@ -3,7 +3,19 @@ import { type CommandUnknownOpts, Help, type HelpConfiguration } from "@commande
 /** The first words of all commands, as the top-level help and the reference arrange them. */
 export const TOPICS: Record<string, string[]> = {
   "First steps": ["demo", "init", "specs", "doctor", "completion"],
-  "Rigs and seats": ["up", "down", "restart", "ps", "whoami", "attach", "capture", "transcript", "validate", "spec"],
+  "Rigs and seats": [
+    "up",
+    "down",
+    "restart",
+    "ps",
+    "whoami",
+    "attach",
+    "interrupt",
+    "capture",
+    "transcript",
+    "validate",
+    "spec",
+  ],
   "Messages and work": ["send", "broadcast", "queue", "chatroom", "state", "inbox", "answer", "outbox"],
   "Workflows and pipelines": ["run", "list", "get", "resume", "cancel", "dry-run", "status", "mcp"],
   Watching: ["ui", "stats", "logs", "events"],

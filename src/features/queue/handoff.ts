@@ -36,7 +36,8 @@ export async function handoff(
   );
 }
 
-async function handOff(
+/** The same inside a transaction, with no wait for the other host. */
+export async function handOff(
   tx: Transaction,
   itemStore: ItemStore,
   request: HandoffRequest,

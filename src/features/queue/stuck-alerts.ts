@@ -2,9 +2,10 @@ import { and, eq, gt, inArray, lte, min, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import { triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
-import type { Schedule, Timer } from "../../platform/timer/timer.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Timer } from "../../platform/timer/timer.js";
 import type { Alerts } from "../alerts/alerts.js";
-import { type AlertDraft, type Answer, choice } from "../alerts/definition.js";
+import { type AlertDraft, type AlertSource, type Answer, choice } from "../alerts/definition.js";
 import { preview } from "../messages/notices.js";
 import { CANCEL, REASSIGN, reassignOrCancel } from "./alert-choices.js";
 import { itemNotFound, loadItem, ownerOf } from "./item.js";
@@ -25,8 +26,23 @@ function stuckAlert(item: ItemRow): AlertDraft {
   };
 }
 
-/** Claimed items whose tier's deadline has passed. Stop the schedule that it returns with the node. */
-export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: Timer): Schedule {
+/** The occurrence is the seat that was reminded. That of a passed deadline is empty. */
+function neglectAlert(item: ItemRow, seat: string): AlertDraft {
+  const summary = `${item.id} is stuck: ${seat} is idle, and a reminder did not help.`;
+  const detail = item.summary ?? preview(item.body);
+  const from = { seat, host: item.host };
+  const choices = [REMIND, REASSIGN, CANCEL];
+  return { subject: item.id, occurrence: seat, summary, detail, body: `${summary}\n${detail}`, choices, from };
+}
+
+export interface StuckAlerts {
+  /** Makes `now` the items that `seat` neglects in spite of a reminder, in place of `before`. */
+  setNeglected(tx: Transaction, seat: string, before: string[], now: string[]): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Claimed items whose tier's deadline has passed, and items that a seat neglects. */
+export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: Timer): StuckAlerts {
   const { store } = alerts;
   const timed = and(sql`state = 'in-progress' and due_at is not null`, eq(items.host, itemStore.self));
 
@@ -36,8 +52,9 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
       record(tx);
       const item = await loadItem(tx.db, alert.subject);
       if (!item) throw itemNotFound(alert.subject);
-      const body = `Queue item ${item.id} was due at ${isoTime(item.dueAt)} - finish it, or say what blocks it. ${text}`;
-      const owner = ownerOf(item);
+      const what = alert.occurrence ? "is still open" : `was due at ${isoTime(item.dueAt)}`;
+      const body = `Queue item ${item.id} ${what} - finish it, or say what blocks it. ${text}`;
+      const owner = { seat: alert.occurrence || ownerOf(item).seat, host: item.host };
       const seat = itemStore.seats.find(owner.seat);
       if (!seat || seat.refusal) {
         throw new RigError(
@@ -50,7 +67,7 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
       await itemStore.messages.notify(tx, [{ to: owner.seat, body: body.trim(), ...from }]);
     });
 
-  const stuck = alerts.define({
+  const stuck: AlertSource = alerts.define({
     code: "item.stuck",
     severity: "warning",
     kind: "item",
@@ -58,7 +75,8 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
     causes: {
       subjects: async (tx) => {
         const late = and(timed, lte(items.dueAt, tx.now));
-        return (await tx.db.select({ id: items.id }).from(items).where(late)).map(({ id }) => id);
+        const overdue = (await tx.db.select({ id: items.id }).from(items).where(late)).map(({ id }) => id);
+        return [...overdue, ...alerts.open.subjects("item.stuck", tx).filter((id) => stuck.occurrence(id, tx))];
       },
       describe: async (tx, ids) => {
         const late = and(inArray(items.id, ids), timed, lte(items.dueAt, tx.now));
@@ -78,13 +96,29 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
   });
   deadlines.scan();
 
+  const relieve = (tx: Transaction, id: string): void => {
+    stuck.clear(tx, id);
+    // Its deadline may have passed meanwhile.
+    tx.afterCommit(stuck.reconcileSoon);
+  };
+
   itemStore.onChange.push((tx, changes) => {
     for (const { before, after } of changes) {
       const { tier, host, state, dueAt } = after;
+      if (before && stuck.occurrence(after.id, tx)) relieve(tx, after.id);
       if (tier === null || host !== itemStore.self) continue;
       if (state !== "in-progress" || dueAt !== before?.dueAt) stuck.clear(tx, after.id);
       if (state === "in-progress" && dueAt !== null) tx.afterCommit(() => deadlines.dueAt(dueAt));
     }
   });
-  return deadlines;
+  return {
+    stop: deadlines.stop,
+    async setNeglected(tx, seat, before, now) {
+      for (const id of before) if (!now.includes(id) && stuck.occurrence(id, tx) === seat) relieve(tx, id);
+      for (const id of now) {
+        const item = stuck.occurrence(id, tx) === undefined ? await loadItem(tx.db, id) : undefined;
+        if (item) stuck.raise(tx, neglectAlert(item, seat));
+      }
+    },
+  };
 }

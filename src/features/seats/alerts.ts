@@ -5,27 +5,36 @@ import { Loop } from "../../base/loop.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { type AlertDefinition, type AlertDraft, type Answer, choice } from "../alerts/definition.js";
-import type { SeatState } from "./seat-monitor.js";
+import type { Condition, SeatState } from "./seat-monitor.js";
 import type { Seats } from "./seats.js";
 import { seatStates } from "./tables.js";
 
 /** Changes between working and idle are saved this late, so that a busy seat does not add a commit to each message. */
 const SAVE_DELAY_MS = 1000;
 
-type Describe = (state: SeatState) => Omit<AlertDraft, "subject"> | undefined;
+export const RESTART = choice("restart", "Restart");
+
+type Describe = (state: SeatState, condition?: Condition) => Omit<AlertDraft, "subject"> | undefined;
 
 const asking: Describe = ({ prompt }) =>
   prompt && { occurrence: prompt.id, summary: prompt.summary, detail: prompt.detail, choices: prompt.choices };
 
-const exited: Describe = ({ seat, status, since, ending }) =>
-  status !== "exited"
+const exited: Describe = ({ seat, status, since, ending }, condition) =>
+  status !== "exited" || condition?.state === "restarting"
     ? undefined
     : {
         occurrence: String(since),
         summary: `${seat} ${ending}.`,
-        choices: [choice("restart", "Restart")],
+        choices: [RESTART],
         action: `rig restart ${seat}`,
       };
+
+export async function restartAsAnswer({ lifecycle }: Seats, { alert: { subject: seat }, env }: Answer): Promise<void> {
+  const options = { env: Object.keys(env).length > 0 ? env : lifecycle.lastEnvironment(seat) };
+  const { outcome, detail } = await lifecycle.restart(seat, options);
+  if (outcome !== "failed") return;
+  throw new RigError("seat_not_running", `${seat} did not start: ${detail}`, `See \`rig capture ${seat}\`.`);
+}
 
 /** Stores what the monitor sees: each seat's state, and in the same commit its `seat.asking` or `seat.exited`. */
 export class SeatAlerts {
@@ -41,7 +50,10 @@ export class SeatAlerts {
     const { monitor, registry } = seats;
     this.#saver = new Loop("seat states", log, () => this.#save());
     this.#define({ code: "seat.asking", severity: "warning", answer: (answer) => this.#answerPrompt(answer) }, asking);
-    this.#define({ code: "seat.exited", severity: "critical", answer: (answer) => this.#restart(answer) }, exited);
+    this.#define(
+      { code: "seat.exited", severity: "critical", answer: (answer) => restartAsAnswer(seats, answer) },
+      exited,
+    );
     monitor.on("change", (seat, before) => {
       this.#unsaved.add(seat);
       const alerting = [before, monitor.stateOf(seat)].some((state) => state && (asking(state) || exited(state)));
@@ -73,7 +85,7 @@ export class SeatAlerts {
     const { monitor, registry } = this.seats;
     const draftOf = (seat: string): AlertDraft | undefined => {
       const state = monitor.stateOf(seat);
-      const draft = state && describe(state);
+      const draft = state && describe(state, monitor.conditionOf(seat));
       return draft && { subject: seat, since: state.since, from: { seat, host: this.alerts.host }, ...draft };
     };
     const source = this.alerts.define({
@@ -117,12 +129,5 @@ export class SeatAlerts {
     const prompt = monitor.stateOf(seat)?.prompt;
     if (prompt?.id !== occurrence || !(await prompt.answer(choice, text))) throw alertGone(id);
     monitor.answered(seat, prompt);
-  }
-
-  async #restart({ alert: { subject: seat }, env }: Answer): Promise<void> {
-    const options = { env: Object.keys(env).length > 0 ? env : process.env };
-    const { outcome, detail } = await this.seats.lifecycle.restart(seat, options);
-    if (outcome !== "failed") return;
-    throw new RigError("seat_not_running", `${seat} did not start: ${detail}`, `See \`rig capture ${seat}\`.`);
   }
 }

@@ -1,5 +1,6 @@
 import type { Caller } from "../../api/caller.js";
 import type { RigError } from "../../api/errors.js";
+import type { RigPlan, SeatPlan } from "./spec/plan.js";
 
 /** What the layers above need to know of a seat. Stopped seats are listed too: work for them waits. */
 export interface SeatEntry {
@@ -10,6 +11,8 @@ export interface SeatEntry {
   runtime: string;
   /** The name that this replica shares with its siblings. */
   pool?: string;
+  /** Supervision watches its turns and its items. */
+  watched?: boolean;
   /** JSON Schemas for the items that it takes, and for its results. */
   inputSchema?: Record<string, unknown>;
   outputSchema?: Record<string, unknown>;
@@ -35,6 +38,16 @@ export type DeliveryOutcome =
   | { status: "held"; reason: string }
   | { status: "unconfirmed"; reason: string }
   | { status: "failed"; reason: string };
+
+/** What the layers above tell of seats' items. */
+export interface SeatWork {
+  /** How many pending items the seat could take. */
+  pendingFor(seat: string): number;
+  /** Gives the ids of the items that each of these seats has claimed. */
+  claims(seats: SeatPlan[]): Promise<(seat: string) => string[]>;
+  /** Gives what would become of each seat's items if its rig were changed to `plan`. */
+  removalNotes(plan: RigPlan): Promise<(seat: SeatPlan) => string[]>;
+}
 
 /** The seats of this host as messages and the queue see them. Look-ups are answered from memory. */
 export interface SeatDirectory {

@@ -1,5 +1,6 @@
 import { SeatRpc } from "../../api/services.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
+import type { SeatWork } from "./directory.js";
 import type { Seats } from "./seats.js";
 import { findSource } from "./source.js";
 import { validateRig } from "./validate.js";
@@ -9,11 +10,11 @@ function environment(sent: Record<string, string>, call: Call): NodeJS.ProcessEn
   return call.peer || Object.keys(sent).length === 0 ? process.env : sent;
 }
 
-export function seatRoutes(seats: Seats, pendingFor: (seat: string) => number): Route[] {
+export function seatRoutes(seats: Seats, work: SeatWork): Route[] {
   const { registry, lifecycle, overview } = seats;
   return [
     route(SeatRpc.up, async (request, call) => {
-      const options = { ...request, env: environment(request.env, call) };
+      const options = { ...request, env: environment(request.env, call), work };
       if (request.all) return { rigs: await lifecycle.restoreAll(options) };
       const source = findSource(registry, request.target, request.directory, request.cwd);
       return { rigs: [await lifecycle.up(source, options)] };
@@ -24,10 +25,8 @@ export function seatRoutes(seats: Seats, pendingFor: (seat: string) => number): 
     ),
     route(SeatRpc.validate, ({ target, directory, searchPath }) => validateRig(target, directory, searchPath)),
     route(SeatRpc.listRigs, async ({ rig }) => ({ rigs: await overview.rigs(rig) })),
-    route(SeatRpc.listSeats, async ({ rig }) => {
-      return { seats: await overview.seats(rig, pendingFor) };
-    }),
-    route(SeatRpc.whoami, (_request, call) => overview.whoami(call.caller.seat)),
+    route(SeatRpc.listSeats, async ({ rig }) => ({ seats: await overview.seats(rig, work) })),
+    route(SeatRpc.whoami, (_request, call) => overview.whoami(call.caller.seat, work)),
     route(SeatRpc.capture, ({ seat, lines }) => overview.capture(seat, lines)),
     route(SeatRpc.attach, ({ target }) => overview.attach(target)),
   ];

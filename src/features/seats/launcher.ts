@@ -18,6 +18,7 @@ import type { Launch, LaunchRequest } from "./runtimes/runtime.js";
 import type { Seat } from "./seat.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
+import { policyOf } from "./spec/supervision.js";
 import type { Worktrees } from "./worktrees/worktrees.js";
 
 const START_TIMEOUT_MS = 120_000;
@@ -31,6 +32,8 @@ export type AgentServers = (rig: RigPlan, env: Environment) => RigPlan["mcpServe
 
 /** Starts and stops seats' programs. It writes nothing to the database. */
 export class Launcher {
+  /** By seat: the environment of whoever last started it. It holds keys, so it is kept nowhere else. */
+  readonly callers = new Map<string, NodeJS.ProcessEnv>();
   private readonly records: LaunchRecords;
   private readonly recorded = new WeakSet<Pane>();
   /** By rig, for the start that is under way. */
@@ -125,15 +128,24 @@ export class Launcher {
   /** Drops what was kept for a stopped seat's next launch. */
   forget(seat: SeatPlan): void {
     this.records.forget(seat.name);
+    this.callers.delete(seat.name);
     // It may have had another runtime before its present one.
     for (const runtime of Object.values(this.registry.runtimes)) runtime.forget?.(this.home, seat.name);
   }
 
   /** Panes that were found running are recorded too, whichever build started them. */
   private recordPane(name: string): void {
-    const pane = this.registry.seat(name)?.pane;
+    const seat = this.registry.seat(name);
+    const pane = seat?.pane;
     if (!pane || this.recorded.has(pane)) return;
     this.recorded.add(pane);
+    if (pane.adopted && policyOf(seat.plan).restart !== "never") {
+      // Now, because a restart may be for the death of tmux itself.
+      pane.environment().then(
+        (env) => this.callers.has(name) || this.callers.set(name, env),
+        (err) => this.log.warn({ err, seat: name }, "a seat's environment could not be read"),
+      );
+    }
     try {
       this.records.addId(name, pane.row.launchId);
       if (pane.adopted && pane.alive) this.records.setNeverStarted(name, false);

@@ -6,6 +6,7 @@ import type { DownResponse, RigChange, SeatChange } from "../../api/gen/rigmesh/
 import { LIMITS } from "../../api/limits.js";
 import { indexBy } from "../../base/collections.js";
 import { KeyedMutex } from "../../base/mutex.js";
+import type { SeatWork } from "./directory.js";
 import { type Guidance, noGuidance, proveWritable, readGuidance, writeGuidance } from "./guidance.js";
 import { type Launcher, seatChange } from "./launcher.js";
 import type { Overview } from "./overview.js";
@@ -20,6 +21,8 @@ export interface UpOptions {
   plan?: boolean;
   fresh?: boolean;
   yes?: boolean;
+  /** Lets it say what becomes of the items of seats that it removes. */
+  work?: SeatWork;
 }
 
 /** What only a new launch can change. */
@@ -53,7 +56,10 @@ export class Lifecycle {
       const placed = await Promise.all(plan.seats.map((seat) => this.worktrees.place(seat, options.env)));
       const due = placed.filter((seat) => this.registry.seat(seat.name)?.status !== "running");
       const left = placed.filter((each) => !due.includes(each)).map((seat) => this.leftRunning(seat));
-      const removed = extra.map((seat) => seatChange(seat.plan, options.plan ? "remove" : "removed"));
+      const notes = await options.work?.removalNotes(plan);
+      const removed = extra.map(({ plan: seat }) =>
+        seatChange(seat, options.plan ? "remove" : "removed", ...(notes?.(seat) ?? [])),
+      );
       const warnings = [...source.warnings];
       const unprompted = due.flatMap((seat) => (seat.permissionPolicy === "yolo" ? seat.name : []));
       if (unprompted.length > 0) warnings.push(`Permission prompts are off for ${unprompted.join(", ")}.`);
@@ -99,17 +105,37 @@ export class Lifecycle {
   /** Starts one seat anew, as its file now describes it. The rig's other seats stay as they are. */
   restart(name: string, options: UpOptions): Promise<SeatChange> {
     const { rig } = this.registry.requireSeat(name).plan;
-    return this.exclusively(rig, async () => {
-      const record = this.registry.requireRig(rig);
-      const hint = `Run \`rig up ${rig}\`.`;
-      if (!record.up) throw new RigError("seat_not_running", `The rig ${rig} is stopped.`, hint);
-      const source = reread(record);
-      const wanted = source.plan.seats.filter((seat) => seat.name === name);
-      const due = await Promise.all(wanted.map((seat) => this.worktrees.place(seat, options.env)));
-      const [change] = due.length > 0 ? await this.relaunch(source, record.plan.seats, due, options, []) : [];
-      if (change) return change;
-      throw new RigError("unknown_destination_seat", `${source.plan.file} no longer has ${name}.`, hint);
+    return this.exclusively(rig, () => this.startAnew(rig, name, options));
+  }
+
+  /** Restarts an exited seat as it was last started, unless someone has started or stopped it meanwhile. */
+  async revive(name: string): Promise<void> {
+    const { rig } = this.registry.requireSeat(name).plan;
+    await this.exclusively(rig, async () => {
+      if (this.registry.seat(name)?.status !== "exited") return;
+      await this.startAnew(rig, name, { env: this.lastEnvironment(name) });
     });
+  }
+
+  /** That of whoever last started the seat. The node's own stands in if both it and tmux have ended since. */
+  lastEnvironment(name: string): NodeJS.ProcessEnv {
+    return this.launcher.callers.get(name) ?? process.env;
+  }
+
+  hasRun(name: string): boolean {
+    return this.launcher.hasRun(name);
+  }
+
+  private async startAnew(rig: string, name: string, options: UpOptions): Promise<SeatChange> {
+    const record = this.registry.requireRig(rig);
+    const hint = `Run \`rig up ${rig}\`.`;
+    if (!record.up) throw new RigError("seat_not_running", `The rig ${rig} is stopped.`, hint);
+    const source = reread(record);
+    const wanted = source.plan.seats.filter((seat) => seat.name === name);
+    const due = await Promise.all(wanted.map((seat) => this.worktrees.place(seat, options.env)));
+    const [change] = due.length > 0 ? await this.relaunch(source, record.plan.seats, due, options, []) : [];
+    if (change) return change;
+    throw new RigError("unknown_destination_seat", `${source.plan.file} no longer has ${name}.`, hint);
   }
 
   /** Two projects may well both call their rig `dev`, and one's agents must not get the other's work. */
@@ -146,16 +172,18 @@ export class Lifecycle {
       return options.fresh || neverRan.has(name) ? "fresh_start" : "restore";
     };
     const requests = due.map((seat) => this.launcher.prepare(rig, seat, occasionOf(seat), options.env));
-    // Guidance is read from a file at any time, so running seats get the new one too.
+    // Guidance is read from a file at any time, so running seats get the new one too. So it is with supervision.
     const current = indexBy(plan.seats, (seat) => seat.name);
     rig.seats = seats.map((seat) => {
       const hasFolder = starting.has(seat.name) || existsSync(seat.cwd);
-      return { ...seat, guidance: hasFolder ? (current.get(seat.name)?.guidance ?? []) : [] };
+      const { supervise, account } = current.get(seat.name) ?? seat;
+      return { ...seat, supervise, account, guidance: hasFolder ? (current.get(seat.name)?.guidance ?? []) : [] };
     });
     const guidance = readGuidance(this.registry.runtimes, rig, occasionOf);
     if (options.plan) return due.map((seat) => seatChange(seat, "start"));
 
     this.launcher.followLogin(options.env);
+    for (const { name } of due) this.launcher.callers.set(name, options.env);
     const kept = new Set(members.map((seat) => seat.name));
     const removed = this.registry.seatsOf(plan.name).filter((seat) => !kept.has(seat.plan.name));
     const joins = ({ name }: SeatPlan): boolean => !this.registry.seat(name);

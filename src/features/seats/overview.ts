@@ -1,22 +1,31 @@
 import { RigError } from "../../api/errors.js";
 import type * as wire from "../../api/gen/rigmesh/v1/seats.js";
+import { isoTime } from "../../api/rpc.js";
 import { shellWords } from "../../base/shell.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
-import type { Activity } from "./runtimes/runtime.js";
+import type { SeatWork } from "./directory.js";
 import type { Seat } from "./seat.js";
-import type { SeatMonitor, SeatState } from "./seat-monitor.js";
+import type { Condition, SeatMonitor, SeatState } from "./seat-monitor.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import type { SeatPlan } from "./spec/plan.js";
 import type { RigRecord } from "./tables.js";
 
 const DEFAULT_CAPTURE_LINES = 50;
+/** A worker can hold thousands. */
+const MOST_HELD_ITEMS = 100;
 
 /** What the seat's alert says, with the next step. */
-function attentionOf(state: SeatState | undefined): string | undefined {
+function attentionOf(state: SeatState | undefined, condition: Condition | undefined): string | undefined {
+  if (condition?.state === "restarting") return undefined;
   if (state?.status === "exited") return `${state.seat} ${state.ending}. Run \`rig restart ${state.seat}\`.`;
   if (state?.activity !== "needs_input") return undefined;
   return `${state.seat} waits for an answer. See \`rig inbox\`, or run \`rig attach ${state.seat}\`.`;
+}
+
+function activityOf(state: SeatState | undefined, condition: Condition | undefined): wire.AgentActivity {
+  if (!condition || condition.state === "restarting") return { state: state?.activity ?? "unknown" };
+  return { state: condition.state, until: isoTime(condition.until ?? null), detail: condition.detail };
 }
 
 function identityOf({ rig, logicalId, pod, member, name, runtime }: SeatPlan): wire.SeatIdentity {
@@ -50,16 +59,20 @@ export class Overview {
     );
   }
 
-  /** `pendingWork` counts the open items of a seat. */
-  async seats(only: string | undefined, pendingWork: (seat: string) => number): Promise<wire.SeatSummary[]> {
-    return (await this.observeAll(only)).map(({ seat, state, attention }) => ({
+  /** Without `work`, no seat shows any items. */
+  async seats(only: string | undefined, work?: SeatWork): Promise<wire.SeatSummary[]> {
+    const observed = await this.observeAll(only);
+    const claims = await work?.claims(observed.map(({ seat }) => seat.plan));
+    return observed.map(({ seat, activity, since, attention }) => ({
       rigName: seat.plan.rig,
       logicalId: seat.plan.logicalId,
       canonicalSessionName: seat.plan.name,
       runtime: seat.plan.runtime,
       sessionStatus: seat.status,
-      agentActivity: { state },
-      pendingWorkCount: pendingWork(seat.plan.name),
+      agentActivity: activity,
+      stateSince: isoTime(since ?? null),
+      heldItems: claims?.(seat.plan.name).slice(0, MOST_HELD_ITEMS) ?? [],
+      pendingWorkCount: work?.pendingFor(seat.plan.name) ?? 0,
       host: this.host,
       attention,
       attachCommand: seat.pane?.gone === false ? this.attachCommand(seat) : undefined,
@@ -73,7 +86,7 @@ export class Overview {
     return running.includes(false) ? "partial" : "running";
   }
 
-  whoami(name: string): wire.WhoamiResponse {
+  async whoami(name: string, work: SeatWork): Promise<wire.WhoamiResponse> {
     const self = this.registry.seat(name)?.plan;
     if (!self) {
       const hint = "Run it inside a seat, or set OPENRIG_SESSION_NAME to one. For this host's id, use `rig host id`.";
@@ -92,6 +105,7 @@ export class Overview {
       identity,
       peers: seats.filter((seat) => seat.name !== name).map(identityOf),
       edges: { outgoing, incoming },
+      heldItems: (await work.claims([self]))(name).slice(0, MOST_HELD_ITEMS),
     };
   }
 
@@ -136,7 +150,9 @@ export class Overview {
     await this.monitor.catchUp(this.registry.seatsOf(rig).map(({ plan }) => plan.name));
     return this.registry.seatsOf(rig).map((seat) => {
       const state = this.monitor.stateOf(seat.plan.name);
-      return { seat, state: state?.activity ?? "unknown", attention: attentionOf(state) };
+      const condition = this.monitor.conditionOf(seat.plan.name);
+      const { since } = condition ?? state ?? {};
+      return { seat, activity: activityOf(state, condition), since, attention: attentionOf(state, condition) };
     });
   }
 
@@ -147,6 +163,7 @@ export class Overview {
 
 interface Observation {
   seat: Seat;
-  state: Activity;
+  activity: wire.AgentActivity;
+  since: number | undefined;
   attention: string | undefined;
 }

@@ -5,6 +5,7 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import { OutputWatch } from "./output-watch.js";
 import type { Prompt } from "./runtimes/prompt.js";
 import type { Activity } from "./runtimes/runtime.js";
+import type { Signals } from "./runtimes/signals.js";
 import type { Seat, SessionStatus } from "./seat.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import { type SeatStateRow, seatStates } from "./tables.js";
@@ -23,6 +24,16 @@ export interface SeatState extends SeatStateRow {
   /** How the program of an exited seat ended. */
   ending: string | undefined;
   prompt: Prompt | undefined;
+  /** Only for a seat that supervision watches. */
+  signals: Signals | undefined;
+}
+
+/** What supervision knows of a seat that says more than its state. */
+export interface Condition {
+  state: "limited" | "failing" | "restarting";
+  since: number;
+  until?: number | undefined;
+  detail?: string | undefined;
 }
 
 /**
@@ -32,6 +43,8 @@ export interface SeatState extends SeatStateRow {
 export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: SeatState | undefined] }> {
   /** What the last node knew of the seats that this one has yet to look at. */
   readonly stored = new Map<string, SeatStateRow>();
+  /** Supervision sets this, and emits `change` when its answer changes. */
+  conditionOf: (seat: string) => Condition | undefined = () => undefined;
   readonly #states = new Map<string, SeatState>();
   readonly #watches = new Map<string, OutputWatch>();
   /** The newest look at each seat, while it lasts. An older one that ends later is ignored. */
@@ -61,7 +74,7 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
 
   /** Looks now at those of these seats that are waiting for a look, so that their states are current. */
   async catchUp(names: string[]): Promise<void> {
-    for (const name of names) if (this.#watches.get(name)?.unseen) this.#look(name);
+    for (const name of names) if (this.#watches.get(name)?.unseen) this.look(name);
     await this.lookedAt(names);
   }
 
@@ -93,12 +106,13 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
       return;
     }
     watch?.close();
-    if (pane) this.#watches.set(name, new OutputWatch(pane, () => this.#look(name)));
+    if (pane) this.#watches.set(name, new OutputWatch(pane, () => this.look(name)));
     else this.#watches.delete(name);
-    this.#look(name);
+    this.look(name);
   }
 
-  #look(name: string): void {
+  /** Looks at a seat though it has shown no change. */
+  look(name: string): void {
     const look: Promise<void> = this.#observe(name)
       .then((state) => {
         if (this.#looks.get(name) !== look) return this.#looks.get(name);
@@ -117,10 +131,11 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
     const { status, pane } = seat;
     const activity = await seat.activity();
     const prompt = activity === "needs_input" ? await seat.prompt() : undefined;
+    const signals = seat.entry.watched ? await seat.control?.signals() : undefined;
     const state = status === "running" ? RUNNING_STATES[activity] : status;
     const ending = status === "exited" ? seat.ending : undefined;
     const seen = { seat: name, state, launchId: pane?.row.launchId ?? "", promptId: prompt?.id ?? "" };
-    return { ...seen, since: await this.#began(seen, seat), status, activity, ending, prompt };
+    return { ...seen, since: await this.#began(seen, seat), status, activity, ending, prompt, signals };
   }
 
   async #began(seen: Omit<SeatStateRow, "since">, { pane }: Seat): Promise<number> {
@@ -143,7 +158,10 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
 }
 
 function signatureOf(state: SeatState | undefined): string {
-  return state ? [state.state, state.since, state.launchId, state.ending, state.prompt?.id].join() : "";
+  if (!state) return "";
+  const { turn, reset, retrying } = state.signals ?? {};
+  const signals = [turn?.at, turn?.continues, reset?.at, retrying];
+  return [state.state, state.since, state.launchId, state.ending, state.prompt?.id, ...signals].join();
 }
 
 /** When the program ended or last printed, which dates a change that happened while no node ran. */

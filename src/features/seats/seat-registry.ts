@@ -27,10 +27,19 @@ function unknown(code: ErrorCode, message: string, typed: string, known: string[
   return new RigError(code, message, hint, { choices });
 }
 
+/** How a layer above keeps messages from a seat that could take them. */
+export interface DeliveryGate {
+  /** Why they must wait. Call `gateChanged` when that may have changed. */
+  hold(seat: Seat): string | undefined;
+  /** Brings `hold` up to date, just before a message is handed over. */
+  beforeDelivery(seat: Seat): Promise<void>;
+}
+
 /** The rigs and seats of this host, in memory, kept equal to the `rigs` table. */
 export class SeatRegistry implements SeatDirectory {
   /** Called inside the transaction that stores or deletes a rig, while this still has the seats from before. */
   readonly onSave: Array<(tx: Transaction, rig: string, record: RigRecord | undefined) => Promise<void>> = [];
+  gate: DeliveryGate | undefined;
   private readonly records = new Map<string, RigRecord>();
   private readonly seats = new Map<string, Seat>();
   private readonly events = new EventEmitter<{
@@ -184,11 +193,19 @@ export class SeatRegistry implements SeatDirectory {
 
   blocker(name: string): string | undefined {
     const seat = this.seats.get(name);
-    return seat ? seat.blocker : "the seat is no longer in a rig";
+    return seat ? (seat.blocker ?? this.gate?.hold(seat)) : "the seat is no longer in a rig";
   }
 
   async deliver(name: string, delivery: Delivery): Promise<DeliveryOutcome> {
-    return this.seats.get(name)?.deliver(delivery) ?? { status: "held", reason: this.blocker(name) ?? "" };
+    const seat = this.seats.get(name);
+    // A seat that cannot be asked is left to refuse the delivery itself.
+    if (seat) await this.gate?.beforeDelivery(seat).catch(() => {});
+    if (seat && !this.gate?.hold(seat)) return seat.deliver(delivery);
+    return { status: "held", reason: this.blocker(name) ?? "" };
+  }
+
+  gateChanged(name: string): void {
+    this.events.emit("change", name);
   }
 
   async wasDelivered(name: string, key: string): Promise<"yes" | "no" | "unknown"> {

@@ -12,6 +12,7 @@ import { questionPrompt } from "./runtimes/screen-prompts.js";
 import type { AgentControl } from "./runtimes/signals.js";
 import { HOLD_REASONS } from "./runtimes/typed-channel.js";
 import { OCCASIONS, type SeatPlan, startupSteps } from "./spec/plan.js";
+import { policyOf } from "./spec/supervision.js";
 
 /** `exited` is a seat that should be running and is not. */
 export type SessionStatus = "starting" | "running" | "exited" | "stopped";
@@ -66,7 +67,7 @@ export class Seat {
     const { name, rig, pod, runtime, pool, inputSchema, outputSchema } = this.plan;
     const why = this.runtimes[this.plan.runtime].refusal?.(this.plan);
     const refusal = why && new RigError("seat_takes_no_messages", why.message, why.hint);
-    return { name, rig, pod, runtime, pool, inputSchema, outputSchema, refusal };
+    return { name, rig, pod, runtime, pool, inputSchema, outputSchema, refusal, watched: policyOf(this.plan).watched };
   }
 
   get status(): SessionStatus {

@@ -35,8 +35,8 @@ function freed({ before, after }: ItemChange): string | undefined {
 }
 
 /**
- * Nudges for pools of agents; workers ask for their items. A new item goes to the free replica whose last nudge is
- * longest ago. If every replica has a claim, the first to finish is nudged.
+ * Nudges for pools that supervision does not watch; workers ask for their items. A new item goes to the free replica
+ * whose last nudge is longest ago. If every replica has a claim, the first to finish is nudged.
  */
 export function poolNudger(itemStore: ItemStore): (tx: Transaction, changes: ItemChange[]) => Promise<void> {
   const { seats, self } = itemStore;
@@ -73,7 +73,8 @@ export function poolNudger(itemStore: ItemStore): (tx: Transaction, changes: Ite
     const relevant = changes.filter((change) => change.after.host === self && (becamePending(change) || freed(change)));
     for (const [destination, alike] of groupBy(relevant, ({ after }) => after.destination)) {
       const member = itemStore.member(destination);
-      if (member?.pool && !member.refusal) await itemStore.messages.notify(tx, await forPool(tx, member.pool, alike));
+      if (member?.pool && !member.refusal && !member.watched)
+        await itemStore.messages.notify(tx, await forPool(tx, member.pool, alike));
     }
   };
 }

@@ -116,6 +116,13 @@ export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }
     return (await this.host.run(["display-message", "-p", "-t", this.row.id, format])).join("\n");
   }
 
+  /** The variables that its program was started with. tmux keeps them for as long as it keeps the pane. */
+  async environment(): Promise<Record<string, string>> {
+    const listing = (await this.host.run(["show-environment", "-s", "-t", this.row.id])).join("\n");
+    const variables = [...listing.matchAll(/^([^=\n]+)="((?:[^"\\]|\\.)*)"; export \1;$/gms)];
+    return Object.fromEntries(variables.map(([, name, value = ""]) => [name, value.replace(/\\([$`"\\])/g, "$1")]));
+  }
+
   /** The last `lines` lines of the screen and its history, with wrapped lines joined. */
   async capture(lines: number): Promise<string> {
     const rows = await this.host.run(["capture-pane", "-p", "-J", "-S", "-", "-t", this.row.id]);

@@ -2,6 +2,8 @@
 // It comes from `readRig(path, { cwd? }): { plan?: RigPlan; problems: Problem[] }` in ./read-rig.ts, which is
 // synchronous and gives a plan only if no problem is an error. `cwd` replaces the folder of every seat.
 
+import type { SuperviseSpec } from "./supervision.js";
+
 export const RUNTIMES = ["stub", "terminal", "command", "claude-code", "codex", "pi", "worker"] as const;
 export const EDGE_KINDS = ["delegates_to", "spawned_by", "can_observe", "collaborates_with", "escalates_to"] as const;
 export const RESTORE_POLICIES = ["resume_if_possible", "relaunch_fresh", "checkpoint_only"] as const;
@@ -80,6 +82,9 @@ export interface SeatPlan {
   /** Once `cwd` has been moved into the seat's worktree: the folder that it was in the repository. */
   repository?: string;
   heartbeatSec: number;
+  /** Both as written, the member's keys over the rig's. `policyOf` fills in the defaults. */
+  supervise?: SuperviseSpec;
+  account?: string;
   inputSchema?: JsonSchema;
   outputSchema?: JsonSchema;
   /** The names of the seats that launch before this one. There is no cycle. */

@@ -17,6 +17,7 @@ import {
 } from "../../../platform/files/schema.js";
 import { DRAFT, PATH, PREFERENCES, RESTORE_POLICY, STARTUP, VERSION } from "./common-schema.js";
 import { EDGE_KINDS, type EdgePlan } from "./plan.js";
+import { ACCOUNT, SUPERVISE } from "./supervision.js";
 
 export const DEFAULT_HEARTBEAT_SEC = 60;
 
@@ -101,6 +102,8 @@ const MEMBER = record(
     command: { ...list("The program and its arguments, such as `[python3, worker.py]`.", ARGUMENT), minItems: 1 },
     replicas: count("How many seats share this member's work."),
     worktree: WORKTREE,
+    supervise: SUPERVISE,
+    account: ACCOUNT,
     heartbeat_sec: number("For how many seconds a worker may be silent on an item, up to a week.", {
       exclusiveMinimum: 0,
       maximum: 7 * 24 * 3600,
@@ -142,6 +145,8 @@ export const RIG_SCHEMA = {
       startup: STARTUP,
       env: ENV,
       permission_policy: PERMISSION_POLICY,
+      supervise: SUPERVISE,
+      account: ACCOUNT,
       managed_blocks: mapOf(
         "By runtime, the name of the file in a seat's folder that takes its guidance.",
         DOTTED_NAME,
