@@ -87,3 +87,29 @@ test("a message is typed if nothing listens at the inbox", async () => {
   expect(await bench.send(seat, "typed instead")).toEqual({ status: "delivered" });
   expect(await seat.pane.capture(5)).toContain("typed instead");
 });
+
+test("an agent that takes commands is interrupted and compacted through its inbox, and the next node reads the result", async () => {
+  say({ takesCommands: true });
+  const interrupted = seat.control.interrupt();
+  await expect.poll(() => posted).toEqual(["interrupt"]);
+  say({ turn: { at: 1, outcome: "interrupted" }, state: "idle" });
+  expect(await interrupted).toBe(true);
+  const compacted = [seat.control.compact(), seat.control.compact()];
+  await expect.poll(() => posted).toContain("compact");
+  say({ reset: { at: 2, cause: "compacted" } });
+  expect([await Promise.all(compacted), posted]).toEqual([
+    [true, true],
+    ["interrupt", "compact"],
+  ]);
+
+  const next = bench.seat(plan);
+  await next.occupy(seat.pane);
+  expect(await next.control.signals()).toMatchObject({ turn: { outcome: "interrupted" }, reset: { at: 2 } });
+});
+
+test("an agent that the last release started gets a key, since a command would crash its inbox", async () => {
+  const interrupted = seat.control.interrupt();
+  await expect.poll(() => seat.pane.capture(5)).toBe("^[");
+  say({ state: "idle" });
+  expect([await interrupted, posted]).toEqual([true, []]);
+});

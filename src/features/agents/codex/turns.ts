@@ -31,6 +31,9 @@ export class Turns {
   private readonly running = new Map<string, string>();
   /** The turn under way has had input, so it is more than a compaction. */
   private prompted = false;
+  /** The thread is active a moment before its turn has an id, and an interrupt may have to wait for that. */
+  private active = false;
+  private interruptDue = false;
   private limits?: RateLimits;
 
   constructor(
@@ -45,12 +48,18 @@ export class Turns {
     this.writeEntry({ reset: { at: systemClock.now(), cause: resumed ? "resumed" : "started" } });
   }
 
-  notified({ method = "", params: { threadId = "", turn, item, error, willRetry, rateLimits } = {} }: Rpc): void {
+  notified({
+    method = "",
+    params: { threadId = "", turn, item, error, willRetry, rateLimits, status } = {},
+  }: Rpc): void {
     if (method === "account/rateLimits/updated") this.limits = rateLimits;
     if (method === "turn/started" && turn) this.running.set(threadId, turn.id);
     if (method === "turn/completed") this.running.delete(threadId);
     if (method === "turn/started" || method.startsWith("item/")) this.recorder.progressed();
     if (threadId !== this.main?.id) return;
+    if (method === "thread/status/changed") this.active = status?.type === "active";
+    this.interruptDue &&= this.active;
+    if (method === "turn/started" && this.interruptDue) void this.obey("interrupt");
     if (method === "error" && willRetry && error) this.recorder.retries(error.additionalDetails ?? error.message);
     if (method === "turn/completed" && turn) this.ended(turn);
     if (method !== "item/completed") return;
@@ -62,6 +71,7 @@ export class Turns {
     if (!this.main) return;
     const { id, connection } = this.main;
     if (command === "compact") return void (await connection.call("thread/compact/start", { threadId: id }));
+    this.interruptDue = this.active && !this.running.has(id);
     const stop = async ([threadId, turnId]: [string, string]): Promise<void> => {
       await connection.call("turn/interrupt", { threadId, turnId });
       // The running command survives an interrupt.
