@@ -160,12 +160,12 @@ test("an item for a pool of agents nudges a free replica, or else the first to f
   expect(received(host, first)).toHaveLength(1);
 });
 
-test("deep data fails only its own item: an answer is refused, and a body is given as text", async () => {
+test("deep data fails only its own item: an answer fails it, and a body is refused", async () => {
   const { pid } = await seatRow(ONE);
   const refused = await outcome(ONE, { plan: ["deep"] });
   expect([refused.state, refused.attempt]).toEqual(["failed", 1]);
   expect((await itemTransitions(host.client(), refused.qitemId)).at(-1).note).toContain("nested over the limit");
   const body = "[".repeat(20_000) + "]".repeat(20_000);
-  expect((await outcome(ONE, body)).result.input).toBe(body);
+  await expect(create(ONE, body)).rejects.toMatchObject({ code: "limit_exceeded" });
   expect((await seatRow(ONE)).pid).toBe(pid);
 });
