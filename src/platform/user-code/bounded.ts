@@ -1,4 +1,5 @@
 import { RigError } from "../../api/errors.js";
+import { MIB } from "../../api/limits.js";
 import { ensure } from "../../base/collections.js";
 import { parseJson, stringifyJson } from "../../base/json.js";
 import { NotReady } from "../../base/not-ready.js";
@@ -11,6 +12,8 @@ const INLINE_MS = 25;
 /** An outcome outlasts the write that is run again to fetch it, also when that write has more slow code in it. */
 const KEEP_MS = 30_000;
 const MOST_THREADS = 4;
+/** Past this, an outcome is forgotten a second after it has been read. */
+const KEPT_CHARACTERS = 64 * MIB;
 
 /** Source that has overrun `INLINE_MS` lately, and so goes straight to a thread. */
 interface SlowSource {
@@ -23,6 +26,7 @@ interface SlowSource {
 const slow = new Map<string, SlowSource>();
 const threads = new Map<number, JobThread>();
 let lastThread = 0;
+let keptCharacters = 0;
 
 function markSlow(source: string): SlowSource {
   const entry: SlowSource = {
@@ -35,6 +39,13 @@ function markSlow(source: string): SlowSource {
   };
   slow.set(source, entry);
   return entry;
+}
+
+function dropOutcome(outcomes: SlowSource["outcomes"], key: string): void {
+  const json = outcomes.get(key);
+  if (typeof json !== "string") return;
+  outcomes.delete(key);
+  keptCharacters -= json.length;
 }
 
 /**
@@ -53,11 +64,15 @@ export function runBounded<Input, Output>(job: Job<Input, Output>, source: strin
   const inputJson = stringifyJson(input);
   const key = sha256(inputJson);
   const known = ensure(outcomes, key, async () => {
-    outcomes.set(key, await thread.run(job.name, inputJson));
+    const json = await thread.run(job.name, inputJson);
+    outcomes.set(key, json);
+    keptCharacters += json.length;
     forget.refresh();
-    setTimeout(() => outcomes.delete(key), KEEP_MS).unref();
+    setTimeout(dropOutcome, KEEP_MS, outcomes, key).unref();
   });
   if (typeof known !== "string") throw new NotReady(known);
+  // Not at once, since the write that reads it may be run again.
+  if (keptCharacters > KEPT_CHARACTERS) setTimeout(dropOutcome, 1000, outcomes, key).unref();
   const outcome = parseJson<JobOutcome<Output>>(known);
   if ("failure" in outcome) throw RigError.parse(JSON.stringify(outcome.failure));
   return outcome.value;
