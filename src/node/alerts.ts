@@ -5,6 +5,7 @@ import { type Send, sendOrAnswer } from "../features/messages/raw-answers.js";
 import { defineHostAlerts } from "../features/outbox/alerts.js";
 import type { Pipelines } from "../features/pipelines/pipelines.js";
 import type { ItemStore } from "../features/queue/item-store.js";
+import { heldItems } from "../features/queue/loop-alerts.js";
 import { defineOrphanAlerts } from "../features/queue/orphan-alerts.js";
 import { defineQuestionAlerts } from "../features/queue/question-alerts.js";
 import type { Engine } from "../features/runs/engine.js";
@@ -31,7 +32,8 @@ export function defineAlerts(parts: Dependencies, onStop: OnStop): { failures: F
   const seatAlerts = new SeatAlerts(alerts, seats, log);
   onStop(() => seatAlerts.stop());
   defineMailAlerts(alerts, itemStore.messages);
-  defineGuardAlerts(alerts, itemStore.messages);
+  defineGuardAlerts(alerts, itemStore.messages, heldItems(alerts, itemStore));
+  seats.registry.onPrompt((seat) => itemStore.messages.guard.tookItem(seat, 0));
   defineQuestionAlerts(alerts, itemStore);
   defineOrphanAlerts(alerts, itemStore, seats.registry);
   defineHostAlerts(alerts, itemStore);

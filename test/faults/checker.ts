@@ -11,6 +11,8 @@ const LEAVES = {
   update: ["pending", "in-progress"],
   handoff: ["pending", "in-progress"],
   return: ["handed-off"],
+  answered: ["handed-off"],
+  unanswered: ["handed-off"],
 };
 
 /**
@@ -191,6 +193,7 @@ function checkSteps({ byToken, must }, { id, steps, state, owner, source }) {
   for (const [index, { verb, actorSession: actor, note }] of steps.slice(1).entries()) {
     const before = steps[index].state;
     must(LEAVES[verb]?.includes(before), "owned", `${id} had a ${verb} while it was ${before}`);
+    if (verb.endsWith("answered") && actor.startsWith("rigmesh@")) continue;
     // The node returns refused work, and cancels the successor of an item that was handed off ahead of its cancel.
     if (verb === "return" || (verb === "update" && actor.startsWith("rigmesh@") && byToken.get(note)?.op === "update"))
       continue;

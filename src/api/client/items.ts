@@ -36,9 +36,11 @@ export function brief(item: QueueItem): object {
 }
 
 export function itemText(item: QueueItem, { fields }: Printer): string {
+  const until = item.progress?.until && `until ${item.progress.until}`;
   const details = fields({
     Item: item.qitemId,
     State: [item.state, item.closureReason, item.closureTarget].filter(Boolean).join(" · "),
+    Progress: item.progress && [item.progress.state, item.progress.reason, until].filter(Boolean).join(" · "),
     From: item.sourceSession,
     To: `${item.destinationSession} on ${item.host}`,
     Priority: [item.priority, item.tier && `${item.tier} tier`].filter(Boolean).join(" · "),

@@ -41,7 +41,7 @@ export const changes = {
       } while (performance.now() < deadline);
       return undefined;
     },
-    tool: { description: "Claim and read your most urgent, oldest item; null if there is none." },
+    tool: no("Its tool is `nextTool`."),
     command: {
       examples: ["rig queue next --wait"],
       progress: "Waiting for an item",

@@ -1,11 +1,12 @@
 import { brief, itemFrom, itemText, queuedNotes } from "../client/items.js";
+import { RigError, refusalOnly } from "../errors.js";
 import { choice, content, flag, hostNamed, list, no, required, source, text } from "../fields.js";
 import { mintItemId } from "../ids.js";
-import { QueueRpc } from "../services.js";
+import { QueueRpc, SeatRpc } from "../services.js";
 import { targetOf } from "../targets.js";
 import { group, verb } from "../verb.js";
 import { PRIORITIES, TIERS } from "../vocabulary.js";
-import { namesakeNotes, ownId, SEND_WAIT_MS, waitMs } from "./common.js";
+import { FOR_SEATS, namesakeNotes, ownId, SEND_WAIT_MS, waitMs } from "./common.js";
 import { changes } from "./queue-changes.js";
 import { handoffs } from "./queue-handoffs.js";
 import { reads } from "./queue-reads.js";
@@ -82,9 +83,31 @@ const create = verb({
   page: no("The page has no form for a new item."),
 });
 
+/** An agent that is told only `null` takes it that it has nothing to do, though it may have forgotten a claim. */
+const nextTool = verb({
+  rpc: QueueRpc.next,
+  access: "peer",
+  effect: "writes",
+  summary: "Claim your next item, or else learn which you hold",
+  input: changes.next.input,
+  run: async (input, { client, options }): Promise<object | undefined> => {
+    const item = await changes.next.perform(client, input, options);
+    if (item || options.host !== undefined) return item;
+    const self = await client.call(SeatRpc.whoami, {}).catch(refusalOnly);
+    return self instanceof RigError || self.heldItems.length === 0
+      ? undefined
+      : { next: null, youHold: self.heldItems };
+  },
+  tool: { name: "queue_next", description: "Claim and read your most urgent, oldest item; null if there is none." },
+  command: no("It is `rig queue next`."),
+  library: no("It is `queue.next`."),
+  page: FOR_SEATS,
+});
+
 export const queue = group("Hand out owned work, and follow it to its end", {
   create,
   ...reads,
   ...changes,
   ...handoffs,
+  nextTool,
 });

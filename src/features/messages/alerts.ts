@@ -2,7 +2,7 @@ import { and, asc, eq, like, min } from "drizzle-orm";
 import { triple } from "../../api/names.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
-import { type AlertDraft, type Answer, choice, DISMISS } from "../alerts/definition.js";
+import { type AlertDraft, type AlertSource, type Answer, type Causes, choice, DISMISS } from "../alerts/definition.js";
 import { GUARD_PREFIX } from "./loop-guard.js";
 import { IS_PARKED, IS_UNREAD, oldestPage } from "./mailbox.js";
 import { loadMessages, senderOf } from "./message.js";
@@ -54,15 +54,24 @@ export function defineMailAlerts(alerts: Alerts, { messageStore, mailbox }: Mess
   mailbox.onRead.push(mail.clear);
 }
 
-/** Seats whose messages the loop guard holds. */
-export function defineGuardAlerts(alerts: Alerts, { messageStore, guard }: Messages): void {
+export const GUARD_CHOICES = [choice("release", "Release"), choice("discard", "Discard")];
+
+/** What else the loop guard holds. Its subjects are ids, which unlike a seat's name have no "@". */
+export interface HeldWork extends Causes {
+  answer(answer: Answer): Promise<void>;
+  raiseWith(tripped: AlertSource): void;
+}
+
+/** Seats whose messages the loop guard holds, and the work that it holds. */
+export function defineGuardAlerts(alerts: Alerts, { messageStore, guard }: Messages, work: HeldWork): void {
+  const isSeat = (subject: string): boolean => subject.includes("@");
   const draft = (held: { seat: string; reason: string | null; since: number | null }): AlertDraft => {
     const from = { seat: held.seat, host: alerts.host };
     return {
       subject: held.seat,
       since: held.since ?? undefined,
       summary: `Messages from ${held.seat} are being held (${held.reason}).`,
-      choices: [choice("release", "Release"), choice("discard", "Discard")],
+      choices: GUARD_CHOICES,
       from,
       action: "rig outbox release",
     };
@@ -92,15 +101,19 @@ export function defineGuardAlerts(alerts: Alerts, { messageStore, guard }: Messa
     code: "guard.tripped",
     severity: "warning",
     kind: "message",
-    answer,
+    answer: (given) => (isSeat(given.alert.subject) ? answer(given) : work.answer(given)),
     causes: {
-      subjects: async (tx) => (await heldSeats(tx)).map(({ seat }) => seat),
-      describe: async (tx, seats) => (await heldSeats(tx)).filter(({ seat }) => seats.includes(seat)).map(draft),
+      subjects: async (tx) => [...(await heldSeats(tx)).map(({ seat }) => seat), ...(await work.subjects(tx))],
+      describe: async (tx, subjects) => [
+        ...(await heldSeats(tx)).filter(({ seat }) => subjects.includes(seat)).map(draft),
+        ...(await work.describe(tx, subjects)),
+      ],
     },
   });
+  work.raiseWith(tripped);
   messageStore.onChange.push((tx, { stage, senderSeat: seat, reason, sentAt }) => {
     if (stage === "parked" && reason?.startsWith(GUARD_PREFIX) && tripped.occurrence(seat, tx) === undefined)
       tripped.raise(tx, draft({ seat, reason, since: sentAt }));
   });
-  guard.onSync.push((tx, held) => tripped.keepOnly(tx, (seat) => held.has(seat)));
+  guard.onSync.push((tx, held) => tripped.keepOnly(tx, (subject) => held.has(subject) || !isSeat(subject)));
 }

@@ -27,6 +27,8 @@ interface SeatRecord {
 export class LoopGuard {
   /** Called inside a transaction that has let held messages go, with the seats that are still held. */
   readonly onSync: Array<(tx: Transaction, held: ReadonlyMap<string, string>) => void> = [];
+  /** By seat: the hops of the last item that it took up. */
+  readonly #hops = new Map<string, number>();
   readonly #seats = new Map<string, SeatRecord>();
 
   constructor(
@@ -52,6 +54,21 @@ export class LoopGuard {
   /** A person spoke to the seat, or it worked on its queue, so its next message starts a new chain. */
   resetChain(seat: string): void {
     this.recordDelivery(seat, 0);
+  }
+
+  /** A person's prompt is as an item with no hops. */
+  tookItem(seat: string, hops: number): void {
+    if (hops > 0) this.#hops.set(seat, hops);
+    else this.#hops.delete(seat);
+  }
+
+  /** The hops of an item that the seat makes now. */
+  nextHops(seat: string): number {
+    return (this.#hops.get(seat) ?? 0) + 1;
+  }
+
+  holdsItem(hops: number): boolean {
+    return hops > this.limits.chainLength;
   }
 
   recordDelivery(seat: string, chain: number): void {

@@ -26,12 +26,27 @@ import { type ItemRow, items } from "./tables.js";
 export function rowFromPeer(
   tx: Transaction,
   item: Item,
-  { source, host, quiet, seq }: { source: Address; host: string; quiet: boolean; seq: number },
+  { source, host, quiet, seq, hops }: { source: Address; host: string; quiet: boolean; seq: number; hops?: number },
 ): ItemRow {
   const { qitemId: id, body, summary, priority, tier, tags, chainOfRecord: chain, expiresAt, taskId } = item;
   const to = { seat: checkBareSeat(item.destinationSession, host), host };
   const resultSchema = item.resultSchemaJson === undefined ? undefined : parseSchema(item.resultSchemaJson);
-  const draft = { id, source, to, body, summary, priority, tier, tags, chain, expiresAt, taskId, resultSchema, quiet };
+  const draft = {
+    id,
+    source,
+    to,
+    body,
+    summary,
+    priority,
+    tier,
+    tags,
+    chain,
+    expiresAt,
+    taskId,
+    resultSchema,
+    quiet,
+    hops,
+  };
   return { ...newItem(draft, seq, parseTime("creation time", item.tsCreated)), updatedAt: tx.now };
 }
 
@@ -140,6 +155,7 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
       expiresAt,
       taskId,
       quiet: request.noNudge,
+      hops: itemStore.isAgent(caller) ? itemStore.messages.guard.nextHops(caller.seat) : undefined,
     };
     const { created, queued } = await writeAndAwaitHost(store, itemStore, { id, host: to.host, waitMs }, async () => ({
       created: await create(draft),

@@ -1,5 +1,10 @@
+import type { Caller } from "../../api/caller.js";
+import type { Progress } from "../../api/gen/rigmesh/v1/queue.js";
 import { mintItemId } from "../../api/ids.js";
+import { triple } from "../../api/names.js";
+import { decode, encode, pathOf } from "../../api/rpc.js";
 import { QueueRpc } from "../../api/services.js";
+import { isOpen } from "../../api/vocabulary.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
@@ -7,12 +12,34 @@ import { handoff } from "./handoff.js";
 import { toItem } from "./item.js";
 import { filterFrom, newestItems } from "./list.js";
 import type { Queue } from "./queue.js";
+import type { ItemRow } from "./tables.js";
 
 /** How long the cancellation of an item on another host waits for that host to confirm. */
 const CANCEL_WAIT_MS = 2000;
 
-export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): Route[] {
+/** A frozen host looks linked for some seconds, and a copy is shown without its word. */
+const PROGRESS_WAIT_MS = 1000;
+
+interface Dependencies {
+  store: Store;
+  queue: Queue;
+  supervision: { progressOf(item: ItemRow): Promise<Progress | undefined> };
+}
+
+export function queueRoutes({ store, queue, supervision }: Dependencies): Route[] {
   const { itemStore } = queue;
+
+  /** Only an item's own host knows what its seat is doing. */
+  async function remoteProgress({ id, host, state }: ItemRow, caller: Caller): Promise<Progress | undefined> {
+    const { mesh, self } = itemStore;
+    if (!isOpen(state) || caller.host !== self || mesh.findLink(host)?.state !== "up") return undefined;
+    const { requestType, responseType } = QueueRpc.show;
+    const header = { source: triple(caller) };
+    const invocation = { path: pathOf(QueueRpc.show), header, request: encode(requestType, { id }) };
+    const answer = await mesh.call(host, invocation, AbortSignal.timeout(PROGRESS_WAIT_MS)).catch(() => undefined);
+    return answer && decode(responseType, answer).progress;
+  }
+
   return [
     route(QueueRpc.create, (request, call) => queue.create(request, call.caller)),
     route(QueueRpc.list, async (request, call) => {
@@ -23,7 +50,11 @@ export function queueRoutes({ store, queue }: { store: Store; queue: Queue }): R
       );
       return { items: entries.map(toItem), next };
     }),
-    route(QueueRpc.show, async ({ id }) => toItem(await queue.require(id))),
+    route(QueueRpc.show, async ({ id }, { caller }) => {
+      const item = await queue.require(id);
+      const progress = (await remoteProgress(item, caller)) ?? (await supervision.progressOf(item));
+      return Object.assign(toItem(item), { progress });
+    }),
     route(QueueRpc.transitions, async ({ id }) => ({ transitions: (await queue.require(id)).history })),
     route(QueueRpc.change, async (request, call, forward) => {
       const { item, elsewhere } = await queue.change(request, call.caller);

@@ -71,6 +71,7 @@ export async function handOff(
       tier: before.tier ?? undefined,
       tags: before.tags,
       chain: [...before.chain, id],
+      hops: itemStore.isAgent(caller) ? (before.hops ?? 0) + 1 : undefined,
       taskId: before.taskId ?? undefined,
       resultSchema: before.resultSchema,
       quiet: false,

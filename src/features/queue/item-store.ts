@@ -8,7 +8,7 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Messages } from "../messages/messages.js";
 import type { SeatDirectory, SeatEntry } from "../seats/directory.js";
-import { awaitsSuccessor, isUnsettled, lastTransition, priorityOf, sourceOf, toItem } from "./item.js";
+import { awaitsSuccessor, isUnsettled, LOOP_GUARD, lastTransition, priorityOf, sourceOf, toItem } from "./item.js";
 import { ItemCounts } from "./item-counts.js";
 import { noticesFor, nudgeFor } from "./notices.js";
 import { ITEM, ITEM_SNAPSHOT, ITEM_UPDATE } from "./records.js";
@@ -58,6 +58,11 @@ export class ItemStore {
     return { pool: caller.host === this.self ? this.seats.find(caller.seat)?.pool : undefined, ...caller };
   }
 
+  /** Whether the loop guard counts the caller's items. A worker is a program, which may well feed itself. */
+  isAgent({ inSeat, seat }: Caller): boolean {
+    return inSeat && !this.seats.find(seat)?.refusal;
+  }
+
   /** Whether this host decides about the item. It does for a copy, too, once that copy's host has been removed. */
   decides(item: ItemRow): boolean {
     return item.host === this.self || this.mesh.registry.get(item.host) === undefined;
@@ -90,14 +95,17 @@ export class ItemStore {
   }
 
   /** Stores new items and changes, in order, with all that follows from them. */
-  async record(tx: Transaction, changes: ItemChange[]): Promise<void> {
-    if (changes.length === 0) return;
+  async record(tx: Transaction, given: ItemChange[]): Promise<void> {
+    if (given.length === 0) return;
+    const looping = given.filter((change) => this.#loops(change));
+    const holds = looping.map(({ after }) => this.automatic(tx, after, { verb: "block", blockedOn: LOOP_GUARD }));
+    const changes = holds.length === 0 ? given : [...given, ...holds];
     // First, because it reads: a read after the rows are staged would cost the commit another round trip.
     await this.messages.notify(
       tx,
       changes.flatMap(({ before, after, noticeSender }) => {
         if (before) return noticesFor(before, after, this.self, noticeSender);
-        return after.host === this.self ? nudgeFor(after) : [];
+        return after.host === this.self && !this.#loops({ before, after }) ? nudgeFor(after) : [];
       }),
     );
     for (const { before, after } of changes) {
@@ -129,6 +137,13 @@ export class ItemStore {
       this.mesh.report(tx, item.sourceHost, ITEM_SNAPSHOT, item.id, toSnapshot(item, options));
   }
 
+  /** Whether this is a new item that the loop guard holds. One for a person ends the loop by itself. */
+  #loops({ before, after: { hops, host, destination } }: ItemChange): boolean {
+    return (
+      !before && hops !== null && host === this.self && destination !== OPERATOR && this.messages.guard.holdsItem(hops)
+    );
+  }
+
   #insert(tx: Transaction, item: ItemRow): void {
     if (item.host !== this.self) {
       item.urgency = COPY_URGENCY + PRIORITIES.indexOf(priorityOf(item));
@@ -136,6 +151,7 @@ export class ItemStore {
         source: sourceOf(item),
         item: toItem(item),
         noNudge: item.quiet,
+        hops: item.hops ?? 0,
       });
     }
     tx.insert(items, item);

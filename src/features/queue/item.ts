@@ -14,6 +14,9 @@ export const REFUSED = "refused";
 /** The closure reason of a copy whose host no longer has the item. */
 export const LOST = "lost";
 
+/** The blocker of an item that the loop guard holds. */
+export const LOOP_GUARD = "external:loop guard";
+
 /** An item as it is asked for, by a caller or by a peer. */
 export interface ItemDraft {
   id: string;
@@ -25,6 +28,7 @@ export interface ItemDraft {
   tier?: string | undefined;
   tags: string[];
   chain?: string[];
+  hops?: number | undefined;
   taskId?: string | undefined;
   resultSchema?: ItemRow["resultSchema"] | undefined;
   expiresAt?: string | undefined;
@@ -70,6 +74,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     body,
     quiet: draft.quiet,
     chain: draft.chain?.map(checkId) ?? [],
+    hops: draft.hops || null,
     taskId: draft.taskId === undefined ? null : checkId(draft.taskId),
     resultSchema: draft.resultSchema ?? null,
     expiresAt: draft.expiresAt === undefined ? null : parseTime("expiry", draft.expiresAt),
@@ -116,7 +121,7 @@ export function lastTransition(item: ItemRow): Transition | undefined {
   return item.history.at(-1);
 }
 
-/** The verbs by which a task's item that was handed off learns how its successor ended. */
+/** The verbs by which an item that was handed off learns how its successor ended. */
 export const OUTCOME_VERBS = { answered: "answered", unanswered: "unanswered" } as const;
 
 /** Whether the work was done, by its owner or by a successor, so that `result` is its answer. */
@@ -127,9 +132,14 @@ export function isAnswered(item: ItemRow): boolean {
   );
 }
 
-/** Whether a task's item was handed off, and the work is still going on elsewhere. */
+/** Whether the item was handed off, and the work is still going on elsewhere. */
+export function isPassedOn(item: ItemRow): boolean {
+  return item.handedOffTo !== null && lastTransition(item)?.verb === "handoff";
+}
+
+/** Whether that is so of a task's item, whose run cannot go on without the outcome. */
 export function awaitsSuccessor(item: ItemRow): boolean {
-  return item.taskId !== null && item.handedOffTo !== null && lastTransition(item)?.verb === "handoff";
+  return item.taskId !== null && isPassedOn(item);
 }
 
 /** Whether anything more is expected of the item: it is open, or its outcome has yet to come back from a successor. */

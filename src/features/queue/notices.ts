@@ -1,7 +1,7 @@
 import { type Address, OPERATOR, splitTriple, triple } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { type Notice, preview } from "../messages/notices.js";
-import { LOST, lastTransition, ownerOf, REFUSED, sourceOf } from "./item.js";
+import { LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 function summaryOf(item: ItemRow): string {
@@ -23,6 +23,7 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
   const { seat, host = self } = splitTriple(actorSession);
   const from = noticeSender ?? { seat, host };
   const remark = note ? ` Note: ${note}` : "";
+  const result = after.result === null ? "" : ` Result: ${preview(after.result)}`;
   const notices: Notice[] = [];
   const closing = isOpen(before.state) && !isOpen(after.state);
 
@@ -36,8 +37,16 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
     after.closureReason !== LOST
   ) {
     const how = [after.closureReason, after.closureTarget].filter(Boolean).join(" ");
-    const result = after.result === null ? "" : ` Result: ${preview(after.result)}`;
     const body = `Queue item ${after.id} is ${after.state}${how && ` (${how})`}. Summary: ${summaryOf(after)}${remark}${result}`;
+    notices.push({ to: source.seat, from, body, merge: { topic: "closed", subject: after.id } });
+  }
+
+  // Whoever first asked learns how the work ended, unless it was handed to them.
+  const concluded = verb !== undefined && verb in OUTCOME_VERBS && verb !== lastTransition(before)?.verb;
+  const cameBack = after.handedOffTo === (after.host === self ? source.seat : triple(source));
+  if (concluded && !closing && !cameBack && after.chain.length === 0 && source.host === self && !after.quiet) {
+    const how = verb === OUTCOME_VERBS.answered ? "is done" : "has ended with no answer";
+    const body = `Queue item ${after.id}, which was handed off, ${how}. Summary: ${summaryOf(after)}${remark}${result}`;
     notices.push({ to: source.seat, from, body, merge: { topic: "closed", subject: after.id } });
   }
 

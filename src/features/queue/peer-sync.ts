@@ -48,9 +48,9 @@ async function receiveOffers(
   peerId: string,
   arrivals: Arrival<ItemOffer>[],
 ): Promise<Array<RigError | undefined>> {
-  const offered = arrivals.map(({ record: { source, noNudge, item = Item.create() }, seq }) =>
+  const offered = arrivals.map(({ record: { source, noNudge, hops, item = Item.create() }, seq }) =>
     attempt(() =>
-      rowFromPeer(tx, item, { source: checkSender(source, peerId), host: itemStore.self, quiet: noNudge, seq }),
+      rowFromPeer(tx, item, { source: checkSender(source, peerId), host: itemStore.self, quiet: noNudge, seq, hops }),
     ),
   );
   return (await createItems(tx, itemStore, offered)).map((result) => {

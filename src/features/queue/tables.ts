@@ -30,6 +30,8 @@ export const items = schema.table(
     quiet: boolean("quiet").notNull(),
     /** The ids of the items that were handed off to make this one, oldest first. */
     chain: payload<string[]>("chain").notNull(),
+    /** How often agents had passed work on in a row when it was made. Null for never. */
+    hops: integer("hops"),
     taskId: name("task_id"),
     resultSchema: payload<Record<string, unknown>>("result_schema"),
     expiresAt: int53("expires_at"),

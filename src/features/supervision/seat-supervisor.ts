@@ -37,6 +37,10 @@ export class SeatSupervisor {
     return this.#busy;
   }
 
+  get dueAt(): number | undefined {
+    return Number.isFinite(this.#dueAt) ? this.#dueAt : undefined;
+  }
+
   /** Resolves to when it is next due. `look` asks the seat itself, even if it has shown no change. */
   check(look = false): Promise<number> {
     return this.#inTurn(async () => {
@@ -68,7 +72,12 @@ export class SeatSupervisor {
     const { name, pool } = seat.plan;
     const work = await workOf(tx.db, seat.plan);
     if (work.length === 0) return [];
-    const handedOut = await lastHandedOut(tx.db, name, supervision.parts.itemStore.self);
+    const handedOut = await lastHandedOut(
+      tx.db,
+      name,
+      supervision.parts.itemStore.self,
+      Math.min(...work.map(({ seq }) => seq)),
+    );
     const offered = pool === undefined ? [] : await offeredTo(tx, supervision, pool, name);
     return work.map((item) => ({
       id: item.id,

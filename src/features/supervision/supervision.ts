@@ -1,10 +1,12 @@
 import type { Caller } from "../../api/caller.js";
+import type { Progress } from "../../api/gen/rigmesh/v1/queue.js";
 import { isoTime } from "../../api/rpc.js";
 import { ensure } from "../../base/collections.js";
 import { KeyedMutex } from "../../base/mutex.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Schedule } from "../../platform/timer/timer.js";
 import type { ItemChange } from "../queue/item-store.js";
+import type { ItemRow } from "../queue/tables.js";
 import type { Seat } from "../seats/seat.js";
 import type { Condition } from "../seats/seat-monitor.js";
 import { policyOf } from "../seats/spec/supervision.js";
@@ -13,6 +15,7 @@ import { SupervisionAlerts } from "./alerts.js";
 import type { Dependencies, Wait, WaitSource } from "./context.js";
 import { interruptSeat } from "./interrupt.js";
 import { offerItems } from "./pool-supervisor.js";
+import { progressOf } from "./progress.js";
 import { SeatRecords, type Stored } from "./records.js";
 import { onSeatsRemoved } from "./removal.js";
 import { willRestart } from "./restarts.js";
@@ -111,6 +114,15 @@ export class Supervision {
       }));
     });
     await seat.control?.interrupt();
+  }
+
+  progressOf(item: ItemRow): Promise<Progress | undefined> {
+    return progressOf(this, item);
+  }
+
+  /** When the seat is next decided about, if nothing changes before. */
+  nextStepAt(name: string): number | undefined {
+    return this.#seats.get(name)?.supervisor.dueAt;
   }
 
   limitOn(name: string): Limit | undefined {

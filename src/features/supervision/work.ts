@@ -1,4 +1,4 @@
-import { and, asc, desc, eq, inArray, type SQL, sql } from "drizzle-orm";
+import { and, asc, desc, eq, gt, inArray, type SQL, sql } from "drizzle-orm";
 import { NODE_SENDER } from "../../api/names.js";
 import { OPEN_STATES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
@@ -52,13 +52,14 @@ export function claimsOn(db: Database, queues: string[]): Promise<Array<Pick<Ite
 }
 
 /**
- * The newest work that the seat has handed out and that has not ended. The seat waits for it only on behalf of items
+ * The newest work that the seat has handed out since `afterSeq`, and that has not ended. The seat waits for it only on behalf of items
  * that it had by then, so two seats cannot wait for each other. What it handed off is no longer its own.
  */
 export async function lastHandedOut(
   db: Database,
   seat: string,
   self: string,
+  afterSeq: number,
 ): Promise<Pick<ItemRow, "id" | "seq" | "createdAt"> | undefined> {
   const [newest] = await db
     .select({ id, seq, createdAt: items.createdAt })
@@ -68,7 +69,8 @@ export async function lastHandedOut(
         eq(items.sourceSeat, seat),
         inArray(items.state, [...OPEN_STATES, "handed-off"]),
         eq(items.sourceHost, self),
-        sql`closed_at is null and chain = '[]'`,
+        gt(items.seq, afterSeq),
+        sql`chain = '[]' and history not like '%"verb":"answered"%' and history not like '%"verb":"unanswered"%'`,
       ),
     )
     .orderBy(desc(items.seq))

@@ -1,0 +1,1 @@
+ALTER TABLE "rigmesh"."items" ADD COLUMN "hops" integer;
