@@ -11,7 +11,7 @@ const FEATURES = [
   ["workers", "supervision"],
   ["queue", "state"],
   ["messages", "chat", "transcripts"],
-  ["agents"],
+  ["agents", "attachments"],
   ["seats"],
   ["hosts"],
   ["alerts", "logs"],

@@ -1,5 +1,15 @@
 import type { Method } from "./rpc.js";
-import { EventRpc, HostRpc, MessageRpc, NodeRpc, PipelineRpc, RunRpc, ViewRpc, WorkerRpc } from "./services.js";
+import {
+  AttachmentRpc,
+  EventRpc,
+  HostRpc,
+  MessageRpc,
+  NodeRpc,
+  PipelineRpc,
+  RunRpc,
+  ViewRpc,
+  WorkerRpc,
+} from "./services.js";
 import { type Access, verbsIn } from "./verb.js";
 import * as VERBS from "./verbs/index.js";
 
@@ -12,6 +22,7 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ],
   ["They are streams that carry what other calls give.", "local", [NodeRpc.pipe, EventRpc.watch]],
   ["The commands that rigs and pipelines share choose by it.", "local", [PipelineRpc.identify]],
+  ["The verbs that have `attach` take their files with it.", "local", [AttachmentRpc.take]],
   ["The library's `work` is made of them.", "local", Object.values(WorkerRpc)],
   ["`allHosts` finds with it which hosts answer.", "peer", [HostRpc.ping]],
   ["The host of an `agent` step's item opens its body with it.", "peer", [RunRpc.itemSecrets]],

@@ -56,6 +56,9 @@ const CODES = [
   "message_id_reuse",
   "message_already_sent",
 
+  // Attachments
+  "attachment_lost",
+
   // Alerts
   "alert_gone",
   "answer_required",

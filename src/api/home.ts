@@ -51,6 +51,11 @@ export function nodeSocket(home: string): string {
   return socketPath(home, "node.sock");
 }
 
+/** Holds the files that seats were sent, and nothing else, so agents may read it. */
+export function attachmentsFolder(home: string): string {
+  return join(home, "attachments");
+}
+
 export function nodeLog(home: string): string {
   return join(home, "node.log");
 }

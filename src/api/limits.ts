@@ -6,6 +6,9 @@ export const LIMITS = {
   bodyBytes: MIB,
   /** A broadcast's body times the seats that it reaches on one host. */
   broadcastBytes: 64 * MIB,
+  attachmentBytes: 1024 * MIB,
+  /** Of one message or item. */
+  attachments: 100,
   nameLength: 128,
   fileBytes: MIB,
   fileNesting: 64,

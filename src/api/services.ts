@@ -1,4 +1,5 @@
 import { InboxServiceDefinition } from "./gen/rigmesh/v1/alerts.js";
+import { AttachmentServiceDefinition } from "./gen/rigmesh/v1/attachments.js";
 import { BackupServiceDefinition } from "./gen/rigmesh/v1/backup.js";
 import { ChatServiceDefinition } from "./gen/rigmesh/v1/chat.js";
 import { EventServiceDefinition } from "./gen/rigmesh/v1/events.js";
@@ -29,6 +30,7 @@ export const OutboxRpc = methodsOf(OutboxServiceDefinition);
 export const InboxRpc = methodsOf(InboxServiceDefinition);
 export const QueueRpc = methodsOf(QueueServiceDefinition);
 export const WorkerRpc = methodsOf(WorkerServiceDefinition);
+export const AttachmentRpc = methodsOf(AttachmentServiceDefinition);
 export const BackupRpc = methodsOf(BackupServiceDefinition);
 export const StateRpc = methodsOf(StateServiceDefinition);
 export const McpRpc = methodsOf(McpServiceDefinition);

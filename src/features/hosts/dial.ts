@@ -1,14 +1,15 @@
 import { once } from "node:events";
-import { connect } from "node:tls";
+import { connect, type PeerCertificate, type TLSSocket } from "node:tls";
 import { Client, type ClientDuplexStream, credentials } from "@grpc/grpc-js";
 import { messageOf, RigError, systemCode } from "../../api/errors.js";
 import { grpcMethod, type Method } from "../../api/rpc.js";
 import { fingerprintOf, type Identity } from "./identity.js";
 import { localNetworkHint } from "./local-network.js";
-import { CHANNEL_OPTIONS } from "./protocol.js";
+import { CHANNEL_OPTIONS, STREAM_PROTOCOL } from "./protocol.js";
 
 const DEFAULT_PORT = 7433;
 const PROBE_TIMEOUT_MS = 5000;
+const STREAM_TIMEOUT_MS = 15_000;
 
 /** Accepts `HOST`, `HOST:PORT` and URLs. Whatever the scheme says, a link is gRPC over TLS. */
 export function normalizeUrl(typed: string): string {
@@ -29,11 +30,19 @@ function authority(url: string): string {
   return url.slice("http://".length);
 }
 
+function addressOf(url: string): { host: string; port: number } {
+  const { hostname, port } = new URL(`rig://${authority(url)}`);
+  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port) };
+}
+
+function pinned(certificate: string): (name: string, shown: PeerCertificate) => Error | undefined {
+  const pin = fingerprintOf(certificate);
+  return (_name, shown) => (shown.fingerprint256 === pin ? undefined : new Error("not the pinned certificate"));
+}
+
 /** The certificate that the server at `url` shows. Nothing is trusted on its word: pairing or a pin must follow. */
 export async function fetchCertificate(url: string): Promise<string> {
-  const { hostname, port } = new URL(`rig://${authority(url)}`);
-  const host = hostname.replace(/^\[|\]$/g, "");
-  const socket = connect({ host, port: Number(port), rejectUnauthorized: false, ALPNProtocols: ["h2"] });
+  const socket = connect({ ...addressOf(url), rejectUnauthorized: false, ALPNProtocols: ["h2"] });
   socket.setTimeout(PROBE_TIMEOUT_MS, () => socket.destroy(new Error("it did not answer in time")));
   try {
     await once(socket, "secureConnect");
@@ -50,6 +59,24 @@ export async function fetchCertificate(url: string): Promise<string> {
   }
 }
 
+/** The connection for a byte stream, to a server that must show exactly `certificate`. */
+export async function dialStream(self: Identity, peer: { url: string; certificate: string }): Promise<TLSSocket> {
+  const socket = connect({
+    ...addressOf(peer.url),
+    servername: "rigmesh",
+    key: self.privateKey,
+    cert: self.certificate,
+    ca: peer.certificate,
+    checkServerIdentity: pinned(peer.certificate),
+    ALPNProtocols: [STREAM_PROTOCOL],
+  });
+  await once(socket, "secureConnect", { signal: AbortSignal.timeout(STREAM_TIMEOUT_MS) }).catch((error) => {
+    socket.destroy();
+    throw error;
+  });
+  return socket.on("error", () => {});
+}
+
 /** Opens a stream on a connection of its own, to a server that must show exactly `certificate`. */
 export function dial<Request, Response>(
   self: Identity,
@@ -57,15 +84,11 @@ export function dial<Request, Response>(
   method: Method<Request, Response>,
   deadline: number = Number.POSITIVE_INFINITY,
 ): { stream: ClientDuplexStream<Request, Response>; hangUp(): void } {
-  const pin = fingerprintOf(peer.certificate);
   const secure = credentials.createSsl(
     Buffer.from(peer.certificate),
     Buffer.from(self.privateKey),
     Buffer.from(self.certificate),
-    {
-      checkServerIdentity: (_name, shown) =>
-        shown.fingerprint256 === pin ? undefined : new Error("not the pinned certificate"),
-    },
+    { checkServerIdentity: pinned(peer.certificate) },
   );
   const client = new Client(`dns:${authority(peer.url)}`, secure, {
     ...CHANNEL_OPTIONS,

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Socket } from "node:net";
 import { RigError } from "../../api/errors.js";
 import type { Hello, LinkFrame } from "../../api/gen/rigmesh/v1/peer.js";
 import { type Backoff, backoffMs } from "../../base/backoff.js";
@@ -11,6 +12,7 @@ import { checkProtocol, PeerRpc, PROTOCOL } from "./protocol.js";
 import { Reconciliation } from "./reconcile.js";
 import type { Peer } from "./registry.js";
 import { type LinkContext, Session } from "./session.js";
+import type { Streams } from "./streams.js";
 import { lost, Wire } from "./wire.js";
 
 /** The jitter keeps the peers of a restarted hub from dialing in step. */
@@ -109,8 +111,29 @@ export class Link {
   }
 
   async call(invocation: Invocation, signal: AbortSignal): Promise<Buffer> {
+    return (this.#session ?? (await this.#requireSession())).calls.call(invocation, signal);
+  }
+
+  /** Opens the byte stream that the peer serves under `name`, whichever side dialed the link. */
+  async openStream(name: string, request: Buffer): Promise<Socket> {
+    return (await this.requireStreams()).open(name, request);
+  }
+
+  async requireStreams(): Promise<Streams> {
+    const { origin, streams } = await this.#requireSession();
+    if (origin.hasStreams) return streams;
+    const message = `The rigmesh on ${this.peer.id} is too old to carry files.`;
+    throw new RigError("protocol_mismatch", message, "Upgrade it there.");
+  }
+
+  acceptStream(socket: Socket): void {
+    if (this.#session) void this.#session.streams.accept(socket);
+    else socket.destroy();
+  }
+
+  async #requireSession(): Promise<Session> {
     if (!this.#session) await this.reach(REDIAL.maxMs);
-    if (this.#session) return this.#session.calls.call(invocation, signal);
+    if (this.#session) return this.#session;
     throw new RigError(
       "host_unreachable",
       `The host ${this.peer.id} is down. ${this.problem?.message ?? ""}`.trim(),
@@ -171,7 +194,7 @@ export class Link {
 
   #sayHello(wire: Wire): void {
     const [bootId = "", ...earlierBootIds] = this.context.bootIds;
-    wire.send({ hello: { protocol: PROTOCOL, bootId, earlierBootIds, linkId: this.#id } });
+    wire.send({ hello: { protocol: PROTOCOL, bootId, earlierBootIds, linkId: this.#id, streams: true } });
   }
 
   /** Calls `begin` unless the hello is from a second node with the peer's key, or from one that has gone since. */
@@ -193,7 +216,7 @@ export class Link {
   }
 
   #begin(wire: Wire, hello: Hello, dialedByUs: boolean): Session {
-    const { bootId, linkId } = hello;
+    const { bootId, linkId, streams: hasStreams } = hello;
     const current = this.#session;
     const duplicate = lost("Another stream took the place of this one.");
     // When both sides dial at once, both keep the stream that the lower id dialed.
@@ -205,7 +228,13 @@ export class Link {
     this.context.clones.accept(this.peer, hello);
     if (this.#reconciliation?.peerLinkId !== linkId)
       this.#reconciliation = { peerLinkId: linkId, pass: new Reconciliation(this.context.comparisons, this.peer.id) };
-    const session = new Session(this.context, this.peer, wire, { dialedByUs, bootId }, this.#reconciliation.pass);
+    const session = new Session(
+      this.context,
+      this.peer,
+      wire,
+      { dialedByUs, bootId, hasStreams },
+      this.#reconciliation.pass,
+    );
     this.#session = session;
     if (current) this.#end(current, duplicate);
     this.#failures = 0;

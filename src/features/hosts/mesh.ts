@@ -18,6 +18,7 @@ import { answerComparison, type Comparison } from "./reconcile.js";
 import { RecordHandlers, type RecordKind } from "./records.js";
 import { Registry } from "./registry.js";
 import type { LinkContext } from "./session.js";
+import type { StreamHandler } from "./streams.js";
 import { identity } from "./tables.js";
 import { lost } from "./wire.js";
 
@@ -33,6 +34,8 @@ export class Mesh {
   readonly clones: Clones;
   /** Called when a link's state has changed, from connecting to down too. */
   readonly onLinkState: Array<() => void> = [];
+  /** The byte streams that peers may open, by name. */
+  readonly streams = new Map<string, StreamHandler>();
   readonly #comparisons: Comparison[] = [];
   readonly #links = new Map<string, Link>();
   readonly #reload: Loop;
@@ -81,7 +84,14 @@ export class Mesh {
     const stateChanged = (): void => {
       for (const listener of this.onLinkState) listener();
     };
-    this.#context = { ...this.#parts(), ...hooks, bootIds, stateChanged, comparisons: this.#comparisons };
+    this.#context = {
+      ...this.#parts(),
+      ...hooks,
+      bootIds,
+      stateChanged,
+      comparisons: this.#comparisons,
+      streams: this.streams,
+    };
     this.#followRegistry();
   }
 

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import { createServer, type SecureContextOptions, type Server as TlsServer } from "node:tls";
+import { createServer, type SecureContextOptions, type TLSSocket, type Server as TlsServer } from "node:tls";
 import { Server, ServerCredentials, type ServerDuplexStream } from "@grpc/grpc-js";
 import { RigError } from "../../api/errors.js";
 import type { Chunk, PairStep } from "../../api/gen/rigmesh/v1/peer.js";
@@ -8,7 +8,7 @@ import { grpcFailure } from "../../platform/grpc/status.js";
 import type { Identity } from "./identity.js";
 import type { Link } from "./link.js";
 import { PAIRING_TIMEOUT_MS } from "./pairing.js";
-import { CHANNEL_OPTIONS, PeerRpc } from "./protocol.js";
+import { CHANNEL_OPTIONS, PeerRpc, STREAM_PROTOCOL } from "./protocol.js";
 import { lost, Wire } from "./wire.js";
 
 export interface PeerServerHooks {
@@ -32,8 +32,15 @@ export class PeerServer {
     // TLS ends here rather than in grpc-js, so that the pins can change while we serve.
     const injector = this.#grpc.createConnectionInjector(ServerCredentials.createInsecure());
     // A caller with no pin gets through the handshake, because that is how it pairs.
-    const options = { requestCert: true, rejectUnauthorized: false, ALPNProtocols: ["h2"], handshakeTimeout: 10_000 };
-    this.#tls = createServer({ ...options, ...this.#context([]) }, (socket) => injector.injectConnection(socket));
+    const options = {
+      requestCert: true,
+      rejectUnauthorized: false,
+      ALPNProtocols: ["h2", STREAM_PROTOCOL],
+      handshakeTimeout: 10_000,
+    };
+    this.#tls = createServer({ ...options, ...this.#context([]) }, (socket) =>
+      socket.alpnProtocol === STREAM_PROTOCOL ? this.#stream(socket) : injector.injectConnection(socket),
+    );
     this.#tls.on("tlsClientError", (_error, socket) => socket.destroy());
   }
 
@@ -63,6 +70,13 @@ export class PeerServer {
       .pair(stream, stream.getPeer().replace(/:\d+$/, ""))
       .then(() => stream.end(), refuse)
       .finally(() => clearTimeout(timer));
+  }
+
+  #stream(socket: TLSSocket): void {
+    socket.on("error", () => {});
+    const link = socket.authorized ? this.hooks.linkFor(socket.getPeerCertificate().fingerprint256) : undefined;
+    if (link) link.acceptStream(socket);
+    else socket.destroy();
   }
 
   #link(stream: ServerDuplexStream<Chunk, Chunk>): void {

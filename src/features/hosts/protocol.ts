@@ -20,6 +20,9 @@ export function checkProtocol(theirs: number): void {
   );
 }
 
+/** The ALPN protocol of a connection that carries a byte stream. */
+export const STREAM_PROTOCOL = "rigmesh-stream";
+
 export const CHUNK_BYTES = 64 * 1024;
 
 export const CHANNEL_OPTIONS = {

@@ -7,11 +7,13 @@ import { outage } from "../../platform/store/database.js";
 import { MOST_ROWS_A_PAGE } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Clones } from "./clones.js";
+import { dialStream } from "./dial.js";
 import type { Identity } from "./identity.js";
 import type { Outbox, OutboxRow } from "./outbox.js";
 import type { Comparison, Reconciliation } from "./reconcile.js";
 import type { Outcome, RecordHandlers } from "./records.js";
 import type { Peer, Registry } from "./registry.js";
+import { type StreamHandler, Streams } from "./streams.js";
 import type { Wire } from "./wire.js";
 
 /** What links need from the mesh around them. */
@@ -26,14 +28,16 @@ export interface LinkContext {
   handlers: RecordHandlers;
   comparisons: readonly Comparison[];
   clones: Clones;
+  streams: ReadonlyMap<string, StreamHandler>;
   serve(invocation: Invocation, abort: Abortable, peer: Peer): Promise<Buffer>;
   seatNames(): string[];
   stateChanged(): void;
 }
 
-/** The life of one stream after both sides have said hello: records go both ways, and so do calls. */
+/** The life of one stream after both sides have said hello: records go both ways, and so do calls and byte streams. */
 export class Session {
   readonly calls: Multiplexer;
+  readonly streams: Streams;
   readonly pump: Loop;
   /** The highest `seq` that this session wrote to the wire. */
   writtenThrough = 0;
@@ -48,31 +52,36 @@ export class Session {
     private readonly context: LinkContext,
     private readonly peer: Peer,
     readonly wire: Wire,
-    readonly origin: { dialedByUs: boolean; bootId: string },
+    readonly origin: { dialedByUs: boolean; bootId: string; hasStreams: boolean },
     private readonly reconciliation: Reconciliation,
   ) {
     this.calls = new Multiplexer(
       (calls) => wire.send({ calls }),
       (invocation, abort) => context.serve(invocation, abort, peer),
     );
+    const { url, certificate } = peer;
+    const connect = origin.dialedByUs && url ? () => dialStream(context.self, { url, certificate }) : undefined;
+    this.streams = new Streams({ peer, wire, handlers: context.streams, log: context.log, connect });
     this.pump = new Loop(`outbox for ${peer.id}`, context.log, () => this.#drain());
   }
 
-  receive({ calls, ack, batch }: LinkFrame): void {
+  receive({ calls, ack, batch, streamOpen, streamAnswer }: LinkFrame): void {
     if (calls) this.calls.receive(calls);
     if (ack) this.#acknowledge?.(ack);
     if (batch) void this.#store(batch);
+    if (streamOpen) void this.streams.receiveOpen(streamOpen);
+    if (streamAnswer) this.streams.receiveAnswer(streamAnswer);
   }
 
   end(): Promise<void> {
     this.#ended = true;
-    this.calls.close(
-      new RigError(
-        "host_unreachable",
-        `The link to ${this.peer.id} broke before it answered.`,
-        `The call may have taken effect. Check with \`rig host doctor ${this.peer.id}\`.`,
-      ),
+    const broken = new RigError(
+      "host_unreachable",
+      `The link to ${this.peer.id} broke before it answered.`,
+      `The call may have taken effect. Check with \`rig host doctor ${this.peer.id}\`.`,
     );
+    this.calls.close(broken);
+    this.streams.close(broken);
     this.#acknowledge?.(undefined);
     return this.pump.stop();
   }

@@ -1,0 +1,218 @@
+import { and, eq, inArray, or, type SQL, sql } from "drizzle-orm";
+import { RigError } from "../../api/errors.js";
+import type { Attachment } from "../../api/gen/rigmesh/v1/attachments.js";
+import type { Address } from "../../api/names.js";
+import type { Log } from "../../base/log.js";
+import { KeyedMutex } from "../../base/mutex.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Alerts } from "../alerts/alerts.js";
+import type { AlertSource } from "../alerts/definition.js";
+import type { Mesh } from "../hosts/mesh.js";
+import { defineNoRoomAlert, noRoomAlert } from "./alerts.js";
+import { download, FILE_STREAM, peerHas, serveFiles } from "./download.js";
+import { Fetcher } from "./fetcher.js";
+import { FileStore, isDiskFull } from "./file-store.js";
+import { fileLost, type StoredFile, sameFiles } from "./files.js";
+import { attachments, type OwnerKind, type Transfer, transfers } from "./tables.js";
+
+/** Files, with what they belong to, who sent them and whom they are for. */
+export interface Parcel {
+  kind: OwnerKind;
+  owner: string;
+  files: StoredFile[];
+  from: Address;
+  to: Address;
+}
+
+/** Runs in the commit that ends a transfer. With a `failure`, its files will never come. */
+export type TransferEnded = (tx: Transaction, transfer: Transfer, failure: RigError | undefined) => Promise<void>;
+
+/** Of one transfer. Each file costs a few round trips before its first byte. */
+const FILES_AT_ONCE = 4;
+
+/** The files that travel with messages and items: who may have them, and which are still on their way. */
+export class Attachments {
+  readonly files: FileStore;
+  readonly onEnded = new Map<OwnerKind, TransferEnded>();
+  readonly #self: string;
+  readonly #fetcher: Fetcher;
+  readonly #noRoom: AlertSource;
+  readonly #downloads = new KeyedMutex();
+  /** How many transfers have been staged, and how many had been when their table was last found empty. */
+  #staged = 1;
+  #stagedWhenEmpty = 0;
+
+  constructor(
+    home: string,
+    private readonly store: Store,
+    private readonly mesh: Mesh,
+    alerts: Alerts,
+    log: Log,
+  ) {
+    this.#self = mesh.self.id;
+    this.files = new FileStore(home, store.clock);
+    this.#noRoom = defineNoRoomAlert(alerts, (tx, transfer, failure) => this.#end(tx, transfer, failure));
+    this.#fetcher = new Fetcher({
+      store,
+      log,
+      isReady: (host) => !mesh.registry.get(host) || mesh.findLink(host)?.state === "up",
+      complete: (transfer, signal) => this.#complete(transfer, signal),
+    });
+    mesh.streams.set(
+      FILE_STREAM,
+      serveFiles(this.files, (host, sha256) => this.#exists(sha256, eq(attachments.toHost, host))),
+    );
+    const wake = (): void => void (this.mayBeFetching && this.#fetcher.wake());
+    mesh.onLinkState.push(wake);
+    mesh.membership.onRemove.push(async (tx) => tx.afterCommit(wake));
+    store.on("recover", wake);
+  }
+
+  /** Call it once every kind of owner is in `onEnded`. */
+  async start(): Promise<void> {
+    await this.store.write((tx) => this.#noteIfIdle(tx));
+    if (this.mayBeFetching) this.#fetcher.wake();
+  }
+
+  stop(): Promise<void> {
+    return this.#fetcher.stop();
+  }
+
+  /** While this is false, nothing waits for files, and no query needs `isClear`. */
+  get mayBeFetching(): boolean {
+    return this.#staged !== this.#stagedWhenEmpty;
+  }
+
+  describe(files: StoredFile[]): Attachment[] {
+    return files.map((file) => ({ ...file, path: this.files.pathOf(file) }));
+  }
+
+  /** The lines that tell a seat where its files are. */
+  lines(files: StoredFile[] | null): string[] {
+    return files?.map((file) => `Attached: ${this.files.pathOf(file)}`) ?? [];
+  }
+
+  /** Refuses files that a caller on this host has not taken first. */
+  checkTaken(files: StoredFile[] | null): void {
+    const missing = files?.find((file) => !this.files.has(file));
+    if (missing) throw fileLost(`This host does not have the file ${missing.name}.`);
+  }
+
+  wasSent(sha256: string, seats: string[]): Promise<boolean> {
+    return this.#exists(sha256, and(eq(attachments.toHost, this.#self), inArray(attachments.toSeat, seats)));
+  }
+
+  /** Keeps files that are here for as long as their owner, and lets the host that they are for fetch them. */
+  keep(tx: Transaction, { kind, owner, files, from, to }: Parcel): void {
+    const route = { fromHost: from.host, toHost: to.host, toSeat: to.seat };
+    for (const { sha256, name } of files)
+      tx.insert(attachments, { seq: tx.seq(), kind, owner, sha256, name, ...route, createdAt: tx.now });
+  }
+
+  /** Lets a linked host fetch the files of a call that is about to run there. */
+  async lend(files: StoredFile[], host: string): Promise<void> {
+    if (files.length === 0) return;
+    this.checkTaken(files);
+    // An older node would carry the call out and ignore its files.
+    await this.mesh.link(host).requireStreams();
+    const route = { from: { seat: "", host: this.#self }, to: { seat: "", host } };
+    await this.store.write((tx) => this.keep(tx, { kind: "call", owner: "", files, ...route }));
+  }
+
+  /** Fetches files from the host of their sender, and then keeps them. It takes the place of the owner's last transfer. */
+  fetch(tx: Transaction, { kind, owner, files, from, to }: Parcel, seq: number, deferred?: string): void {
+    const key = `${kind}:${owner}`;
+    const route = { fromHost: from.host, fromSeat: from.seat, toHost: to.host, toSeat: to.seat };
+    // Before the commit, whose answer may be lost.
+    this.#staged++;
+    tx.delete(transfers, key);
+    tx.insert(transfers, { key, kind, owner, seq, files, ...route, deferred: deferred ?? null });
+    tx.afterCommit(() => this.#fetcher.wake());
+  }
+
+  /** Ends the owner's transfer, if it has one, without a word to the owner. */
+  drop(tx: Transaction, kind: OwnerKind, owner: string): void {
+    const key = `${kind}:${owner}`;
+    tx.delete(transfers, key);
+    this.#noRoom.clear(tx, key);
+    tx.afterCommit(() => {
+      this.#fetcher.abort(key);
+      this.#fetcher.wake();
+    });
+  }
+
+  async #noteIfIdle(tx: Transaction): Promise<void> {
+    const staged = this.#staged;
+    if ((await tx.db.select({ key: transfers.key }).from(transfers).limit(1)).length > 0) return;
+    tx.afterCommit(() => {
+      this.#stagedWhenEmpty = staged;
+    });
+  }
+
+  async #exists(sha256: string, where: SQL | undefined): Promise<boolean> {
+    const found = and(eq(attachments.sha256, sha256), where);
+    return (await this.store.db.select({ seq: attachments.seq }).from(attachments).where(found).limit(1)).length > 0;
+  }
+
+  async #complete(transfer: Transfer, signal: AbortSignal): Promise<void> {
+    const { key, files, fromHost } = transfer;
+    let failure: RigError | undefined;
+    try {
+      if (!this.mesh.registry.get(fromHost)) throw fileLost(`${fromHost} was removed before the files had arrived.`);
+      const waiting = [...files];
+      const work = async (): Promise<void> => {
+        for (let file = waiting.shift(); file; file = waiting.shift()) await this.#obtain(file, fromHost, signal);
+      };
+      const outcomes = await Promise.allSettled(Array.from({ length: FILES_AT_ONCE }, work));
+      for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+    } catch (error) {
+      if (isDiskFull(error) && this.#noRoom.occurrence(key) === undefined)
+        await this.#ifCurrent(transfer, async (tx) => this.#noRoom.raise(tx, noRoomAlert(transfer)));
+      if (!(error instanceof RigError && ["attachment_lost", "protocol_mismatch"].includes(error.code))) throw error;
+      failure = error;
+    }
+    await this.#ifCurrent(transfer, (tx, current) => this.#end(tx, current, failure));
+  }
+
+  /** The transfer may have been dropped or replaced while its files were fetched. */
+  #ifCurrent({ key, files }: Transfer, write: (tx: Transaction, current: Transfer) => Promise<void>): Promise<void> {
+    return this.store.write(async (tx) => {
+      const [current] = await tx.db.select().from(transfers).where(eq(transfers.key, key));
+      if (current && sameFiles(current.files, files)) await write(tx, current);
+    });
+  }
+
+  #obtain(file: StoredFile, host: string, signal: AbortSignal): Promise<void> {
+    const link = this.mesh.link(host);
+    return this.#downloads.run(`${file.sha256} ${host}`, async () => {
+      const known = or(eq(attachments.fromHost, host), eq(attachments.toHost, host));
+      const here =
+        this.files.has(file) &&
+        ((await this.#exists(file.sha256, known))
+          ? await this.files.isIntact(file.sha256)
+          : await peerHas(this.files, link, file, signal));
+      if (!here) await download(this.files, link, file, signal);
+      await this.files.name(file);
+    });
+  }
+
+  async #end(tx: Transaction, transfer: Transfer, failure: RigError | undefined): Promise<void> {
+    const { kind, owner, files, fromSeat, fromHost, toSeat, toHost } = transfer;
+    this.drop(tx, kind, owner);
+    const route = { from: { seat: fromSeat, host: fromHost }, to: { seat: toSeat, host: toHost } };
+    if (!failure) this.keep(tx, { kind, owner, files, ...route });
+    await this.onEnded.get(kind)?.(tx, transfer, failure);
+    await this.#noteIfIdle(tx);
+  }
+}
+
+/**
+ * Holds for a row of this host that no transfer holds back, given the names of its columns. As a scalar subquery it
+ * leaves the planner no choice but to keep the order of the index that the rows are read by.
+ */
+export function isClear(row: { seq: string; toSeat: string; fromSeat: string; fromHost: string }): SQL {
+  return sql.raw(`coalesce((
+    select ${row.seq} < min(t.seq) from rigmesh.transfers t
+    where t.to_seat = ${row.toSeat} and t.from_seat = ${row.fromSeat} and t.from_host = ${row.fromHost}), true)`);
+}

@@ -1,0 +1,96 @@
+import { createHash, randomUUID } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { rm } from "node:fs/promises";
+import type { Socket } from "node:net";
+import { addAbortSignal } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { FileRequest } from "../../api/gen/rigmesh/v1/attachments.js";
+import { decode, encode } from "../../api/rpc.js";
+import type { Link } from "../hosts/link.js";
+import type { StreamHandler } from "../hosts/streams.js";
+import { lost } from "../hosts/wire.js";
+import { type FileStore, hashInto, READ_BYTES, sizeOf } from "./file-store.js";
+import { fileLost, isSha256, type StoredFile } from "./files.js";
+
+export const FILE_STREAM = "attachment";
+
+/** A connection can stall while the link beside it is well. */
+const STALL_MS = 60_000;
+const DIGEST_LENGTH = 64;
+
+/** Serves the files for which `wasSentTo` holds. Any other gets the same answer as one that does not exist. */
+export function serveFiles(
+  store: FileStore,
+  wasSentTo: (host: string, sha256: string) => Promise<boolean>,
+): StreamHandler {
+  return async (bytes, peer) => {
+    const request = decode(FileRequest, bytes);
+    const { sha256, offset, challenge } = request;
+    if (!isSha256(sha256) || !(await wasSentTo(peer.id, sha256)) || !store.has(request))
+      throw fileLost("The sender's host no longer has the file.");
+    return async (stream) => {
+      stream.resume();
+      if (challenge === undefined) await pipeline(store.read(sha256, offset), stream);
+      else stream.end(await answerTo(challenge, store, sha256));
+    };
+  };
+}
+
+/** Fetches what is missing of a file, checks the whole, and stores it. What has arrived is kept through a failure. */
+export async function download(store: FileStore, link: Link, file: StoredFile, signal: AbortSignal): Promise<void> {
+  const { sha256, size } = file;
+  const partial = store.partial(sha256, link.peer.id);
+  const offset = await sizeOf(partial);
+  const hash = createHash("sha256");
+  if (offset > 0) await hashInto(hash, createReadStream(partial, { highWaterMark: READ_BYTES, signal }));
+  await store.checkRoom(size - offset);
+  const length = await ask(link, { sha256, size, offset }, signal, (stream) =>
+    store.write(partial, stream, hash, { start: offset, most: size }),
+  ).catch((error) => {
+    if (error instanceof RangeError) return Infinity;
+    throw error;
+  });
+  if (length < size) throw lost("The stream ended before the file did.");
+  if (length === size && hash.digest("hex") === sha256) return store.install(partial, sha256);
+  await rm(partial);
+  // The part that was here already may be what was damaged, as by a power cut.
+  if (offset > 0) return download(store, link, file, signal);
+  throw fileLost(`${file.name} has changed on the sender's host since it was attached.`);
+}
+
+/**
+ * Whether the peer has the same bytes as we do. Any peer can list our items, so naming a file's SHA-256 must not be
+ * enough to have it shown to a seat, or handed back.
+ */
+export async function peerHas(store: FileStore, link: Link, file: StoredFile, signal: AbortSignal): Promise<boolean> {
+  const { sha256, size } = file;
+  const challenge = randomUUID();
+  const [ours, theirs] = await Promise.all([
+    answerTo(challenge, store, sha256),
+    ask(link, { sha256, size, offset: 0, challenge }, signal, async (stream) => {
+      let text = "";
+      for await (const chunk of stream) {
+        text += chunk;
+        if (text.length >= DIGEST_LENGTH) return text;
+      }
+      throw lost("The stream ended with no answer.");
+    }),
+  ]);
+  return ours === theirs;
+}
+
+async function answerTo(challenge: string, store: FileStore, sha256: string): Promise<string> {
+  return (await hashInto(createHash("sha256").update(challenge), store.read(sha256))).digest("hex");
+}
+
+async function ask<T>(
+  link: Link,
+  request: FileRequest,
+  signal: AbortSignal,
+  read: (stream: Socket) => Promise<T>,
+): Promise<T> {
+  signal.throwIfAborted();
+  const stream = addAbortSignal(signal, await link.openStream(FILE_STREAM, encode(FileRequest, request)));
+  stream.setTimeout(STALL_MS, () => stream.destroy(lost("The stream has stalled.")));
+  return read(stream).finally(() => stream.destroy());
+}
