@@ -3,11 +3,11 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import { lastPasted, paste, pressEnter } from "../../platform/tmux/paste.js";
 import type { Delivery, DeliveryOutcome } from "../seats/directory.js";
 import type { Prompt } from "../seats/runtimes/prompt.js";
-import type { Activity, Channel } from "../seats/runtimes/runtime.js";
-import { dialogPrompt } from "../seats/runtimes/screen-prompts.js";
+import type { Activity, Channel, ChannelContext } from "../seats/runtimes/runtime.js";
 import { HOLD_REASONS } from "../seats/runtimes/typed-channel.js";
 import { JournalControl } from "./control.js";
 import { wasReceived } from "./conversation.js";
+import { AgentDialogs } from "./dialogs.js";
 import { inboxLine, reachInbox } from "./inbox.js";
 import { type PostedMessage, type Report, record } from "./journal.js";
 import { AgentObserver, type WaitOptions } from "./observer.js";
@@ -44,6 +44,7 @@ export class AgentChannel implements Channel {
   readonly started: Promise<void>;
   readonly control: JournalControl;
   private readonly observer: AgentObserver;
+  private readonly dialogs: AgentDialogs;
   private readonly abandoning = new AbortController();
   private holding = new AbortController();
   /** Raw text has no envelope, so without this its receipt would count as a person's prompt. */
@@ -53,7 +54,7 @@ export class AgentChannel implements Channel {
     private readonly pane: Pane,
     private readonly folder: string,
     private readonly changed: () => void,
-    prompted: () => void,
+    { home, prompted }: ChannelContext,
     private readonly options: ChannelOptions = {},
   ) {
     this.observer = new AgentObserver(pane, folder, (id) => {
@@ -61,18 +62,20 @@ export class AgentChannel implements Channel {
       this.typedRaw = false;
     });
     this.control = new (options.Control ?? JournalControl)(pane, this.observer, folder);
+    this.dialogs = new AgentDialogs(home, pane, this.observer);
     this.started = this.waitWhile("unknown", START_MS);
   }
 
   async state(): Promise<Activity> {
+    if (await this.dialogs.isAsking()) return "needs_input";
     return (await this.control.showsLimitDialog()) ? "idle" : this.observer.state();
   }
 
-  prompt(): Promise<Prompt> {
-    return dialogPrompt(this.pane, this.pane.row.name);
+  prompt(): Promise<Prompt | undefined> {
+    return this.dialogs.prompt();
   }
 
-  onStateChange(listener: () => void): void {
+  onStateChange(listener: (urgent?: boolean) => void): void {
     this.observer.onChange = listener;
   }
 

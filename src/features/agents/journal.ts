@@ -1,5 +1,6 @@
 import { appendFileSync, closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
+import type { Opener } from "../seats/runtimes/asking/replies.js";
 import type { Activity } from "../seats/runtimes/runtime.js";
 import type { ContextReset, TurnEnd } from "../seats/runtimes/signals.js";
 
@@ -46,6 +47,8 @@ export interface Report {
 export interface Entry extends Report {
   /** A prompt entered the conversation: the id in its envelope, or "" if it had none. */
   prompt?: string;
+  /** Claude Code's id for that prompt, by which the end of its turn finds it. */
+  began?: { promptId: string | undefined; opener: Opener | undefined };
   dropped?: string;
   refused?: { id: string; reason: string };
 }
@@ -108,7 +111,7 @@ export class Journal {
     return lines.flatMap((line) => this.apply(parseIfWhole<Entry>(line) ?? {}) ?? []);
   }
 
-  private apply({ prompt, dropped, refused, ...facts }: Entry): string | undefined {
+  private apply({ prompt, began: _began, dropped, refused, ...facts }: Entry): string | undefined {
     const { handed } = Object.assign(this.report, facts);
     if (handed && handed.fate !== "received") {
       if (prompt === handed.id) handed.fate = "received";

@@ -14,7 +14,7 @@ const TOOLS_MS = 30_000;
 
 /** Tracks one running agent's state: from its journal and status file, or else from its screen. Nothing is polled. */
 export class AgentObserver {
-  onChange?: () => void;
+  onChange?: (urgent?: boolean) => void;
   private readonly journal: Journal;
   private readonly changes = new Waiters();
   private readonly watchers = new Map<string, FSWatcher>();
@@ -125,9 +125,9 @@ export class AgentObserver {
     this.announce();
   }
 
-  private announce(): void {
+  announce(urgent?: boolean): void {
     this.changes.notifyAll();
-    this.onChange?.();
+    this.onChange?.(urgent);
   }
 
   private wakeIn(delayMs: number): void {

@@ -6,6 +6,7 @@ import { RigError } from "../../api/errors.js";
 import { systemClock } from "../../base/clock.js";
 import { locateProgram } from "../../platform/process/find-program.js";
 import { runProcess } from "../../platform/process/run.js";
+import { resetPromptFolder } from "../seats/runtimes/asking/protocol.js";
 import type { LaunchRequest, Runtime } from "../seats/runtimes/runtime.js";
 import type { Resource } from "../seats/spec/plan.js";
 import { briefing } from "./briefing.js";
@@ -100,6 +101,7 @@ export function agentRuntime(agent: Agent): Runtime {
       const { resume, note } = toResume(request, last);
       const launch = prepareLaunch(agent, request, resume);
       const { argv, env, reports, warning } = await agent.launch(launch);
+      resetPromptFolder(home, seat.name, !launch.typed);
       const facts = { runtime: seat.runtime, cwd: seat.cwd, typed: launch.typed };
       beginJournal(
         launch.folder,
@@ -122,10 +124,13 @@ export function agentRuntime(agent: Agent): Runtime {
       };
     },
 
-    connect: (pane, seat, changed, { home, prompted }) =>
-      new AgentChannel(pane, agentFolder(home, seat.name), changed, prompted, agent),
+    connect: (pane, seat, changed, context) =>
+      new AgentChannel(pane, agentFolder(context.home, seat.name), changed, context, agent),
 
-    forget: forgetAgent,
+    forget(home, seat) {
+      forgetAgent(home, seat);
+      resetPromptFolder(home, seat, false);
+    },
 
     wasDelivered(home, seat, key) {
       const { handed } = new Journal(agentFolder(home, seat.name)).report;

@@ -129,10 +129,18 @@ export class Delivery {
           text,
           raw,
           fromSeat: message.senderSeat !== OPERATOR,
+          fromUser: this.#isFromUser(message),
         });
         delivery.finished = { message, outcome };
       }
     }
+  }
+
+  /** A notice may name an operator, but its words are the node's. */
+  #isFromUser({ kind, senderSeat, senderHost }: Message): boolean {
+    const { self, mesh } = this.messageStore;
+    if (kind !== "message" || senderSeat !== OPERATOR) return false;
+    return senderHost === self || mesh.registry.get(senderHost)?.manage === true;
   }
 
   /** Ends each seat's last delivery and begins its next in one commit. A message is returned as it was found. */

@@ -30,6 +30,8 @@ export interface Delivery {
   raw: boolean;
   /** Its sender is a seat, so even if it is raw it must not answer a question. */
   fromSeat?: boolean;
+  /** An operator who may manage this host wrote it, so a model is to read it as its user's words. */
+  fromUser?: boolean;
 }
 
 /** `held` is "not now": nothing reached the seat, and the seat's `change` fires when it is worth another try. */

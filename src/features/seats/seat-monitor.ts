@@ -63,7 +63,7 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
   async start(): Promise<void> {
     for (const row of await this.store.db.select().from(seatStates)) this.stored.set(row.seat, row);
     this.registry.onChange((name) => this.#changed(name));
-    this.registry.onActivity((name) => this.#watches.get(name)?.touch());
+    this.registry.onActivity((name, urgent) => (urgent ? this.look(name) : this.#watches.get(name)?.touch()));
     for (const { name } of this.registry.all()) this.#changed(name);
   }
 

@@ -45,12 +45,12 @@ export class SeatRegistry implements SeatDirectory {
   private readonly events = new EventEmitter<{
     change: [name: string];
     prompt: [name: string];
-    activity: [name: string];
+    activity: [name: string, urgent?: boolean];
   }>();
   private closed = false;
   private readonly observer: SeatObserver = {
     changed: (seat) => this.events.emit("change", seat.plan.name),
-    activityChanged: (seat) => this.events.emit("activity", seat.plan.name),
+    activityChanged: (seat, urgent) => this.events.emit("activity", seat.plan.name, urgent),
     prompted: (seat) => this.events.emit("prompt", seat.plan.name),
     failed: (seat, err) => this.log.error({ err, seat: seat.plan.name }, "a seat's startup steps failed"),
     statusChanged: (seat) => {
@@ -221,7 +221,7 @@ export class SeatRegistry implements SeatDirectory {
   }
 
   /** Fires when a seat's activity may have changed, with no output to show it. */
-  onActivity(listener: (name: string) => void): void {
+  onActivity(listener: (name: string, urgent?: boolean) => void): void {
     this.events.on("activity", listener);
   }
 

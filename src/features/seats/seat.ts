@@ -22,7 +22,7 @@ export interface SeatObserver {
   changed(seat: Seat): void;
   statusChanged(seat: Seat): void;
   /** Its activity may have changed, with no output to show it. */
-  activityChanged(seat: Seat): void;
+  activityChanged(seat: Seat, urgent?: boolean): void;
   /** A person gave the seat's agent a prompt. */
   prompted(seat: Seat): void;
   failed(seat: Seat, error: unknown): void;
@@ -124,7 +124,7 @@ export class Seat {
     const channel = this.runtimes[this.plan.runtime].connect(pane, this.plan, () => this.update(), context);
     this.pane = pane;
     this.channel = channel;
-    channel.onStateChange?.(() => this.observer.activityChanged(this));
+    channel.onStateChange?.((urgent) => this.observer.activityChanged(this, urgent));
     this.lastBegun = undefined;
     this.startup = [];
     pane.on("change", () => {

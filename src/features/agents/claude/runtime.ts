@@ -13,6 +13,8 @@ import { copyResources } from "../skills.js";
 import { ClaudeControl } from "./control.js";
 import { whyDropped } from "./inbound.js";
 
+/** After a day the dialog is still there, and takes keys. */
+const PROMPT_WAIT_SECONDS = 86_400;
 const PERMISSION_FLAGS = { default: [], auto: ["--permission-mode", "auto"], yolo: ["--dangerously-skip-permissions"] };
 
 function fragmentsOf(seat: SeatPlan): { settings: Settings[]; servers: Settings[] } {
@@ -24,12 +26,20 @@ function fragmentsOf(seat: SeatPlan): { settings: Settings[]; servers: Settings[
   };
 }
 
-function ownSettings({ home, folder }: AgentLaunch): Settings {
-  const command = shellWords([...stableCommand(home, "claude-hook"), folder]);
-  const hooks = [{ hooks: [{ type: "command", command, async: true }] }];
+function ownSettings({ home, folder, seat }: AgentLaunch): Settings {
+  const hook = (program: string, options: Settings = { async: true }): Settings[] => [
+    { hooks: [{ type: "command", command: shellWords([...stableCommand(home, program), folder]), ...options }] },
+  ];
+  // Claude Code holds each part of a compound command to these rules.
+  const commands = (seat.allow ?? []).flatMap((command) => [`Bash(${command})`, `Bash(${command} *)`]);
   return {
-    hooks: { SessionStart: hooks, UserPromptSubmit: hooks },
-    permissions: { allow: ALLOWED_TOOLS.map((tool) => `mcp__${RIG_SERVER}__${tool}`) },
+    hooks: {
+      SessionStart: hook("claude-hook"),
+      UserPromptSubmit: hook("claude-hook"),
+      PermissionRequest: hook("claude-prompt", { timeout: PROMPT_WAIT_SECONDS }),
+      Stop: hook("claude-reply"),
+    },
+    permissions: { allow: [...ALLOWED_TOOLS.map((tool) => `mcp__${RIG_SERVER}__${tool}`), ...commands] },
     // Without this, an agent whose prompts are off asks a person about each message.
     crossSessionInbound: "accept",
   };

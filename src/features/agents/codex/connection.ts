@@ -45,7 +45,7 @@ export interface Rpc {
   params?: {
     threadId?: string;
     status?: ThreadStatus;
-    item?: { type: string; content?: { text?: string }[] };
+    item?: { type: string; text?: string; content?: { text?: string }[] };
     turn?: Turn;
     error?: TurnError;
     willRetry?: boolean;

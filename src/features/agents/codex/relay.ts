@@ -4,6 +4,8 @@ import type { WebSocket } from "ws";
 import { mutex } from "../../../base/mutex.js";
 import { sha256 } from "../../../base/secrets.js";
 import type { Connection, Rpc, Thread } from "./connection.js";
+import { Prompts } from "./prompts.js";
+import { followReplies } from "./replies.js";
 import type { BridgeSetup } from "./setup.js";
 import type { Threads } from "./threads.js";
 import type { Turns } from "./turns.js";
@@ -56,12 +58,15 @@ export function relay(
   setup: BridgeSetup,
 ): void {
   const opening = new Map<Rpc["id"], string>();
+  const prompts = new Prompts(server, setup);
+  const replies = followReplies();
   const [up, down] = [mutex(), mutex()];
 
   terminal.on("message", (data) =>
     up(async () => {
       const rpc: Rpc = JSON.parse(String(data));
       const { id, method = "", params } = rpc;
+      if (!method) prompts.withdraw(id);
       if (!OPENS_THREAD.test(method) || !params || params.ephemeral) return server.socket.send(String(data));
       opening.set(id, method);
       await server.call("skills/extraRoots/set", { extraRoots: [setup.skills] });
@@ -79,7 +84,8 @@ export function relay(
       // Titles and subagents have threads too.
       const main = method && thread && !thread.ephemeral && !thread.parentThreadId;
       if (main) await rebrief(server, thread, method !== "thread/start", setup);
-      terminal.send(source);
+      if (!prompts.fromServer(rpc)) terminal.send(source);
+      replies(rpc);
       if (main) turns.opened(thread.id, server, method !== "thread/start");
       else turns.notified(rpc);
       if (main) threads.opened(thread, server);

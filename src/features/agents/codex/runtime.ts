@@ -16,7 +16,7 @@ const PERMISSION_KEY = /approval|sandbox|permissions/;
 function bridged(launch: AgentLaunch, { shell_environment_policy, ...config }: Settings): string[] {
   const { program, home, folder, files, seat, briefing, resume, write } = launch;
   const setup: BridgeSetup = {
-    ...{ program, folder, briefing, cwd: seat.cwd, resume: resume?.id },
+    ...{ program, folder, briefing, cwd: seat.cwd, resume: resume?.id, allow: seat.allow ?? [] },
     flags: configFlags(config, (key) => !PERMISSION_KEY.test(key)),
     permissionFlags: configFlags(config, (key) => PERMISSION_KEY.test(key)),
     threadConfig: { shell_environment_policy },
@@ -52,6 +52,12 @@ export const codex = agentRuntime({
     const config = mergeSettings([declared, await worktreeConfig(launch, declared)], false);
     const help = await launch.help();
     const reports = !launch.typed && help.includes("--remote") && help.includes("unix://");
-    return { argv: reports ? bridged(launch, config) : standalone(launch, config, help), env: secrets.env, reports };
+    const warning = !reports && launch.seat.allow ? "permissions.allow has no effect on a typed Codex" : undefined;
+    return {
+      argv: reports ? bridged(launch, config) : standalone(launch, config, help),
+      env: secrets.env,
+      reports,
+      warning,
+    };
   },
 });

@@ -12,6 +12,8 @@ export interface BridgeSetup {
   sockets: { inbox: string; server: string; relay: string };
   briefing: string;
   skills: string;
+  /** Commands that need no approval. */
+  allow: string[];
   /** The thread to go on with. */
   resume?: string;
 }

@@ -1,6 +1,17 @@
 // The part of Pi's extension API that is used here.
 
+export interface DialogOptions {
+  /** Closes the dialog. */
+  signal?: AbortSignal;
+}
+
 export interface Context {
+  cwd: string;
+  ui: {
+    confirm(title: string, message: string, options?: DialogOptions): Promise<boolean>;
+    select(title: string, labels: string[], options?: DialogOptions): Promise<string | undefined>;
+    input(title: string, placeholder?: string, options?: DialogOptions): Promise<string | undefined>;
+  };
   isIdle(): boolean;
   abort(): void;
   compact(): void;
@@ -10,6 +21,9 @@ export interface Context {
 
 export interface Event {
   message?: { role: string; stopReason?: string; errorMessage?: string; content: string | { text?: string }[] };
+  toolCallId?: string;
+  toolName?: string;
+  args?: { command?: string };
   reason?: string;
   aborted?: boolean;
   status?: number;
@@ -20,4 +34,8 @@ export interface Pi {
   on(event: string, handler: (event: Event, context: Context) => unknown): void;
   sendUserMessage(text: string, options: { deliverAs: "steer" }): void;
   registerMcpServer?(name: string, config: object): void;
+}
+
+export function textOf({ content }: NonNullable<Event["message"]>): string {
+  return typeof content === "string" ? content : content.flatMap(({ text }) => text ?? []).join("\n");
 }

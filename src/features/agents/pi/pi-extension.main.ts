@@ -2,7 +2,9 @@
 import type { Server } from "node:net";
 import { openInbox } from "../inbox.js";
 import { type Entry, messageIdIn, record } from "../journal.js";
-import type { Context, Pi } from "./api.js";
+import { type Context, type Pi, textOf } from "./api.js";
+import { sharePrompts } from "./prompts.js";
+import { followReplies } from "./replies.js";
 import { type PiSetup, SETUP_VARIABLE } from "./setup.js";
 import { followTurns } from "./turns.js";
 
@@ -12,6 +14,8 @@ export default function extension(pi: Pi): void {
   const setup: PiSetup = JSON.parse(process.env[SETUP_VARIABLE] ?? "");
   const writeEntry = (entry: Entry): void => record(setup.folder, entry);
   const endTurn = followTurns(pi, setup.folder, writeEntry);
+  const forgetOpener = followReplies(pi);
+  sharePrompts(pi, setup.allow ?? []);
   let inbox: Server | undefined;
   let dialogs = 0;
   let settling: NodeJS.Timeout | undefined;
@@ -25,7 +29,10 @@ export default function extension(pi: Pi): void {
 
   function report(context: Context): void {
     clearTimeout(settling);
-    if (context.isIdle()) endTurn();
+    if (context.isIdle()) {
+      endTurn();
+      forgetOpener();
+    }
     writeEntry({ state: dialogs > 0 ? "needs_input" : context.isIdle() ? "idle" : "running" });
     if (dialogs === 0 && context.isIdle()) submit();
   }
@@ -78,10 +85,6 @@ export default function extension(pi: Pi): void {
     if (message?.stopReason === "toolUse" && !context.signal?.aborted) submit();
   });
   pi.on("message_start", ({ message }) => {
-    if (message?.role !== "user") return;
-    const { content } = message;
-    writeEntry({
-      prompt: messageIdIn(typeof content === "string" ? content : content.map(({ text }) => text).join("\n")),
-    });
+    if (message?.role === "user") writeEntry({ prompt: messageIdIn(textOf(message)) });
   });
 }

@@ -21,7 +21,7 @@ export const pi = agentRuntime({
         : { ...server, env: secrets.references(server.env) },
     );
     const mcpServers = { ...declared, [RIG_SERVER]: { ...rigEntry(home, folder), exposure: "direct" } };
-    const setup: PiSetup = { folder, inbox: agentSocket(home, seat.name, "inbox"), mcpServers };
+    const setup: PiSetup = { folder, inbox: agentSocket(home, seat.name, "inbox"), mcpServers, allow: seat.allow };
     // Pi wants the function itself, not a module that has it as its default.
     const extension = `module.exports = require(${JSON.stringify(programPath("pi-extension"))}).default;\n`;
     const argv = [

@@ -5,5 +5,7 @@ export const SETUP_VARIABLE = "RIGMESH_AGENT_SETUP";
 export interface PiSetup {
   folder: string;
   inbox: string;
+  /** Commands that need no approval. */
+  allow?: string[];
   mcpServers: Record<string, object>;
 }

@@ -41,8 +41,8 @@ export interface Channel {
   state(): Promise<Activity>;
   /** What the program asks, while `state` is `needs_input`. Without it, the question at the cursor is used. */
   prompt?(): Promise<Prompt | undefined>;
-  /** Calls `listener` when `state` or the signals may have changed with no output to show it. */
-  onStateChange?(listener: () => void): void;
+  /** Calls `listener` when `state` or the signals may have changed with no output to show it. A prompt's coming or going is `urgent`. */
+  onStateChange?(listener: (urgent?: boolean) => void): void;
   /** Called only while the pane lives, one at a time. After `held`, the channel owes a call of `changed`. */
   deliver(delivery: Delivery): Promise<DeliveryOutcome>;
   /** The key of the last delivery that went in, or "". Asked of dead panes too. */

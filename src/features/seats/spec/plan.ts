@@ -77,6 +77,8 @@ export interface SeatPlan {
   model?: string;
   effort?: string;
   permissionPolicy: PermissionPolicy;
+  /** The first words of commands that need no approval, with one space between them. Never empty. */
+  allow?: string[];
   restorePolicy: RestorePolicy;
   worktree: boolean | WorktreeOptions;
   /** Once `cwd` has been moved into the seat's worktree: the folder that it was in the repository. */

@@ -51,6 +51,14 @@ const SUMMARY = text("What it is for.");
 const PERMISSION_POLICY = text(
   "`builtin:yolo` turns the agent's prompts off; `builtin:auto` picks its automatic mode.",
 );
+const PERMISSIONS = record('Write `{ allow: ["npm test", "git commit"] }`.', {
+  allow: list(
+    "Commands that an agent may run without asking, with any further arguments.",
+    text("The first words of one command, such as `npm test`, with no quotes, wildcards or operators.", {
+      pattern: "^ *[\\w./][\\w@%+=:,./ -]*$",
+    }),
+  ),
+});
 const ARGUMENT = text("One argument. It is passed as written, with no shell.");
 
 const ENV = {
@@ -97,6 +105,7 @@ const MEMBER = record(
     cwd: { ...filled("The folder it works in, relative to this file."), default: "." },
     env: ENV,
     permission_policy: PERMISSION_POLICY,
+    permissions: PERMISSIONS,
     restore_policy: RESTORE_POLICY,
     startup: STARTUP,
     command: { ...list("The program and its arguments, such as `[python3, worker.py]`.", ARGUMENT), minItems: 1 },
@@ -145,6 +154,7 @@ export const RIG_SCHEMA = {
       startup: STARTUP,
       env: ENV,
       permission_policy: PERMISSION_POLICY,
+      permissions: PERMISSIONS,
       supervise: SUPERVISE,
       account: ACCOUNT,
       managed_blocks: mapOf(

@@ -62,6 +62,7 @@ export function planSeats(member: Member, around: PlanContext): SeatPlan[] {
     model: spec.model || inherited.model || undefined,
     effort: spec.effort || inherited.effort || undefined,
     permissionPolicy: permissionPolicy(place, spec.permission_policy) ?? around.permissionPolicy,
+    allow: allowedCommands([rig, spec]),
     restorePolicy: spec.restore_policy ?? inherited.restorePolicy ?? "resume_if_possible",
     worktree: spec.worktree ?? false,
     heartbeatSec: spec.heartbeat_sec ?? DEFAULT_HEARTBEAT_SEC,
@@ -73,6 +74,12 @@ export function planSeats(member: Member, around: PlanContext): SeatPlan[] {
     ...flatten([...inherited.layers, ...around.layers, own], runtime),
   };
   return member.seats.map((name) => ({ name, ...common }));
+}
+
+/** A member's list adds to its rig's. */
+function allowedCommands(owners: Array<Pick<RigSpec, "permissions">>): string[] | undefined {
+  const written = owners.flatMap(({ permissions }) => permissions?.allow ?? []);
+  return written.length > 0 ? [...new Set(written.map((command) => command.trim().replace(/ +/g, " ")))] : undefined;
 }
 
 function runtimeOf({ spec, place, logicalId }: Member, inherited: Inherited | undefined): RuntimeName | undefined {
