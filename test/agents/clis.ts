@@ -16,7 +16,8 @@ export const QUIET = {
 
 /**
  * What differs between the CLIs. `install` sets one up in a host's scratch HOME as its user would have, pointed at the
- * mock model and trusting the folder `trusted`. `risky` is a tool call that needs a person's approval.
+ * mock model and trusting the folder `trusted`. `risky` is a tool call that needs a person's approval. `failFast` cuts its own
+ * retries short and turns its own compaction off, so that the node has to act.
  */
 export const CLIS = {
   "claude-code": {
@@ -28,6 +29,11 @@ export const CLIS = {
         JSON.stringify({ hasCompletedOnboarding: true, hasSeenAutoDefaultNudge: true, projects }),
       );
       host.write(".claude/settings.json", JSON.stringify({ permissions: { defaultMode: "default" } }));
+    },
+    failFast(host) {
+      // Only a subscription has limits with resets.
+      const login = { ANTHROPIC_AUTH_TOKEN: "", CLAUDE_CODE_OAUTH_TOKEN: "dummy" };
+      Object.assign(host.env, login, { CLAUDE_CODE_MAX_RETRIES: "0", DISABLE_AUTO_COMPACT: "1" });
     },
     settings: (host) => readFileSync(join(host.folder, ".claude/settings.json"), "utf8"),
     model: "claude-sonnet-4-6",
@@ -52,6 +58,13 @@ model_providers.mock = { name = "mock", base_url = "${url}/v1", wire_api = "resp
 [projects."${trusted}"]
 trust_level = "trusted"
 `,
+      );
+    },
+    failFast(host) {
+      const config = readFileSync(join(host.folder, ".codex/config.toml"), "utf8");
+      host.write(
+        ".codex/config.toml",
+        config.replace("wire_api", "request_max_retries = 0, stream_max_retries = 0, $&"),
       );
     },
     // Codex itself counts the tips that it has shown under `tui`.
@@ -79,6 +92,11 @@ trust_level = "trusted"
         `export default (pi) => pi.on("tool_call", async ({ input }, { ui }) =>
           input.command?.startsWith("touch") && !(await ui.confirm("Run this?", input.command)) ? { block: true } : undefined);`,
       );
+    },
+    failFast(host) {
+      const settings = JSON.parse(readFileSync(join(host.folder, ".pi/agent/settings.json"), "utf8"));
+      const fast = { retry: { maxRetries: 1, baseDelayMs: 50 }, compaction: { enabled: false, keepRecentTokens: 5 } };
+      host.write(".pi/agent/settings.json", JSON.stringify({ ...settings, ...fast }));
     },
     settings: (host) => readFileSync(join(host.folder, ".pi/agent/models.json"), "utf8"),
     model: "chosen",
