@@ -5,7 +5,7 @@ import { packagePath } from "../src/base/programs.js";
 
 /** A part imports only from the rows below its own. */
 const FEATURES = [
-  ["views", "events", "tasks", "outbox", "mcp"],
+  ["views", "notifications", "events", "tasks", "outbox", "mcp"],
   ["pipelines"],
   ["runs"],
   ["workers", "supervision"],

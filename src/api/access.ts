@@ -5,6 +5,7 @@ import {
   HostRpc,
   MessageRpc,
   NodeRpc,
+  NotifyRpc,
   PipelineRpc,
   RunRpc,
   ViewRpc,
@@ -26,6 +27,7 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ["The library's `work` is made of them.", "local", Object.values(WorkerRpc)],
   ["`allHosts` finds with it which hosts answer.", "peer", [HostRpc.ping]],
   ["The host of an `agent` step's item opens its body with it.", "peer", [RunRpc.itemSecrets]],
+  ["A notifier's host follows its peers' alerts with them.", "peer", [NotifyRpc.watchAlerts, NotifyRpc.readAlerts]],
   ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],
 ];
 

@@ -62,6 +62,9 @@ const CODES = [
   // Alerts
   "alert_gone",
   "answer_required",
+  "notifier_not_found",
+  "notifier_name_taken",
+  "command_failed",
 
   // State
   "state_conflict",

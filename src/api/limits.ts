@@ -17,6 +17,9 @@ export const LIMITS = {
   /** For one template, schema check or JSONPath. */
   userCodeMs: 5000,
   seatsPerHost: 1000,
+  notifiers: 32,
+  /** Of a notifier's URL or command. */
+  notifierLength: 8192,
   recordsPerPeer: 1_000_000,
   summaryBytes: 4096,
   noteBytes: 16_384,

@@ -24,3 +24,6 @@ export const CLOSURE_REASONS = ["no-follow-on", "denied", "canceled", ...TARGETE
 
 export const CHANGE_VERBS = ["claim", "unclaim", "update", "done", "block", "resolve"] as const;
 export type ChangeVerb = (typeof CHANGE_VERBS)[number];
+
+export const NOTIFIER_FORMATS = ["json", "ntfy", "slack", "discord"] as const;
+export type NotifierFormat = (typeof NOTIFIER_FORMATS)[number];

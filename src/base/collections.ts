@@ -29,3 +29,7 @@ export function ensure<K, V>(map: Map<K, V>, key: K, make: () => V): V {
 export function mapValues<V, R>(values: Record<string, V>, map: (value: V) => R): Record<string, R> {
   return Object.fromEntries(Object.entries(values).map(([key, value]) => [key, map(value)]));
 }
+
+export function* chunks<T>(values: T[], size: number): Generator<T[]> {
+  for (let start = 0; start < values.length; start += size) yield values.slice(start, start + size);
+}

@@ -2,6 +2,7 @@ import { Registry } from "prom-client";
 import { RigError } from "../api/errors.js";
 import { isLoopback } from "../base/addresses.js";
 import type { Log } from "../base/log.js";
+import { secretsIn, urlPasswords } from "../base/masker.js";
 import { agentRuntimes } from "../features/agents/agents.js";
 import { Alerts } from "../features/alerts/alerts.js";
 import { chatRetention } from "../features/chat/chatrooms.js";
@@ -17,6 +18,8 @@ import { McpClient } from "../features/mcp/client.js";
 import { mcpRoutes } from "../features/mcp/handlers.js";
 import { messageRoutes } from "../features/messages/handlers.js";
 import { messageRetention, startMessages } from "../features/messages/messages.js";
+import { notifyRoutes } from "../features/notifications/handlers.js";
+import { Notifications } from "../features/notifications/notifications.js";
 import { outboxRoutes } from "../features/outbox/handlers.js";
 import { pipelineRoutes } from "../features/pipelines/handlers.js";
 import { Pipelines } from "../features/pipelines/pipelines.js";
@@ -87,6 +90,7 @@ const SERVICES = [
   taskRoutes,
   outboxRoutes,
   inboxRoutes,
+  notifyRoutes,
   queueRoutes,
   workerRoutes,
   ({ engine, pipelines }: Parts) => runRoutes(engine, (run, resume) => pipelines.unlessReplaced(run, resume)),
@@ -134,13 +138,20 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   state.reserve(stepKeys);
   const mcp = new McpClient(home, state, store.clock, log);
   onStop(() => mcp.stop());
-  const engine = new Engine(store, basicActions(), new Vault(home), timer, log);
+  const vault = new Vault(home);
+  const engine = new Engine(store, basicActions(), vault, timer, log);
   engine.actions.set("agent", agentAction(engine, queue.itemStore));
   onStop(() => engine.stop());
   engine.actions.set("mcp_call", mcpCall(mcp, seats.registry));
   const pipelines = new Pipelines(engine, seats.tmux, home);
   const { failures, send } = defineAlerts({ alerts, log, seats, itemStore, engine, pipelines }, onStop);
   const events = new EventLog(store);
+  const secrets = (): string[] => [
+    ...secretsIn(process.env),
+    ...seats.registry.all().flatMap(({ name }) => secretsIn(seats.registry.requireSeat(name).plan.env)),
+    ...urlPasswords(settings.databaseUrl ?? ""),
+  ];
+  const notifications = new Notifications({ alerts, events, mesh, timer, vault, log, secrets });
   const retention = {
     retentions: [
       failures.retention,
@@ -168,6 +179,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     store,
     events,
     alerts,
+    notifications,
     metrics: new Registry(),
     declared: new Declarations(log),
     mesh,
@@ -232,6 +244,8 @@ export async function startNode(
   onStop(keepLogSmall(home, log));
   parts.engine.start();
   parts.alerts.start();
+  onStop(() => parts.notifications.stop());
+  await parts.notifications.start();
   parts.supervision.start();
   onStop(await listenLocally(home, router, store));
   parts.declared.start([...declaredPeers(parts), ...declaredRigs(parts, start.restoreRigs)]);

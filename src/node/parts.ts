@@ -6,6 +6,7 @@ import type { Mesh } from "../features/hosts/mesh.js";
 import type { McpClient } from "../features/mcp/client.js";
 import type { Messages } from "../features/messages/messages.js";
 import type { Send } from "../features/messages/raw-answers.js";
+import type { Notifications } from "../features/notifications/notifications.js";
 import type { Pipelines } from "../features/pipelines/pipelines.js";
 import type { Queue } from "../features/queue/queue.js";
 import type { Engine } from "../features/runs/engine.js";
@@ -29,6 +30,7 @@ export interface Parts {
   store: Store;
   events: EventLog;
   alerts: Alerts;
+  notifications: Notifications;
   metrics: Registry;
   declared: Declarations;
   mesh: Mesh;

@@ -5,6 +5,7 @@ export * from "./hosts.js";
 export * from "./inbox.js";
 export * from "./mcp.js";
 export * from "./messages.js";
+export * from "./notify.js";
 export * from "./outbox.js";
 export * from "./pipelines.js";
 export * from "./queue.js";

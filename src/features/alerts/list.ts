@@ -25,7 +25,7 @@ export function loadAlerts(db: Database, ids: string[]): Promise<AlertRow[]> {
   return byIds(db).execute({ ids: ids.filter(isAlertId) });
 }
 
-function toAlert(row: AlertRow, host: string): Alert {
+export function toAlert(row: AlertRow, host: string): Alert {
   const { id, code, subject, summary, detail, choices, kind } = row;
   const since = isoTime(row.since);
   const [first] = choices;

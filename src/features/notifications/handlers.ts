@@ -1,0 +1,77 @@
+import { oneOf, RigError } from "../../api/errors.js";
+import { LIMITS } from "../../api/limits.js";
+import { checkId } from "../../api/names.js";
+import { NotifyRpc } from "../../api/services.js";
+import { type Call, type Route, route } from "../../platform/grpc/route.js";
+import type { Alerts } from "../alerts/alerts.js";
+import type { Seats } from "../seats/seats.js";
+import { describeDestination, destinationOf } from "./destination.js";
+import { matchesCode } from "./follower.js";
+import type { Notifications } from "./notifications.js";
+
+interface Dependencies {
+  home: string;
+  alerts: Alerts;
+  seats: Seats;
+  notifications: Notifications;
+}
+
+const DEFAULT_AFTER_MS = 30_000;
+
+export function notifyRoutes({ home, alerts, seats, notifications }: Dependencies): Route[] {
+  /** A seat that could add a notifier could send itself the buttons, and one that could remove it could go unwatched. */
+  function requireOperator({ caller }: Call): Promise<void> {
+    return seats.registry.requireOperator(caller).catch((error) => {
+      const { code, hint } = RigError.from(error);
+      throw code === "unauthorized" ? new RigError(code, "A seat cannot change or use notifiers.", hint) : error;
+    });
+  }
+
+  function checkCodes(on: string[]): string[] {
+    const known = [...alerts.definitions.keys()].sort();
+    const patterns = [...new Set(on.map((each) => each.trim()))];
+    return patterns.map((each) =>
+      known.some((code) => matchesCode(each, code)) ? each : oneOf("code of an alert", each, known),
+    );
+  }
+
+  return [
+    route(NotifyRpc.add, async (request, call) => {
+      await requireOperator(call);
+      const name = checkId(request.name);
+      const destination = destinationOf(call.peer ? { ...request, directory: undefined } : request, home);
+      if (notifications.running.size >= LIMITS.notifiers) {
+        const message = `A host can have ${LIMITS.notifiers} notifiers.`;
+        throw new RigError("limit_exceeded", message, "Remove one with `rig notify rm`.", { limit: LIMITS.notifiers });
+      }
+      const row = {
+        ...{ name, format: destination.format, target: describeDestination(destination), answers: request.answers },
+        ...{ codes: checkCodes(request.on), afterMs: request.afterMs ?? DEFAULT_AFTER_MS },
+        ...{ failures: 0, problem: null, retryAt: null, lastSentAt: null, lastTap: null },
+      };
+      await notifications.add(row, destination);
+      return notifications.describe(notifications.require(name));
+    }),
+    route(NotifyRpc.list, async () => {
+      const all = await Promise.all([...notifications.running.values()].map((one) => notifications.describe(one)));
+      return { notifiers: all.sort((a, b) => a.name.localeCompare(b.name)) };
+    }),
+    route(NotifyRpc.remove, async ({ name }, call) => {
+      await requireOperator(call);
+      const removed = await notifications.describe(notifications.require(name));
+      await notifications.remove(name);
+      return removed;
+    }),
+    route(NotifyRpc.test, async ({ name }, call) => {
+      await requireOperator(call);
+      const notifier = notifications.require(name);
+      await notifier.test();
+      return notifications.describe(notifier);
+    }),
+    route(NotifyRpc.watchAlerts, ({ after }, { signal }) => notifications.feed.watch(after, signal)),
+    route(NotifyRpc.readAlerts, async ({ ids }, { peer, signal }) => ({
+      ...(await notifications.feed.read(ids, signal)),
+      answerable: peer?.manage ?? true,
+    })),
+  ];
+}
