@@ -1,5 +1,9 @@
 import { readFileSync } from "node:fs";
+import type { LaunchRequest } from "../seats/runtimes/runtime.js";
 import type { EdgeKind, Resource, RigPlan, SeatPlan } from "../seats/spec/plan.js";
+import { SeatWorktree } from "../seats/worktrees/seat-worktree.js";
+
+type Briefed = Pick<LaunchRequest, "home" | "hostId" | "rig" | "seat">;
 
 /** An edge as told to the seat at its start, and to the seat at its end. */
 const RELATIONS: Record<EdgeKind, [string, string]> = {
@@ -12,10 +16,12 @@ const RELATIONS: Record<EdgeKind, [string, string]> = {
 const MAX_PEERS = 30;
 
 const INSTRUCTIONS = `A message from another seat or from a person arrives as a prompt that begins with "From:". The sender does not see \
-what you write here: to answer, call the rig_send tool with that "From:" address. Use the rig_* tools and not the \`rig\` \
-command, which may need approval. Do not answer a mere acknowledgement.
+what you write here: to answer, call the rig_send tool with that "From:" address. That is what its last line, "Reply: rig send", \
+means. Use the rig_* tools and not the \`rig\` command, which may need approval. Do not answer a mere acknowledgement.
 Work that must not be dropped is a queue item. Give one with rig_queue_create. When you are given one, call \
 rig_queue_claim, do it, and end with rig_queue_done, rig_queue_handoff or rig_queue_block.
+After a restart or a compaction, call rig_whoami to see which items you hold. Look at what is already done, in your \
+files and commits, and go on from there. Drop an item that is no longer yours.
 Answers arrive by themselves, so end your turn rather than wait or poll. rig_whoami lists your team as it is now.`;
 
 export function readText(path: string): string {
@@ -32,14 +38,29 @@ function describePeer(rig: RigPlan, self: SeatPlan, peer: SeatPlan): string {
   return `- ${peer.name}: ${facts.join("; ")}`;
 }
 
+function describePlace({ home, hostId, seat }: Briefed): string {
+  const pool = `You are one of the pool ${seat.pool}: an item for it goes to whichever replica calls rig_queue_next first.`;
+  return [
+    `You run on the host ${hostId}; seats on other hosts reach you as ${seat.name}@${hostId}.`,
+    seat.worktree
+      ? `You have a git worktree of your own: commit on its branch, ${new SeatWorktree(home, seat).branch}.`
+      : [],
+    seat.pool ? pool : [],
+  ]
+    .flat()
+    .join(" ");
+}
+
 /** Who the agent is, who its peers are and how to reach them; then the seat's guidance, in layer order. */
-export function briefing(rig: RigPlan, seat: SeatPlan): string {
+export function briefing(request: Briefed): string {
+  const { rig, seat } = request;
   const peers = rig.seats.filter(({ name }) => name !== seat.name);
   const listed = peers.slice(0, MAX_PEERS).map((peer) => describePeer(rig, seat, peer));
   if (peers.length > MAX_PEERS) listed.push(`- and ${peers.length - MAX_PEERS} more`);
   return [
     "# Your seat",
     `You are ${seat.name}, a seat in the rig "${rig.name}", a team of agents. ${rig.summary ?? ""}`.trim(),
+    describePlace(request),
     seat.role ? `Your role: ${seat.role.trim()}` : [],
     peers.length > 0 ? ["Your peers:", ...listed].join("\n") : [],
     INSTRUCTIONS,

@@ -66,7 +66,7 @@ function prepareLaunch(agent: Agent, request: LaunchRequest, resume: Conversatio
   mkdirSync(files, { recursive: true, mode: 0o700 });
   return {
     ...{ ...request, seat, program, folder, files, resume },
-    briefing: briefing(request.rig, seat),
+    briefing: briefing({ ...request, seat }),
     typed: request.env[CHANNEL_VARIABLE] === "typed",
     write(name, content) {
       const path = join(files, name);

@@ -41,6 +41,7 @@ export class Launcher {
 
   constructor(
     private readonly home: string,
+    private readonly hostId: string,
     private readonly tmux: TmuxServer,
     private readonly registry: SeatRegistry,
     private readonly worktrees: Worktrees,
@@ -66,7 +67,7 @@ export class Launcher {
     }
     const env = seatEnvironment(caller, seat, { home: this.home, token: this.seatToken(seat.name) });
     const filled = seat.runtime in AGENT_CLIS ? { ...rig, mcpServers: this.agentServers(rig, env) } : rig;
-    const request = { home: this.home, rig: filled, seat, env, occasion };
+    const request = { home: this.home, hostId: this.hostId, rig: filled, seat, env, occasion };
     // A setup may install the program, such as `.venv/bin/python`, so that is checked after it.
     const checkLater = seat.command?.[0]?.includes("/") && this.worktrees.isSetupDue(seat);
     if (!checkLater) this.registry.runtimes[seat.runtime].check({ ...request, seat: { ...seat, cwd } });

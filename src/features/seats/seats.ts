@@ -38,7 +38,7 @@ export async function openSeats(options: SeatsOptions): Promise<Seats> {
   const monitor = new SeatMonitor(registry, store, log);
   const overview = new Overview(hostId, registry, monitor, tmux);
   const worktrees = new Worktrees(home);
-  const launcher = new Launcher(home, tmux, registry, worktrees, seatToken, agentServers, log);
+  const launcher = new Launcher(home, hostId, tmux, registry, worktrees, seatToken, agentServers, log);
   const lifecycle = new Lifecycle(registry, launcher, overview, worktrees);
   try {
     // Seats that outlived the last node, and the service, follow this build.

@@ -9,6 +9,7 @@ export type Activity = "running" | "idle" | "needs_input" | "unknown";
 
 export interface LaunchRequest {
   home: string;
+  hostId: string;
   rig: RigPlan;
   seat: SeatPlan;
   /** The seat's whole environment. */
