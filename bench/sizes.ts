@@ -36,7 +36,7 @@ export interface Site {
 export type Sites = [empty: Site, large: Site];
 
 /** Something to time. It may first prepare, which is not timed, and resolves to the work itself. */
-export type Trial = (site: Site) => (() => unknown) | Promise<() => unknown>;
+export type Trial<T = Site> = (site: T) => (() => unknown) | Promise<() => unknown>;
 
 async function fill(host: Host, size: Size, hangUps: Array<() => void>): Promise<Site> {
   const client = host.client({ seat: SEAT });
@@ -77,11 +77,11 @@ export async function* withSizes(database: Database, body: (sites: Sites) => Asy
 }
 
 /** The median on the large host against that on the empty one. They take turns, so that both meet the same load. */
-export async function turnAbout(
-  sites: Sites,
+export async function turnAbout<T = Site>(
+  sites: T[],
   name: string,
   runs: number,
-  trial: Trial,
+  trial: Trial<T>,
 ): Promise<Required<Omit<Row, "target">>> {
   const warmUps = Math.floor(runs / 5);
   const times: number[][] = [[], []];

@@ -6,7 +6,7 @@ import { packagePath } from "../src/base/programs.js";
 /** A part imports only from the rows below its own. */
 const FEATURES = [
   ["views", "notifications", "events", "tasks", "outbox", "mcp"],
-  ["pipelines"],
+  ["pipelines", "usage"],
   ["runs"],
   ["workers", "supervision"],
   ["queue", "state"],

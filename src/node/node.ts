@@ -48,6 +48,11 @@ import { Supervision } from "../features/supervision/supervision.js";
 import { taskRoutes } from "../features/tasks/handlers.js";
 import { transcriptRoutes } from "../features/transcripts/handlers.js";
 import { Transcripts } from "../features/transcripts/transcripts.js";
+import { enforceBudgets } from "../features/usage/enforce.js";
+import { usageRoutes } from "../features/usage/handlers.js";
+import { countSteps } from "../features/usage/step-usage.js";
+import { usageRetention } from "../features/usage/totals.js";
+import { Usage } from "../features/usage/usage.js";
 import { viewRoutes } from "../features/views/handlers.js";
 import { inboxRoutes } from "../features/views/inbox.js";
 import { workerRoutes } from "../features/workers/handlers.js";
@@ -77,7 +82,9 @@ const SERVICES = [
   nodeRoutes,
   eventRoutes,
   hostRoutes,
-  ({ seats, supervision }: Parts) => seatRoutes(seats, seatWork(supervision.parts)),
+  ({ seats, supervision, usage }: Parts) =>
+    seatRoutes(seats, seatWork(supervision.parts), (seat) => usage.glance(seat)),
+  usageRoutes,
   supervisionRoutes,
   pipelineRoutes,
   messageRoutes,
@@ -120,6 +127,8 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const transcripts = new Transcripts(home, seats.registry, seats.tmux, log);
   onStop(() => transcripts.stop());
   const supervised = await loadStored(store);
+  const usage = await Usage.load({ home, store, log, timer, alerts, seats });
+  onStop(() => usage.stop());
   const messages = await startMessages(store, mesh, seats.registry, settings, log);
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
@@ -131,6 +140,8 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(stuck.stop);
   const supervision = new Supervision({ store, timer, log, alerts, seats, itemStore, stuck }, supervised);
   onStop(() => supervision.stop());
+  usage.follow(itemStore);
+  enforceBudgets(usage.budgets, supervision, seats, log);
   const workers = new Workers(store, queue, timer);
   onStop(() => workers.stop());
   const state = new State(store, timer);
@@ -142,6 +153,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const engine = new Engine(store, basicActions(), vault, timer, log);
   engine.actions.set("agent", agentAction(engine, queue.itemStore));
   onStop(() => engine.stop());
+  countSteps(engine, usage.usageStore);
   engine.actions.set("mcp_call", mcpCall(mcp, seats.registry));
   const pipelines = new Pipelines(engine, seats.tmux, home);
   const { failures, send } = defineAlerts({ alerts, log, seats, itemStore, engine, pipelines }, onStop);
@@ -161,6 +173,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
       messageRetention,
       chatRetention,
       stateRetention,
+      usageRetention,
     ],
     retentionDays: settings.retentionDays,
     archiveDays: settings.archiveDays,
@@ -185,6 +198,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     mesh,
     seats,
     transcripts,
+    usage,
     failures,
     send,
     pipelines,

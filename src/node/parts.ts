@@ -15,6 +15,7 @@ import type { Seats } from "../features/seats/seats.js";
 import type { State } from "../features/state/state.js";
 import type { Supervision } from "../features/supervision/supervision.js";
 import type { Transcripts } from "../features/transcripts/transcripts.js";
+import type { Usage } from "../features/usage/usage.js";
 import type { Workers } from "../features/workers/workers.js";
 import type { EventLog } from "../platform/store/events.js";
 import type { Store } from "../platform/store/store.js";
@@ -36,6 +37,7 @@ export interface Parts {
   mesh: Mesh;
   seats: Seats;
   transcripts: Transcripts;
+  usage: Usage;
   failures: FailureAlerts;
   send: Send;
   pipelines: Pipelines;

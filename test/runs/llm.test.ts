@@ -50,6 +50,15 @@ const tokens = (input_tokens, cache_read_tokens, cache_write_tokens, output_toke
   output_tokens,
 });
 
+test("answers count in rig usage", async () => {
+  const usage = { prompt_tokens: 1_000_000, completion_tokens: 100_000 };
+  const body = { model: "gpt-5", usage, choices: [{ message: { content: "yes" }, finish_reason: "stop" }] };
+  const env = (url) => ({ OPENAI_API_KEY: "sk-made-up-key", OPENAI_BASE_URL: `${url}/v1/` });
+  await ask("openai", env, { one: { body }, two: { body } });
+  const counts = { inputTokens: 2_000_000, cacheReadTokens: null, cacheWriteTokens: null, outputTokens: 200_000 };
+  expect(await host.json(["usage"])).toEqual([{ key: expect.stringMatching(/^workflow:./), ...counts, costUsd: 4.5 }]);
+});
+
 test("OpenAI: text, JSON, token counts, and the cause of each failure", async () => {
   const said = (content, finish_reason = "stop", refusal = null, more = {}) => ({
     body: { choices: [{ message: { content, refusal }, finish_reason }], ...more },

@@ -12,12 +12,14 @@ export function patternOf(pattern: string): RegExp {
   }
 }
 
-/** The lines of `text` that match, or the last `tail` of them. */
-export function lastMatches(text: string, pattern: RegExp, tail = Number.POSITIVE_INFINITY): string {
-  const search = (): string => {
-    const found = text.split("\n").filter((line) => pattern.test(line));
-    return found.slice(Math.max(0, found.length - tail)).join("\n");
-  };
+/** Those of `values` whose text has a line that matches. */
+export function matches<T>(values: T[], textOf: (value: T) => string, pattern: RegExp): T[] {
+  const search = (): T[] =>
+    values.filter((value) =>
+      textOf(value)
+        .split("\n")
+        .some((line) => pattern.test(line)),
+    );
   try {
     // Only a script's timeout can interrupt a match that backtracks without end.
     return runInNewContext("search()", { search }, { timeout: SEARCH_MS });
@@ -25,4 +27,10 @@ export function lastMatches(text: string, pattern: RegExp, tail = Number.POSITIV
     const message = `The search for ${pattern} was stopped after ${SEARCH_MS / 1000} s.`;
     throw new RigError("timeout", message, "Use a simpler pattern, with no repetition inside a repetition.");
   }
+}
+
+/** The lines of `text` that match, or the last `tail` of them. */
+export function lastMatches(text: string, pattern: RegExp, tail: number): string {
+  const found = matches(text.split("\n"), String, pattern);
+  return found.slice(Math.max(0, found.length - tail)).join("\n");
 }

@@ -15,3 +15,4 @@ export * from "./seats.js";
 export * from "./state.js";
 export * from "./stats.js";
 export * from "./streams.js";
+export * from "./usage.js";

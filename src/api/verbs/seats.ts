@@ -1,7 +1,7 @@
 import { visible } from "../../base/visible.js";
 import { fromHosts } from "../client/hosts.js";
-import { lastMatches, patternOf } from "../client/search.js";
-import { allHosts, host, integer, no, required, seat, text } from "../fields.js";
+import { readTranscript } from "../client/transcript.js";
+import { allHosts, flag, host, integer, no, required, seat, text } from "../fields.js";
 import type { SeatEdge } from "../gen/rigmesh/v1/seats.js";
 import { SeatRpc, SupervisionRpc, TranscriptRpc } from "../services.js";
 import { verb } from "../verb.js";
@@ -114,24 +114,23 @@ export const transcript = verb({
   rpc: TranscriptRpc.read,
   access: "peer",
   effect: "reads",
-  summary: "Print all that a seat has shown, also after it stopped",
+  summary: "Print an agent's conversation, or all that another seat has shown; also after it stopped",
   input: {
     seat,
     tail: integer("only the last lines, or the last matches", { max: ANY_NUMBER }),
     grep: text("only lines that match this regular expression", { cli: "--grep <pattern>" }),
+    entries: flag("also give each prompt, answer, tool call and result as data; --tail and --grep then pick entries"),
+    before: text("go on from this `earlier` of an answer", { cli: "--before <place>" }),
+    screen: flag("what an agent's pane has shown, in place of its conversation"),
     host,
   },
   args: ["seat"],
-  run: async ({ seat, tail, grep }, { call }) => {
-    if (grep === undefined) return call({ seat, tail });
-    // The search runs in the client, so that no pattern can cost the node anything.
-    const pattern = patternOf(grep);
-    const whole = await call({ seat });
-    return { ...whole, content: lastMatches(whole.content, pattern, tail) };
-  },
+  run: ({ seat, screen, ...query }, { call }) => readTranscript((page) => call({ seat, screen, ...page }), query),
   tool: no("A transcript can fill an agent's context; rig_capture gives its end."),
   command: {
     examples: ["rig transcript dev-main@shop --tail 200", "rig transcript dev-main@shop@build-1 --grep 'FAIL|Error'"],
+    notes: ({ earlier }, { entries }) =>
+      earlier && !entries ? [`This is its end. For what came before, add --before '${earlier}'.`] : [],
     text: ({ content }) => visible(content),
   },
 });

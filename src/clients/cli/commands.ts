@@ -16,6 +16,7 @@ export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["mcp"], () => import("./commands/mcp.js")],
   [["run", "list", "get", "resume", "cancel"], () => import("./commands/runs.js")],
   [["init", "dry-run", "status"], () => import("./commands/pipelines.js")],
+  [["usage"], () => import("../../api/verbs/usage.js")],
   [["stats"], () => import("../../api/verbs/stats.js")],
   [["logs", "events"], () => import("./commands/streams.js")],
   [["inbox", "answer"], () => import("../../api/verbs/inbox.js")],

@@ -1,3 +1,4 @@
+import { formatUsd } from "../../api/client/usage.js";
 import type { SeatSummary } from "../../api/gen/rigmesh/v1/seats.js";
 import type { Column } from "../../api/printer.js";
 import { visible } from "../../base/visible.js";
@@ -13,6 +14,8 @@ const SEAT_COLUMNS: Column<SeatSummary>[] = [
   ["FOR", ({ stateSince }) => stateSince && age(stateSince)],
   ["ITEM", ({ heldItems: [first, ...more] }) => first && `${first}${more.length > 0 ? ` +${more.length}` : ""}`],
   ["WORK", (row) => row.pendingWorkCount],
+  ["CONTEXT", ({ contextPercent }) => (contextPercent === undefined ? undefined : `${contextPercent}%`)],
+  ["TODAY", ({ costTodayUsd }) => (costTodayUsd === undefined ? undefined : formatUsd(costTodayUsd))],
   ["HOST", (row) => row.host],
 ];
 

@@ -7,6 +7,7 @@ import type { Log } from "../../base/log.js";
 import { untilReady } from "../../base/not-ready.js";
 import { outage } from "../../platform/store/database.js";
 import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
 import type { Attempt } from "./action.js";
 import { abridged, acceptOutput, type Outcome } from "./output.js";
 import { type Identity, stateOf, wholeState } from "./prepare.js";
@@ -50,6 +51,8 @@ export function timedOut(): RigError {
 
 /** The attempts that are going on in this process. It holds each until its outcome is committed. */
 export class Attempts {
+  /** Called inside the transaction that stores an event of an action's own. */
+  readonly onEvent: Array<(tx: Transaction, run: Run, kind: string, data: JsonObject) => Promise<void>> = [];
   readonly #live = new Map<string, LiveAttempt>();
   readonly #stepLog: StepLog;
   readonly #outputs = new ByteBudget(OUTPUTS_IN_FLIGHT_BYTES);
@@ -94,7 +97,10 @@ export class Attempts {
       clock: this.store.clock,
       emit: (kind: string, data: JsonObject) =>
         this.store
-          .write((tx) => tx.emit(kind, run.id, { step: plan.name, ...data }))
+          .write(async (tx) => {
+            tx.emit(kind, run.id, { step: plan.name, ...data });
+            for (const hook of this.onEvent) await hook(tx, run, kind, data);
+          })
           .catch((err) => this.log.warn({ run: run.id, kind, err }, "an event was not stored")),
       log: this.#stepLog.open(step, identity.runEnvironment.masker),
       state: () => stateOf(this.store.db, this.data, run, wholeState(step)),

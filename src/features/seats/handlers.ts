@@ -1,3 +1,4 @@
+import type { SeatSummary } from "../../api/gen/rigmesh/v1/seats.js";
 import { SeatRpc } from "../../api/services.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
 import type { SeatWork } from "./directory.js";
@@ -10,7 +11,7 @@ function environment(sent: Record<string, string>, call: Call): NodeJS.ProcessEn
   return call.peer || Object.keys(sent).length === 0 ? process.env : sent;
 }
 
-export function seatRoutes(seats: Seats, work: SeatWork): Route[] {
+export function seatRoutes(seats: Seats, work: SeatWork, spending: (seat: string) => Partial<SeatSummary>): Route[] {
   const { registry, lifecycle, overview } = seats;
   return [
     route(SeatRpc.up, async (request, call) => {
@@ -25,7 +26,9 @@ export function seatRoutes(seats: Seats, work: SeatWork): Route[] {
     ),
     route(SeatRpc.validate, ({ target, directory, searchPath }) => validateRig(target, directory, searchPath)),
     route(SeatRpc.listRigs, async ({ rig }) => ({ rigs: await overview.rigs(rig) })),
-    route(SeatRpc.listSeats, async ({ rig }) => ({ seats: await overview.seats(rig, work) })),
+    route(SeatRpc.listSeats, async ({ rig }) => ({
+      seats: (await overview.seats(rig, work)).map((seat) => Object.assign(seat, spending(seat.canonicalSessionName))),
+    })),
     route(SeatRpc.whoami, (_request, call) => overview.whoami(call.caller.seat, work)),
     route(SeatRpc.capture, ({ seat, lines }) => overview.capture(seat, lines)),
     route(SeatRpc.attach, ({ target }) => overview.attach(target)),

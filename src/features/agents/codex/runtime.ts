@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { programCommand } from "../../../platform/process/node-command.js";
+import { spendFile } from "../../seats/runtimes/spend.js";
 import { fileList } from "../briefing.js";
 import { flag } from "../flag.js";
 import { agentSocket } from "../folder.js";
@@ -19,6 +20,7 @@ function bridged(launch: AgentLaunch, { shell_environment_policy, ...config }: S
     ...{ program, folder, briefing, cwd: seat.cwd, resume: resume?.id, allow: seat.allow ?? [] },
     flags: configFlags(config, (key) => !PERMISSION_KEY.test(key)),
     permissionFlags: configFlags(config, (key) => PERMISSION_KEY.test(key)),
+    spendFile: spendFile(home, seat.name),
     threadConfig: { shell_environment_policy },
     sockets: {
       inbox: agentSocket(home, seat.name, "inbox"),

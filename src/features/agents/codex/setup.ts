@@ -9,6 +9,7 @@ export interface BridgeSetup {
   threadConfig: Record<string, unknown>;
   cwd: string;
   folder: string;
+  spendFile: string;
   sockets: { inbox: string; server: string; relay: string };
   briefing: string;
   skills: string;

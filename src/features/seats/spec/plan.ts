@@ -2,6 +2,7 @@
 // It comes from `readRig(path, { cwd? }): { plan?: RigPlan; problems: Problem[] }` in ./read-rig.ts, which is
 // synchronous and gives a plan only if no problem is an error. `cwd` replaces the folder of every seat.
 
+import type { BudgetPlan } from "./budget.js";
 import type { SuperviseSpec } from "./supervision.js";
 
 export const RUNTIMES = ["stub", "terminal", "command", "claude-code", "codex", "pi", "worker"] as const;
@@ -36,6 +37,8 @@ export interface RigPlan {
   /** In the file's order, with replicas expanded. */
   seats: SeatPlan[];
   mcpServers: Record<string, McpServerPlan>;
+  /** Here and not with the seats, so that a changed one needs no restart. */
+  budgets?: BudgetPlan[];
   /** By runtime, the file in a seat's folder that takes its managed blocks, where the rig file names one. */
   managedBlocks: Record<string, string>;
 }

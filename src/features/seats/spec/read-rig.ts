@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { DataFile } from "../../../platform/files/data-file.js";
 import { hasErrors, type Problem } from "../../../platform/files/problem.js";
 import { AgentFiles } from "./agent-files.js";
+import { planBudgets } from "./budget.js";
 import { resolveEdges } from "./edges.js";
 import { addFile, emptyLayer, startupLayer } from "./layers.js";
 import { resolveMcpServers } from "./mcp-servers.js";
@@ -61,6 +62,7 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
       }),
     ),
     mcpServers: resolveMcpServers(within(top, "mcp_servers"), rig.mcp_servers),
+    budgets: planBudgets(rig, members),
     managedBlocks: rig.managed_blocks ?? {},
   };
 }

@@ -15,6 +15,7 @@ import {
   type Typed,
   text,
 } from "../../../platform/files/schema.js";
+import { BUDGET } from "./budget.js";
 import { DRAFT, PATH, PREFERENCES, RESTORE_POLICY, STARTUP, VERSION } from "./common-schema.js";
 import { EDGE_KINDS, type EdgePlan } from "./plan.js";
 import { ACCOUNT, SUPERVISE } from "./supervision.js";
@@ -113,6 +114,7 @@ const MEMBER = record(
     worktree: WORKTREE,
     supervise: SUPERVISE,
     account: ACCOUNT,
+    budget: BUDGET,
     heartbeat_sec: number("For how many seconds a worker may be silent on an item, up to a week.", {
       exclusiveMinimum: 0,
       maximum: 7 * 24 * 3600,
@@ -157,6 +159,7 @@ export const RIG_SCHEMA = {
       permissions: PERMISSIONS,
       supervise: SUPERVISE,
       account: ACCOUNT,
+      budget: BUDGET,
       managed_blocks: mapOf(
         "By runtime, the name of the file in a seat's folder that takes its guidance.",
         DOTTED_NAME,

@@ -66,7 +66,11 @@ export function planSeats(member: Member, around: PlanContext): SeatPlan[] {
     restorePolicy: spec.restore_policy ?? inherited.restorePolicy ?? "resume_if_possible",
     worktree: spec.worktree ?? false,
     heartbeatSec: spec.heartbeat_sec ?? DEFAULT_HEARTBEAT_SEC,
-    supervise: (rig.supervise ?? spec.supervise) && { ...rig.supervise, ...spec.supervise },
+    // A budget is kept by supervision, so it turns that on for a stub.
+    supervise: (rig.supervise ?? spec.supervise ?? rig.budget ?? spec.budget) && {
+      ...rig.supervise,
+      ...spec.supervise,
+    },
     account: spec.account ?? rig.account,
     inputSchema: spec.input_schema,
     outputSchema: spec.output_schema,

@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Signals, TurnEnd } from "../signals.js";
+import { appendSpend } from "../spend.js";
 import type { StubDialog } from "./dialog.js";
 import { titleSequence } from "./protocol.js";
-import type { Step } from "./script.js";
+import { SPEND_VARIABLE, type Step } from "./script.js";
 
 type Ending = Omit<TurnEnd, "at">;
 
@@ -117,6 +118,13 @@ export class StubAgent {
       case "claim":
         await this.claim(signal);
         return signal.aborted ? undefined : this.perform(step.next, submission, signal);
+      case "spend": {
+        const { input, output, model, next } = step;
+        const at = this.stamp();
+        const spend = { id: `${process.pid} ${at}`, at, model, input, cacheRead: 0, cacheWrite: 0, output };
+        appendSpend(process.env[SPEND_VARIABLE] ?? "", spend);
+        return this.perform(next, submission, signal);
+      }
       case "finish": {
         const id = this.held ?? (await this.claim(signal)) ?? ITEM_ID.exec(submission)?.[0];
         this.held = undefined;

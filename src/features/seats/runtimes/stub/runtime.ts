@@ -4,8 +4,9 @@ import { withoutVariables } from "../../../../api/environment.js";
 import { programCommand } from "../../../../platform/process/node-command.js";
 import { resetPromptFolder } from "../asking/protocol.js";
 import type { Runtime } from "../runtime.js";
+import { appendSpend, spendFile } from "../spend.js";
 import { StubChannel } from "./channel.js";
-import { asks, PLACE_VARIABLE, parseScript, SCRIPT_VARIABLE } from "./script.js";
+import { asks, PLACE_VARIABLE, parseScript, SCRIPT_VARIABLE, SPEND_VARIABLE, spends } from "./script.js";
 
 const SMALL_HEAP = ["--max-semi-space-size=1", "--v8-pool-size=1"];
 
@@ -21,10 +22,17 @@ export const stub: Runtime = {
     const place = placeFile(home, seat.name);
     if (occasion !== "restore") rmSync(place, { force: true });
     resetPromptFolder(home, seat.name, parseScript(env[SCRIPT_VARIABLE]).some(asks));
+    const spent = spendFile(home, seat.name);
+    // The file tells the node that this stub is worth following.
+    if (parseScript(env[SCRIPT_VARIABLE]).some(spends)) appendSpend(spent);
     return {
       argv: programCommand("stub", ...SMALL_HEAP),
       // Each of these would slow every stub's start, and it needs neither.
-      env: { ...withoutVariables(env, ["NODE_OPTIONS", "NODE_EXTRA_CA_CERTS"]), [PLACE_VARIABLE]: place },
+      env: {
+        ...withoutVariables(env, ["NODE_OPTIONS", "NODE_EXTRA_CA_CERTS"]),
+        [PLACE_VARIABLE]: place,
+        [SPEND_VARIABLE]: spent,
+      },
       resumed: existsSync(place),
       watched: true,
     };

@@ -6,7 +6,11 @@ export const SCRIPT_VARIABLE = "RIGMESH_STUB_SCRIPT";
 export const LOG_VARIABLE = "RIGMESH_STUB_LOG";
 /** The file in which a stub that crashes leaves the number of steps taken, for its next launch. */
 export const PLACE_VARIABLE = "RIGMESH_STUB_PLACE";
+/** The file to which a stub appends what its `spend` steps spend. */
+export const SPEND_VARIABLE = "RIGMESH_STUB_SPEND";
 
+const SPEND = /^(\d{1,12})(?:\s+(\d{1,12}))?(?:\s+(?!then\b)([^\d\s-]\S*))?(?:\s+then\s+(.+))?$/;
+const USUAL_MODEL = "claude-sonnet-4-6";
 const PLAIN_ACTIONS = ["show", "crash", "signed-out", "error", "full", "compact"] as const;
 
 export type Step =
@@ -15,6 +19,7 @@ export type Step =
   | { action: "stall" | "work"; durationMs: number }
   | { action: "limit"; durationMs?: number; continues: boolean }
   | { action: "claim"; next: Step }
+  | { action: "spend"; input: number; output: number; model: string; next: Step }
   | { action: "exit"; code: number };
 
 /** The longest that a timer can run: 24 days. */
@@ -33,11 +38,14 @@ function parseStep(line: string): Step {
   if (action === "finish" || (action === "reply" && rest)) return { action, text: rest };
   if ((action === "ask" || action === "question") && rest) return { action, text: rest };
   if ((action === "stall" || action === "work") && numeric) return { action, durationMs };
+  const [, input, output = 0, model = USUAL_MODEL, next = "show"] = SPEND.exec(rest) ?? [];
+  if (action === "spend" && input)
+    return { action, input: Number(input), output: Number(output), model, next: parseStep(next) };
   if (action === "exit" && numeric) return { action, code: Number(rest) };
   throw new RigError(
     "invalid_argument",
     `"${line}" in ${SCRIPT_VARIABLE} is not a step.`,
-    "Write one a line: show, reply TEXT, ask COMMAND, question TEXT, finish [NOTE], forget, claim STEP, work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
+    "Write one a line: show, reply TEXT, ask COMMAND, question TEXT, finish [NOTE], forget, claim STEP, spend INPUT [OUTPUT] [MODEL] [then STEP], work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
   );
 }
 
@@ -48,4 +56,8 @@ export function asks(step: Step): boolean {
 export function parseScript(script = ""): Step[] {
   const lines = script.split("\n").map((line) => line.trim());
   return lines.filter((line) => line !== "").map(parseStep);
+}
+
+export function spends(step: Step): boolean {
+  return step.action === "spend" || (step.action === "claim" && spends(step.next));
 }

@@ -1,0 +1,46 @@
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Conversation, type Entry, journalPath, parseIfWhole, readFrom } from "./journal.js";
+
+export interface ListedConversation extends Conversation {
+  runtime: string;
+  /** When the launch began in which the seat first had it. What is older was spent elsewhere. */
+  since: number;
+}
+
+export interface ConversationList {
+  /** Oldest first, and the one that the seat is in last. */
+  conversations: ListedConversation[];
+  /** The size of the model's context, if the agent has said so in this launch. */
+  contextWindow: number | undefined;
+}
+
+function listPath(folder: string): string {
+  return join(folder, "conversations.jsonl");
+}
+
+/** The lines that have one of `keys`, without the cost of parsing the others. */
+function linesWith<T>(path: string, keys: RegExp): T[] {
+  const lines = readFrom(path, 0).toString().split("\n");
+  return lines.flatMap((line) => (keys.test(line) ? (parseIfWhole<T>(line) ?? []) : []));
+}
+
+/**
+ * Every conversation that a seat has been in. It also saves those of the present launch, so call it before the journal
+ * is replaced.
+ */
+export function listConversations(folder: string): ConversationList {
+  const saved = linesWith<ListedConversation>(listPath(folder), /"file"/);
+  const byFile = new Map(saved.map((listed) => [listed.file, listed]));
+  const facts: Entry & { contextWindow?: number } = {};
+  for (const entry of linesWith<Entry>(journalPath(folder), /"(launch|conversation|contextWindow)":/)) {
+    const { launch, launchedAt = 0 } = Object.assign(facts, entry);
+    const { conversation } = entry;
+    if (!conversation?.file || !launch) continue;
+    const listed = byFile.get(conversation.file) ?? { ...conversation, runtime: launch.runtime, since: launchedAt };
+    // The line break comes first, so that a line torn by a power cut spoils no other.
+    if (!byFile.delete(listed.file)) appendFileSync(listPath(folder), `\n${JSON.stringify(listed)}`, { mode: 0o600 });
+    byFile.set(listed.file, listed);
+  }
+  return { conversations: [...byFile.values()], contextWindow: facts.contextWindow };
+}

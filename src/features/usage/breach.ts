@@ -1,0 +1,112 @@
+import { and, desc, eq, gte, inArray, sql } from "drizzle-orm";
+import { parseSeat } from "../../api/names.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import { totalTokens } from "../agents/file-format.js";
+import type { SeatRegistry } from "../seats/seat-registry.js";
+import type { Budget } from "../seats/spec/budget.js";
+import { dayOf, midnightBefore } from "./calendar.js";
+import { add, type Figures, isUnpriced, NANO, NOTHING, UNKNOWN } from "./figures.js";
+import type { HeldItems } from "./held-items.js";
+import { budgetAnswers, usageResponses } from "./tables.js";
+import { dayTotals, itemTotal } from "./totals.js";
+
+/** One limit over one day or one item. */
+export interface Limit {
+  /** The key of its answer. It has the amount in the file, so a changed file starts afresh. */
+  id: string;
+  /** `price` stands for any limit in dollars, on a seat whose cost cannot be known. */
+  kind: keyof Budget | "price";
+  amount: number;
+  spent: number;
+  /** The item, or for `price` the model. */
+  about?: string;
+}
+
+/** A limit that has been reached. */
+export interface Breach extends Limit {
+  /** The rig, pool or seat that it holds. */
+  subject: string;
+  /** Its amount, or what a person raised that to. */
+  allowed: number;
+  quiet: boolean;
+}
+
+export interface Standing {
+  breach: Breach | undefined;
+  /** The most that is used of any of its limits, from 0 on. */
+  used: number;
+}
+
+function budgetOf(registry: SeatRegistry, rig: string, owner: string | undefined): Budget | undefined {
+  return registry.rig(rig)?.plan.budgets?.find((budget) => budget.owner === owner);
+}
+
+/** Whether any budget covers the seat. */
+export function hasBudget(registry: SeatRegistry, seat: string): boolean {
+  const entry = registry.find(seat);
+  return entry !== undefined && [entry.rig, entry.pool ?? seat].some((owner) => budgetOf(registry, entry.rig, owner));
+}
+
+async function spentToday(tx: Transaction, dimension: "rig" | "seat", keys: string[]): Promise<Figures> {
+  return [...(await dayTotals(tx.db, dimension, keys, midnightBefore(tx.now))).values()].reduce(add, NOTHING);
+}
+
+async function dayLimits(tx: Transaction, registry: SeatRegistry, owner: string): Promise<Limit[]> {
+  const isRig = !owner.includes("@");
+  const budget = budgetOf(registry, isRig ? owner : parseSeat(owner).rig, owner);
+  if (!budget) return [];
+  const replicas = isRig ? [] : registry.replicas(owner).map(({ name }) => name);
+  const today = await spentToday(tx, isRig ? "rig" : "seat", [owner, ...replicas]);
+  const spent = { usd_per_day: today.nanoUsd / NANO, tokens_per_day: totalTokens(today) };
+  return (["usd_per_day", "tokens_per_day"] as const).flatMap((kind) => {
+    const amount = budget[kind];
+    return amount ? { id: `${owner} ${kind} ${amount} ${dayOf(tx.now)}`, kind, amount, spent: spent[kind] } : [];
+  });
+}
+
+async function unpricedModel(tx: Transaction, seat: string): Promise<string | undefined> {
+  const { at, model, unknown } = usageResponses;
+  const today = and(gte(at, midnightBefore(tx.now)), eq(usageResponses.seat, seat));
+  const unpriced = and(today, sql`${unknown} & ${UNKNOWN.cost}::smallint <> 0`);
+  const [last] = await tx.db.select({ model }).from(usageResponses).where(unpriced).orderBy(desc(at)).limit(1);
+  return last?.model;
+}
+
+async function seatLimits(tx: Transaction, registry: SeatRegistry, held: HeldItems, seat: string): Promise<Limit[]> {
+  const entry = registry.find(seat);
+  if (!entry) return [];
+  const budgets = [entry.pool ?? seat, entry.rig].flatMap((owner) => budgetOf(registry, entry.rig, owner) ?? []);
+  if (!budgets.some((budget) => budget.usd_per_day ?? budget.usd_per_item)) return [];
+  const limits: Limit[] = [];
+  const [item, amount] = [held.now(seat), budgets.find((budget) => budget.usd_per_item)?.usd_per_item];
+  if (item && amount) {
+    const spent = (await itemTotal(tx.db, item)).nanoUsd / NANO;
+    limits.push({ id: `${item} ${amount}`, kind: "usd_per_item", amount, spent, about: item });
+  }
+  if (isUnpriced(await spentToday(tx, "seat", [seat]))) {
+    const about = await unpricedModel(tx, seat);
+    limits.push({ id: `${seat} price ${dayOf(tx.now)}`, kind: "price", amount: 0, spent: 0, about });
+  }
+  return limits;
+}
+
+/** Compares what a rig, pool or seat has spent with its own limits. */
+export async function standingOf(
+  tx: Transaction,
+  registry: SeatRegistry,
+  held: HeldItems,
+  subject: string,
+): Promise<Standing> {
+  const limits = [...(await dayLimits(tx, registry, subject)), ...(await seatLimits(tx, registry, held, subject))];
+  const ids = limits.flatMap(({ id, spent, amount }) => (spent >= amount ? id : []));
+  const answers =
+    ids.length === 0 ? [] : await tx.db.select().from(budgetAnswers).where(inArray(budgetAnswers.id, ids));
+  const answered = limits.map((limit): Breach => {
+    const answer = answers.find(({ id }) => id === limit.id);
+    return { ...limit, subject, allowed: answer?.raisedTo ?? limit.amount, quiet: (answer?.quietUntil ?? 0) > tx.now };
+  });
+  return {
+    breach: answered.find(({ spent, allowed }) => spent >= allowed),
+    used: Math.max(0, ...answered.map(({ spent, allowed }) => (allowed > 0 ? spent / allowed : 0))),
+  };
+}

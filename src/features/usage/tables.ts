@@ -1,0 +1,73 @@
+import { doublePrecision, index, smallint } from "drizzle-orm/pg-core";
+import { int53, name, payload, schema } from "../../platform/store/columns.js";
+import type { Cursor } from "../agents/file-format.js";
+
+/** The columns of `Figures`. Doubles, because they hold whole numbers exactly and are the fastest to sum. */
+function figures() {
+  return {
+    input: doublePrecision("input").notNull(),
+    cacheRead: doublePrecision("cache_read"),
+    cacheWrite: doublePrecision("cache_write"),
+    output: doublePrecision("output").notNull(),
+    nanoUsd: doublePrecision("nano_usd").notNull(),
+    unknown: smallint("unknown").notNull(),
+  };
+}
+
+/** Recent responses: so that none counts twice, and so that a window can begin within an hour. */
+export const usageResponses = schema.table(
+  "usage_responses",
+  {
+    id: name("id").primaryKey(),
+    at: int53("at").notNull(),
+    /** When its hour and its day began, in the host's time zone. */
+    hour: int53("hour").notNull(),
+    midnight: int53("midnight").notNull(),
+    seat: name("seat").notNull(),
+    rig: name("rig").notNull(),
+    item: name("item").notNull(),
+    model: name("model").notNull(),
+    day: name("day").notNull(),
+    ...figures(),
+  },
+  (table) => [index("usage_responses_by_time").on(table.at)],
+);
+
+/** The sums of each hour and each day, for each seat, rig, item, model and day. */
+export const usageTotals = schema.table(
+  "usage_totals",
+  {
+    id: name("id").primaryKey(),
+    dimension: name("dimension").notNull(),
+    key: name("key").notNull(),
+    /** For an hour, when its day began. For a day, 0. */
+    parent: int53("parent").notNull(),
+    start: int53("start").notNull(),
+    ...figures(),
+  },
+  (table) => [index("usage_totals_by_time").on(table.dimension, table.parent, table.start)],
+);
+
+/** How far each conversation of each seat has been counted. */
+export const usageCursors = schema.table(
+  "usage_cursors",
+  {
+    id: name("id").primaryKey(),
+    seat: name("seat").notNull(),
+    cursor: payload<Cursor>("cursor").notNull(),
+  },
+  (table) => [index("usage_cursors_by_seat").on(table.seat)],
+);
+
+/** What people have answered to `budget.reached`. */
+export const budgetAnswers = schema.table("budget_answers", {
+  /** The budget, its limit, and the day or the item. */
+  id: name("id").primaryKey(),
+  raisedTo: doublePrecision("raised_to"),
+  /** The alert stays away until then. */
+  quietUntil: int53("quiet_until").notNull(),
+});
+
+export type ResponseRow = typeof usageResponses.$inferSelect;
+export type TotalRow = typeof usageTotals.$inferSelect;
+export type AnswerRow = typeof budgetAnswers.$inferSelect;
