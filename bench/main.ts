@@ -11,6 +11,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   workers: () => import("./workers.js"),
   backlog: () => import("./backlog.js"),
   node: () => import("./node.js"),
+  supervision: () => import("./supervision.js"),
   ui: () => import("./ui.js"),
   fleet: () => import("./fleet.js"),
   growth: () => import("./growth.js"),

@@ -44,6 +44,27 @@ groups:
         annotations:
           summary: "Seats in the state {{ $labels.state }} on {{ $labels.instance }}: {{ $value }}. See `rig inbox` there."
 
+      - alert: RigSeatStalled
+        expr: rig_alerts{code=~"seat.stalled|seat.signed_out"} > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "Seats with the alert {{ $labels.code }} on {{ $labels.instance }}: {{ $value }}. See `rig inbox` there."
+
+      - alert: RigSeatLimited
+        expr: rig_alerts{code="seat.limited"} > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "Seats whose work waits for a limit with no near end on {{ $labels.instance }}: {{ $value }}. See `rig inbox` there."
+
+      - alert: RigItemStuck
+        expr: rig_alerts{code=~"item.stuck|item.orphaned"} > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Items with the alert {{ $labels.code }} on {{ $labels.instance }}: {{ $value }}. See `rig inbox` there."
+
       - alert: RigDeclarationPending
         expr: rig_declarations_pending > 0
         for: 5m

@@ -82,3 +82,28 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: b }
             exp_annotations: { summary: "b cannot link a declared peer or boot a rig. See `rig daemon status` there." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'rig_alerts{instance="a", code="seat.stalled"}', values: "1x10" }
+      - { series: 'rig_alerts{instance="a", code="seat.signed_out"}', values: "1 0x9" }
+      - { series: 'rig_alerts{instance="a", code="seat.limited"}', values: "2x10" }
+      - { series: 'rig_alerts{instance="a", code="item.stuck"}', values: "3x10" }
+      - { series: 'rig_alerts{instance="a", code="mail"}', values: "4x10" }
+    alert_rule_test:
+      - alertname: RigSeatStalled
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, code: seat.stalled }
+            exp_annotations: { summary: "Seats with the alert seat.stalled on a: 1. See `rig inbox` there." }
+      - alertname: RigSeatLimited
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, code: seat.limited }
+            exp_annotations:
+              { summary: "Seats whose work waits for a limit with no near end on a: 2. See `rig inbox` there." }
+      - alertname: RigItemStuck
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, code: item.stuck }
+            exp_annotations: { summary: "Items with the alert item.stuck on a: 3. See `rig inbox` there." }

@@ -105,7 +105,7 @@ export class SupervisionAlerts {
     const { store, seats, itemStore } = supervision.parts;
     const seat = seats.registry.requireSeat(name);
     const to = locateRelief(itemStore, text.trim(), (other) => supervision.limitOn(other) !== undefined);
-    const move = { seat: name, to, caller, progress: await describeProgress(seat, itemStore.self) };
+    const move = { seat: name, to, caller, progress: await describeProgress(supervision.parts, seat) };
     // An item that the other host refuses comes back, and must not be sent round again.
     const moved = new Set<string>();
     for (let more = true; more; ) {

@@ -114,7 +114,9 @@ export function decide(before: SeatRecord, view: SeatView, now: number): Decisio
   const decision: Decision = { record, actions: [], dueAt: Number.POSITIVE_INFINITY };
   decideRestart(decision, view, now);
   if (!view.policy.watched) return decision;
-  record.reminders = record.reminders.filter(({ id }) => view.items.some((item) => item.id === id));
+  const open = record.reminders.filter(({ id }) => view.items.some((item) => item.id === id));
+  // A reminder after which an item went has helped, so the others may have another.
+  if (open.length < record.reminders.length) record.reminders = open.filter(({ told }) => told);
 
   const running = view.status === "running";
   if (running && view.launchId !== record.launchId) {

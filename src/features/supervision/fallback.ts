@@ -4,22 +4,37 @@ import { HandoffRequest } from "../../api/gen/rigmesh/v1/queue.js";
 import { mintItemId } from "../../api/ids.js";
 import { type Address, splitTriple, triple } from "../../api/names.js";
 import { targetOf } from "../../api/targets.js";
+import { Masker, secretsIn } from "../../base/masker.js";
 import { Git } from "../../platform/git/git.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { Pane } from "../../platform/tmux/pane.js";
 import { preview } from "../messages/notices.js";
 import { handOff } from "../queue/handoff.js";
 import { loadItem } from "../queue/item.js";
 import type { ItemStore } from "../queue/item-store.js";
 import type { ItemRow } from "../queue/tables.js";
 import type { Seat } from "../seats/seat.js";
+import type { Dependencies } from "./context.js";
 import type { BriefItem } from "./work.js";
 
 const SCREEN_LINES = 30;
 const NOTES_QUOTED = 3;
 
-/** Where a seat had got to, as far as that shows from outside: its branch, its changes and the end of its screen. */
-export async function describeProgress({ plan, pane }: Seat, host: string): Promise<string> {
-  const git = new Git(plan.cwd, process.env);
+/** Where a seat had got to, as far as that shows from outside. */
+export interface Whereabouts {
+  /** Its folder, its branch and its changes. */
+  place: string;
+  /** The end of its screen, with its own secrets masked. */
+  screen: string | undefined;
+}
+
+async function maskedScreen(pane: Pane): Promise<string> {
+  const [env, text] = await Promise.all([pane.environment(), pane.capture(SCREEN_LINES)]);
+  return new Masker(secretsIn(env)).text(text);
+}
+
+export async function describeProgress({ seats, itemStore }: Dependencies, { plan, pane }: Seat): Promise<Whereabouts> {
+  const git = new Git(plan.cwd, seats.lifecycle.lastEnvironment(plan.name));
   const ask = async (...args: string[]): Promise<string> => {
     const answer = await git.attempt(...args).catch(() => undefined);
     return answer?.code === 0 ? answer.stdout.trim() : "";
@@ -28,16 +43,14 @@ export async function describeProgress({ plan, pane }: Seat, host: string): Prom
     ask("branch", "--show-current"),
     ask("log", "-1", "--format=%h %s"),
     ask("--no-optional-locks", "diff", "--shortstat", "HEAD"),
-    pane?.capture(SCREEN_LINES).catch(() => ""),
+    pane && maskedScreen(pane).catch(() => undefined),
   ]);
-  return [
-    `Its folder is ${plan.cwd} on ${host}.`,
+  const lines = [
+    `Its folder is ${plan.cwd} on ${itemStore.self}.`,
     branch && `Its branch is ${branch}, at ${preview(commit)}.`,
     changes && `Not committed there: ${changes}.`,
-    screen && `Its screen ended:\n${screen.replace(/^/gm, "| ")}`,
-  ]
-    .filter(Boolean)
-    .join("\n");
+  ];
+  return { place: lines.filter(Boolean).join("\n"), screen };
 }
 
 /** The seat or pool that `typed` names, which must be able to do more than the limited seat. */
@@ -49,17 +62,21 @@ export function locateRelief(itemStore: ItemStore, typed: string, isLimited: (se
   throw new RigError("invalid_argument", `${typed} is at its usage limit too.`, "Name a seat with another `account`.");
 }
 
-function bodyFor(item: ItemRow, from: string, progress: string): string {
+function bodyFor(item: ItemRow, from: string, { place, screen }: Whereabouts): string {
   if (item.claimedBy === null) return item.body;
   const notes = item.history.flatMap(({ note }) => (note ? `Note: ${preview(note)}` : [])).slice(-NOTES_QUOTED);
-  return [item.body, "", `--- ${from} began this, and then met its usage limit.`, ...notes, progress].join("\n");
+  // A run's secrets are opened for the seat that takes its item, and may be on that screen.
+  const quoted = screen && item.taskId === null ? [`Its screen ended:\n${screen.replace(/^/gm, "| ")}`] : [];
+  return [item.body, "", `--- ${from} began this, and then met its usage limit.`, ...notes, place, ...quoted].join(
+    "\n",
+  );
 }
 
 export interface Move {
   seat: string;
   to: Address;
   caller: Caller;
-  progress: string;
+  progress: Whereabouts;
 }
 
 /** Hands an item of a limited seat off. That closes it, so whatever the seat later says of it is refused. */

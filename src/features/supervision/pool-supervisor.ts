@@ -17,16 +17,14 @@ async function loadOffers(tx: Transaction, pool: string): Promise<Offer[] | unde
   return (await tx.db.select().from(poolOffers).where(eq(poolOffers.pool, pool)))[0]?.offers;
 }
 
-/** The items that `seat` is the last able replica to have been offered, and so the one to be reminded of. */
-export async function offeredTo(
+/** By item: the last able replica to have been offered it, which is the one to be reminded of it. */
+export async function lastOffers(
   tx: Transaction,
   supervision: Supervision,
   pool: string,
-  seat: string,
-): Promise<string[]> {
+): Promise<Map<string, string>> {
   const offers = (await loadOffers(tx, pool)) ?? [];
-  const last = new Map(offers.flatMap((offer) => (supervision.isAble(offer.seat) ? [[offer.item, offer.seat]] : [])));
-  return [...last].flatMap(([item, holder]) => (holder === seat ? item : []));
+  return new Map(offers.flatMap((offer) => (supervision.isAble(offer.seat) ? [[offer.item, offer.seat]] : [])));
 }
 
 /** Nudges replicas about a supervised pool's pending items. Resolves to when that is next due. */

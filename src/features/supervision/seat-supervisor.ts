@@ -10,7 +10,7 @@ import type { SeatState } from "../seats/seat-monitor.js";
 import { policyOf } from "../seats/spec/supervision.js";
 import { decide } from "./decide.js";
 import { describeProgress, locateRelief, moveItem } from "./fallback.js";
-import { offeredTo } from "./pool-supervisor.js";
+import { lastOffers } from "./pool-supervisor.js";
 import { promptText, reminderText } from "./prompts.js";
 import type { Action, Decision, HeldItem, SeatView } from "./state.js";
 import type { Supervision } from "./supervision.js";
@@ -78,14 +78,16 @@ export class SeatSupervisor {
       supervision.parts.itemStore.self,
       Math.min(...work.map(({ seq }) => seq)),
     );
-    const offered = pool === undefined ? [] : await offeredTo(tx, supervision, pool, name);
+    const offered = pool === undefined ? undefined : await lastOffers(tx, supervision, pool);
+    // A replica with a claim is offered nothing, and all of them may be waiting for the pool itself.
+    const standIn = work.some(({ claimedBy }) => claimedBy !== null) ? name : undefined;
     return work.map((item) => ({
       id: item.id,
       claimed: item.claimedBy !== null,
       changedAt: item.updatedAt,
       waits: item.seq < (handedOut?.seq ?? 0) || supervision.namedWait(item.id, name) !== undefined,
       movable: !hasFallenBack(item),
-      mine: item.claimedBy !== null || item.destination === name || offered.includes(item.id),
+      mine: item.claimedBy !== null || item.destination === name || (offered?.get(item.id) ?? standIn) === name,
     }));
   }
 
@@ -174,7 +176,7 @@ export class SeatSupervisor {
     const { store, itemStore } = supervision.parts;
     const { name } = seat.plan;
     const { account, fallback = "" } = policyOf(seat.plan);
-    const progress = await describeProgress(seat, itemStore.self);
+    const progress = await describeProgress(supervision.parts, seat);
     const moving = store.write(async (tx) => {
       if (!(await supervision.accounts.load(tx, account))) return;
       const to = locateRelief(itemStore, fallback, (other) => supervision.limitOn(other) !== undefined);

@@ -4,6 +4,7 @@ import { messageMetrics } from "../../features/messages/metrics.js";
 import { queueMetrics } from "../../features/queue/metrics.js";
 import { runMetrics } from "../../features/runs/metrics.js";
 import { seatMetrics } from "../../features/seats/metrics.js";
+import { supervisionMetrics } from "../../features/supervision/metrics.js";
 import { workerMetrics } from "../../features/workers/metrics.js";
 import { Instruments } from "../../platform/metrics/instruments.js";
 import { storeMetrics } from "../../platform/store/metrics.js";
@@ -22,6 +23,7 @@ const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   messageMetrics,
   queueMetrics,
   workerMetrics,
+  supervisionMetrics,
   runMetrics,
 ];
 

@@ -118,7 +118,8 @@ export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }
 
   /** The variables that its program was started with. tmux keeps them for as long as it keeps the pane. */
   async environment(): Promise<Record<string, string>> {
-    const listing = (await this.host.run(["show-environment", "-s", "-t", this.row.id])).join("\n");
+    // By its session, since a watched pane is in the node's too.
+    const listing = (await this.host.run(["show-environment", "-s", "-t", `=${this.row.session}`])).join("\n");
     const variables = [...listing.matchAll(/^([^=\n]+)="((?:[^"\\]|\\.)*)"; export \1;$/gms)];
     return Object.fromEntries(variables.map(([, name, value = ""]) => [name, value.replace(/\\([$`"\\])/g, "$1")]));
   }
