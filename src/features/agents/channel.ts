@@ -19,6 +19,8 @@ type WhyDropped = (text: string, report: Report) => Promise<string | undefined>;
 /** Where one agent's channel differs from the others'. */
 export interface ChannelOptions {
   whyDropped?: WhyDropped;
+  /** It tells its model that nothing in its inbox is from the user, so what is from the user is typed. */
+  typesUsersWords?: boolean;
   Control?: typeof JournalControl;
 }
 
@@ -62,7 +64,7 @@ export class AgentChannel implements Channel {
       this.typedRaw = false;
     });
     this.control = new (options.Control ?? JournalControl)(pane, this.observer, folder);
-    this.dialogs = new AgentDialogs(home, pane, this.observer);
+    this.dialogs = new AgentDialogs(home, folder, pane, this.observer);
     this.started = this.waitWhile("unknown", START_MS);
   }
 
@@ -84,7 +86,8 @@ export class AgentChannel implements Channel {
     const { handed, inbox, launch } = this.observer.report;
     if (handed?.key === delivery.key && (handed.fate !== "dropped" || wasReceived(handed))) return this.outcome();
     if (await this.control.showsLimitDialog()) await this.control.dismissLimit();
-    if (delivery.raw || !inbox || launch?.typed) return this.type(delivery);
+    const typed = delivery.raw || launch?.typed || (delivery.fromUser && this.options.typesUsersWords);
+    if (typed || !inbox) return this.type(delivery);
     const dropped = await this.options.whyDropped?.(delivery.text, this.observer.report);
     if (dropped) return { status: "failed", reason: dropped };
     const reason = await this.holdReason(false);
@@ -165,7 +168,9 @@ export class AgentChannel implements Channel {
   }
 
   private hold(reason: string, typed: boolean): DeliveryOutcome {
-    this.retryWhen(async () => (await this.holdReason(typed)) !== reason, typed || !this.observer.reportedState());
+    // An agent that says it is idle, or says nothing, shows only on its screen that the hold is over.
+    const onScreen = typed || (this.observer.reportedState() ?? "idle") === "idle";
+    this.retryWhen(async () => (await this.holdReason(typed)) !== reason, onScreen);
     return { status: "held", reason };
   }
 

@@ -2,6 +2,7 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import { PromptListener } from "../seats/runtimes/asking/listener.js";
 import type { Prompt } from "../seats/runtimes/prompt.js";
 import { dialogPrompt } from "../seats/runtimes/screen-prompts.js";
+import { planMenu } from "./codex/plan-menu.js";
 import type { AgentObserver } from "./observer.js";
 
 /** An agent reports a dialog a moment before it says what that asks, and for a moment after the answer. */
@@ -16,6 +17,7 @@ export class AgentDialogs {
 
   constructor(
     home: string,
+    private readonly folder: string,
     private readonly pane: Pane,
     private readonly observer: AgentObserver,
   ) {
@@ -33,15 +35,13 @@ export class AgentDialogs {
   async isAsking(): Promise<boolean> {
     await this.listener?.ready;
     if (this.observer.reportedState() !== "needs_input") this.stopWaiting();
-    return this.listener?.current !== undefined;
+    return (await this.described()) !== undefined;
   }
 
   async prompt(): Promise<Prompt | undefined> {
     const { listener, observer, pane } = this;
-    const prompt = listener?.current;
-    if (prompt && !prompt.asked.checkScreen) return prompt;
-    if (prompt)
-      return { ...prompt, answer: async (choice, text) => (await this.showsDialog()) && prompt.answer(choice, text) };
+    const prompt = await this.described();
+    if (prompt) return prompt;
     if (!listener || this.undescribed || observer.reportedState() !== "needs_input")
       return dialogPrompt(pane, pane.row.name);
     this.waiting ??= setTimeout(() => {
@@ -49,6 +49,14 @@ export class AgentDialogs {
       observer.announce(true);
     }, DESCRIBE_MS).unref();
     return undefined;
+  }
+
+  private async described(): Promise<Prompt | undefined> {
+    const { listener, observer, pane, folder } = this;
+    const prompt = listener?.current;
+    if (!prompt) return observer.reportedState() === "idle" ? planMenu(pane, observer, folder) : undefined;
+    if (!prompt.asked.checkScreen) return prompt;
+    return { ...prompt, answer: async (choice, text) => (await this.showsDialog()) && prompt.answer(choice, text) };
   }
 
   private async showsDialog(): Promise<boolean> {

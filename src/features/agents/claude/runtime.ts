@@ -66,6 +66,7 @@ function pluginOf({ seat, write }: AgentLaunch): string[] {
 export const claudeCode = agentRuntime({
   name: "claude-code",
   Control: ClaudeControl,
+  typesUsersWords: true,
 
   check({ seat, env }) {
     fragmentsOf(seat);

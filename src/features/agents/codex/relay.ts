@@ -4,6 +4,7 @@ import type { WebSocket } from "ws";
 import { mutex } from "../../../base/mutex.js";
 import { sha256 } from "../../../base/secrets.js";
 import type { Connection, Rpc, Thread } from "./connection.js";
+import { keepPlan } from "./plan.js";
 import { Prompts } from "./prompts.js";
 import { followReplies } from "./replies.js";
 import type { BridgeSetup } from "./setup.js";
@@ -86,6 +87,7 @@ export function relay(
       if (main) await rebrief(server, thread, method !== "thread/start", setup);
       if (!prompts.fromServer(rpc)) terminal.send(source);
       replies(rpc);
+      keepPlan(rpc, setup.folder, setup.cwd);
       if (main) turns.opened(thread.id, server, method !== "thread/start");
       else turns.notified(rpc);
       if (main) threads.opened(thread, server);

@@ -22,7 +22,7 @@ export interface OpenPrompt extends Prompt {
 }
 
 /** Any program in the seat may write the line, so it is checked. */
-function parseAsked(line: string): Asked | undefined {
+export function parseAsked(line: string): Asked | undefined {
   try {
     const { id, summary, detail, choices, hidden, checkScreen } = JSON.parse(line);
     if (![id, summary, detail].every((field) => typeof field === "string")) return undefined;

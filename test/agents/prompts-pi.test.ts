@@ -1,0 +1,3 @@
+import { promptsSuite } from "./prompts-suite.js";
+
+promptsSuite("pi");
