@@ -47,7 +47,9 @@ function writeRig(team, runtime, culture) {
   const args = [join(import.meta.dirname, "keyed-server.mjs"), "../key"];
   const mcp_servers = { extra: { command: process.execPath, args, env: { KEY: "{{ env.DUMMY }}" } } };
   host.write("rig/.env", `DUMMY="${SECRET}"`);
-  return host.write("rig/rig.yaml", rigFile("shop", members, { culture_file: "culture.md", mcp_servers }));
+  // These tests bring seats back by hand.
+  const supervise = { restart: "never" };
+  return host.write("rig/rig.yaml", rigFile("shop", members, { culture_file: "culture.md", mcp_servers, supervise }));
 }
 
 /** What must hold for every CLI. The tests share one rig, in order. */

@@ -26,7 +26,7 @@ const commandLine = (pid) => readIfThere(`/proc/${pid}/cmdline`);
 const sh = (line) => execSync(line, { cwd: team.project, env: team.host.env, encoding: "utf8" }).trim();
 
 test("a busy seat resumes after its tmux server and its node were killed", async () => {
-  await team.up(write({}));
+  await team.up(write({ supervise: { restart: "never" } }));
   await team.tell(SEAT, "first-word");
   await team.occupy(SEAT, "long-job");
   const servers = team.host.processes().filter((pid) => commandLine(pid).includes("app-server"));
