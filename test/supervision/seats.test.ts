@@ -93,6 +93,13 @@ describe.concurrent("a supervised seat", () => {
     expect(["bad", "good"].map((id) => readIfThere(`${a.folder}/${id}.starts`).length)).toEqual([4, 1]);
   });
 
+  test("that cannot be started again is in an alert that says why", async () => {
+    const program = a.write("vanishes.sh", '#!/bin/sh\nread line; rm "$0"; exit 1\n', { mode: 0o755 });
+    await upStubs(a, "gone", [{ id: "g", command: [program], supervise: { restart: "on-failure" } }]);
+    a.tmux("send-keys", "-t", "=dev-g@gone:", "Enter");
+    expect((await alertOn(a, { code: "seat.exited", subject: "dev-g@gone" })).detail).toContain(program);
+  });
+
   test("whose model fails is prompted three times, and then stalls until a person answers", async () => {
     const seat = "dev-e@errors";
     await upStubs(a, "errors", [agent("e", ["claim error", "error", "error", "error", "finish"], QUICK)]);
@@ -101,6 +108,7 @@ describe.concurrent("a supervised seat", () => {
     expect(alert.detail).toBe("The model is overloaded.");
     expect(bodies(a, seat)).toHaveLength(4);
     await shows(a, seat, "failing");
+    expect((await seatOn(a, seat)).attention).toContain("keeps failing");
     await answer(a, alert.id, "interrupt");
     await reaches(a, id, "done");
     await cleared(a, { subject: seat });

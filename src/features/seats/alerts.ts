@@ -24,7 +24,8 @@ const exited: Describe = ({ seat, status, since, ending }, condition) =>
     ? undefined
     : {
         occurrence: String(since),
-        summary: `${seat} ${ending}.`,
+        summary: `${seat} ${ending}${condition ? ", and could not be restarted" : ""}.`,
+        detail: condition?.detail,
         choices: [RESTART],
         action: `rig restart ${seat}`,
       };

@@ -11,6 +11,11 @@ export class LaunchRecords {
     return existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
   }
 
+  /** False in a home that has only a backup's word for the seat. */
+  wasLaunched(seat: string): boolean {
+    return existsSync(this.path(seat, ""));
+  }
+
   addId(seat: string, launchId: string): void {
     if (!this.ids(seat).includes(launchId)) this.append(this.path(seat, "ids"), `${launchId}\n`);
   }

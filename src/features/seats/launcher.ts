@@ -58,6 +58,10 @@ export class Launcher {
     return this.registry.seat(name) !== undefined && !this.records.neverStarted(name);
   }
 
+  hasRunHere(name: string): boolean {
+    return this.hasRun(name) && this.records.wasLaunched(name);
+  }
+
   /** Throws if the seat could not be started. A worktree that is yet to be made is judged by its repository. */
   prepare(rig: RigPlan, seat: SeatPlan, occasion: Occasion, caller: NodeJS.ProcessEnv): LaunchRequest {
     const cwd = seat.repository && !existsSync(seat.cwd) ? seat.repository : seat.cwd;

@@ -109,11 +109,11 @@ export class Lifecycle {
   }
 
   /** Restarts an exited seat as it was last started, unless someone has started or stopped it meanwhile. */
-  async revive(name: string): Promise<void> {
+  async revive(name: string): Promise<SeatChange | undefined> {
     const { rig } = this.registry.requireSeat(name).plan;
-    await this.exclusively(rig, async () => {
-      if (this.registry.seat(name)?.status !== "exited") return;
-      await this.startAnew(rig, name, { env: this.lastEnvironment(name) });
+    return this.exclusively(rig, async () => {
+      if (this.registry.seat(name)?.status !== "exited") return undefined;
+      return this.startAnew(rig, name, { env: this.lastEnvironment(name) });
     });
   }
 
@@ -122,8 +122,9 @@ export class Lifecycle {
     return this.launcher.callers.get(name) ?? process.env;
   }
 
-  hasRun(name: string): boolean {
-    return this.launcher.hasRun(name);
+  /** Whether a start of the seat has succeeded in this home. */
+  hasRunHere(name: string): boolean {
+    return this.launcher.hasRunHere(name);
   }
 
   private async startAnew(rig: string, name: string, options: UpOptions): Promise<SeatChange> {

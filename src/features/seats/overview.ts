@@ -24,7 +24,7 @@ function attentionOf(state: SeatState | undefined, condition: Condition | undefi
 }
 
 function activityOf(state: SeatState | undefined, condition: Condition | undefined): wire.AgentActivity {
-  if (!condition || condition.state === "restarting") return { state: state?.activity ?? "unknown" };
+  if (!condition || state?.status !== "running") return { state: state?.activity ?? "unknown" };
   return { state: condition.state, until: isoTime(condition.until ?? null), detail: condition.detail };
 }
 
@@ -151,8 +151,9 @@ export class Overview {
     return this.registry.seatsOf(rig).map((seat) => {
       const state = this.monitor.stateOf(seat.plan.name);
       const condition = this.monitor.conditionOf(seat.plan.name);
+      const attention = attentionOf(state, condition) ?? this.monitor.troubleOf(seat.plan.name);
       const { since } = condition ?? state ?? {};
-      return { seat, activity: activityOf(state, condition), since, attention: attentionOf(state, condition) };
+      return { seat, activity: activityOf(state, condition), since, attention };
     });
   }
 

@@ -30,7 +30,8 @@ export interface SeatState extends SeatStateRow {
 
 /** What supervision knows of a seat that says more than its state. */
 export interface Condition {
-  state: "limited" | "failing" | "restarting";
+  /** `unstartable` is an exited seat whose last restart failed. */
+  state: "limited" | "failing" | "restarting" | "unstartable";
   since: number;
   until?: number | undefined;
   detail?: string | undefined;
@@ -43,7 +44,8 @@ export interface Condition {
 export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: SeatState | undefined] }> {
   /** What the last node knew of the seats that this one has yet to look at. */
   readonly stored = new Map<string, SeatStateRow>();
-  /** Supervision sets this, and emits `change` when its answer changes. */
+  /** Supervision sets these two, and emits `change` when an answer changes. The first says why a person is needed. */
+  troubleOf: (seat: string) => string | undefined = () => undefined;
   conditionOf: (seat: string) => Condition | undefined = () => undefined;
   readonly #states = new Map<string, SeatState>();
   readonly #watches = new Map<string, OutputWatch>();

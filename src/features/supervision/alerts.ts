@@ -6,8 +6,9 @@ import { type AlertSource, type Answer, choice } from "../alerts/definition.js";
 import { REASSIGN } from "../queue/alert-choices.js";
 import { RESTART, restartAsAnswer } from "../seats/alerts.js";
 import { policyOf } from "../seats/spec/supervision.js";
-import { tryAgain } from "./decide.js";
+import { afresh, tryAgain } from "./decide.js";
 import { describeProgress, locateRelief, moveItem } from "./fallback.js";
+import { GO_ON } from "./prompts.js";
 import type { SeatAlert, SeatRecord } from "./state.js";
 import type { Supervision } from "./supervision.js";
 import { workOf } from "./work.js";
@@ -78,11 +79,11 @@ export class SupervisionAlerts {
         record.trouble ? tryAgain(record, now, now + WAIT_MS) : { ...record, attendedAt: now },
       );
     }
-    await supervision.interrupt(alert.subject, caller, text);
-    if (text === undefined)
-      await supervision.parts.store.write((tx) =>
-        supervision.records.change(tx, alert.subject, (record) => tryAgain(record, tx.now)),
-      );
+    // Sent as the operator's words: an agent that was stopped takes no one else's to go on.
+    await supervision.interrupt(alert.subject, caller, text ?? GO_ON);
+    await supervision.parts.store.write((tx) =>
+      supervision.records.change(tx, alert.subject, (record) => afresh(record, tx.now)),
+    );
   }
 
   async #answerLimited(answer: Answer): Promise<void> {

@@ -141,7 +141,12 @@ export function decide(before: SeatRecord, view: SeatView, now: number): Decisio
   return decision;
 }
 
-/** The record of a seat that a person has told to try again at `at`. */
-export function tryAgain({ trouble: _dropped, ...record }: SeatRecord, now: number, at = now): SeatRecord {
-  return { ...record, failures: 0, resume: { cause: "answer", since: now, at } };
+/** The record of a seat that a person has seen to. */
+export function afresh({ trouble: _dropped, ...record }: SeatRecord, now: number): SeatRecord {
+  return { ...record, failures: 0, attendedAt: now };
+}
+
+/** The same, with a prompt to try again at `at`. */
+export function tryAgain(record: SeatRecord, now: number, at = now): SeatRecord {
+  return { ...afresh(record, now), resume: { cause: "answer", since: now, at } };
 }

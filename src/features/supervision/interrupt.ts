@@ -1,8 +1,10 @@
 import type { Caller } from "../../api/caller.js";
 import { RigError } from "../../api/errors.js";
+import { mintMessageId } from "../../api/ids.js";
 import { checkSize } from "../../api/limits.js";
 import { triple } from "../../api/names.js";
 import { Waiters } from "../../base/waiters.js";
+import { newMessage } from "../messages/message.js";
 import type { Message } from "../messages/tables.js";
 import type { Seat } from "../seats/seat.js";
 import type { Dependencies } from "./context.js";
@@ -49,8 +51,13 @@ export async function interruptSeat(
     if (text === undefined) return;
     const first = await firstInLine(tx.db, name);
     // Nothing may pass a message whose fate is still open, or that could be sent twice.
-    const seq = first?.stage === "due" ? first.seq - 1 : undefined;
-    await parts.itemStore.messages.notify(tx, [{ to: name, from: caller, body: text, seq }]);
+    const seq = first?.stage === "due" ? first.seq - 1 : tx.seq();
+    const { messageStore } = parts.itemStore.messages;
+    const to = { seat: name, host: messageStore.self };
+    messageStore.place(
+      tx,
+      newMessage({ id: mintMessageId(), kind: "message", sender: caller, to, body: text }, seq, tx.now),
+    );
   });
   return working;
 }

@@ -39,6 +39,7 @@ async function progressAt(supervision: Supervision, name: string, item: ItemRow)
   if (condition) {
     const reasons = {
       restarting: `${name} is being restarted`,
+      unstartable: `${name} could not be restarted`,
       limited: `${name} is at its usage limit`,
       failing: `the model of ${name} failed, and is tried again`,
     };
@@ -61,7 +62,7 @@ async function progressAt(supervision: Supervision, name: string, item: ItemRow)
   const { reminders, stuck } = supervision.records.get(name);
   if (stuck.length > 0) return waiting(`it waits its turn at ${name}, behind ${stuck[0]}, which is stuck`, since);
   const step = reminders.some(({ id }) => id === item.id) ? "has been reminded" : "has yet to be reminded";
-  return waiting(`${name} is idle, and ${step}`, since, supervision.nextStepAt(name));
+  return waiting(`${name} is idle, and ${step}`, since, supervision.supervisor(name)?.dueAt);
 }
 
 /** Whether an open item of this host is being worked on, what it waits for, or which alert it is in. */

@@ -1,6 +1,8 @@
 import type { ContextReset } from "../seats/runtimes/signals.js";
 import type { Action, Cause } from "./state.js";
 
+export const GO_ON = "Go on from where you stopped.";
+
 const CAUSES: Record<Cause, string> = {
   limit: "Your usage limit has ended.",
   hold: "You were paused, and may work again.",
@@ -18,9 +20,7 @@ const RESETS: Record<ContextReset["cause"], string> = {
 
 export function promptText({ cause, reset, items }: Extract<Action, { do: "prompt" }>): string {
   const holding = items.length > 0 && `You hold ${items.join(", ")}; rig_queue_show gives each in full.`;
-  return [cause && CAUSES[cause], reset && RESETS[reset], holding, "Go on from where you stopped."]
-    .filter(Boolean)
-    .join(" ");
+  return [cause && CAUSES[cause], reset && RESETS[reset], holding, GO_ON].filter(Boolean).join(" ");
 }
 
 export function reminderText(items: string[], claimed: boolean): string {

@@ -26,6 +26,7 @@ export function decideRestart(decision: Decision, view: SeatView, now: number): 
     // A person has started or stopped it, so it begins afresh.
     if (record.restartAt === "never" || view.status === "stopped") record.restarts = [];
     delete record.restartAt;
+    delete record.startFailure;
     return;
   }
   if (!willRestart(record, view, now)) {

@@ -1,5 +1,5 @@
 import { nodeCaller } from "../../api/caller.js";
-import { messageOf, RigError, refusalOnly } from "../../api/errors.js";
+import { RigError, refusalOnly } from "../../api/errors.js";
 import { triple } from "../../api/names.js";
 import { mutex } from "../../base/mutex.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -12,11 +12,15 @@ import { decide } from "./decide.js";
 import { describeProgress, locateRelief, moveItem } from "./fallback.js";
 import { lastOffers } from "./pool-supervisor.js";
 import { promptText, reminderText } from "./prompts.js";
-import type { Action, Decision, HeldItem, SeatView } from "./state.js";
+import type { Action, Decision, HeldItem, SeatAlert, SeatView } from "./state.js";
 import type { Supervision } from "./supervision.js";
 import { tellSource } from "./tell-source.js";
 import { extendLimit } from "./turns.js";
 import { firstInLine, hasFallenBack, lastHandedOut, workOf } from "./work.js";
+
+function explain({ message, hint }: RigError): string {
+  return `${message} ${hint}`;
+}
 
 /** Shows one seat to `decide`, and carries out what that says. */
 export class SeatSupervisor {
@@ -24,6 +28,7 @@ export class SeatSupervisor {
   /** A restart or a compaction is under way, and nothing more is decided until it ends. */
   #busy = false;
   #dueAt = Number.POSITIVE_INFINITY;
+  #alert: SeatAlert | undefined;
   readonly #inTurn = mutex();
 
   constructor(
@@ -35,6 +40,10 @@ export class SeatSupervisor {
 
   get busy(): boolean {
     return this.#busy;
+  }
+
+  get alert(): SeatAlert | undefined {
+    return this.#alert;
   }
 
   get dueAt(): number | undefined {
@@ -54,8 +63,13 @@ export class SeatSupervisor {
       await this.#dismissLimit(state);
       const decision = await store.write((tx) => this.#decide(tx, state));
       this.#dueAt = decision?.dueAt ?? Number.POSITIVE_INFINITY;
+      this.#alert = decision?.alert;
+      const wanted = new Set(decision?.actions.map((action) => action.do));
+      if (wanted.has("restart")) this.#meanwhile(this.#restart());
+      if (wanted.has("compact")) this.#meanwhile(this.seat.control?.compact() ?? Promise.resolve());
+      // After those, because a seat whose restart is under way has not been given up.
       this.supervision.decided(this.seat);
-      for (const action of decision?.actions ?? []) await this.#afterCommit(action);
+      if (wanted.has("fall-back")) await this.#fallBack();
       return this.#dueAt;
     });
   }
@@ -149,11 +163,15 @@ export class SeatSupervisor {
     }
   }
 
-  async #afterCommit(action: Action): Promise<void> {
-    const { seat } = this;
-    if (action.do === "restart") this.#meanwhile(this.supervision.parts.seats.lifecycle.revive(seat.plan.name));
-    if (action.do === "compact") this.#meanwhile(seat.control?.compact() ?? Promise.resolve());
-    if (action.do === "fall-back") await this.#fallBack();
+  async #restart(): Promise<void> {
+    const { records, parts } = this.supervision;
+    const { name } = this.seat.plan;
+    const startFailure = await parts.seats.lifecycle.revive(name).then(
+      (change) => (change?.outcome === "failed" ? change.detail : undefined),
+      (error) => explain(RigError.from(error)),
+    );
+    if (startFailure && parts.seats.registry.seat(name) === this.seat)
+      await parts.store.write((tx) => records.change(tx, name, (record) => ({ ...record, startFailure })));
   }
 
   /** If `work` fails, the seat is as it was, and the next decision counts that. */
@@ -187,8 +205,7 @@ export class SeatSupervisor {
     });
     const refusal = await moving.catch(refusalOnly);
     if (refusal instanceof RigError) {
-      const why = `${messageOf(refusal)} ${refusal.hint}`;
-      const refusedFallback = { limit: supervision.limitOn(name)?.since ?? 0, why };
+      const refusedFallback = { limit: supervision.limitOn(name)?.since ?? 0, why: explain(refusal) };
       await store.write((tx) => supervision.records.change(tx, name, (record) => ({ ...record, refusedFallback })));
     }
     this.schedule.scan();

@@ -13,6 +13,8 @@ export interface SeatRecord {
   restarts: number[];
   /** While it is exited: when it will be restarted, or that it will not. */
   restartAt?: number | "never";
+  /** Why its last restart failed. */
+  startFailure?: string;
   launchId: string;
   /** The last turn and the last reset that were acted on. */
   turnAt: number;
@@ -69,7 +71,7 @@ export interface HeldItem {
 export interface SeatView {
   policy: Policy;
   status: SessionStatus;
-  /** How an exited seat ended. One whose first start failed is `unstarted`. */
+  /** How an exited seat ended. One that has never run in this home is `unstarted`. */
   exit: "crashed" | "clean" | "unstarted";
   launchId: string;
   activity: Activity;

@@ -8,17 +8,16 @@ import type { Schedule } from "../../platform/timer/timer.js";
 import type { ItemChange } from "../queue/item-store.js";
 import type { ItemRow } from "../queue/tables.js";
 import type { Seat } from "../seats/seat.js";
-import type { Condition } from "../seats/seat-monitor.js";
 import { policyOf } from "../seats/spec/supervision.js";
 import { Accounts } from "./accounts.js";
 import { SupervisionAlerts } from "./alerts.js";
+import { conditionOf, troubleOf } from "./condition.js";
 import type { Dependencies, Wait, WaitSource } from "./context.js";
 import { interruptSeat } from "./interrupt.js";
 import { offerItems } from "./pool-supervisor.js";
 import { progressOf } from "./progress.js";
 import { SeatRecords, type Stored } from "./records.js";
 import { onSeatsRemoved } from "./removal.js";
-import { willRestart } from "./restarts.js";
 import { SeatSupervisor } from "./seat-supervisor.js";
 import type { Limit, SeatView } from "./state.js";
 import type { BriefItem } from "./work.js";
@@ -53,7 +52,8 @@ export class Supervision {
     this.records = new SeatRecords(stored.records);
     this.seatAlerts = new SupervisionAlerts(this);
     registry.gate = { hold: (seat) => this.#hold(seat), beforeDelivery: (seat) => this.#catchUp(seat) };
-    monitor.conditionOf = (name) => this.#conditionOf(name);
+    monitor.conditionOf = (name) => conditionOf(this, name);
+    monitor.troubleOf = (name) => troubleOf(this, name);
     monitor.on("change", (name) => this.recheck(name));
     this.accounts.on("change", (account) => {
       for (const [name, { seat }] of this.#seats) if (policyOf(seat.plan).account === account) this.recheck(name);
@@ -82,12 +82,12 @@ export class Supervision {
 
   /** Has the seat decided about again, soon. */
   recheck(name: string): void {
-    this.#supervisorOf(name)?.schedule.scan();
+    this.#ensureSupervisor(name)?.schedule.scan();
   }
 
   /** The same now. */
   async check(name: string): Promise<void> {
-    const supervisor = this.#supervisorOf(name);
+    const supervisor = this.#ensureSupervisor(name);
     supervisor?.schedule.dueAt(await supervisor.check(true));
   }
 
@@ -120,9 +120,8 @@ export class Supervision {
     return progressOf(this, item);
   }
 
-  /** When the seat is next decided about, if nothing changes before. */
-  nextStepAt(name: string): number | undefined {
-    return this.#seats.get(name)?.supervisor.dueAt;
+  supervisor(name: string): SeatSupervisor | undefined {
+    return this.#seats.get(name)?.supervisor;
   }
 
   limitOn(name: string): Limit | undefined {
@@ -146,7 +145,7 @@ export class Supervision {
   }
 
   exitOf({ plan, pane }: Seat): SeatView["exit"] {
-    if (!this.parts.seats.lifecycle.hasRun(plan.name)) return "unstarted";
+    if (!this.parts.seats.lifecycle.hasRunHere(plan.name)) return "unstarted";
     return pane?.row.exitCode === 0 ? "clean" : "crashed";
   }
 
@@ -163,7 +162,7 @@ export class Supervision {
     const { registry, monitor } = this.parts.seats;
     const { name, pool } = seat.plan;
     const entry = this.#seats.get(name);
-    const shown = JSON.stringify([this.#hold(seat), this.#conditionOf(name), this.isAble(name)]);
+    const shown = JSON.stringify([this.#hold(seat), conditionOf(this, name), troubleOf(this, name), this.isAble(name)]);
     if (entry && entry.shown !== shown) {
       const others = entry.shown !== undefined && pool !== undefined ? registry.replicas(pool) : [];
       entry.shown = shown;
@@ -175,7 +174,7 @@ export class Supervision {
     if (pool !== undefined) this.#poolOf(pool)?.scan();
   }
 
-  #supervisorOf(name: string): SeatSupervisor | undefined {
+  #ensureSupervisor(name: string): SeatSupervisor | undefined {
     const seat = this.parts.seats.registry.seat(name);
     const known = this.#seats.get(name);
     // One that is no longer supervised keeps its supervisor, which clears what it had raised.
@@ -227,28 +226,5 @@ export class Supervision {
     if (!entry.watched || !control) return;
     const { turn } = await control.signals();
     if (turn?.outcome === "limited" && turn.at !== this.records.get(plan.name).turnAt) await this.check(plan.name);
-  }
-
-  #conditionOf(name: string): Condition | undefined {
-    const { seats, store } = this.parts;
-    const seat = seats.registry.seat(name);
-    const state = seats.monitor.stateOf(name);
-    if (!seat || !state) return undefined;
-    const record = this.records.get(name);
-    const { since } = state;
-    if (state.status === "exited") {
-      const view = { policy: policyOf(seat.plan), exit: this.exitOf(seat) };
-      if (!this.#seats.get(name)?.supervisor.busy && !willRestart(record, view, store.clock.now())) return undefined;
-      return { state: "restarting", since, until: typeof record.restartAt === "number" ? record.restartAt : undefined };
-    }
-    if (state.status !== "running" || state.activity === "needs_input" || !seat.entry.watched) return undefined;
-    if (state.activity === "running")
-      return state.signals?.retrying ? { state: "failing", since, detail: state.signals.retrying } : undefined;
-    const limit = this.limitOn(name);
-    if (limit) return { state: "limited", since: limit.since, until: limit.until ?? undefined };
-    const { trouble, resume } = record;
-    if (trouble) return { state: "failing", since: trouble.since, detail: trouble.detail };
-    if (!resume || resume.cause === "limit" || resume.cause === "hold") return undefined;
-    return { state: "failing", since: resume.since, until: resume.at, detail: resume.detail };
   }
 }
