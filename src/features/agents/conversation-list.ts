@@ -8,13 +8,6 @@ export interface ListedConversation extends Conversation {
   since: number;
 }
 
-export interface ConversationList {
-  /** Oldest first, and the one that the seat is in last. */
-  conversations: ListedConversation[];
-  /** The size of the model's context, if the agent has said so in this launch. */
-  contextWindow: number | undefined;
-}
-
 function listPath(folder: string): string {
   return join(folder, "conversations.jsonl");
 }
@@ -26,14 +19,14 @@ function linesWith<T>(path: string, keys: RegExp): T[] {
 }
 
 /**
- * Every conversation that a seat has been in. It also saves those of the present launch, so call it before the journal
- * is replaced.
+ * Every conversation that a seat has been in, with the present one last. It also saves those of the present launch, so
+ * call it before the journal is replaced.
  */
-export function listConversations(folder: string): ConversationList {
+export function listConversations(folder: string): ListedConversation[] {
   const saved = linesWith<ListedConversation>(listPath(folder), /"file"/);
   const byFile = new Map(saved.map((listed) => [listed.file, listed]));
-  const facts: Entry & { contextWindow?: number } = {};
-  for (const entry of linesWith<Entry>(journalPath(folder), /"(launch|conversation|contextWindow)":/)) {
+  const facts: Entry = {};
+  for (const entry of linesWith<Entry>(journalPath(folder), /"(launch|conversation)":/)) {
     const { launch, launchedAt = 0 } = Object.assign(facts, entry);
     const { conversation } = entry;
     if (!conversation?.file || !launch) continue;
@@ -42,5 +35,5 @@ export function listConversations(folder: string): ConversationList {
     if (!byFile.delete(listed.file)) appendFileSync(listPath(folder), `\n${JSON.stringify(listed)}`, { mode: 0o600 });
     byFile.set(listed.file, listed);
   }
-  return { conversations: [...byFile.values()], contextWindow: facts.contextWindow };
+  return [...byFile.values()];
 }

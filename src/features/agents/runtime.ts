@@ -4,6 +4,7 @@ import { AGENT_CLIS } from "../../api/agent-clis.js";
 import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { systemClock } from "../../base/clock.js";
+import { credentials, secretsIn, urlPasswords } from "../../base/masker.js";
 import { locateProgram } from "../../platform/process/find-program.js";
 import { runProcess } from "../../platform/process/run.js";
 import { resetPromptFolder } from "../seats/runtimes/asking/protocol.js";
@@ -12,9 +13,11 @@ import type { Resource } from "../seats/spec/plan.js";
 import { briefing } from "./briefing.js";
 import { AgentChannel, type ChannelOptions } from "./channel.js";
 import { beginJournal, toResume, wasReceived } from "./conversation.js";
+import { listConversations } from "./conversation-list.js";
 import { agentFolder, forgetAgent } from "./folder.js";
 import { type Conversation, Journal, record } from "./journal.js";
 import { RIG_SERVER } from "./mcp.js";
+import { SecretPrints } from "./secret-prints.js";
 
 /** Set to `typed` in a seat's `env`, it puts guarded typing in place of the agent's own channel. */
 const CHANNEL_VARIABLE = "RIGMESH_AGENT_CHANNEL";
@@ -51,6 +54,13 @@ function findAgent({ name }: Agent, { seat, env }: LaunchRequest): string {
   if (found) return found;
   const message = `${seat.name} runs "${program}", which is not on your PATH.`;
   throw new RigError("program_not_found", message, `Install it with \`${install}\`.`);
+}
+
+function secretsOf({ env, rig }: LaunchRequest): string[] {
+  const servers = Object.values(rig.mcpServers).flatMap((server) =>
+    "url" in server ? [...urlPasswords(server.url), ...credentials(server.headers)] : credentials(server.env),
+  );
+  return [...secretsIn(env), ...servers];
 }
 
 function prepareLaunch(agent: Agent, request: LaunchRequest, resume: Conversation | undefined): AgentLaunch {
@@ -98,10 +108,13 @@ export function agentRuntime(agent: Agent): Runtime {
     async launch(request) {
       const { home, seat } = request;
       const last = new Journal(agentFolder(home, seat.name)).report;
+      // This saves them, before the journal that names them is replaced.
+      listConversations(agentFolder(home, seat.name));
       const { resume, note } = toResume(request, last);
       const launch = prepareLaunch(agent, request, resume);
       const { argv, env, reports, warning } = await agent.launch(launch);
       resetPromptFolder(home, seat.name, !launch.typed);
+      new SecretPrints(launch.folder).add(secretsOf(request)).save();
       const facts = { runtime: seat.runtime, cwd: seat.cwd, typed: launch.typed };
       beginJournal(
         launch.folder,

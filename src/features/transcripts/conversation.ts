@@ -64,7 +64,7 @@ function parsePosition(before: string, conversations: ListedConversation[]): [in
  */
 export async function readConversation(folder: string, request: PageRequest): Promise<ConversationPage | undefined> {
   const { before, enough, mask } = request;
-  const conversations = listConversations(folder).conversations.filter(({ file }) => existsSync(file));
+  const conversations = listConversations(folder).filter(({ file }) => existsSync(file));
   if (conversations.length === 0) return undefined;
   let [index, offset] = before ? parsePosition(before, conversations) : [conversations.length - 1, Infinity];
   const newestFirst: TranscriptEntry[] = [];

@@ -9,6 +9,7 @@ import { Loop } from "../../base/loop.js";
 import { mutex } from "../../base/mutex.js";
 import { sha256 } from "../../base/secrets.js";
 import type { Store } from "../../platform/store/store.js";
+import { readContextWindow } from "../agents/context-window.js";
 import { type ListedConversation, listConversations } from "../agents/conversation-list.js";
 import type { Cursor } from "../agents/file-format.js";
 import { agentFolder } from "../agents/folder.js";
@@ -50,7 +51,6 @@ export class SeatMeter {
   readonly #unread = new Set<ListedConversation>();
   #live: ListedConversation[] = [];
   #journalVersion = "";
-  #contextWindow: number | undefined;
   #cursors: Map<string, Cursor> | undefined;
   /** Something has happened since the last reading began. */
   #touched = true;
@@ -78,10 +78,10 @@ export class SeatMeter {
   /** From 0 to 100, if the agent has said enough to tell. */
   get contextPercent(): number | undefined {
     const current = this.#live.at(-1);
-    const { contextTokens, contextWindow = this.#contextWindow } =
-      (current && this.#cursors?.get(this.#cursorId(current))) ?? {};
-    if (contextTokens === undefined || !contextWindow) return undefined;
-    return Math.min(100, Math.round((contextTokens / contextWindow) * 100));
+    const cursor = current && this.#cursors?.get(this.#cursorId(current));
+    if (cursor?.contextTokens === undefined) return undefined;
+    const window = cursor.contextWindow ?? readContextWindow(agentFolder(this.parts.home, this.name));
+    return window ? Math.min(100, Math.round((cursor.contextTokens / window) * 100)) : undefined;
   }
 
   touch(): void {
@@ -137,15 +137,13 @@ export class SeatMeter {
     const journal = statSync(journalPath(folder), { throwIfNoEntry: false });
     const version = journal && `${journal.ino} ${journal.mtimeMs} ${journal.size}`;
     if (!version || version === this.#journalVersion) return;
-    const { conversations, contextWindow } = listConversations(folder);
-    const known = conversations.map((listed) =>
+    const known = listConversations(folder).map((listed) =>
       ensure(this.#conversations, listed.file, () => {
         this.#unread.add(listed);
         return listed;
       }),
     );
     this.#live = known.slice(-LIVE_CONVERSATIONS);
-    this.#contextWindow = contextWindow ?? this.#contextWindow;
     this.#journalVersion = version;
   }
 

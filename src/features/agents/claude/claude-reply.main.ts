@@ -1,15 +1,23 @@
 // Claude Code runs this in the background at the end of each turn.
+
 import { readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { leaveReply } from "../../seats/runtimes/asking/replies.js";
+import { saveContextWindow } from "../context-window.js";
 import { type Entry, journalPath, parseIfWhole, readFrom } from "../journal.js";
+
+interface StopInput {
+  prompt_id?: string;
+  last_assistant_message?: string;
+  context_window?: { context_window_size?: number };
+}
 
 const TAIL_BYTES = 262_144;
 const RETRY_MS = 100;
 const RETRIES = 30;
 
 const [folder = ""] = process.argv.slice(2);
-const input: { prompt_id?: string; last_assistant_message?: string } = JSON.parse(readFileSync(0, "utf8"));
+const input: StopInput = JSON.parse(readFileSync(0, "utf8"));
 
 function findStart(promptId: string): Entry["began"] {
   const journal = journalPath(folder);
@@ -28,4 +36,5 @@ async function main(promptId: string): Promise<void> {
   }
 }
 
+saveContextWindow(folder, input.context_window?.context_window_size);
 if (input.prompt_id) void main(input.prompt_id);

@@ -3,6 +3,7 @@
 export interface DialogOptions {
   /** Closes the dialog. */
   signal?: AbortSignal;
+  model?: { contextWindow?: number };
 }
 
 export interface Context {

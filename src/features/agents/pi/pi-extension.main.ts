@@ -1,5 +1,7 @@
 // Runs inside Pi, which loads it anew for each conversation.
+
 import type { Server } from "node:net";
+import { saveContextWindow } from "../context-window.js";
 import { openInbox } from "../inbox.js";
 import { type Entry, messageIdIn, record } from "../journal.js";
 import { type Context, type Pi, textOf } from "./api.js";
@@ -68,6 +70,7 @@ export default function extension(pi: Pi): void {
     writeEntry({ state: "unknown", dropped: waiting && messageIdIn(waiting) });
   });
 
+  pi.on("agent_start", (_event, { model }) => saveContextWindow(setup.folder, model?.contextWindow));
   pi.on("agent_start", (_event, context) => report(context));
   pi.on("session_before_compact", (_event, context) => report(context));
   for (const end of ["agent_end", "session_compact", "session_compact_failed"]) {
