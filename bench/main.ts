@@ -15,6 +15,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   ui: () => import("./ui.js"),
   fleet: () => import("./fleet.js"),
   growth: () => import("./growth.js"),
+  usage: () => import("./usage.js"),
   sweep: () => import("./sweep.js"),
 };
 /** Run only when named. */

@@ -71,3 +71,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} cannot link a declared peer or boot a rig. See `rig daemon status` there."
+
+      - alert: RigBudgetNearlySpent
+        expr: rig_budget_used_ratio >= 0.8 < 1
+        for: 1m
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of a budget is spent on {{ $labels.instance }}. See `rig usage` there."
+
+      - alert: RigBudgetReached
+        expr: rig_budget_held_seats > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "Seats that a budget holds on {{ $labels.instance }}: {{ $value }}. See `rig inbox` there."

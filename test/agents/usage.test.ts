@@ -71,11 +71,11 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
     expect((await team.seat(SEAT)).costTodayUsd).toBeGreaterThan(0);
 
     if (SUBAGENTS[runtime]) {
-      let asked = false;
+      const child = vi.fn(() => ({ text: "helped" }));
       model.when("delegate1", () => SUBAGENTS[runtime]);
-      model.when("child1", () => ({ text: `${(asked = true)}` }));
+      model.when("child1", child);
       await team.post(SEAT, "delegate1");
-      await expect.poll(() => asked).toBe(true);
+      await expect.poll(() => child.mock.calls).toHaveLength(1);
       await equalsTheMock();
     }
 

@@ -107,3 +107,22 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a, code: item.stuck }
             exp_annotations: { summary: "Items with the alert item.stuck on a: 3. See `rig inbox` there." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'rig_budget_used_ratio{instance="a"}', values: "0.9x10" }
+      - { series: 'rig_budget_used_ratio{instance="b"}', values: "1.1x10" }
+      - { series: 'rig_budget_used_ratio{instance="c"}', values: "0.5x10" }
+      - { series: 'rig_budget_held_seats{instance="a"}', values: "0x10" }
+      - { series: 'rig_budget_held_seats{instance="b"}', values: "2x10" }
+    alert_rule_test:
+      - alertname: RigBudgetNearlySpent
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: a }
+            exp_annotations: { summary: "90% of a budget is spent on a. See `rig usage` there." }
+      - alertname: RigBudgetReached
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b }
+            exp_annotations: { summary: "Seats that a budget holds on b: 2. See `rig inbox` there." }

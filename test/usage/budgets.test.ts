@@ -51,8 +51,8 @@ test("a budget ends the turn and holds messages, through a restart, until it is 
   await expect.poll(() => activity(seat)).toBe("idle");
   await isHeld(seat, "behind the budget", "budget of $2.00");
   const { progress } = await showItem(client, "qitem-long");
-  expect(progress).toMatchObject({ state: "waiting", reason: expect.stringContaining("budget") });
-  expect(await (await fetch(`${host.url}/metrics`)).text()).toMatch(/ratio 1\.5\n[^]*rig_budget_held_seats 1\n/);
+  expect(progress).toMatchObject({ state: "stuck", reason: expect.stringContaining("budget") });
+  expect(await (await fetch(`${host.url}/metrics`)).text()).toMatch(/ratio 1\.5\n.*rig_budget_held_seats 1\n/s);
 
   await host.kill();
   await host.start();
@@ -79,7 +79,7 @@ test("an item's budget holds its seat until that is raised or the item is gone",
   expect((await raised(seat)).summary).toContain("$5.00 for qitem-dear");
   expect(await host.refusal(["answer", first.id, "raise"])).toMatchObject({ error: "alert_gone" });
   await isHeld(seat, "after the item", "qitem-dear");
-  await host.json(["queue", "cancel", "qitem-dear"]);
+  await host.json(["queue", "update", "qitem-dear", "--state", "canceled"]);
   await arrival(host, seat, "after the item");
 });
 

@@ -5,6 +5,7 @@ import { queueMetrics } from "../../features/queue/metrics.js";
 import { runMetrics } from "../../features/runs/metrics.js";
 import { seatMetrics } from "../../features/seats/metrics.js";
 import { supervisionMetrics } from "../../features/supervision/metrics.js";
+import { usageMetrics } from "../../features/usage/metrics.js";
 import { workerMetrics } from "../../features/workers/metrics.js";
 import { Instruments } from "../../platform/metrics/instruments.js";
 import { storeMetrics } from "../../platform/store/metrics.js";
@@ -25,6 +26,7 @@ const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   workerMetrics,
   supervisionMetrics,
   runMetrics,
+  usageMetrics,
 ];
 
 export function registerMetrics(parts: Parts): CallObserver {

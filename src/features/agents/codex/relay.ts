@@ -8,6 +8,7 @@ import { keepPlan } from "./plan.js";
 import { Prompts } from "./prompts.js";
 import { followReplies } from "./replies.js";
 import type { BridgeSetup } from "./setup.js";
+import { sideThreadRecorder } from "./side-threads.js";
 import type { Threads } from "./threads.js";
 import type { Turns } from "./turns.js";
 
@@ -61,6 +62,7 @@ export function relay(
   const opening = new Map<Rpc["id"], string>();
   const prompts = new Prompts(server, setup);
   const replies = followReplies();
+  const recordSideThreads = sideThreadRecorder(setup.spendFile);
   const [up, down] = [mutex(), mutex()];
 
   terminal.on("message", (data) =>
@@ -87,6 +89,7 @@ export function relay(
       if (main) await rebrief(server, thread, method !== "thread/start", setup);
       if (!prompts.fromServer(rpc)) terminal.send(source);
       replies(rpc);
+      recordSideThreads(rpc);
       keepPlan(rpc, setup.folder, setup.cwd);
       if (main) turns.opened(thread.id, server, method !== "thread/start");
       else turns.notified(rpc);

@@ -14,6 +14,7 @@ export interface Context {
     input(title: string, placeholder?: string, options?: DialogOptions): Promise<string | undefined>;
   };
   isIdle(): boolean;
+  model?: { contextWindow?: number };
   abort(): void;
   compact(): void;
   signal?: AbortSignal;
