@@ -1,4 +1,7 @@
+import { execFileSync } from "node:child_process";
+import { dirname } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { queue } from "../../src/api/verbs/index.js";
 import { alertsOn, answer } from "../alerts/support.js";
 import { readIfThere, rigFile } from "../seats/support.js";
 import { changeItem, createItem, send } from "../support/calls.js";
@@ -47,6 +50,7 @@ describe.concurrent("a supervised seat", () => {
     await arrival(b, "dev-s@ask", `${id} is stuck`);
     expect(await seatOn(a, seat)).toMatchObject({ heldItems: [id], stateSince: expect.any(String) });
     expect((await a.json(["whoami"], as(seat))).heldItems).toEqual([id]);
+    expect(await queue.nextTool.perform(a.client({ seat }), {})).toEqual({ next: null, youHold: [id] });
 
     await answer(a, alert.id, "remind");
     await reaches(a, id, "done");
@@ -173,8 +177,15 @@ describe.concurrent("a supervised seat", () => {
 
   test("that has a fallback hands its work over once, is fenced, and is told to drop it", async () => {
     const [seat, relief] = ["dev-p@back", "dev-r@relief"];
+    const cwd = dirname(a.write("repository/file", ""));
+    const git = (...args) =>
+      execFileSync("git", ["-c", "user.name=A", "-c", "user.email=a@example.com", ...args], { cwd });
+    git("init", "-q");
+    git("commit", "-q", "--allow-empty", "-m", "First");
     await Promise.all([
-      upStubs(a, "back", [agent("p", ["claim limit 3000 continue", "show"], { fallback: `${relief}@${b.id}` })]),
+      upStubs(a, "back", [
+        agent("p", ["claim limit 3000 continue", "show"], { fallback: `${relief}@${b.id}` }, { cwd, worktree: true }),
+      ]),
       upStubs(b, "relief", [agent("r", ["claim limit 3000", "finish"], { fallback: `${seat}@${a.id}` })]),
     ]);
     const id = await give(a, seat);
@@ -182,7 +193,9 @@ describe.concurrent("a supervised seat", () => {
     await expect(changeItem(a.client({ seat }), id, { verb: "done" })).rejects.toThrow("already handed-off");
     const [next] = (await arrival(b, relief, "Queue handoff")).match(/qitem-[\w-]+/);
     await reaches(b, next, "done");
-    expect((await itemOn(b, next)).body).toMatch(/^Fix the login.\n.*began this.*The usage limit was reached/s);
+    expect((await itemOn(b, next)).body).toMatch(
+      /^Fix the login.\n.*began this.*branch is rig\/back\/dev-p.*The usage limit was reached/s,
+    );
     await arrival(a, seat, "stop work on it");
     expect(bodies(a, seat)).toHaveLength(2);
   });
