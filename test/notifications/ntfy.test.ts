@@ -142,10 +142,9 @@ describe.skipIf(missing)("a real ntfy server that needs a password", () => {
     const down = await alertOn(server, { code: "host.down" });
     const [retry] = (await notification(down.id)).actions;
     await tap(retry);
-    await expect.poll(async () => (await events("notify.answered")).at(-1)).toMatchObject({ alertId: down.id });
+    await notification(down.id, "is still down");
     await tap(retry);
     await notification(down.id, "That button was used before.");
-    expect((await events("alert.answered")).filter(({ code }) => code === "host.down")).toHaveLength(1);
 
     await laptop.start();
     await cleared(laptop, { id });

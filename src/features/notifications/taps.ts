@@ -69,7 +69,8 @@ export class Taps {
         (error) => (outage(error) ? Promise.reject(error) : RigError.from(error)),
       );
       if (failure && (signal.aborted || context.awaitsLink(host, failure))) return;
-      if (failure?.code === "host_unreachable") throw failure;
+      // The link broke and is up again. An error that names another host is the answer's own, as that of `host.down` is.
+      if (failure?.code === "host_unreachable" && (failure.fields.host ?? host) === host) throw failure;
       await context.store.write((tx) => {
         tx.update(notifications, id, { tap: null });
         tx.emit(failure ? "notify.refused" : "notify.answered", row.name, { ...tap, error: failure?.code });
