@@ -5,7 +5,7 @@ import { packagePath } from "../src/base/programs.js";
 
 /** A part imports only from the rows below its own. */
 const FEATURES = [
-  ["views", "notifications", "events", "tasks", "outbox", "mcp"],
+  ["views", "notifications", "digest", "events", "tasks", "outbox", "mcp"],
   ["pipelines", "usage"],
   ["runs"],
   ["workers", "supervision"],

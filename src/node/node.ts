@@ -7,6 +7,8 @@ import { agentRuntimes } from "../features/agents/agents.js";
 import { Alerts } from "../features/alerts/alerts.js";
 import { chatRetention } from "../features/chat/chatrooms.js";
 import { chatRoutes } from "../features/chat/handlers.js";
+import { digestRoutes } from "../features/digest/handlers.js";
+import { keepTallies } from "../features/digest/tallies.js";
 import { eventRoutes } from "../features/events/handlers.js";
 import { defineClonedAlert } from "../features/hosts/cloned-alert.js";
 import { hostRoutes } from "../features/hosts/handlers.js";
@@ -98,6 +100,7 @@ const SERVICES = [
   outboxRoutes,
   inboxRoutes,
   notifyRoutes,
+  digestRoutes,
   queueRoutes,
   workerRoutes,
   ({ engine, pipelines }: Parts) => runRoutes(engine, (run, resume) => pipelines.unlessReplaced(run, resume)),
@@ -157,6 +160,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   engine.actions.set("mcp_call", mcpCall(mcp, seats.registry));
   const pipelines = new Pipelines(engine, seats.tmux, home);
   const { failures, send } = defineAlerts({ alerts, log, seats, itemStore, engine, pipelines }, onStop);
+  onStop(keepTallies(store, itemStore, log));
   const events = new EventLog(store);
   const secrets = (): string[] => [
     ...secretsIn(process.env),

@@ -5,6 +5,8 @@ import { createItem } from "../support/calls.js";
 
 /** A webhook on loopback. It keeps what it accepts in `posts`, and counts every request in `tries`. */
 export class Receiver {
+  server;
+  origin = "";
   posts = [];
   tries = 0;
   /** Returns `[status, headers, text]` to refuse a request. */

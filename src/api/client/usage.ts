@@ -67,3 +67,8 @@ export function formatUsd(usd: number): string {
   const [whole, fraction] = usd.toFixed(digits).split(".");
   return `$${formatCount(Number(whole))}.${fraction}`;
 }
+
+export function formatCost({ costUsd, pricedUsd }: UsageRow): string {
+  if (costUsd !== null) return formatUsd(costUsd);
+  return pricedUsd > 0 ? `over ${formatUsd(pricedUsd)}` : "unknown";
+}

@@ -1,6 +1,6 @@
 import { milliseconds } from "../client/duration.js";
 import { fromHosts } from "../client/hosts.js";
-import { formatCount, formatUsd, joinUsage, USAGE_GROUPS, type UsageRow, type UsageRows } from "../client/usage.js";
+import { formatCost, formatCount, joinUsage, USAGE_GROUPS, type UsageRow, type UsageRows } from "../client/usage.js";
 import { allHosts, choice, host, text, withDefault } from "../fields.js";
 import type { Column, Printer } from "../printer.js";
 import { UsageRpc } from "../services.js";
@@ -11,11 +11,6 @@ const UNKNOWN = "unknown";
 
 function tokens(count: number | null): string {
   return count === null ? UNKNOWN : formatCount(count);
-}
-
-function cost({ costUsd, pricedUsd }: UsageRow): string {
-  if (costUsd !== null) return formatUsd(costUsd);
-  return pricedUsd > 0 ? `over ${formatUsd(pricedUsd)}` : UNKNOWN;
 }
 
 function usageText(
@@ -29,7 +24,7 @@ function usageText(
     ["CACHE READ", (row) => tokens(row.cacheReadTokens)],
     ["CACHE WRITE", (row) => tokens(row.cacheWriteTokens)],
     ["OUTPUT", (row) => tokens(row.outputTokens)],
-    ["COST", cost],
+    ["COST", formatCost],
   ];
   if (rows.length === 0) return `No model was used in the last ${since}.`;
   const unpriced =

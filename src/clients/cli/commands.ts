@@ -20,6 +20,7 @@ export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["stats"], () => import("../../api/verbs/stats.js")],
   [["logs", "events"], () => import("./commands/streams.js")],
   [["inbox", "answer"], () => import("../../api/verbs/inbox.js")],
+  [["digest"], () => import("../../api/verbs/digest.js")],
   [["notify"], () => import("../../api/verbs/notify.js")],
   [["outbox"], () => import("../../api/verbs/outbox.js")],
   [["host"], () => import("./commands/host.js")],

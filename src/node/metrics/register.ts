@@ -1,6 +1,7 @@
 import { alertMetrics } from "../../features/alerts/metrics.js";
 import { meshMetrics } from "../../features/hosts/metrics.js";
 import { messageMetrics } from "../../features/messages/metrics.js";
+import { notifierMetrics } from "../../features/notifications/metrics.js";
 import { queueMetrics } from "../../features/queue/metrics.js";
 import { runMetrics } from "../../features/runs/metrics.js";
 import { seatMetrics } from "../../features/seats/metrics.js";
@@ -19,6 +20,7 @@ const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   processMetrics,
   storeMetrics,
   alertMetrics,
+  notifierMetrics,
   meshMetrics,
   seatMetrics,
   messageMetrics,
