@@ -117,7 +117,7 @@ export function promptsSuite(runtime) {
   test("always: the same command is not asked about again, and deny: the model is told why", async () => {
     const again = () => rmSync(join(team.project, "often")) ?? cli.risky("touch often");
     const ended = await begin("always-job", cli.risky("touch often"), again, cli.risky("touch never"));
-    await answer(laptop, (await asking()).id, "always");
+    expect(await answer(laptop, (await asking()).id, "always")).toMatchObject({ subject: SEAT });
     await expect.poll(async () => (await asking()).summary).toContain("touch never");
     await answer(laptop, (await asking()).id, "deny", "reason-word");
     expect(count(await ended(), "reason-word")).toBe(1);

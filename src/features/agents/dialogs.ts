@@ -7,6 +7,7 @@ import type { AgentObserver } from "./observer.js";
 
 /** An agent reports a dialog a moment before it says what that asks, and for a moment after the answer. */
 const DESCRIBE_MS = 2000;
+const DRAW_MS = 5000;
 
 /** What an agent asks: in its own words if it gives them, and otherwise as its screen. */
 export class AgentDialogs {
@@ -56,12 +57,18 @@ export class AgentDialogs {
     const prompt = listener?.current;
     if (!prompt) return observer.reportedState() === "idle" ? planMenu(pane, observer, folder) : undefined;
     if (!prompt.asked.checkScreen) return prompt;
-    return { ...prompt, answer: async (choice, text) => (await this.showsDialog()) && prompt.answer(choice, text) };
+    return { ...prompt, answer: async (choice, text) => (await this.showsDialog(prompt)) && prompt.answer(choice, text) };
   }
 
-  private async showsDialog(): Promise<boolean> {
-    const shown = await this.observer.screenState();
-    return shown !== "idle" && shown !== "running";
+  /** With no dialog on the screen, it has either yet to be drawn, or been answered and will soon be withdrawn. */
+  private async showsDialog(prompt: Prompt): Promise<boolean> {
+    const { observer, listener } = this;
+    const look = async (): Promise<boolean | undefined> => {
+      const shown = await observer.screenState();
+      if (listener?.current !== prompt) return false;
+      return shown === "idle" || shown === "running" ? undefined : true;
+    };
+    return (await observer.until(look, { onScreen: true, timeoutMs: DRAW_MS, signal: observer.closing })) ?? false;
   }
 
   private stopWaiting(): void {
