@@ -20,6 +20,7 @@ import { McpClient } from "../features/mcp/client.js";
 import { mcpRoutes } from "../features/mcp/handlers.js";
 import { messageRoutes } from "../features/messages/handlers.js";
 import { messageRetention, startMessages } from "../features/messages/messages.js";
+import { sendPlainReplies } from "../features/messages/plain-replies.js";
 import { notifyRoutes } from "../features/notifications/handlers.js";
 import { Notifications } from "../features/notifications/notifications.js";
 import { outboxRoutes } from "../features/outbox/handlers.js";
@@ -135,6 +136,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const messages = await startMessages(store, mesh, seats.registry, settings, log);
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
+  onStop(sendPlainReplies(home, store, messages.messageStore, log));
   seats.registry.onPrompt((seat) => messages.guard.resetChain(seat));
   const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages), timer, log);
   onStop(() => queue.stop());

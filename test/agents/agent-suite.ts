@@ -124,7 +124,7 @@ export function agentSuite(runtime) {
 
   test("a busy agent gets a message between two steps, though the node restarts meanwhile", async () => {
     const release = await team.occupy(MAIN, "long-job");
-    const id = await team.post(MAIN, "busy-word");
+    const id = await team.postAsPeer(MAIN, "busy-word");
     await isHanded(id);
     await team.host.stop();
     await team.host.start();
@@ -137,7 +137,7 @@ export function agentSuite(runtime) {
 
   test("Esc does not lose a message that the agent had yet to read", async () => {
     await team.occupy(MAIN, "doomed-job");
-    const id = await team.post(MAIN, "escape-word");
+    const id = await team.postAsPeer(MAIN, "escape-word");
     await isHanded(id);
     team.keys(MAIN, "Escape");
     await team.arrives(MAIN, id, "escape-word");
@@ -166,9 +166,9 @@ export function agentSuite(runtime) {
   test("a draft stays, and sending it resets the loop guard", async () => {
     await team.type(MAIN, "draft-word");
     // Three messages between agents are this node's limit.
-    for (const [link, to] of [TWIN, MAIN, TWIN].entries())
-      model.when(`link-${link}`, () => ({ tool: "rig_send", input: { to, text: `link-${link + 1}` } }));
-    await team.post(MAIN, "link-0");
+    model.when("link-1", () => ({ tool: "rig_send", input: { to: MAIN, text: "link-2" } }));
+    model.when("link-2", () => ({ tool: "rig_send", input: { to: TWIN, text: "link-3" } }));
+    await team.postAsPeer(TWIN, "link-1");
     await expect.poll(() => model.latest("link-3")).toBeDefined();
     await Promise.all([MAIN, TWIN].map((seat) => team.reaches(seat, "idle")));
     expect(await team.screen(MAIN)).toContain("draft-word");
@@ -200,7 +200,7 @@ export function agentSuite(runtime) {
 
   test("after kill -9 the conversation resumes, and a message that it had yet to read arrives once", async () => {
     await team.occupy(MAIN, "last-job");
-    const id = await team.post(MAIN, "kill-word");
+    const id = await team.postAsPeer(MAIN, "kill-word");
     await isHanded(id);
     process.kill((await team.seat(MAIN)).pid, "SIGKILL");
     await expect.poll(async () => (await team.seat(MAIN)).sessionStatus).toBe("exited");

@@ -36,7 +36,7 @@ const fails = (id, cause) =>
   expect.poll(() => team.message(id)).toMatchObject({ status: "failed", reason: expect.stringContaining(cause) });
 
 test("a message that is too long as JSON fails at once, and the next one arrives", async () => {
-  await fails(await team.post(SEAT, '"'.repeat(600_000)), "1,048,576");
+  await fails(await team.postAsPeer(SEAT, '"'.repeat(600_000)), "1,048,576");
   await team.tell(SEAT, "short-word");
 });
 
@@ -50,11 +50,11 @@ test("the longest line that we send is one that Claude Code takes", async () => 
 
 async function isRefusedBy(file) {
   expect((await team.host.json(["restart", SEAT])).detail).toContain(file);
-  await fails(await team.post(SEAT, "refused-word"), file);
+  await fails(await team.postAsPeer(SEAT, "refused-word"), file);
   // Claude Code does drop what reaches it.
   await postDirectly(inboxLine("direct-word"));
   const word = `typed-${randomUUID()}`;
-  await team.arrives(SEAT, await team.post(SEAT, word, { raw: true }), word);
+  await team.tell(SEAT, word);
   expect(model.latest("direct-word")).toBeUndefined();
 }
 

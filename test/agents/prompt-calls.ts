@@ -23,7 +23,11 @@ export const ASKING = {
         const [file_path] = /\/[\w/.-]+\/\.claude\/plans\/[\w-]+\.md/.exec(JSON.stringify(body));
         return { tool: "Write", input: { file_path, content } };
       },
-      () => ({ tool: "ExitPlanMode", input: {} }),
+      ({ tools }) => {
+        // It is announced in the conversation, and not among the request's tools.
+        tools.push({ name: "ExitPlanMode" });
+        return { tool: "ExitPlanMode", input: {} };
+      },
     ],
     approved: "approved your plan",
   },

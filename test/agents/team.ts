@@ -65,10 +65,16 @@ export class Team {
   }
 
   /** Gives the message's id as soon as it is stored. */
-  async post(seat, text, options) {
-    const { id } = await send(this.client, seat, text, { waitMs: 0, ...options });
+  async post(seat, text, { client = this.client, ...options } = {}) {
+    const { id } = await send(client, seat, text, { waitMs: 0, ...options });
     this.#sentTo.set(id, seat);
     return id;
+  }
+
+  /** The same from another seat. Claude Code takes that through its socket, while an operator's words are typed. */
+  postAsPeer(seat, text) {
+    this.peer ??= this.host.client({ seat: "dev-peer@elsewhere" });
+    return this.post(seat, text, { client: this.peer });
   }
 
   async message(id) {
@@ -94,7 +100,7 @@ export class Team {
   async occupy(seat, word) {
     let release: (call) => void;
     this.model.when(word, () => new Promise((resolve) => (release = resolve)));
-    await this.post(seat, word);
+    await this.postAsPeer(seat, word);
     await expect.poll(() => release).toBeDefined();
     await this.reaches(seat, "running");
     return release;

@@ -57,7 +57,10 @@ export class AgentDialogs {
     const prompt = listener?.current;
     if (!prompt) return observer.reportedState() === "idle" ? planMenu(pane, observer, folder) : undefined;
     if (!prompt.asked.checkScreen) return prompt;
-    return { ...prompt, answer: async (choice, text) => (await this.showsDialog(prompt)) && prompt.answer(choice, text) };
+    return {
+      ...prompt,
+      answer: async (choice, text) => (await this.showsDialog(prompt)) && prompt.answer(choice, text),
+    };
   }
 
   /** With no dialog on the screen, it has either yet to be drawn, or been answered and will soon be withdrawn. */
