@@ -4,6 +4,7 @@ import { OTHER_SEAT, SEAT, type Sites, type Trial, turnAbout, withSizes } from "
 
 const MOST_GROWTH = 1.5;
 const RUNS = 100;
+const DIGEST_RUNS = 15;
 
 const TRIALS: Record<string, Trial> = {
   list:
@@ -36,6 +37,15 @@ export async function* growth(sites: Sites): AsyncGenerator<Row> {
     const row = await turnAbout(sites, `${name}, on a large host`, RUNS, trial);
     yield { ...row, target: { atMost: MOST_GROWTH * row.versus.value } };
   }
+  const row = await turnAbout(
+    sites,
+    "rig digest, on a large host",
+    DIGEST_RUNS,
+    ({ host }) =>
+      () =>
+        host.json(["digest"]),
+  );
+  yield { ...row, target: { atMost: 2 * row.versus.value } };
 }
 
 export const section: Section = (database) => withSizes(database, growth);

@@ -12,6 +12,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   backlog: () => import("./backlog.js"),
   node: () => import("./node.js"),
   supervision: () => import("./supervision.js"),
+  notify: () => import("./notify.js"),
   ui: () => import("./ui.js"),
   fleet: () => import("./fleet.js"),
   growth: () => import("./growth.js"),

@@ -47,8 +47,8 @@ export const section: Section = async function* (database): AsyncGenerator<Row> 
   try {
     await fill(hosts[0], SMALL);
     await fill(hosts[1], LARGE);
-    for (const flags of COMMANDS) {
-      const args = ["usage", ...flags.split(" ").filter(Boolean)];
+    for (const command of [...COMMANDS.map((flags) => `usage ${flags}`), "digest"]) {
+      const args = command.split(" ").filter(Boolean);
       const row = await turnAbout(
         hosts,
         `rig ${args.join(" ")}, with a month of 500 seats`,
