@@ -26,7 +26,7 @@ class World {
     const signals = { progressAt: this.now, reset: { at: this.now, cause: "started" } };
     const policy = { ...POLICY, fallback };
     const seat = { status: "running", exit: "crashed", launchId: "0", activity: "idle", since: this.now };
-    this.view = { ...seat, policy, signals, limit: undefined, held: false, receiving: false, items: [] };
+    this.view = { ...seat, policy, signals, limit: undefined, held: false, mail: "none", items: [] };
     this.settle();
   }
 

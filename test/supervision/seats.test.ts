@@ -202,10 +202,16 @@ describe.concurrent("a supervised seat", () => {
 
   test("whose limit has no known end raises an alert, and each choice does what it says", async () => {
     const seat = "dev-u@endless";
-    await upStubs(a, "endless", [agent("u", ["claim limit", "limit", "show"]), agent("v", ["finish"])]);
+    await upStubs(a, "endless", [
+      agent("u", ["claim limit", "limit", "show"]),
+      agent("v", ["finish"]),
+      agent("z", ["show"], {}, { account: "account-u" }),
+    ]);
     const id = await give(a, seat);
     const limited = { code: "seat.limited", subject: seat };
     const first = await alertOn(a, limited);
+    await send(clientOf(a), "dev-z@endless", "only a message");
+    await alertOn(a, { code: "seat.limited", subject: "dev-z@endless" });
     await answer(a, first.id, "retry");
     await until(() => expect(bodies(a, seat)).toHaveLength(2));
     const second = await alertOn(a, limited);

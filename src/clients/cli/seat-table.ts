@@ -29,8 +29,7 @@ export function describeSeats(seats: SeatSummary[]): string {
   const attach = seats.find((seat) => seat.attachCommand)?.attachCommand;
   return [
     table(seats, SEAT_COLUMNS, NO_RIGS),
-    ...seats.flatMap((seat) => (seat.attention ? visible(seat.attention) : [])),
-    ...seats.flatMap(conditionLine),
+    ...seats.flatMap((seat) => (seat.attention ? visible(seat.attention) : conditionLine(seat))),
     ...(attach ? [`Attach with \`rig attach SEAT\`, or: ${attach}`] : []),
   ].join("\n");
 }

@@ -40,7 +40,9 @@ export class SupervisionAlerts {
       const occurrence = `${since} ${what}`;
       if (source.occurrence(seat, tx) === occurrence) continue;
       const from = { seat, host: this.supervision.parts.itemStore.self };
-      source.raise(tx, { subject: seat, occurrence, since, summary: `${seat} ${what}.`, detail, choices, from });
+      const summary = `${seat} ${what}.`;
+      const body = detail ? `${summary}\n${detail}` : summary;
+      source.raise(tx, { subject: seat, occurrence, since, summary, detail, body, choices, from });
     }
   }
 

@@ -30,7 +30,9 @@ function decideLimited(decision: Decision, view: SeatView, limit: Limit): void {
     decision.actions.push({ do: "fall-back" });
     return;
   }
-  const holdsWork = view.items.length > 0 || (record.resume && (!record.resume.moved || limit.until === null));
+  // A limit with no known end must be in some alert, or nothing would ever end it.
+  const endless = limit.until === null && (record.resume || view.mail !== "none");
+  const holdsWork = view.items.length > 0 || (record.resume && !record.resume.moved) || endless;
   const needsPerson = limit.until === null || limit.until - limit.since > LONG_LIMIT_MS || refusal;
   if (!holdsWork || !needsPerson || record.acceptedLimit === limit.since) return;
   const end = limit.until === null ? "with no known end" : `until ${isoTime(limit.until)}`;
@@ -83,7 +85,7 @@ function owedItems(items: HeldItem[]): HeldItem[] {
 
 function decideIdle(decision: Decision, view: SeatView, now: number): void {
   const { record } = decision;
-  const idleSince = view.receiving ? now : Math.max(view.since, record.turnAt, record.attendedAt);
+  const idleSince = view.mail === "arriving" ? now : Math.max(view.since, record.turnAt, record.attendedAt);
   const reminderOf = (item: HeldItem): SeatRecord["reminders"][number] | undefined =>
     record.reminders.find(({ id, claimed }) => id === item.id && claimed === item.claimed);
   const owed = owedItems(view.items);

@@ -114,10 +114,10 @@ export class SeatSupervisor {
     const limit = policy.watched ? await supervision.accounts.load(tx, policy.account) : undefined;
     const items = policy.watched ? await this.#items(tx) : [];
     const held = supervision.otherHold(seat) !== undefined;
-    const next = items.length > 0 ? await firstInLine(tx.db, name) : undefined;
-    const receiving = next?.stage === "handing" || next?.reason === null;
+    const next = items.length > 0 || limit ? await firstInLine(tx.db, name) : undefined;
+    const mail = !next ? "none" : next.stage === "handing" || next.reason === null ? "arriving" : "held";
     const exit = supervision.exitOf(seat);
-    const view: SeatView = { policy, status, exit, launchId, activity, since, signals, limit, held, receiving, items };
+    const view: SeatView = { policy, status, exit, launchId, activity, since, signals, limit, held, mail, items };
     let decision: Decision | undefined;
     await supervision.records.change(tx, name, async (before) => {
       decision = decide(before, view, tx.now);

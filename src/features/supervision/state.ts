@@ -82,8 +82,8 @@ export interface SeatView {
   limit: Limit | undefined;
   /** Something other than a limit holds its messages, such as a budget. */
   held: boolean;
-  /** A message is on its way in, and nothing holds it. */
-  receiving: boolean;
+  /** Whether a message waits for it, and if so whether something holds that. */
+  mail: "none" | "arriving" | "held";
   /** Its claims, and the first of the items that wait for it. */
   items: HeldItem[];
 }

@@ -61,6 +61,9 @@ export class Supervision {
     itemStore.onChange.push((tx, changes) => {
       if (this.#seats.size > 0) tx.afterCommit(() => this.#itemsChanged(changes));
     });
+    itemStore.messages.messageStore.on("arrive", (name) => {
+      if (this.limitOn(name)?.until === null) this.recheck(name);
+    });
     // First, so that what a pool takes back is never an orphan.
     registry.onSave.unshift((tx, rig, record) => {
       tx.afterCommit(() => {
