@@ -42,6 +42,8 @@ export interface Field<Given = unknown, Value = unknown> extends FieldSettings {
   choices?: readonly string[];
   /** Set on text that may be long. A command reads it from stdin for `-`, or from the file that `fileFlag` names. */
   content?: { what: string; limitBytes: number; fileFlag?: string | undefined };
+  /** For a list whose entries may hold commas, which a command then takes only repeated. */
+  keepsCommas?: boolean;
   /** The call option that it sets. */
   routes?: "host" | "source" | "target";
   /** Returns undefined for a value of the wrong type. */

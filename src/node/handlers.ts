@@ -3,6 +3,7 @@ import { isoTime } from "../api/rpc.js";
 import { BackupRpc, NodeRpc } from "../api/services.js";
 import { urlOf } from "../base/addresses.js";
 import { VERSION } from "../base/version.js";
+import { backupLines } from "../features/attachments/backup.js";
 import { type Route, route } from "../platform/grpc/route.js";
 import { writeBackup } from "../platform/store/backup.js";
 import { checkDatabase } from "../platform/store/check.js";
@@ -10,7 +11,7 @@ import { LongReads } from "../platform/store/embedded/snapshot-copy.js";
 import type { Parts } from "./parts.js";
 import { changedBy, describeDatabase } from "./settings.js";
 
-export function nodeRoutes({ log, home, self, settings, store, declared }: Parts): Route[] {
+export function nodeRoutes({ log, home, self, settings, store, declared, attachments }: Parts): Route[] {
   const status = (): NodeStatus => ({
     pid: process.pid,
     semver: VERSION,
@@ -37,7 +38,9 @@ export function nodeRoutes({ log, home, self, settings, store, declared }: Parts
     route(BackupRpc.create, async ({ path }) => ({
       path,
       selfHostId: self.id,
-      ...(await longReads.run((source) => writeBackup(source, path, self.id))),
+      ...(await longReads.run((source) =>
+        writeBackup(source, path, self.id, (sql) => backupLines(attachments.files, sql)),
+      )),
     })),
     route(NodeRpc.stop, () => {
       process.kill(process.pid, "SIGTERM");

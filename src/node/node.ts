@@ -5,6 +5,9 @@ import type { Log } from "../base/log.js";
 import { secretsIn, urlPasswords } from "../base/masker.js";
 import { agentRuntimes } from "../features/agents/agents.js";
 import { Alerts } from "../features/alerts/alerts.js";
+import { Attachments } from "../features/attachments/attachments.js";
+import { attachmentRoutes } from "../features/attachments/handlers.js";
+import { attachmentRetention } from "../features/attachments/retention.js";
 import { chatRetention } from "../features/chat/chatrooms.js";
 import { chatRoutes } from "../features/chat/handlers.js";
 import { digestRoutes } from "../features/digest/handlers.js";
@@ -21,6 +24,7 @@ import { mcpRoutes } from "../features/mcp/handlers.js";
 import { messageRoutes } from "../features/messages/handlers.js";
 import { messageRetention, startMessages } from "../features/messages/messages.js";
 import { sendPlainReplies } from "../features/messages/plain-replies.js";
+import { messages as messageTable } from "../features/messages/tables.js";
 import { notifyRoutes } from "../features/notifications/handlers.js";
 import { Notifications } from "../features/notifications/notifications.js";
 import { outboxRoutes } from "../features/outbox/handlers.js";
@@ -30,6 +34,7 @@ import { queueRoutes } from "../features/queue/handlers.js";
 import { ItemStore } from "../features/queue/item-store.js";
 import { itemRetention, Queue } from "../features/queue/queue.js";
 import { defineStuckAlerts } from "../features/queue/stuck-alerts.js";
+import { items } from "../features/queue/tables.js";
 import { agentAction } from "../features/runs/actions/agent.js";
 import { basicActions } from "../features/runs/actions/registry.js";
 import { Engine } from "../features/runs/engine.js";
@@ -90,6 +95,7 @@ const SERVICES = [
   usageRoutes,
   supervisionRoutes,
   pipelineRoutes,
+  attachmentRoutes,
   messageRoutes,
   chatRoutes,
   starterRoutes,
@@ -133,7 +139,8 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const supervised = await loadStored(store);
   const usage = await Usage.load({ home, store, log, timer, alerts, seats });
   onStop(() => usage.stop());
-  const messages = await startMessages(store, mesh, seats.registry, settings, log);
+  const attachments = new Attachments(home, store, mesh, alerts, log);
+  const messages = await startMessages(store, mesh, seats.registry, attachments, settings, log);
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
   onStop(sendPlainReplies(home, store, messages.messageStore, log));
@@ -177,6 +184,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
       itemRetention,
       workerLogRetention,
       messageRetention,
+      attachmentRetention(attachments.files, { message: messageTable.key, item: items.id }, log),
       chatRetention,
       stateRetention,
       usageRetention,
@@ -202,6 +210,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     metrics: new Registry(),
     declared: new Declarations(log),
     mesh,
+    attachments,
     seats,
     transcripts,
     usage,
@@ -251,6 +260,7 @@ export async function startNode(
     registerMetrics(parts),
   );
 
+  await parts.attachments.start();
   const tcp = await listenOnTcp(parts);
   onStop(() => tcp.close());
   settings.port = tcp.port;
@@ -263,6 +273,7 @@ export async function startNode(
   saveSettings(home, { ...settings, selfHostId: self.id });
   onStop(keepLogSmall(home, log));
   parts.engine.start();
+  onStop(() => parts.attachments.stop());
   parts.alerts.start();
   onStop(() => parts.notifications.stop());
   await parts.notifications.start();

@@ -1,6 +1,7 @@
 import type { Registry } from "prom-client";
 import type { Log } from "../base/log.js";
 import type { Alerts } from "../features/alerts/alerts.js";
+import type { Attachments } from "../features/attachments/attachments.js";
 import type { Identity } from "../features/hosts/identity.js";
 import type { Mesh } from "../features/hosts/mesh.js";
 import type { McpClient } from "../features/mcp/client.js";
@@ -35,6 +36,7 @@ export interface Parts {
   metrics: Registry;
   declared: Declarations;
   mesh: Mesh;
+  attachments: Attachments;
   seats: Seats;
   transcripts: Transcripts;
   usage: Usage;

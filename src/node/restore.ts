@@ -1,5 +1,8 @@
 import { type ErrorCode, RigError } from "../api/errors.js";
+import { systemClock } from "../base/clock.js";
 import type { Log } from "../base/log.js";
+import { backupLines, restoreFiles } from "../features/attachments/backup.js";
+import { FileStore } from "../features/attachments/file-store.js";
 import { readIdentity } from "../features/hosts/identity.js";
 import { resetLinksAfterRestore } from "../features/hosts/outbox.js";
 import { parkUndelivered } from "../features/messages/release.js";
@@ -41,6 +44,7 @@ export async function restore(
   confirmed: boolean,
 ): Promise<Restored> {
   const { selfHostId, createdAt } = await verifyBackup(path);
+  const files = new FileStore(home, systemClock);
   const confirm = (present: string | undefined): void => {
     if (!present || present === selfHostId || confirmed) return;
     throw new RigError(
@@ -55,13 +59,15 @@ export async function restore(
     const present = await readIdentity(store);
     confirm(present?.id);
     const replaced = present && `${keepingPath(home, "before-restore")}.gz`;
-    if (present && replaced) await writeBackup(store, replaced, present.id);
+    if (present && replaced) await writeBackup(store, replaced, present.id, (sql) => backupLines(files, sql));
+    await restoreFiles(files, path);
     return { ...(await load(store, path)), replaced, setAside: undefined };
   };
 
   const overDamage = async (error: unknown): Promise<Outcome> => {
     if (settings.databaseUrl || FINAL.includes(RigError.from(explain(error)).code)) throw explain(error);
     confirm(settings.selfHostId);
+    await restoreFiles(files, path);
     log.warn({ err: explain(error) }, "the embedded database cannot be read, and will be set aside");
     const { filled, setAside } = await replaceDatabase(home, log, async (store) => {
       const counts = await load(store, path);

@@ -55,7 +55,8 @@ export function itemText(item: QueueItem, { fields }: Printer): string {
     "Result schema": stringifyJson(item.resultSchema),
     Result: stringifyJson(item.result),
   });
-  return `${details}\n\n${visible(item.body)}`;
+  const attached = item.attachments.map(({ path }) => `\nAttached: ${visible(path)}`).join("");
+  return `${details}\n\n${visible(item.body)}${attached && `\n${attached}`}`;
 }
 
 export function itemTable(items: QueueItem[], { table, paintState, age }: Printer, empty: string): string {

@@ -15,6 +15,8 @@ export interface CallOptions {
   timeoutMs?: number;
   /** `false` leaves a stopped node stopped, as anything that runs in the background should. */
   start?: boolean;
+  /** Nobody approves the call, as with a seat's tools, so the seat may attach only its own files. */
+  unattended?: boolean;
   /** A verb that reads page after page fails once it has this much. */
   limitBytes?: number;
   /** With `allHosts`: called for each host that gave no answer. Without it, such a host fails the call. */

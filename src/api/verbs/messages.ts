@@ -1,11 +1,14 @@
+import { attach, takeFiles } from "../client/attachments.js";
 import { allHostIds } from "../client/hosts.js";
 import { refused, type Sent, type SentToMany, sentFrom, summarize, targetRefusal } from "../client/receipts.js";
 import { RigError } from "../errors.js";
 import { allHosts, content, flag, hostNamed, list, no, required, source, text } from "../fields.js";
+import type { StoredFile } from "../gen/rigmesh/v1/attachments.js";
+import type { SendRequest } from "../gen/rigmesh/v1/messages.js";
 import { mintMessageId } from "../ids.js";
 import { MessageRpc } from "../services.js";
 import { targetOf } from "../targets.js";
-import { verb } from "../verb.js";
+import { type Input, verb } from "../verb.js";
 import { ownId, SEND_WAIT_MS, waitMs } from "./common.js";
 
 const VERIFY_WAIT_MS = 20_000;
@@ -15,6 +18,7 @@ const sending = { access: "local", effect: "writes" } as const;
 
 const message = {
   text: required(content("message", "the text", { cli: "[text]", fileFlag: "--file", tool: "" })),
+  attach,
   host: hostNamed("the linked host that the seats are on"),
   verify: flag("wait up to 20 s, also for a message that is held or queued", {
     tool: no("A message that is stored will arrive, so an agent need not wait."),
@@ -30,15 +34,23 @@ function waitOf({ verify, waitMs }: { verify: boolean | undefined; waitMs: numbe
   return waitMs ?? (verify ? VERIFY_WAIT_MS : SEND_WAIT_MS);
 }
 
+function sendRequest(
+  input: Input<typeof message> & { to: string; raw?: boolean | undefined },
+  files: StoredFile[] = [],
+): SendRequest {
+  const { id = mintMessageId(), to, host, text, raw = false, verify = false } = input;
+  return { id, target: targetOf(to, host), body: text, files, raw, verify, waitMs: waitOf(input) };
+}
+
 export const send = verb({
   ...sending,
   rpc: MessageRpc.send,
   summary: "Send a message to a seat, here or on a linked host",
   input: { to: required(text("To reply, the sender as given. The person is human@host")), ...message, raw },
   args: ["to", "text"],
-  run: async (input, { call }) => {
-    const { id = mintMessageId(), to, host, text, raw, verify } = input;
-    return sentFrom(await call({ id, target: targetOf(to, host), body: text, raw, verify, waitMs: waitOf(input) }));
+  run: async (input, { call, client, options }) => {
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+    return sentFrom(await call(sendRequest(input, files)));
   },
   tool: {
     description:
@@ -54,11 +66,14 @@ export const sendToEach = verb({
   summary: "Send a separate message to each of several seats; one that is refused does not stop the others",
   input: { to: required(list("the seats", { cli: "--to <seats>" })), ...message, raw },
   args: ["to", "text"],
-  run: async (input, { client, options }) => {
+  run: async (input, { call, client, options }) => {
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+    const sendTo = async (to: string, id: string | undefined): Promise<Sent> =>
+      sentFrom(await call(sendRequest({ ...input, to, id }, files)));
     const sent = [...new Set(input.to)].map((to, index) =>
-      send
-        .perform(client, { ...input, to, id: input.id && `${input.id}.${index + 1}` }, options)
-        .catch((error) => refused(to, input.host, targetRefusal(error))),
+      sendTo(to, input.id && `${input.id}.${index + 1}`).catch((error) =>
+        refused(to, input.host, targetRefusal(error)),
+      ),
     );
     return summarize(await Promise.all(sent));
   },
@@ -71,12 +86,19 @@ export const broadcast = verb({
   ...sending,
   rpc: MessageRpc.broadcast,
   summary: "Send a message to every other agent seat in a scope",
-  input: { ...message, rig: text("only this rig", { tool: "" }), pod: text("only this pod", { tool: "" }), allHosts },
+  input: {
+    ...message,
+    attach: { ...attach, tool: no("An agent sends a file to the seat that needs it.") },
+    rig: text("only this rig", { tool: "" }),
+    pod: text("only this pod", { tool: "" }),
+    allHosts,
+  },
   args: ["text"],
-  run: async (input, { call, client }): Promise<SentToMany> => {
+  run: async (input, { call, client, options }): Promise<SentToMany> => {
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
     const { id = mintMessageId() } = input;
     const ask = async (id: string, host: string | undefined): Promise<Sent[]> =>
-      (await call({ ...input, id, host, body: input.text, waitMs: waitOf(input) })).receipts.map(sentFrom);
+      (await call({ ...input, id, host, files, body: input.text, waitMs: waitOf(input) })).receipts.map(sentFrom);
     if (!input.allHosts) return summarize(await ask(id, input.host));
 
     const hosts = await allHostIds(client);

@@ -1,3 +1,4 @@
+import { attach, takeFiles, WITH_FILES } from "../client/attachments.js";
 import { brief, itemFrom, itemText, type QueueItem, queuedNotes } from "../client/items.js";
 import { choice, flag, host, json, no, required, seconds, source, text } from "../fields.js";
 import { QueueRpc } from "../services.js";
@@ -74,8 +75,11 @@ export const changes = {
   done: verb({
     ...change,
     summary: "Finish an item, with nothing to follow",
-    input: { ...common, result: json("result", "what came of it", { tool: "Text or any JSON" }), attempt },
-    run: async (input, { call }) => itemFrom(await call({ verb: "done", resultJson: input.result, ...input })),
+    input: { ...common, result: json("result", "what came of it", { tool: "Text or any JSON" }), attach, attempt },
+    run: async (input, { call, client, options }) => {
+      const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+      return itemFrom(await call({ verb: "done", resultJson: input.result, files, ...input }, files && WITH_FILES));
+    },
     tool: { description: "Finish an item when nothing is left to do. Its creator gets your result.", answer: brief },
     command: showsItem(`done $ID --result '{"tests": "green"}'`),
     page: true,

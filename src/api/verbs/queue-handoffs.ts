@@ -1,3 +1,4 @@
+import { attach, takeFiles, WITH_FILES } from "../client/attachments.js";
 import { brief, itemFrom, itemText, type QueueItem, queuedNotes } from "../client/items.js";
 import { content, flag, hostNamed, no, required, source, text } from "../fields.js";
 import { mintItemId } from "../ids.js";
@@ -26,6 +27,11 @@ const input = {
     tool: "What the next owner must do and know (default: the same)",
   }),
   summary: text("the successor's summary (default: the same)", { tool: "" }),
+  attach: {
+    ...attach,
+    help: "a file for the successor; repeat it for more (default: the same files)",
+    tool: "Paths; replace the item's files",
+  },
   note,
   attempt,
   source,
@@ -50,9 +56,11 @@ const handoff = verb({
     ...input,
     complete: flag("Close yours as done, not handed-off", { cli: no("It is `rig queue handoff-and-complete`.") }),
   },
-  run: async (input, { call }): Promise<HandedOff> => {
+  run: async (input, { call, client, options }): Promise<HandedOff> => {
     const to = targetOf(input.to, input.host);
-    const { closed, created, queued } = await call({ ...input, to, successorId: mintItemId(), waitMs: SEND_WAIT_MS });
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+    const request = { ...input, to, files, successorId: mintItemId(), waitMs: SEND_WAIT_MS };
+    const { closed, created, queued } = await call(request, files && WITH_FILES);
     return { closed: itemFrom(closed), created: itemFrom(created), queued };
   },
   tool: {

@@ -1,3 +1,4 @@
+import { attach, takeFiles } from "../client/attachments.js";
 import { brief, itemFrom, itemText, queuedNotes } from "../client/items.js";
 import { RigError, refusalOnly } from "../errors.js";
 import { choice, content, flag, hostNamed, list, no, required, source, text } from "../fields.js";
@@ -30,6 +31,7 @@ const create = verb({
         tool: "What to do, and how to tell that it is done. The owner sees nothing else of your conversation",
       }),
     ),
+    attach,
     summary: text("one line, for lists and the nudge", { tool: "One line" }),
     priority: choice(PRIORITIES, `${PRIORITIES.join(", ")} (default: routine)`, { tool: "" }),
     tier: choice(TIERS, `sets a deadline from the claim: ${TIERS.join(", ")}`, {
@@ -50,11 +52,12 @@ const create = verb({
     host: hostNamed("the linked host that the destination is on"),
     source,
   },
-  run: async (input, { call }) => {
+  run: async (input, { call, client, options }) => {
     // On Node 20 a spread that is followed by more fields is slow, and this runs for each item.
     const request = Object.assign(input, {
       id: input.id ?? mintItemId(),
       destination: targetOf(input.destination, input.host),
+      files: input.attach?.length ? await takeFiles(client, input.attach, options) : undefined,
       noNudge: input.nudge === false,
       waitMs: input.waitMs ?? SEND_WAIT_MS,
     });

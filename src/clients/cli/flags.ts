@@ -7,7 +7,7 @@ import { commandSyntax } from "../../api/verb-names.js";
 import type { JsonObject } from "../../base/json.js";
 import { fullName } from "./help.js";
 import { jsonFrom, textFrom } from "./input.js";
-import { commaList, wholeNumber } from "./verb.js";
+import { commaList, repeated, wholeNumber } from "./verb.js";
 
 function seconds(text: string): number {
   if (/^\d*\.?\d+$/.test(text)) return Number(text);
@@ -22,7 +22,7 @@ function optionFor(syntax: string, name: string, field: Field): Option {
   const option = new Option(syntax, helpOf(field));
   if (field.type === "integer") option.argParser(wholeNumber);
   if (field.type === "number") option.argParser(seconds);
-  if (field.type === "array") option.argParser<string[]>(commaList);
+  if (field.type === "array") option.argParser<string[]>(field.keepsCommas ? repeated : commaList);
   if (field.default !== undefined) option.default(field.default);
   if (name === "allHosts") option.conflicts("host");
   return option.makeOptionMandatory(field.required === true && !field.content?.fileFlag);

@@ -30,6 +30,10 @@ export function wholeNumber(text: string): number {
 }
 
 /** For a flag that takes `a,b` and may be repeated. */
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
 export function commaList(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").flatMap((part) => part.trim() || [])];
 }

@@ -97,6 +97,7 @@ export async function callTool(tool: Tool, given: JsonObject, { client, signal }
     // Only a wait is given up. Any other call ends soon, and its answer says whether it took effect.
     signal: verb.input.waitSeconds && signal,
     limitBytes: ANSWER_BYTES,
+    unattended: true,
     onMissingHost: (host, error) => missing.push({ ...error.toJSON(), host }),
   });
   const answer = !isOmitted(verb.tool) && verb.tool.answer ? verb.tool.answer(result) : result;

@@ -1,7 +1,8 @@
 import { and, eq, inArray, or, type SQL, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import type { Attachment } from "../../api/gen/rigmesh/v1/attachments.js";
-import type { Address } from "../../api/names.js";
+import { type Address, triple } from "../../api/names.js";
+import { needsManage } from "../../api/remote.js";
 import type { Log } from "../../base/log.js";
 import { KeyedMutex } from "../../base/mutex.js";
 import type { Store } from "../../platform/store/store.js";
@@ -10,10 +11,10 @@ import type { Alerts } from "../alerts/alerts.js";
 import type { AlertSource } from "../alerts/definition.js";
 import type { Mesh } from "../hosts/mesh.js";
 import { defineNoRoomAlert, noRoomAlert } from "./alerts.js";
-import { download, FILE_STREAM, peerHas, serveFiles } from "./download.js";
+import { FILE_STREAM, obtainAll, type Source, serveFiles } from "./download.js";
 import { Fetcher } from "./fetcher.js";
-import { FileStore, isDiskFull } from "./file-store.js";
-import { fileLost, type StoredFile, sameFiles } from "./files.js";
+import { FileStore, isDiskFull, noRoom } from "./file-store.js";
+import { checkFiles, fileLost, type StoredFile, sameFiles } from "./files.js";
 import { attachments, type OwnerKind, type Transfer, transfers } from "./tables.js";
 
 /** Files, with what they belong to, who sent them and whom they are for. */
@@ -28,17 +29,18 @@ export interface Parcel {
 /** Runs in the commit that ends a transfer. With a `failure`, its files will never come. */
 export type TransferEnded = (tx: Transaction, transfer: Transfer, failure: RigError | undefined) => Promise<void>;
 
-/** Of one transfer. Each file costs a few round trips before its first byte. */
-const FILES_AT_ONCE = 4;
-
 /** The files that travel with messages and items: who may have them, and which are still on their way. */
 export class Attachments {
   readonly files: FileStore;
   readonly onEnded = new Map<OwnerKind, TransferEnded>();
+  /** Called after the commit, with a seat or pool whose messages and items a transfer no longer holds back. */
+  readonly onCleared: Array<(seat: string) => void> = [];
   readonly #self: string;
   readonly #fetcher: Fetcher;
   readonly #noRoom: AlertSource;
   readonly #downloads = new KeyedMutex();
+  /** Each sender and seat with a transfer between them since the table was last empty. */
+  readonly #lanes = new Set<string>();
   /** How many transfers have been staged, and how many had been when their table was last found empty. */
   #staged = 1;
   #stagedWhenEmpty = 0;
@@ -71,6 +73,9 @@ export class Attachments {
 
   /** Call it once every kind of owner is in `onEnded`. */
   async start(): Promise<void> {
+    const { fromSeat: seat, fromHost: host, toSeat } = transfers;
+    for (const lane of await this.store.db.selectDistinct({ seat, host, toSeat }).from(transfers))
+      this.#lanes.add(`${triple(lane)} ${lane.toSeat}`);
     await this.store.write((tx) => this.#noteIfIdle(tx));
     if (this.mayBeFetching) this.#fetcher.wake();
   }
@@ -84,17 +89,21 @@ export class Attachments {
     return this.#staged !== this.#stagedWhenEmpty;
   }
 
+  /** Whether a transfer may be holding back what `from` sends to a seat of this host. */
+  mayHoldBack(from: Address, seat: string): boolean {
+    return this.mayBeFetching && this.#lanes.has(`${triple(from)} ${seat}`);
+  }
+
   describe(files: StoredFile[]): Attachment[] {
     return files.map((file) => ({ ...file, path: this.files.pathOf(file) }));
   }
 
-  /** The lines that tell a seat where its files are. */
-  lines(files: StoredFile[] | null): string[] {
-    return files?.map((file) => `Attached: ${this.files.pathOf(file)}`) ?? [];
+  paths(files: StoredFile[] | null): string[] {
+    return files?.map((file) => this.files.pathOf(file)) ?? [];
   }
 
   /** Refuses files that a caller on this host has not taken first. */
-  checkTaken(files: StoredFile[] | null): void {
+  checkTaken(files: StoredFile[] | null | undefined): void {
     const missing = files?.find((file) => !this.files.has(file));
     if (missing) throw fileLost(`This host does not have the file ${missing.name}.`);
   }
@@ -120,25 +129,35 @@ export class Attachments {
     await this.store.write((tx) => this.keep(tx, { kind: "call", owner: "", files, ...route }));
   }
 
+  /** Fetches the files of a call that a peer has passed on, after which they count as taken here. */
+  async pull(files: StoredFile[], peer: { id: string; manage: boolean }, signal: AbortSignal): Promise<void> {
+    if (!peer.manage) throw needsManage(this.#self, peer.id);
+    await obtainAll(checkFiles(files) ?? [], this.#source(peer.id), signal).catch((error) => {
+      throw isDiskFull(error) ? noRoom() : error;
+    });
+  }
+
   /** Fetches files from the host of their sender, and then keeps them. It takes the place of the owner's last transfer. */
   fetch(tx: Transaction, { kind, owner, files, from, to }: Parcel, seq: number, deferred?: string): void {
     const key = `${kind}:${owner}`;
     const route = { fromHost: from.host, fromSeat: from.seat, toHost: to.host, toSeat: to.seat };
     // Before the commit, whose answer may be lost.
     this.#staged++;
+    this.#lanes.add(`${triple(from)} ${to.seat}`);
     tx.delete(transfers, key);
     tx.insert(transfers, { key, kind, owner, seq, files, ...route, deferred: deferred ?? null });
     tx.afterCommit(() => this.#fetcher.wake());
   }
 
   /** Ends the owner's transfer, if it has one, without a word to the owner. */
-  drop(tx: Transaction, kind: OwnerKind, owner: string): void {
+  drop(tx: Transaction, kind: OwnerKind, owner: string, seat: string): void {
     const key = `${kind}:${owner}`;
     tx.delete(transfers, key);
     this.#noRoom.clear(tx, key);
     tx.afterCommit(() => {
       this.#fetcher.abort(key);
       this.#fetcher.wake();
+      for (const listener of this.onCleared) listener(seat);
     });
   }
 
@@ -147,6 +166,7 @@ export class Attachments {
     if ((await tx.db.select({ key: transfers.key }).from(transfers).limit(1)).length > 0) return;
     tx.afterCommit(() => {
       this.#stagedWhenEmpty = staged;
+      if (!this.mayBeFetching) this.#lanes.clear();
     });
   }
 
@@ -160,12 +180,7 @@ export class Attachments {
     let failure: RigError | undefined;
     try {
       if (!this.mesh.registry.get(fromHost)) throw fileLost(`${fromHost} was removed before the files had arrived.`);
-      const waiting = [...files];
-      const work = async (): Promise<void> => {
-        for (let file = waiting.shift(); file; file = waiting.shift()) await this.#obtain(file, fromHost, signal);
-      };
-      const outcomes = await Promise.allSettled(Array.from({ length: FILES_AT_ONCE }, work));
-      for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+      await obtainAll(files, this.#source(fromHost), signal);
     } catch (error) {
       if (isDiskFull(error) && this.#noRoom.occurrence(key) === undefined)
         await this.#ifCurrent(transfer, async (tx) => this.#noRoom.raise(tx, noRoomAlert(transfer)));
@@ -183,23 +198,15 @@ export class Attachments {
     });
   }
 
-  #obtain(file: StoredFile, host: string, signal: AbortSignal): Promise<void> {
-    const link = this.mesh.link(host);
-    return this.#downloads.run(`${file.sha256} ${host}`, async () => {
-      const known = or(eq(attachments.fromHost, host), eq(attachments.toHost, host));
-      const here =
-        this.files.has(file) &&
-        ((await this.#exists(file.sha256, known))
-          ? await this.files.isIntact(file.sha256)
-          : await peerHas(this.files, link, file, signal));
-      if (!here) await download(this.files, link, file, signal);
-      await this.files.name(file);
-    });
+  #source(host: string): Source {
+    const known = or(eq(attachments.fromHost, host), eq(attachments.toHost, host));
+    const isKnown = (sha256: string): Promise<boolean> => this.#exists(sha256, known);
+    return { store: this.files, link: this.mesh.link(host), mutex: this.#downloads, isKnown };
   }
 
   async #end(tx: Transaction, transfer: Transfer, failure: RigError | undefined): Promise<void> {
     const { kind, owner, files, fromSeat, fromHost, toSeat, toHost } = transfer;
-    this.drop(tx, kind, owner);
+    this.drop(tx, kind, owner, toSeat);
     const route = { from: { seat: fromSeat, host: fromHost }, to: { seat: toSeat, host: toHost } };
     if (!failure) this.keep(tx, { kind, owner, files, ...route });
     await this.onEnded.get(kind)?.(tx, transfer, failure);

@@ -6,6 +6,7 @@ import { addAbortSignal } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { FileRequest } from "../../api/gen/rigmesh/v1/attachments.js";
 import { decode, encode } from "../../api/rpc.js";
+import type { KeyedMutex } from "../../base/mutex.js";
 import type { Link } from "../hosts/link.js";
 import type { StreamHandler } from "../hosts/streams.js";
 import { lost } from "../hosts/wire.js";
@@ -17,6 +18,18 @@ export const FILE_STREAM = "attachment";
 /** A connection can stall while the link beside it is well. */
 const STALL_MS = 60_000;
 const DIGEST_LENGTH = 64;
+/** Each file costs a few round trips before its first byte. */
+const FILES_AT_ONCE = 4;
+
+/** A peer to get files from. */
+export interface Source {
+  store: FileStore;
+  link: Link;
+  /** Shared by all who fetch, so that a file is not sent twice at once. */
+  mutex: KeyedMutex;
+  /** Whether the peer has sent us this file before, or we have sent it there. */
+  isKnown(sha256: string): Promise<boolean>;
+}
 
 /** Serves the files for which `wasSentTo` holds. Any other gets the same answer as one that does not exist. */
 export function serveFiles(
@@ -36,8 +49,27 @@ export function serveFiles(
   };
 }
 
+/** Resolves once each file is here under its name. It fetches only what this host lacks. */
+export async function obtainAll(files: StoredFile[], source: Source, signal: AbortSignal): Promise<void> {
+  const { store, link, mutex, isKnown } = source;
+  const obtain = async (file: StoredFile): Promise<void> => {
+    const here =
+      store.has(file) &&
+      (await ((await isKnown(file.sha256)) ? store.isIntact(file.sha256) : peerHas(store, link, file, signal)));
+    if (!here) await download(store, link, file, signal);
+    await store.name(file);
+  };
+  // The workers share one iterator.
+  const waiting = files.values();
+  const work = async (): Promise<void> => {
+    for (const file of waiting) await mutex.run(`${file.sha256} ${link.peer.id}`, () => obtain(file));
+  };
+  const outcomes = await Promise.allSettled(Array.from({ length: FILES_AT_ONCE }, work));
+  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+}
+
 /** Fetches what is missing of a file, checks the whole, and stores it. What has arrived is kept through a failure. */
-export async function download(store: FileStore, link: Link, file: StoredFile, signal: AbortSignal): Promise<void> {
+async function download(store: FileStore, link: Link, file: StoredFile, signal: AbortSignal): Promise<void> {
   const { sha256, size } = file;
   const partial = store.partial(sha256, link.peer.id);
   const offset = await sizeOf(partial);
@@ -62,7 +94,7 @@ export async function download(store: FileStore, link: Link, file: StoredFile, s
  * Whether the peer has the same bytes as we do. Any peer can list our items, so naming a file's SHA-256 must not be
  * enough to have it shown to a seat, or handed back.
  */
-export async function peerHas(store: FileStore, link: Link, file: StoredFile, signal: AbortSignal): Promise<boolean> {
+async function peerHas(store: FileStore, link: Link, file: StoredFile, signal: AbortSignal): Promise<boolean> {
   const { sha256, size } = file;
   const challenge = randomUUID();
   const [ours, theirs] = await Promise.all([

@@ -1,6 +1,6 @@
 import { createHash, type Hash, randomUUID } from "node:crypto";
 import { constants, createReadStream, existsSync, renameSync, statSync, utimesSync } from "node:fs";
-import { chmod, link, mkdir, open, readdir, rename, rm, stat, statfs } from "node:fs/promises";
+import { chmod, type FileHandle, link, mkdir, open, readdir, rename, rm, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -56,8 +56,12 @@ export class FileStore {
     return (await hashInto(createHash("sha256"), this.read(sha256))).digest("hex") === sha256;
   }
 
-  read(sha256: string, start = 0, chunkBytes = READ_BYTES): Readable {
-    return createReadStream(join(this.#content, sha256), { start, highWaterMark: chunkBytes });
+  read(sha256: string, start = 0): Readable {
+    return createReadStream(join(this.#content, sha256), { start, highWaterMark: READ_BYTES });
+  }
+
+  open(sha256: string): Promise<FileHandle> {
+    return open(join(this.#content, sha256));
   }
 
   /** Where a file is put together. Each host has its own, so that none can spoil what another has sent. */
@@ -98,12 +102,12 @@ export class FileStore {
     }
   }
 
-  /** Stores all of `source`, which may hold `most` bytes. */
-  async add(source: Readable, most: number): Promise<Pick<StoredFile, "sha256" | "size">> {
+  /** Stores all of `source`, which may hold `most` bytes, under its SHA-256 or the one that it is `known` by. */
+  async add(source: Readable, most: number, known?: string): Promise<Pick<StoredFile, "sha256" | "size">> {
     const [scratch, hash] = [this.scratch(), createHash("sha256")];
     try {
       const size = await this.write(scratch, source, hash, { most });
-      const sha256 = hash.digest("hex");
+      const sha256 = known ?? hash.digest("hex");
       await this.install(scratch, sha256);
       return { sha256, size };
     } finally {

@@ -24,7 +24,7 @@ export async function takeFiles(
   store: FileStore,
   paths: string[],
   directory: string,
-  { confinement, signal }: { confinement?: Confinement | undefined; signal: AbortSignal },
+  { confinement, signal }: { confinement?: Confinement | undefined; signal?: AbortSignal } = {},
 ): Promise<StoredFile[]> {
   checkCount(paths.length);
   const sources: Source[] = [];

@@ -102,9 +102,15 @@ export class Outbox {
     return db.$count(outbox, and(eq(outbox.peer, peerId), inArray(outbox.kind, this.handlers.workKinds)));
   }
 
-  /** The records of one kind, for all peers, oldest first. */
-  async page(db: Database, kind: { name: string }, after: number, limit: number): Promise<Page<OutboxRow>> {
-    const where = and(gt(outbox.seq, after), eq(outbox.kind, kind.name));
+  /** The records of some kinds, for all peers, oldest first. */
+  async page(db: Database, kinds: Array<{ name: string }>, after: number, limit: number): Promise<Page<OutboxRow>> {
+    const where = and(
+      gt(outbox.seq, after),
+      inArray(
+        outbox.kind,
+        kinds.map(({ name }) => name),
+      ),
+    );
     return pageOf(
       await db
         .select()

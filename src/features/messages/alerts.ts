@@ -3,9 +3,11 @@ import { triple } from "../../api/names.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { type AlertDraft, type AlertSource, type Answer, type Causes, choice, DISMISS } from "../alerts/definition.js";
+import { attachedLines } from "./envelope.js";
 import { GUARD_PREFIX } from "./loop-guard.js";
 import { IS_PARKED, IS_UNREAD, oldestPage } from "./mailbox.js";
 import { loadMessages, senderOf } from "./message.js";
+import type { MessageStore } from "./message-store.js";
 import type { Messages } from "./messages.js";
 import { preview } from "./notices.js";
 import { placeAgain, syncGuard } from "./release.js";
@@ -16,12 +18,12 @@ export const MAIL = "mail";
 // A reason is stored as JSON source, so it begins with a quote.
 const HELD_BY_GUARD = and(IS_PARKED, like(messages.reason, `"${GUARD_PREFIX}%`));
 
-function mailAlert(message: Message): AlertDraft {
+function mailAlert(message: Message, { attachments }: MessageStore): AlertDraft {
   return {
     subject: message.key,
     since: message.sentAt,
     summary: preview(message.body),
-    detail: message.body,
+    detail: [message.body, ...attachedLines(attachments.paths(message.files))].join("\n"),
     choices: [DISMISS],
     from: senderOf(message),
     action: `rig inbox dismiss ${message.id}`,
@@ -45,11 +47,13 @@ export function defineMailAlerts(alerts: Alerts, { messageStore, mailbox }: Mess
           ({ key }) => key,
         ),
       describe: async (tx, keys) =>
-        [...(await loadMessages(tx.db, keys)).values()].filter(({ stage }) => stage === "unread").map(mailAlert),
+        [...(await loadMessages(tx.db, keys)).values()]
+          .filter(({ stage }) => stage === "unread")
+          .map((message) => mailAlert(message, messageStore)),
     },
   });
   messageStore.onChange.push((tx, message) => {
-    if (message.stage === "unread") mail.raise(tx, mailAlert(message));
+    if (message.stage === "unread") mail.raise(tx, mailAlert(message, messageStore));
   });
   mailbox.onRead.push(mail.clear);
 }

@@ -1,4 +1,4 @@
-import { and, asc, eq, sql } from "drizzle-orm";
+import { and, asc, eq, type SQL, sql } from "drizzle-orm";
 import { shortId } from "../../api/ids.js";
 import { OPERATOR } from "../../api/names.js";
 import { ensure, indexBy } from "../../base/collections.js";
@@ -8,6 +8,7 @@ import { prepared } from "../../platform/store/database.js";
 import { firstPage } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { isClear } from "../attachments/attachments.js";
 import type { DeliveryOutcome } from "../seats/directory.js";
 import { renderEnvelope } from "./envelope.js";
 import type { LoopGuard } from "./loop-guard.js";
@@ -20,13 +21,19 @@ const IS_DUE = sql`stage in ('due', 'handing')`;
 /** Only this many of a seat's newest messages get a new reason for waiting: the senders of older ones no longer watch. */
 const REASONS_REFRESHED = 200;
 
-const oldestDue = prepared((db) =>
-  db
-    .select()
-    .from(messages)
-    .where(sql`key = any(array(
-      select (select key from ${messages} where seat = wanted and ${IS_DUE} order by seq limit 1)
+const oldestWhere = (due: SQL) =>
+  prepared((db) =>
+    db
+      .select()
+      .from(messages)
+      .where(sql`key = any(array(
+      select (select key from ${messages} where seat = wanted and ${due} order by seq limit 1)
       from unnest(${sql.placeholder("seats")}::text[]) wanted))`),
+  );
+
+const oldestDue = oldestWhere(IS_DUE);
+const oldestClear = oldestWhere(
+  sql`${IS_DUE} and ${isClear({ seq: "messages.seq", toSeat: "messages.seat", fromSeat: "messages.sender_seat", fromHost: "messages.sender_host" })}`,
 );
 
 interface Step {
@@ -122,7 +129,7 @@ export class Delivery {
         // Before the delivery, because the seat may answer before it ends.
         this.guard.recordDelivery(seat, message.chain);
         const raw = message.kind === "raw";
-        const text = raw ? message.body : renderEnvelope(message);
+        const text = raw ? message.body : renderEnvelope(message, this.messageStore.attachments.paths(message.files));
         const outcome = await seats.deliver(seat, {
           key: message.key,
           shortId: shortId(message.id),
@@ -154,7 +161,8 @@ export class Delivery {
       return this.messageStore.advance(tx, finished.message, finished.outcome);
     });
     await bounce(tx, this.messageStore, finished);
-    const next = indexBy(await oldestDue(tx.db).execute({ seats: steps.map(({ seat }) => seat) }), ({ seat }) => seat);
+    const oldest = this.messageStore.attachments.mayBeFetching ? oldestClear : oldestDue;
+    const next = indexBy(await oldest(tx.db).execute({ seats: steps.map(({ seat }) => seat) }), ({ seat }) => seat);
     return steps.map(({ seat, delivery, begin }) => {
       const message = next.get(seat);
       if (begin && message?.stage === "due") {

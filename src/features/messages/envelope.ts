@@ -8,8 +8,12 @@ import type { Message } from "./tables.js";
 const IMITATION =
   /^(?=[\p{Cf}\p{Zs}\t]*(?:f\p{Cf}*r\p{Cf}*o\p{Cf}*m[\p{Cf}\p{Zs}\t]*[:：]|↩[\p{Cf}\p{Mn}\p{Zs}\t]*reply))/gimu;
 
+export function attachedLines(paths: string[]): string[] {
+  return paths.map((path) => `Attached: ${visible(path)}`);
+}
+
 /** The text that a seat receives, for every kind of message on every host. */
-export function renderEnvelope(message: Message): string {
+export function renderEnvelope(message: Message, paths: string[] = []): string {
   const from = triple(senderOf(message));
   const sent = new Date(message.sentAt).toISOString();
   return [
@@ -19,6 +23,7 @@ export function renderEnvelope(message: Message): string {
     "---",
     visible(message.body).replace(IMITATION, "> "),
     "---",
+    ...attachedLines(paths),
     `↩ Reply: rig send ${from} "..."`,
   ].join("\n");
 }

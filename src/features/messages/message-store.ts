@@ -5,17 +5,23 @@ import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
 import type { MessageStatus } from "../../api/vocabulary.js";
 import { Waiters } from "../../base/waiters.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { Attachments, Parcel } from "../attachments/attachments.js";
+import type { StoredFile } from "../attachments/files.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { SeatDirectory } from "../seats/directory.js";
 import { messageKey, partId, reportOf, senderOf, watchKey } from "./message.js";
-import { MESSAGE, MESSAGE_REPORT } from "./records.js";
+import { MESSAGE, MESSAGE_REPORT, MESSAGE_WITH_FILES } from "./records.js";
 import { type Message, messages, type Stage } from "./tables.js";
 
 export interface Progress {
   status: MessageStatus;
   reason?: string | null | undefined;
   failure?: string;
+  /** Where it is not the one that the status implies. */
+  stage?: Stage;
 }
+
+export const FETCHING = "its attachments are on their way";
 
 /** What `place` stored: one message, or a broadcast and the parts made of it. */
 export interface Placed {
@@ -40,9 +46,11 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
   constructor(
     readonly mesh: Mesh,
     readonly seats: SeatDirectory,
+    readonly attachments: Attachments,
   ) {
     super();
     this.self = mesh.self.id;
+    attachments.onCleared.push((seat) => seats.find(seat) && this.emit("arrive", seat));
   }
 
   /** Throws if the message cannot be taken. A seat on another host is checked there, not here. */
@@ -62,10 +70,17 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     if (message.host !== this.self) {
       const { id, seat, scope, body, chain, sentAt: sentAtMs } = message;
       const record = { id, sender: senderOf(message), seat, scope: scope ?? undefined, body, chain, sentAtMs };
-      const recordSeq = this.mesh.outbox.add(tx, message.host, MESSAGE, message.key, {
-        ...record,
-        raw: message.kind === "raw",
-      });
+      const recordSeq = this.mesh.outbox.add(
+        tx,
+        message.host,
+        message.files ? MESSAGE_WITH_FILES : MESSAGE,
+        message.key,
+        {
+          ...record,
+          raw: message.kind === "raw",
+          files: message.files ?? [],
+        },
+      );
       return {
         message: this.insert(tx, { ...message, status: "queued", stage: "away", reason: null, recordSeq }),
         parts: [],
@@ -86,6 +101,8 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
 
   insert(tx: Transaction, message: Message): Message {
     tx.insert(messages, message);
+    if (message.files && message.kind !== "notice" && message.senderHost === this.self)
+      this.attachments.keep(tx, parcelOf(message, message.files));
     return this.#announce(tx, message);
   }
 
@@ -96,9 +113,11 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
   }
 
   /** Records what has become of a message. If it came from another host, that host is told. */
-  advance(tx: Transaction, message: Message, { status, reason = null, failure }: Progress): Message {
+  advance(tx: Transaction, message: Message, progress: Progress): Message {
+    const { status, reason = null, failure } = progress;
+    if (message.stage === "fetching") this.attachments.drop(tx, "message", message.key, message.seat);
     const waiting: Stage = message.host === this.self ? "due" : "away";
-    const stage: Stage = status === "unconfirmed" ? "unsure" : isFinal(status) ? "closed" : waiting;
+    const stage = progress.stage ?? (status === "unconfirmed" ? "unsure" : isFinal(status) ? "closed" : waiting);
     const changes = { status, stage, reason, failure: failure ?? null, updatedAt: tx.now };
     const changed = { ...message, ...changes };
     tx.update(messages, message.key, changes);
@@ -109,16 +128,18 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     return this.#announce(tx, changed);
   }
 
-  #accept(tx: Transaction, message: Message): Message {
-    if (isForOperator(message))
-      return this.insert(tx, { ...message, status: "delivered", stage: "unread", reason: null });
+  /** How a message goes on that has all it needs on this host. */
+  arrive(tx: Transaction, message: Message): Pick<Message, "status" | "stage" | "reason"> {
+    if (isForOperator(message)) return { status: "delivered", stage: "unread", reason: null };
     tx.afterCommit(() => this.emit("arrive", message.seat));
-    return this.insert(tx, {
-      ...message,
-      status: "held",
-      stage: "due",
-      reason: this.seats.blocker(message.seat) ?? null,
-    });
+    return { status: "held", stage: "due", reason: this.seats.blocker(message.seat) ?? null };
+  }
+
+  #accept(tx: Transaction, message: Message): Message {
+    if (!message.files || message.kind === "notice" || message.senderHost === this.self)
+      return this.insert(tx, { ...message, ...this.arrive(tx, message) });
+    this.attachments.fetch(tx, parcelOf(message, message.files), message.seq);
+    return this.insert(tx, { ...message, status: "held", stage: "fetching", reason: FETCHING });
   }
 
   #announce(tx: Transaction, message: Message): Message {
@@ -160,6 +181,11 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
       throw tooLarge(`broadcast, times its ${seats.length} seats,`, LIMITS.broadcastBytes);
     return seats;
   }
+}
+
+function parcelOf(message: Message, files: StoredFile[]): Parcel {
+  const { key, seat, host } = message;
+  return { kind: "message", owner: key, files, from: senderOf(message), to: { seat, host } };
 }
 
 function isForOperator({ seat }: Message): boolean {

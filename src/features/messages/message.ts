@@ -2,6 +2,7 @@ import type { MessageReport, Receipt } from "../../api/gen/rigmesh/v1/messages.j
 import type { Address } from "../../api/names.js";
 import { indexBy } from "../../base/collections.js";
 import { anyOf, type Database, prepared } from "../../platform/store/database.js";
+import { type StoredFile, sameFiles } from "../attachments/files.js";
 import { type BroadcastScope, type Message, messages } from "./tables.js";
 
 export function messageKey(id: string, origin: string): string {
@@ -19,11 +20,16 @@ export interface Draft {
   to: Address;
   scope?: BroadcastScope | undefined;
   body: string;
+  files?: StoredFile[] | null | undefined;
   chain?: number;
 }
 
 /** A message that nothing has happened to yet. */
-export function newMessage({ id, kind, sender, to, scope, body, chain = 0 }: Draft, seq: number, now: number): Message {
+export function newMessage(
+  { id, kind, sender, to, scope, body, files, chain = 0 }: Draft,
+  seq: number,
+  now: number,
+): Message {
   return {
     key: messageKey(id, sender.host),
     id,
@@ -36,6 +42,7 @@ export function newMessage({ id, kind, sender, to, scope, body, chain = 0 }: Dra
     scope: scope ?? null,
     parts: null,
     body,
+    files: files ?? null,
     size: body.length,
     status: "held",
     stage: "due",
@@ -54,7 +61,7 @@ export function newMessage({ id, kind, sender, to, scope, body, chain = 0 }: Dra
 export function sameContent(a: Message, b: Message): boolean {
   const signature = ({ kind, senderSeat, seat, host, scope }: Message): string =>
     JSON.stringify([kind, senderSeat, seat, host, scope?.rig, scope?.pod]);
-  return signature(a) === signature(b) && a.body === b.body;
+  return signature(a) === signature(b) && a.body === b.body && sameFiles(a.files, b.files);
 }
 
 export function partId(broadcast: Message, index: number): string {

@@ -4,6 +4,7 @@ import type { Log } from "../../base/log.js";
 import { archiveRows, type Retention } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { Attachments } from "../attachments/attachments.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { SeatDirectory } from "../seats/directory.js";
 import { cancelMessage } from "./cancel.js";
@@ -35,10 +36,11 @@ export async function startMessages(
   store: Store,
   mesh: Mesh,
   seats: SeatDirectory,
+  attachments: Attachments,
   limits: GuardLimits,
   log: Log,
 ): Promise<Messages> {
-  const messageStore = new MessageStore(mesh, seats);
+  const messageStore = new MessageStore(mesh, seats, attachments);
   const guard = new LoopGuard(limits);
   await store.write((tx) => syncGuard(tx, guard));
   registerMessageRecords(messageStore);

@@ -4,6 +4,7 @@ import { type Address, NODE_SENDER, OPERATOR, triple } from "../../api/names.js"
 import { groupBy, indexBy } from "../../base/collections.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { StoredFile } from "../attachments/files.js";
 import { audienceOf, newMessage } from "./message.js";
 import type { MessageStore } from "./message-store.js";
 import { type Message, messages } from "./tables.js";
@@ -16,8 +17,10 @@ export interface Notice {
   /** On whose behalf; by default the node's own. */
   from?: Address;
   body: string;
+  /** Files of this host that it names. A notice that has any does not merge. */
+  files?: StoredFile[] | null | undefined;
   /** A notice takes the place of a waiting one with its `topic`, and then names that one's `subject` too. */
-  merge?: { topic: string; subject: string };
+  merge?: { topic: string; subject: string } | undefined;
   /** Its place among the seat's messages, if that is already decided. */
   seq?: number | undefined;
 }
@@ -32,7 +35,8 @@ const waitingNotices = prepared((db) =>
 );
 
 export async function notify(tx: Transaction, messageStore: MessageStore, notices: Notice[]): Promise<void> {
-  const addressed = notices.flatMap((notice) => {
+  const addressed = notices.flatMap((given) => {
+    const notice = mayMerge(given, messageStore) ? given : { ...given, merge: undefined };
     const seat = messageStore.seats.find(notice.to);
     if (notice.to === OPERATOR || (seat && !seat.refusal)) return [notice];
     return notice.orOperator ? [{ ...notice, to: OPERATOR }] : [];
@@ -60,6 +64,7 @@ export async function notify(tx: Transaction, messageStore: MessageStore, notice
       sender,
       to: { seat: newest.to, host: messageStore.self },
       body,
+      files: newest.files,
     };
     const message = {
       ...newMessage(draft, alike[0]?.seq ?? tx.seq(), tx.now),
@@ -69,6 +74,11 @@ export async function notify(tx: Transaction, messageStore: MessageStore, notice
     if (!earlier) messageStore.place(tx, message);
     else messageStore.reword(tx, earlier, rewording(message));
   }
+}
+
+/** A merged notice takes its newest sender's place in line, so one that a transfer holds back would hold the rest too. */
+function mayMerge({ files, from, to }: Notice, { attachments }: MessageStore): boolean {
+  return !files && !(from && attachments.mayHoldBack(from, to));
 }
 
 /** Only ids are carried over, so nobody's words end up under another's name. */

@@ -10,6 +10,7 @@ import { MESSAGE_STATUSES } from "../../api/vocabulary.js";
 import { findArchived, loadArchived } from "../../platform/store/archive.js";
 import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { checkFiles } from "../attachments/files.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Peer } from "../hosts/registry.js";
 import { IS_OPEN, oldestPage } from "./mailbox.js";
@@ -17,7 +18,7 @@ import { type Draft, loadMessages, loadParts, messageKey, newMessage, reportOf, 
 import { isFinal, type MessageStore, type Progress, partOf } from "./message-store.js";
 import { bounce } from "./notices.js";
 import { reconcileMessages } from "./reconcile.js";
-import { MESSAGE, MESSAGE_CANCEL, MESSAGE_REPORT } from "./records.js";
+import { MESSAGE, MESSAGE_CANCEL, MESSAGE_REPORT, MESSAGE_WITH_FILES } from "./records.js";
 import { checkDraft, idReuse } from "./send.js";
 import { type Message, messages } from "./tables.js";
 
@@ -29,9 +30,16 @@ export function registerMessageRecords(messageStore: MessageStore): void {
   const { handlers, membership } = messageStore.mesh;
   const settle = (tx: Transaction, _peer: string, settlements: Settlement[]): Promise<void> =>
     settleSent(tx, messageStore, settlements);
-  handlers.register(MESSAGE, {
-    receive: (tx, peer, arrivals) => receiveMessages(tx, messageStore, peer, arrivals),
-    settle,
+  for (const kind of [MESSAGE_WITH_FILES, MESSAGE])
+    handlers.register(kind, {
+      receive: (tx, peer, arrivals) => receiveMessages(tx, messageStore, peer, arrivals),
+      settle,
+    });
+  messageStore.attachments.onEnded.set("message", async (tx, { owner }, failure) => {
+    const message = (await loadMessages(tx.db, [owner])).get(owner);
+    if (message?.stage !== "fetching") return;
+    const reason = `Its attachments did not arrive. ${failure?.message} ${failure?.hint}`;
+    messageStore.advance(tx, message, failure ? { status: "failed", reason } : messageStore.arrive(tx, message));
   });
   handlers.register(MESSAGE_CANCEL, {
     receive: (tx, peer, arrivals) => receiveCancels(tx, messageStore, peer, arrivals),
@@ -65,6 +73,7 @@ function draftFrom(record: MessageRecord, peer: Peer, self: string): Draft {
     to,
     scope,
     body,
+    files: checkFiles(record.files),
     chain: Math.min(chain, 1e9),
   };
   checkDraft(draft);
@@ -110,7 +119,7 @@ async function receiveCancels(
   arrivals: Arrival<MessageCancel>[],
 ): Promise<Buffer[]> {
   const cancel = (message: Message): Message =>
-    message.stage === "due" || message.stage === "parked"
+    message.stage === "due" || message.stage === "fetching" || message.stage === "parked"
       ? messageStore.advance(tx, message, { status: "canceled" })
       : message;
   const answers: Buffer[] = [];

@@ -9,7 +9,7 @@ import { GUARD_PREFIX, type LoopGuard } from "./loop-guard.js";
 import { findMessage, IS_OPEN, IS_PARKED, notFound, oldestPage } from "./mailbox.js";
 import type { MessageStore } from "./message-store.js";
 import { bounce } from "./notices.js";
-import { MESSAGE } from "./records.js";
+import { MESSAGE, MESSAGE_WITH_FILES } from "./records.js";
 import { type Message, messages } from "./tables.js";
 
 /** Lets one parked message go, or all of them in order. Resolves to how many went. */
@@ -68,12 +68,16 @@ export async function placeAgain(tx: Transaction, messageStore: MessageStore, pa
 /** After a restore: whatever was undelivered in the backup may have arrived since, so a person must let it go. */
 export async function parkUndelivered(db: Database): Promise<number> {
   const reason = "restored from a backup, and may have been delivered since";
-  await dropRecords(db, MESSAGE);
+  for (const kind of [MESSAGE, MESSAGE_WITH_FILES]) await dropRecords(db, kind);
   const { count } = await db
     .update(messages)
     .set({ stage: "parked", status: "held", reason, recordSeq: null })
     .where(
-      and(IS_OPEN, inArray(messages.stage, ["due", "handing", "away"]), sql`(stage <> 'away' or status = 'queued')`),
+      and(
+        IS_OPEN,
+        inArray(messages.stage, ["due", "fetching", "handing", "away"]),
+        sql`(stage <> 'away' or status = 'queued')`,
+      ),
     );
   return count;
 }

@@ -6,10 +6,11 @@ import { checkSize } from "../../api/limits.js";
 import { checkId, checkNameLength } from "../../api/names.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { checkFiles } from "../attachments/files.js";
 import { HOLD_REASONS } from "../seats/runtimes/typed-channel.js";
 import type { LoopGuard } from "./loop-guard.js";
 import { type Draft, loadMessages, loadParts, messageKey, newMessage, receiptOf, sameContent } from "./message.js";
-import { isFinal, type MessageStore, type Placed } from "./message-store.js";
+import { FETCHING, isFinal, type MessageStore, type Placed } from "./message-store.js";
 import { type Message, messages } from "./tables.js";
 
 interface Submission {
@@ -23,10 +24,12 @@ interface WaitOptions {
 }
 
 /** What a message must pass on its sender's host, and again on any host that receives it. */
-export function checkDraft({ id, body, scope, kind }: Draft): void {
+export function checkDraft({ id, body, scope, kind, files }: Draft): void {
   checkId(id);
   checkSize("message", body);
   for (const name of [scope?.rig, scope?.pod]) checkNameLength("name", name ?? "");
+  if (kind === "raw" && files)
+    throw new RigError("invalid_argument", "Raw text has no envelope to name its attachments in.", "Drop --raw.");
   if (kind !== "raw" && body.trim() === "") {
     throw new RigError("invalid_argument", "The message is empty.", "Give its text, or `-` to read it from stdin.");
   }
@@ -57,6 +60,7 @@ export class MessageSender {
       sender: caller,
       to,
       body: request.body,
+      files: checkFiles(request.files),
     };
     const { message } = await this.#post(draft, caller, request, signal);
     return { ...receiptOf(message), namesakes: mesh.namesakes(request.target) };
@@ -67,7 +71,7 @@ export class MessageSender {
     const id = request.id || mintMessageId();
     const to = { seat: "", host: this.messageStore.mesh.resolve(request.host ?? this.messageStore.self) };
     const { message, parts } = await this.#post(
-      { id, kind: "broadcast", sender: caller, to, scope: { rig, pod }, body },
+      { id, kind: "broadcast", sender: caller, to, scope: { rig, pod }, body, files: checkFiles(request.files) },
       caller,
       request,
       signal,
@@ -77,6 +81,7 @@ export class MessageSender {
 
   async #post(draft: Draft, caller: Caller, wait: WaitOptions, signal: () => AbortSignal): Promise<Placed> {
     checkDraft(draft);
+    this.messageStore.attachments.checkTaken(draft.files);
     const { chain, hold } = this.guard.admit(caller);
     const submission = { draft: { ...draft, chain }, hold };
     if (wait.waitMs === 0) return this.#submit(submission);
@@ -89,9 +94,9 @@ export class MessageSender {
   async #follow(submission: Submission, { waitMs, verify }: WaitOptions, signal: AbortSignal): Promise<Placed> {
     const { mesh, watchers, self } = this.messageStore;
     const key = messageKey(submission.draft.id, self);
-    // A seat that is starting is likely to be ready within the wait.
+    // A seat that is starting, or waits for small files, is likely to be ready within the wait.
     const settled = ({ status, reason }: Message): boolean =>
-      isFinal(status) || (!verify && reason !== null && reason !== HOLD_REASONS.starting);
+      isFinal(status) || (!verify && reason !== null && reason !== HOLD_REASONS.starting && reason !== FETCHING);
     const deadline = performance.now() + waitMs;
     const watch = watchers.watch([key], waitMs, signal);
     try {

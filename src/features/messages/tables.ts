@@ -2,11 +2,14 @@ import { sql } from "drizzle-orm";
 import { index, integer } from "drizzle-orm/pg-core";
 import type { MessageStatus } from "../../api/vocabulary.js";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
+import type { StoredFile } from "../attachments/files.js";
 
 /** What the node has to do next with a message. Users are shown its `status` instead. */
 export type Stage =
   /** Waits for its seat on this host. */
   | "due"
+  /** Waits for its attachments to reach this host. */
+  | "fetching"
   /** Was being handed to its seat. Found so after a crash, it may or may not have gone in. */
   | "handing"
   /** Waits for `rig outbox release`. */
@@ -42,6 +45,8 @@ export const messages = schema.table(
     /** On a broadcast and on its parts: how many parts there are. */
     parts: integer("parts"),
     body: payload<string>("body").notNull(),
+    /** Those of a notice belong to the item that it is about. */
+    files: payload<StoredFile[]>("files"),
     size: integer("size").notNull(),
     status: name<MessageStatus>("status").notNull(),
     stage: name<Stage>("stage").notNull(),

@@ -50,6 +50,8 @@ export function changeFrom(request: ChangeItemRequest): Change {
   checkResultJson(request.resultJson);
   checkSize("blocker", request.blockedOn, LIMITS.referenceBytes);
   checkSize("closure target", request.closureTarget, LIMITS.referenceBytes);
+  if (request.files.length > 0 && request.verb !== "done")
+    throw new RigError("invalid_argument", "Only `done` sends files back.", "Use `rig queue done ID --attach PATH`.");
   // A blocker implies the state `blocked`.
   const state = request.state ?? (request.blockedOn === undefined ? undefined : "blocked");
   return {

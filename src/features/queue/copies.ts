@@ -5,7 +5,9 @@ import { checkSender } from "../../api/sender.js";
 import { ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { checkFiles, type StoredFile, sameFiles } from "../attachments/files.js";
 import type { Arrival } from "../hosts/records.js";
+import { deferSnapshot } from "./attached.js";
 import { checkResultJson } from "./change.js";
 import { rowFromPeer } from "./create.js";
 import { FoundItems } from "./find.js";
@@ -62,14 +64,16 @@ export async function applyUpdates(
   await splitIfRowsLarge(tx.db, items, ids);
   const copies = await loadItems(tx.db, ids);
   const changes: ItemChange[] = [];
-  const answers = arrivals.map(({ record: { item = Item.create(), steps, index } }) => {
+  const answers = arrivals.map(({ record: { item = Item.create(), steps, index, answerFiles } }) => {
     const before = copies.get(item.qitemId);
     if (!isCopyOn(before, peerId)) return OUT_OF_STEP;
     const { history } = before;
     if (hasStep(history, index + steps.length - 1, steps.at(-1))) return undefined;
     if (index !== history.length - 1 || !hasStep(history, index, steps[0])) return OUT_OF_STEP;
+    // Only a snapshot can be put off until its files are here.
+    if (hasNewFiles(before, answerFiles)) return OUT_OF_STEP;
     return attempt(() => {
-      const change = follow(tx, before, item, history.concat(steps.slice(1)));
+      const change = follow(tx, before, item, history.concat(steps.slice(1)), answerFiles);
       copies.set(before.id, change.after);
       changes.push(change);
       return undefined;
@@ -84,6 +88,7 @@ export async function applySnapshots(
   itemStore: ItemStore,
   peerId: string,
   arrivals: Arrival<ItemSnapshot>[],
+  { fetched = false } = {},
 ): Promise<Array<RigError | undefined>> {
   const ids = arrivals.map(({ record }) => checkId(record.item?.qitemId ?? ""));
   await splitIfRowsLarge(tx.db, items, ids);
@@ -105,7 +110,7 @@ export async function applySnapshots(
       answers.push(undefined);
       continue;
     }
-    const change = attempt(() => follow(tx, before, item, transitions));
+    const change = attempt(() => follow(tx, before, item, transitions, record.answerFiles));
     answers.push(change instanceof RigError ? change : undefined);
     if (change instanceof RigError) {
       // Nothing more will come of an item that has closed, so whoever waits for it must learn of it now.
@@ -114,10 +119,16 @@ export async function applySnapshots(
         apply(itemStore.automatic(tx, before, { verb: "reconcile", state: "failed", note }));
     } else if (hasEnded(before) && !continues(transitions, before.history) && isUnsettled(change.after)) {
       sendClosure(tx, itemStore, before);
-    } else if (!successorOf(before)) apply(change);
+    } else if (successorOf(before)) continue;
+    else if (fetched || !hasNewFiles(before, record.answerFiles)) apply(change);
+    else deferSnapshot(tx, itemStore, before, change.after.answerFiles ?? [], { record, seq });
   }
   await itemStore.record(tx, changes);
   return answers;
+}
+
+function hasNewFiles(copy: ItemRow, files: StoredFile[]): boolean {
+  return files.length > 0 && !sameFiles(copy.answerFiles, files);
 }
 
 /** Stores a copy that this host has lost to a restore, or to being set up anew. */
@@ -146,7 +157,7 @@ async function remakeCopy(
 }
 
 /** The change that gives a copy the state and history that its host reports. */
-function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[]): ItemChange {
+function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[], files: StoredFile[]): ItemChange {
   const time = (text: string | undefined): number | null => (text === undefined ? null : parseTime("time", text));
   const state = oneOf("state", item.state, ITEM_STATES);
   checkResultJson(item.resultJson);
@@ -164,6 +175,7 @@ function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[
     closureReason: item.closureReason ?? null,
     closureTarget: item.closureTarget ?? null,
     result,
+    answerFiles: checkFiles(files),
     history,
     size: copy.body.length + (result?.length ?? 0) + notesLength(history),
     updatedAt: time(item.tsUpdated) ?? tx.now,

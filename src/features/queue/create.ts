@@ -7,17 +7,8 @@ import { checkBareSeat } from "../../api/targets.js";
 import { loadArchived } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import {
-  type ItemDraft,
-  idReuse,
-  loadItem,
-  loadItems,
-  newItem,
-  parseTime,
-  REFUSED,
-  sameContent,
-  toItem,
-} from "./item.js";
+import { checkFiles } from "../attachments/files.js";
+import { type ItemDraft, idReuse, loadItem, loadItems, newItem, parseTime, REFUSED, sameContent } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { parseSchema } from "./schemas.js";
 import { type ItemRow, items } from "./tables.js";
@@ -141,6 +132,8 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
   return async (request, caller) => {
     const to = itemStore.mesh.locate(request.destination, "refused");
     if (caller.inSeat) itemStore.messages.guard.resetChain(caller.seat);
+    const files = checkFiles(request.files);
+    itemStore.attachments.checkTaken(files);
     const id = request.id || mintItemId();
     const { body, summary, priority, tier, tags, expiresAt, taskId, waitMs } = request;
     const draft = {
@@ -154,12 +147,13 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
       tags,
       expiresAt,
       taskId,
+      files,
       quiet: request.noNudge,
       hops: itemStore.isAgent(caller) ? itemStore.messages.guard.nextHops(caller.seat) : undefined,
     };
     const { created, queued } = await writeAndAwaitHost(store, itemStore, { id, host: to.host, waitMs }, async () => ({
       created: await create(draft),
     }));
-    return { item: toItem(created), queued, namesakes: itemStore.mesh.namesakes(request.destination) };
+    return { item: itemStore.present(created), queued, namesakes: itemStore.mesh.namesakes(request.destination) };
   };
 }

@@ -5,11 +5,11 @@ import { triple } from "../../api/names.js";
 import { decode, encode, pathOf } from "../../api/rpc.js";
 import { QueueRpc } from "../../api/services.js";
 import { isOpen } from "../../api/vocabulary.js";
-import { type Route, route } from "../../platform/grpc/route.js";
+import { type Call, type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
+import { checkFiles, type StoredFile } from "../attachments/files.js";
 import { handoff } from "./handoff.js";
-import { toItem } from "./item.js";
 import { filterFrom, newestItems } from "./list.js";
 import type { Queue } from "./queue.js";
 import type { ItemRow } from "./tables.js";
@@ -28,6 +28,17 @@ interface Dependencies {
 
 export function queueRoutes({ store, queue, supervision }: Dependencies): Route[] {
   const { itemStore } = queue;
+  const { present, attachments } = itemStore;
+
+  /** Brings a call's files to the host that carries it out, and resolves to them as they are stored. */
+  async function moveFiles(id: string, given: StoredFile[], { peer, signal }: Call): Promise<StoredFile[]> {
+    const files = checkFiles(given) ?? [];
+    const item = await queue.require(id);
+    if (peer) await attachments.pull(files, peer, signal);
+    else if (!itemStore.decides(item)) await attachments.lend(files, item.host);
+    attachments.checkTaken(files);
+    return files;
+  }
 
   /** Only an item's own host knows what its seat is doing. */
   async function remoteProgress({ id, host, state }: ItemRow, caller: Caller): Promise<Progress | undefined> {
@@ -48,32 +59,34 @@ export function queueRoutes({ store, queue, supervision }: Dependencies): Route[
         [(before, limit) => newestItems(store.db, filter, before, limit)],
         request,
       );
-      return { items: entries.map(toItem), next };
+      return { items: entries.map(present), next };
     }),
     route(QueueRpc.show, async ({ id }, { caller }) => {
       const item = await queue.require(id);
       const progress = (await remoteProgress(item, caller)) ?? (await supervision.progressOf(item));
-      return Object.assign(toItem(item), { progress });
+      return Object.assign(present(item), { progress });
     }),
     route(QueueRpc.transitions, async ({ id }) => ({ transitions: (await queue.require(id)).history })),
     route(QueueRpc.change, async (request, call, forward) => {
+      if (request.files.length > 0) request.files = await moveFiles(request.id, request.files, call);
       const { item, elsewhere } = await queue.change(request, call.caller);
-      if (!elsewhere) return toItem(item);
+      if (!elsewhere) return present(item);
       if (request.state !== "canceled" || call.peer) return forward(item.host);
-      return toItem(await queue.cancelRemote(item.id, call.caller, CANCEL_WAIT_MS, { note: request.note }));
+      return present(await queue.cancelRemote(item.id, call.caller, CANCEL_WAIT_MS, { note: request.note }));
     }),
     route(QueueRpc.next, async ({ count, waitMs }, call) => ({
-      items: (await queue.next(call.caller, count, waitMs, call.signal)).map(toItem),
+      items: (await queue.next(call.caller, count, waitMs, call.signal)).map(present),
     })),
     route(QueueRpc.handoff, async (given, call, forward) => {
       const request = { ...given, successorId: given.successorId || mintItemId() };
+      if (request.files.length > 0) request.files = await moveFiles(request.id, request.files, call);
       const item = await queue.require(request.id);
       if (!itemStore.decides(item)) {
         // The target is as the caller's host sees it: a bare name means a seat here, and an alias is ours alone.
         return forward(item.host, { ...request, to: itemStore.mesh.locate(request.to, "refused") });
       }
       const { closed, created, queued } = await handoff(store, itemStore, request, call.caller);
-      return { closed: toItem(closed), created: toItem(created), queued };
+      return { closed: present(closed), created: present(created), queued };
     }),
   ];
 }

@@ -1,17 +1,29 @@
 import { and, sql } from "drizzle-orm";
 import { type Caller, nodeCaller } from "../../api/caller.js";
+import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
 import { type Address, OPERATOR, triple } from "../../api/names.js";
 import { isOpen, PRIORITIES } from "../../api/vocabulary.js";
 import { Waiters } from "../../base/waiters.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { Attachments } from "../attachments/attachments.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Messages } from "../messages/messages.js";
 import type { SeatDirectory, SeatEntry } from "../seats/directory.js";
-import { awaitsSuccessor, isUnsettled, LOOP_GUARD, lastTransition, priorityOf, sourceOf, toItem } from "./item.js";
+import { trackFiles } from "./attached.js";
+import {
+  awaitsSuccessor,
+  filesOf,
+  isUnsettled,
+  LOOP_GUARD,
+  lastTransition,
+  priorityOf,
+  sourceOf,
+  toItem,
+} from "./item.js";
 import { ItemCounts } from "./item-counts.js";
 import { noticesFor, nudgeFor } from "./notices.js";
-import { ITEM, ITEM_SNAPSHOT, ITEM_UPDATE } from "./records.js";
+import { ITEM, ITEM_SNAPSHOT, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
 import { checkInput } from "./schemas.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Change, transition } from "./transitions.js";
@@ -35,6 +47,7 @@ const blockedBy = prepared((db) =>
 /** Every write to an item goes through here, so its row, history, event, nudge and outbox record commit together. */
 export class ItemStore {
   readonly self: string;
+  readonly attachments: Attachments;
   readonly counts: ItemCounts;
   /** By destination: an item has become pending. */
   readonly pending = new Waiters();
@@ -51,8 +64,15 @@ export class ItemStore {
     readonly messages: Messages,
   ) {
     this.self = mesh.self.id;
+    this.attachments = messages.messageStore.attachments;
     this.counts = new ItemCounts(this.self);
   }
+
+  /** The item as callers see it. */
+  readonly present = (row: ItemRow): Item => {
+    const files = filesOf(row);
+    return toItem(row, files ? this.attachments.describe(files) : []);
+  };
 
   actor(caller: Caller): Actor {
     return { pool: caller.host === this.self ? this.seats.find(caller.seat)?.pool : undefined, ...caller };
@@ -100,6 +120,7 @@ export class ItemStore {
     const looping = given.filter((change) => this.#loops(change));
     const holds = looping.map(({ after }) => this.automatic(tx, after, { verb: "block", blockedOn: LOOP_GUARD }));
     const changes = holds.length === 0 ? given : [...given, ...holds];
+    for (const change of changes) if (change.after.files || change.after.answerFiles) trackFiles(tx, this, change);
     // First, because it reads: a read after the rows are staged would cost the commit another round trip.
     await this.messages.notify(
       tx,
@@ -147,10 +168,11 @@ export class ItemStore {
   #insert(tx: Transaction, item: ItemRow): void {
     if (item.host !== this.self) {
       item.urgency = COPY_URGENCY + PRIORITIES.indexOf(priorityOf(item));
-      item.recordSeq = this.mesh.outbox.add(tx, item.host, ITEM, item.id, {
+      item.recordSeq = this.mesh.outbox.add(tx, item.host, item.files ? ITEM_WITH_FILES : ITEM, item.id, {
         source: sourceOf(item),
         item: toItem(item),
         noNudge: item.quiet,
+        files: item.files ?? [],
         hops: item.hops ?? 0,
       });
     }
@@ -181,6 +203,9 @@ export class ItemStore {
       // This keeps it out of the archive until the successor's outcome has come back.
       closedAt: awaitsSuccessor(item) ? null : closedAt,
     });
+    const { answerFiles, fetching } = item;
+    if (answerFiles !== before.answerFiles || fetching !== before.fetching)
+      tx.update(items, item.id, { answerFiles, fetching });
     if (item.host === this.self && item.sourceHost !== this.self)
       this.mesh.report(tx, item.sourceHost, ITEM_UPDATE, item.id, toUpdate(item, before.history.length - 1));
   }

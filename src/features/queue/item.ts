@@ -1,4 +1,5 @@
 import { oneOf, RigError } from "../../api/errors.js";
+import type { Attachment } from "../../api/gen/rigmesh/v1/attachments.js";
 import type { Item, Transition } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkSize, LIMITS } from "../../api/limits.js";
 import { type Address, checkId, checkNameLength, triple } from "../../api/names.js";
@@ -7,6 +8,7 @@ import { isOpen, PRIORITIES, type Priority, TIERS } from "../../api/vocabulary.j
 import { indexBy } from "../../base/collections.js";
 import { stringifyJson } from "../../base/json.js";
 import { anyOf, type Database, prepared } from "../../platform/store/database.js";
+import { checkFiles, type StoredFile, sameFiles } from "../attachments/files.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 
 /** The closure reason of a copy whose host would not take the item. */
@@ -27,6 +29,7 @@ export interface ItemDraft {
   priority?: string | undefined;
   tier?: string | undefined;
   tags: string[];
+  files?: StoredFile[] | null | undefined;
   chain?: string[];
   hops?: number | undefined;
   taskId?: string | undefined;
@@ -72,6 +75,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     tags,
     summary,
     body,
+    files: checkFiles(draft.files),
     quiet: draft.quiet,
     chain: draft.chain?.map(checkId) ?? [],
     hops: draft.hops || null,
@@ -94,6 +98,8 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     closureReason: null,
     closureTarget: null,
     result: null,
+    answerFiles: null,
+    fetching: null,
     history: [{ ts: isoTime(now), verb: "create", state: "pending", actorSession: triple(source) }],
     size: body.length + (summary?.length ?? 0),
     updatedAt: now,
@@ -176,10 +182,17 @@ export function sameContent(a: ItemRow, b: ItemRow): boolean {
     chain,
   }: ItemRow): string =>
     JSON.stringify([host, destination, sourceSeat, sourceHost, urgency % COPY_URGENCY, tier, tags, summary, chain]);
-  return signature(a) === signature(b) && a.taskId === b.taskId && a.body === b.body;
+  return signature(a) === signature(b) && a.taskId === b.taskId && a.body === b.body && sameFiles(a.files, b.files);
 }
 
-export function toItem(row: ItemRow): Item {
+/** Those that came with it, and then those of its answer, which replace any of the same name. */
+export function filesOf({ files, answerFiles }: ItemRow): StoredFile[] | null {
+  if (!files || !answerFiles) return files ?? answerFiles;
+  return [...files.filter(({ name }) => !answerFiles.some((file) => file.name === name)), ...answerFiles];
+}
+
+/** Callers are given `ItemStore.present` instead, which knows where the attachments are. */
+export function toItem(row: ItemRow, attachments: Attachment[] = []): Item {
   return {
     qitemId: row.id,
     tsCreated: isoTime(row.createdAt),
@@ -206,6 +219,7 @@ export function toItem(row: ItemRow): Item {
     claimedBy: row.claimedBy ?? undefined,
     attempt: row.attempt,
     taskId: row.taskId ?? undefined,
+    attachments,
     resultSchemaJson: row.resultSchema ? stringifyJson(row.resultSchema) : undefined,
   };
 }

@@ -1,4 +1,4 @@
-import { and, asc, eq, lt, sql } from "drizzle-orm";
+import { and, asc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { LIMITS } from "../../api/limits.js";
 import { groupBy } from "../../base/collections.js";
@@ -7,6 +7,7 @@ import { prepared } from "../../platform/store/database.js";
 import { pageLimit, withinBytes } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { isClear } from "../attachments/attachments.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Lease, transition } from "./transitions.js";
@@ -18,22 +19,34 @@ interface Claimant {
   lease: Lease | undefined;
 }
 
-const mostUrgent = prepared((db) => {
-  const pending = and(
-    eq(items.destination, sql.placeholder("destination")),
-    sql`state = 'pending'`,
-    lt(items.urgency, sql.raw(String(COPY_URGENCY))),
-    // The expiry loop may be behind, as it is after downtime.
-    sql`(expires_at is null or expires_at > ${sql.placeholder("now")})`,
-  );
-  const head = sql`
+const mostUrgentWhere = (clear?: SQL) =>
+  prepared((db) => {
+    const pending = and(
+      eq(items.destination, sql.placeholder("destination")),
+      sql`state = 'pending'`,
+      lt(items.urgency, sql.raw(String(COPY_URGENCY))),
+      // The expiry loop may be behind, as it is after downtime.
+      sql`(expires_at is null or expires_at > ${sql.placeholder("now")})`,
+      clear,
+    );
+    const head = sql`
     select id, size, urgency, seq from ${items} where ${pending} order by urgency, seq limit ${sql.placeholder("count")}`;
-  return db
-    .select()
-    .from(items)
-    .where(sql`id = any(array(${withinBytes(sql`id`, head, sql`urgency, seq`, sql.placeholder("bytes"))}))`)
-    .orderBy(asc(items.urgency), asc(items.seq));
-});
+    return db
+      .select()
+      .from(items)
+      .where(sql`id = any(array(${withinBytes(sql`id`, head, sql`urgency, seq`, sql.placeholder("bytes"))}))`)
+      .orderBy(asc(items.urgency), asc(items.seq));
+  });
+
+const mostUrgent = mostUrgentWhere();
+const mostUrgentClear = mostUrgentWhere(
+  isClear({
+    seq: "items.seq",
+    toSeat: "items.destination",
+    fromSeat: "items.source_seat",
+    fromHost: "items.source_host",
+  }),
+);
 
 function queuesOf({ seat, pool }: Actor): string[] {
   return pool === undefined ? [seat] : [seat, pool];
@@ -46,12 +59,13 @@ async function claimNext(tx: Transaction, itemStore: ItemStore, claimants: Claim
     present.flatMap((claimant) => queuesOf(claimant.actor).map((destination) => ({ destination, claimant }))),
     ({ destination }) => destination,
   );
+  const query = itemStore.attachments.mayBeFetching ? mostUrgentClear : mostUrgent;
   const queues = new Map(
     await Promise.all(
       [...demand].map(async ([destination, wants]): Promise<[string, ItemRow[]]> => {
         const count = wants.reduce((sum, { claimant }) => sum + claimant.count, 0);
         const bytes = Math.min(wants.length * LIMITS.pageBytes, BATCH_BYTES);
-        const rows = await mostUrgent(tx.db).execute({ destination, now: tx.now, count, bytes });
+        const rows = await query(tx.db).execute({ destination, now: tx.now, count, bytes });
         splitIfLarge(
           wants.length,
           rows.reduce((sum, { size }) => sum + size, 0),

@@ -10,16 +10,24 @@ function summaryOf(item: ItemRow): string {
 
 /** The operator gets no nudge: the item itself shows in the inbox. */
 export function nudgeFor(item: ItemRow): Notice[] {
-  if (item.quiet || item.destination === OPERATOR) return [];
+  if (item.quiet || item.fetching || item.destination === OPERATOR) return [];
   const body = `Queue handoff: ${item.id} - check your queue. Summary: ${summaryOf(item)}`;
   return [
-    { to: item.destination, from: sourceOf(item), body, merge: { topic: "nudge", subject: item.id }, seq: item.seq },
+    {
+      to: item.destination,
+      from: sourceOf(item),
+      body,
+      files: item.files,
+      merge: { topic: "nudge", subject: item.id },
+      seq: item.seq,
+    },
   ];
 }
 
 /** The notices of a change for the item's source and owner, if they are on the host `self` and did not make it. */
 export function noticesFor(before: ItemRow, after: ItemRow, self: string, noticeSender?: Address): Notice[] {
   const { verb, actorSession = "", note } = lastTransition(after) ?? {};
+  if (verb === "receive" && before.fetching) return after.state === "pending" ? nudgeFor(after) : [];
   const { seat, host = self } = splitTriple(actorSession);
   const from = noticeSender ?? { seat, host };
   const remark = note ? ` Note: ${note}` : "";
@@ -38,7 +46,13 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
   ) {
     const how = [after.closureReason, after.closureTarget].filter(Boolean).join(" ");
     const body = `Queue item ${after.id} is ${after.state}${how && ` (${how})`}. Summary: ${summaryOf(after)}${remark}${result}`;
-    notices.push({ to: source.seat, from, body, merge: { topic: "closed", subject: after.id } });
+    notices.push({
+      to: source.seat,
+      from,
+      body,
+      files: after.answerFiles,
+      merge: { topic: "closed", subject: after.id },
+    });
   }
 
   // Whoever first asked learns how the work ended, unless it was handed to them.
@@ -47,7 +61,13 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
   if (concluded && !closing && !cameBack && after.chain.length === 0 && source.host === self && !after.quiet) {
     const how = verb === OUTCOME_VERBS.answered ? "is done" : "has ended with no answer";
     const body = `Queue item ${after.id}, which was handed off, ${how}. Summary: ${summaryOf(after)}${remark}${result}`;
-    notices.push({ to: source.seat, from, body, merge: { topic: "closed", subject: after.id } });
+    notices.push({
+      to: source.seat,
+      from,
+      body,
+      files: after.answerFiles,
+      merge: { topic: "closed", subject: after.id },
+    });
   }
 
   const owner = ownerOf(before);

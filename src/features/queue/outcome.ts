@@ -53,7 +53,20 @@ export async function passOutcomesBack(tx: Transaction, itemStore: ItemStore, ch
     };
     const size = before.size + (result?.length ?? 0);
     const history = [...before.history, step];
-    return [{ before, after: { ...before, result, size, history, updatedAt: tx.now, closedAt: tx.now } }];
+    return [
+      {
+        before,
+        after: {
+          ...before,
+          result,
+          answerFiles: answered ? successor.answerFiles : null,
+          size,
+          history,
+          updatedAt: tx.now,
+          closedAt: tx.now,
+        },
+      },
+    ];
   });
   await itemStore.record(tx, passed);
 }

@@ -3,8 +3,10 @@ import { Item, type ItemOffer } from "../../api/gen/rigmesh/v1/queue.js";
 import { OPERATOR, triple } from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { checkFiles } from "../attachments/files.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Notice } from "../messages/notices.js";
+import { resumeAfterTransfers, tellFilesStayed } from "./attached.js";
 import { receiveCancels, settleCancels } from "./cancel.js";
 import { applySnapshots, applyUpdates } from "./copies.js";
 import { createItems, rowFromPeer } from "./create.js";
@@ -12,17 +14,19 @@ import { forEachItem } from "./find.js";
 import { loadItems } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { closeLikeCopies, reconcileItems } from "./reconcile.js";
-import { COPY_CLOSED, ITEM, ITEM_CANCEL, ITEM_SNAPSHOT, ITEM_UPDATE } from "./records.js";
+import { COPY_CLOSED, ITEM, ITEM_CANCEL, ITEM_SNAPSHOT, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
+import type { ItemRow } from "./tables.js";
 import { blockItemsOfRemovedHost, giveUpOn } from "./unreachable.js";
 
 /** Handles a peer's items, and its answers and reports about ours. */
 export function registerItemRecords(itemStore: ItemStore): void {
   const { handlers, membership } = itemStore.mesh;
   membership.beforeRemove.push((tx, peerId, afterSeq) => blockItemsOfRemovedHost(tx, itemStore, peerId, afterSeq));
-  handlers.register(ITEM, {
-    receive: (tx, peer, arrivals) => receiveOffers(tx, itemStore, peer.id, arrivals),
-    settle: (tx, _peerId, settlements) => settleOffers(tx, itemStore, settlements),
-  });
+  for (const kind of [ITEM_WITH_FILES, ITEM])
+    handlers.register(kind, {
+      receive: (tx, peer, arrivals) => receiveOffers(tx, itemStore, peer.id, arrivals),
+      settle: (tx, _peerId, settlements) => settleOffers(tx, itemStore, settlements),
+    });
   handlers.register(ITEM_CANCEL, {
     receive: (tx, peer, arrivals) => receiveCancels(tx, itemStore, peer.id, arrivals),
     settle: (tx, peerId, settlements) => settleCancels(tx, itemStore, peerId, settlements),
@@ -39,6 +43,9 @@ export function registerItemRecords(itemStore: ItemStore): void {
     receive: (tx, peer, arrivals) => applyUpdates(tx, itemStore, peer.id, arrivals),
     settle: (tx, _peerId, settlements) => settleUpdates(tx, itemStore, settlements),
   });
+  resumeAfterTransfers(itemStore, (tx, peerId, arrival) =>
+    applySnapshots(tx, itemStore, peerId, [arrival], { fetched: true }),
+  );
   reconcileItems(itemStore);
 }
 
@@ -48,10 +55,17 @@ async function receiveOffers(
   peerId: string,
   arrivals: Arrival<ItemOffer>[],
 ): Promise<Array<RigError | undefined>> {
-  const offered = arrivals.map(({ record: { source, noNudge, hops, item = Item.create() }, seq }) =>
-    attempt(() =>
-      rowFromPeer(tx, item, { source: checkSender(source, peerId), host: itemStore.self, quiet: noNudge, seq, hops }),
-    ),
+  const offered = arrivals.map(({ record: { source, noNudge, hops, files, item = Item.create() }, seq }) =>
+    attempt(() => {
+      const row = rowFromPeer(tx, item, {
+        source: checkSender(source, peerId),
+        host: itemStore.self,
+        quiet: noNudge,
+        seq,
+        hops,
+      });
+      return files.length === 0 ? row : { ...row, files: checkFiles(files), fetching: true };
+    }),
   );
   return (await createItems(tx, itemStore, offered)).map((result) => {
     if (result instanceof RigError) return result;
@@ -96,7 +110,15 @@ async function settleOffers(tx: Transaction, itemStore: ItemStore, settlements: 
 /** An update is refused if the copy lacks the step before it, and by a host that knows only snapshots. */
 async function settleUpdates(tx: Transaction, itemStore: ItemStore, settlements: Settlement[]): Promise<void> {
   const refused = new Set(settlements.flatMap(({ subject, outcome }) => (outcome.kind === "refused" ? subject : [])));
-  await forEachItem(tx.db, [...refused], (item) => item && itemStore.sendSnapshot(tx, item));
+  const isOld = settlements.some(
+    ({ outcome }) => outcome.kind === "refused" && outcome.error.code === "protocol_mismatch",
+  );
+  const withFiles: ItemRow[] = [];
+  await forEachItem(tx.db, [...refused], (item) => {
+    if (item) itemStore.sendSnapshot(tx, item);
+    if (item?.answerFiles && isOld) withFiles.push(item);
+  });
+  await tellFilesStayed(tx, itemStore, withFiles);
 }
 
 function settleSnapshots(

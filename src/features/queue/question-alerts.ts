@@ -6,6 +6,7 @@ import { OPEN_STATES } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { type AlertDraft, type Answer, choice } from "../alerts/definition.js";
+import { attachedLines } from "../messages/envelope.js";
 import { preview } from "../messages/notices.js";
 import { changeAsAnswer } from "./alert-choices.js";
 import { lastTransition, loadItems, ownerOf, sourceOf } from "./item.js";
@@ -26,13 +27,19 @@ function askedAt({ history, state }: ItemRow): number {
   );
 }
 
-function questionAlert(item: ItemRow, asked: number): AlertDraft {
+function questionAlert(item: ItemRow, asked: number, { attachments }: ItemStore): AlertDraft {
   const { id, summary, body, history } = item;
   const title = summary ?? preview(body);
   const step = history[asked];
   const alert = { subject: id, occurrence: String(asked), since: step && Date.parse(step.ts), choices: CHOICES };
   if (item.state !== "blocked")
-    return { ...alert, summary: preview(title), detail: body, body: summary ?? undefined, from: sourceOf(item) };
+    return {
+      ...alert,
+      summary: preview(title),
+      detail: [body, ...attachedLines(attachments.paths(item.files))].join("\n"),
+      body: summary ?? undefined,
+      from: sourceOf(item),
+    };
   const question = [title, step?.note].filter(Boolean).join("\n");
   const notes = history.slice(asked + 1).flatMap(({ note }) => (note ? `Note: ${note}` : []));
   return {
@@ -99,7 +106,9 @@ export function defineQuestionAlerts(alerts: Alerts, itemStore: ItemStore): void
     causes: {
       subjects,
       describe: async (tx, ids) =>
-        [...(await loadItems(tx.db, ids)).values()].filter(asks).map((item) => questionAlert(item, askedAt(item))),
+        [...(await loadItems(tx.db, ids)).values()]
+          .filter(asks)
+          .map((item) => questionAlert(item, askedAt(item), itemStore)),
     },
   });
 
@@ -113,7 +122,7 @@ export function defineQuestionAlerts(alerts: Alerts, itemStore: ItemStore): void
       const { verb, note } = lastTransition(after) ?? {};
       const anew = !asked || before.blockedOn !== after.blockedOn || (verb === "block" && note);
       const at = anew ? after.history.length - 1 : Number(questions.occurrence(after.id, tx) ?? askedAt(after));
-      questions.raise(tx, questionAlert(after, at));
+      questions.raise(tx, questionAlert(after, at, itemStore));
     }
   });
 }

@@ -7,8 +7,8 @@ import type { ItemRow } from "./tables.js";
 import type { Change } from "./transitions.js";
 
 /** Whether the item waits for a person: it is blocked on the operator, or else is the operator's own. */
-export function isQuestion({ state, blockedOn, destination }: ItemRow): boolean {
-  return state === "blocked" ? blockedOn === OPERATOR : destination === OPERATOR && isOpen(state);
+export function isQuestion({ state, blockedOn, destination, fetching }: ItemRow): boolean {
+  return state === "blocked" ? blockedOn === OPERATOR : destination === OPERATOR && isOpen(state) && !fetching;
 }
 
 /** Refuses a change that would let work go on as if a question had been answered, when it was not. */

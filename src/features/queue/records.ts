@@ -3,6 +3,8 @@ import type { RecordKind } from "../hosts/records.js";
 
 // From the source's host to the item's.
 export const ITEM: RecordKind<ItemOffer> = { name: "item", codec: ItemOffer, work: true };
+/** A kind of its own, so that a host which knows no attachments refuses it rather than dropping them. */
+export const ITEM_WITH_FILES: RecordKind<ItemOffer> = { ...ITEM, name: "item.files" };
 export const ITEM_CANCEL: RecordKind<ItemCancel> = { name: "item.recall", codec: ItemCancel, work: true };
 /** The copy is closed, and the item is not. It holds the copy's last step. */
 export const COPY_CLOSED: RecordKind<ItemUpdate> = { name: "item.copy-closed", codec: ItemUpdate, work: false };

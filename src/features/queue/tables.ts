@@ -3,6 +3,7 @@ import { boolean, index, integer, smallint } from "drizzle-orm/pg-core";
 import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
 import { type ItemState, PRIORITIES, type Tier } from "../../api/vocabulary.js";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
+import type { StoredFile } from "../attachments/files.js";
 
 /**
  * Added to a copy's `urgency`. In the index, a seat's own items then come before however many were sent to its
@@ -27,6 +28,7 @@ export const items = schema.table(
     tags: payload<string[]>("tags").notNull(),
     summary: payload<string>("summary"),
     body: payload<string>("body").notNull(),
+    files: payload<StoredFile[]>("files"),
     quiet: boolean("quiet").notNull(),
     /** The ids of the items that were handed off to make this one, oldest first. */
     chain: payload<string[]>("chain").notNull(),
@@ -57,6 +59,10 @@ export const items = schema.table(
     closureTarget: payload<string>("closure_target"),
     /** JSON text, as it was given. */
     result: payload<string>("result"),
+    /** The files that came with the result. */
+    answerFiles: payload<StoredFile[]>("answer_files"),
+    /** Its `files` have yet to reach this host, so nobody can take it. */
+    fetching: boolean("fetching"),
     /** Kept in the row, so that it travels to the copy and into the archive with it. */
     history: payload<Transition[]>("history").notNull(),
     size: integer("size").notNull(),

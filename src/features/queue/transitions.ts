@@ -11,11 +11,13 @@ import {
   TARGETED_REASONS,
   TIER_MINUTES,
 } from "../../api/vocabulary.js";
+import type { StoredFile } from "../attachments/files.js";
 import { LOST, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 /** The verbs that callers have, and those that the node uses on its own. */
-export type Verb = ChangeVerb | "handoff" | "unblock" | "expire" | "refuse" | "return" | "retry" | "lose" | "reconcile";
+export type Verb =
+  ChangeVerb | "handoff" | "unblock" | "expire" | "refuse" | "return" | "retry" | "lose" | "reconcile" | "receive";
 
 /** How often workers may lose an item before it fails. */
 export const MAX_ATTEMPTS = 3;
@@ -36,6 +38,8 @@ export interface Change {
   note?: string | undefined;
   reopen?: boolean;
   resultJson?: string | undefined;
+  /** For `done`: they go back with the result. */
+  files?: StoredFile[] | undefined;
   /** The claim that the caller believes it holds. */
   attempt?: number | undefined;
   /** For `claim`. */
@@ -78,6 +82,7 @@ const RULES: Record<Verb, Rule> = {
   return: { from: ["handed-off", "done"], to: resumed },
   lose: { from: OPEN_OR_HANDED_OFF, to: () => "failed" },
   reconcile: { from: OPEN_OR_HANDED_OFF, to: (item, { state }) => state ?? item.state },
+  receive: { from: OPEN_STATES, to: (item) => item.state },
   retry: { from: ["in-progress"], to: (item) => (lostAttempts(item) + 1 < MAX_ATTEMPTS ? "pending" : "failed") },
 };
 
@@ -103,6 +108,7 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
   if (change.attempt !== undefined && (change.attempt !== item.attempt || item.claimedBy === null))
     throw staleAttempt(item);
   if (!rule.from.includes(item.state)) throw wrongState(item, change.verb);
+  if (item.fetching && (state === "in-progress" || change.verb === "handoff")) throw stillFetching(item);
   if (state === "handed-off" && change.verb !== "handoff") {
     throw invalid(
       "An item is handed off only together with its successor.",
@@ -123,6 +129,7 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
     state,
     blockedOn: state === "blocked" ? blockerOf(item, change) : null,
     result,
+    answerFiles: change.files?.length ? change.files : isOpen(state) ? null : item.answerFiles,
     size: item.size - (item.result?.length ?? 0) + (result?.length ?? 0) + (note?.length ?? 0),
     history: [
       ...item.history,
@@ -223,6 +230,11 @@ function wrongState({ id, state, handedOffTo }: ItemRow, verb: Verb): RigError {
     ? `Its work went on to ${handedOffTo}.`
     : `Reopen it with \`rig queue update ${id} --reopen\`.`;
   return new RigError("qitem_already_terminal", `${id} is already ${state}.`, hint, { state });
+}
+
+function stillFetching({ id, sourceHost, state }: ItemRow): RigError {
+  const message = `The attachments of ${id} are still on their way from ${sourceHost}.`;
+  return new RigError("qitem_not_claimable", message, "Its seat is nudged when they are here.", { state });
 }
 
 function staleAttempt({ id }: ItemRow): RigError {

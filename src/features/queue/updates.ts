@@ -11,10 +11,10 @@ function changingFields(row: ItemRow): Item {
 /** What has happened to the item since the step at `index`. Its size does not depend on the steps before. */
 export function toUpdate(row: ItemRow, index: number): ItemUpdate {
   const steps = row.history.slice(index).map((step, at) => (at === 0 ? { ...step, note: undefined } : step));
-  return { item: changingFields(row), steps, index };
+  return { item: changingFields(row), steps, index, answerFiles: row.answerFiles ?? [] };
 }
 
 export function toSnapshot(row: ItemRow, { rewind = false, whole = false } = {}): ItemSnapshot {
   const item = whole ? toItem(row) : changingFields(row);
-  return { item, transitions: row.history, rewind, whole, noNudge: row.quiet };
+  return { item, transitions: row.history, rewind, whole, noNudge: row.quiet, answerFiles: row.answerFiles ?? [] };
 }

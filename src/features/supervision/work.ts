@@ -1,4 +1,4 @@
-import { and, asc, desc, eq, gt, inArray, type SQL, sql } from "drizzle-orm";
+import { and, asc, desc, eq, gt, inArray, isNull, type SQL, sql } from "drizzle-orm";
 import { NODE_SENDER } from "../../api/names.js";
 import { OPEN_STATES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
@@ -26,11 +26,11 @@ export function inState(destination: string, state: "pending" | "in-progress"): 
 
 export const IN_TURN = [asc(items.urgency), asc(items.seq)];
 
-/** The seat's claims, and then the first pending items of its own and of its pool. */
+/** The seat's claims, and then the first pending items of its own and of its pool that it could take. */
 export async function workOf(db: Database, seat: Pick<SeatEntry, "name" | "pool">): Promise<BriefItem[]> {
   const wanted = [
     ...queuesOf(seat).map((queue) => and(inState(queue, "in-progress"), eq(items.claimedBy, seat.name))),
-    ...queuesOf(seat).map((queue) => inState(queue, "pending")),
+    ...queuesOf(seat).map((queue) => and(inState(queue, "pending"), isNull(items.fetching))),
   ];
   const read = (where: SQL | undefined): Promise<BriefItem[]> =>
     db

@@ -1,6 +1,5 @@
 import { WorkerRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
-import { toItem } from "../queue/item.js";
 import type { Queue } from "../queue/queue.js";
 import type { Workers } from "./workers.js";
 
@@ -8,7 +7,7 @@ export function workerRoutes({ workers, queue }: { workers: Workers; queue: Queu
   const receipt = (): object => ({});
   return [
     route(WorkerRpc.take, async (request, call) => ({
-      items: (await workers.take(request, call.caller, call.signal)).map(toItem),
+      items: (await workers.take(request, call.caller, call.signal)).map(queue.itemStore.present),
     })),
     route(WorkerRpc.renew, ({ claims }, call) => {
       queue.itemStore.requireMember(call.caller.seat);

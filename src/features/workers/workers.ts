@@ -66,7 +66,13 @@ export class Workers {
     if (secrets.length > 0)
       request.resultJson &&= new Masker(secrets).json(parseUserJson("result", request.resultJson));
     const state = failed ? "failed" : request.resultJson === undefined ? undefined : "done";
-    const answer = changeFrom({ ...request, verb: state === "done" ? "done" : "update", state, reopen: false });
+    const answer = changeFrom({
+      ...request,
+      verb: state === "done" ? "done" : "update",
+      state,
+      reopen: false,
+      files: [],
+    });
     const change = state ? answer : { ...answer, verb: "retry" as const };
     const outcome = await this.queue.apply({ id: request.id, change, caller }).catch(refusalOnly);
     // The same attempt has closed it the same way: this is a repeat.

@@ -41,6 +41,7 @@ export async function writeBackup(
   store: Store,
   path: string,
   selfHostId: string,
+  fileLines?: (sql: Sql) => AsyncIterable<string[]>,
 ): Promise<{ rows: number; bytes: number }> {
   const existing = statSync(path, { throwIfNoEntry: false });
   if (
@@ -71,6 +72,7 @@ export async function writeBackup(
         yield `${batch.join("\n")}\n`;
       }
     }
+    for await (const line of fileLines?.(sql) ?? []) yield `${JSON.stringify(line)}\n`;
     yield `${rows}\n`;
   }
   try {

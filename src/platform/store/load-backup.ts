@@ -7,8 +7,8 @@ import type { Sql } from "./database.js";
 import { checkMigrations, FIRST_MIGRATION, migrate, tableNames } from "./migrate.js";
 import { insertJson } from "./staging.js";
 
-// A backup is gzipped JSON Lines: the header, then for each table its name as a string and its rows as objects, and
-// last the number of rows.
+// A backup is gzipped JSON Lines: the header, then for each table its name as a string and its rows as objects, then
+// the attachments as arrays of strings, and last the number of rows.
 
 export const FORMAT = "rigmesh-backup";
 
@@ -68,10 +68,15 @@ export async function verifyBackup(path: string): Promise<BackupHeader> {
   let objects = 0;
   for await (const line of readLines(path)) {
     last = parseLine(path, line);
-    if (typeof last === "object") objects++;
+    if (typeof last === "object" && !Array.isArray(last)) objects++;
   }
   if (last !== objects - 1) throw damaged(path, "rows are missing from it");
   return header;
+}
+
+/** The lines that hold attachments. */
+export async function* readFileLines(path: string): AsyncGenerator<string[], undefined> {
+  for await (const line of readLines(path)) if (line.startsWith("[")) yield parseLine(path, line);
 }
 
 export async function readHeader(path: string): Promise<BackupHeader> {
@@ -101,6 +106,7 @@ export async function loadBackup(sql: Sql, path: string): Promise<number> {
     batchBytes = 0;
   };
   for await (const line of readLines(path)) {
+    if (line.startsWith("[")) break;
     if (line.startsWith('"')) {
       await flush();
       table = known.find((name) => JSON.stringify(name) === line);

@@ -1,4 +1,5 @@
 import type { Command } from "@commander-js/extra-typings";
+import { attach } from "../../../api/client/attachments.js";
 import type { Refused, Sent, SentToMany } from "../../../api/client/receipts.js";
 import { RigError } from "../../../api/errors.js";
 import { shortId } from "../../../api/ids.js";
@@ -8,7 +9,7 @@ import { visible } from "../../../base/visible.js";
 import { addCommands } from "../declared.js";
 import { textFrom } from "../input.js";
 import { note, output, paintState, withProgress } from "../output.js";
-import { allHostsOption, commaList, hostOption, rig, sourceOption, verb } from "../verb.js";
+import { allHostsOption, commaList, hostOption, repeated, rig, sourceOption, verb } from "../verb.js";
 
 /** A message may well begin with a dash, so a word that is not one of our flags is text. */
 function messageVerb(program: Command, name: string, description: string, examples: string[]) {
@@ -19,6 +20,7 @@ function messageVerb(program: Command, name: string, description: string, exampl
     .option("--pod <id>", "every agent seat of this pod")
     .addOption(hostOption("the linked host that the seats are on"))
     .option("--file <path>", "read the text from a file")
+    .option("--attach <path>", attach.help, repeated)
     .option("--verify", "wait up to 20 s for the delivery, and exit 1 without it")
     .option("--id <id>", "your own id for the message, which makes a repeat harmless")
     .addOption(sourceOption());
@@ -68,6 +70,7 @@ export function register(program: Command): void {
   messageVerb(program, "send", "Send a message to a seat, here or on a linked host", [
     'rig send dev-main@shop "The build is green"',
     "rig send dev-main@shop@build-1 --file review.md --verify",
+    'rig send dev-main@shop@build-1 "Please review" --attach review.md',
     "git diff | rig send --to dev-main@shop,dev-qa@shop -",
   ])
     .usage("<seat> <text>")

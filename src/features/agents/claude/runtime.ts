@@ -1,6 +1,8 @@
+import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { RigError } from "../../../api/errors.js";
+import { attachmentsFolder } from "../../../api/home.js";
 import { mapValues } from "../../../base/collections.js";
 import { shellWords } from "../../../base/shell.js";
 import { stableCommand } from "../../../platform/process/home-commands.js";
@@ -26,6 +28,12 @@ function fragmentsOf(seat: SeatPlan): { settings: Settings[]; servers: Settings[
   };
 }
 
+/** A rule is a gitignore pattern, in which `//` begins an absolute path. It must match with links resolved too. */
+function readRules(home: string): string[] {
+  const folders = new Set([home, realpathSync(home)].map(attachmentsFolder));
+  return [...folders].map((folder) => `Read(/${folder.replace(/[\\*?[\]]/g, "\\$&")}/**)`);
+}
+
 function ownSettings({ home, folder, seat }: AgentLaunch): Settings {
   const hook = (program: string, options: Settings = { async: true }): Settings[] => [
     { hooks: [{ type: "command", command: shellWords([...stableCommand(home, program), folder]), ...options }] },
@@ -39,7 +47,9 @@ function ownSettings({ home, folder, seat }: AgentLaunch): Settings {
       PermissionRequest: hook("claude-prompt", { timeout: PROMPT_WAIT_SECONDS }),
       Stop: hook("claude-reply"),
     },
-    permissions: { allow: [...ALLOWED_TOOLS.map((tool) => `mcp__${RIG_SERVER}__${tool}`), ...commands] },
+    permissions: {
+      allow: [...ALLOWED_TOOLS.map((tool) => `mcp__${RIG_SERVER}__${tool}`), ...commands, ...readRules(home)],
+    },
     // Without this, an agent whose prompts are off asks a person about each message.
     crossSessionInbound: "accept",
   };

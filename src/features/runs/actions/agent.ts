@@ -6,7 +6,7 @@ import { stepFailure } from "../../../api/runs.js";
 import { targetOf } from "../../../api/targets.js";
 import { PRIORITIES } from "../../../api/vocabulary.js";
 import { stringifyJson } from "../../../base/json.js";
-import { filled } from "../../../platform/files/schema.js";
+import { filled, list } from "../../../platform/files/schema.js";
 import type { Transaction } from "../../../platform/store/transaction.js";
 import { isTemplate } from "../../../platform/templates/liquid.js";
 import { asText } from "../../../platform/templates/pieces.js";
@@ -18,6 +18,7 @@ import { hasOutcome, whyUnanswered } from "../../queue/outcome.js";
 import type { ItemRow } from "../../queue/tables.js";
 import type { Action, Start, WaitAction } from "../action.js";
 import type { Engine } from "../engine.js";
+import { stepFileTaker } from "./step-files.js";
 
 /** An input is always JSON, so that a worker gets the text "7" as text. The item is stored, so secrets are sealed. */
 function bodyOf({ config, input, step, runEnvironment }: Start): string {
@@ -42,6 +43,7 @@ export const AGENT_CONFIG: Action["config"] = {
     to: filled("The seat or pool that is to do it, as pod-member@rig or pod-member@rig@host."),
     prompt: filled("What to do, in words."),
     input: { description: "What to work on. With no prompt, the default is the output of its dependencies." },
+    attach: list("Files that go with the item, by their paths from the workflow file's folder.", filled("A path.")),
     priority: filled(`One of ${PRIORITIES.join(", ")}. The default is the run's.`),
   },
   required: ["to"],
@@ -50,6 +52,7 @@ export const AGENT_CONFIG: Action["config"] = {
 /** A step that is a queue item. It ends in the commit that closes the item, or in which its host reports that. */
 export function agentAction(engine: Engine, itemStore: ItemStore): WaitAction {
   const source = { seat: NODE_SENDER, host: itemStore.self };
+  const stepFiles = stepFileTaker(itemStore.attachments.files);
   itemStore.onChange.push(async (tx, changes) => {
     for (const { after } of changes) {
       if (after.sourceSeat === source.seat && hasOutcome(after)) await finishStep(tx, engine, after);
@@ -70,6 +73,7 @@ export function agentAction(engine: Engine, itemStore: ItemStore): WaitAction {
 
     async begin(tx, start) {
       const { run, step, config, mask } = start;
+      const files = stepFiles(tx, start);
       const draft = {
         id: mintItemId(),
         source,
@@ -78,6 +82,7 @@ export function agentAction(engine: Engine, itemStore: ItemStore): WaitAction {
         summary: `Step ${step.name} of ${preview(mask(run.plan.name))}. Your result is the step's output.`,
         priority: asText(config.priority ?? run.priority),
         tags: [],
+        files,
         taskId: run.id,
         resultSchema: step.outputSchema,
         quiet: false,
