@@ -1,12 +1,15 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { alertOn, alertsOn, answer, cleared } from "../alerts/support.js";
 import { readIfThere, rigFile } from "../seats/support.js";
+import { showItem } from "../support/calls.js";
 import { CLIS } from "./clis.js";
 import { count, MockModel } from "./mock-model.js";
 import { Team } from "./team.js";
 import { hang, Work } from "./work.js";
 
 const SEAT = "dev-main@night";
+/** What Claude Code adds to each message that follows an interrupt, unless it is typed. */
+const FORBIDDEN = "Do not start or go on with the stopped work";
 
 /** No work of a real agent stalls in silence. The tests share one seat, in order. */
 export function supervisionSuite(runtime) {
@@ -20,6 +23,12 @@ export function supervisionSuite(runtime) {
     return { error };
   };
 
+  function up(more = {}) {
+    const supervise = { idle_after: "1s", silent_after: "2s" };
+    const member = { id: "main", runtime, cwd: team.project, supervise, ...more };
+    return team.up(team.host.write("rig.yaml", rigFile("night", [member])));
+  }
+
   async function killNode(meanwhile = () => {}) {
     await team.host.kill();
     meanwhile();
@@ -30,10 +39,7 @@ export function supervisionSuite(runtime) {
     model = await MockModel.start();
     team = await Team.start(runtime, model);
     cli.failFast(team.host);
-    const supervise = { idle_after: "1s", silent_after: "2s" };
-    await team.up(
-      team.host.write("rig.yaml", rigFile("night", [{ id: "main", runtime, cwd: team.project, supervise }])),
-    );
+    await up();
   });
   beforeEach(({ onTestFailed }) => {
     model.recover();
@@ -42,6 +48,22 @@ export function supervisionSuite(runtime) {
   afterAll(async () => {
     model.close();
     await team.destroy();
+  });
+
+  test("a turn that a budget stopped goes on when that is raised", async () => {
+    await up({ budget: { tokens_per_day: 1 } });
+    const work = await give(hang);
+    const { id } = await alertOn(team.host, { code: "budget.reached" });
+    await team.reaches(SEAT, "idle");
+    model.when(`Queue handoff: ${work.id}`);
+    // The stop may have come before the claim.
+    model.when(`You hold ${work.id}`);
+    model.when("You were paused", () => ({ tool: "rig_queue_done", input: { id: work.id } }));
+    await answer(team.host, id, "raise", "1000000000");
+    await expect.poll(async () => (await showItem(team.client, work.id)).state).toBe("done");
+    await team.reaches(SEAT, "idle");
+    expect([FORBIDDEN, "You were paused"].map((text) => count(model.requests.at(-1), text))).toEqual([0, 1]);
+    await up();
   });
 
   test("a forgotten item brings one reminder and then an alert, also across a kill of the node", async () => {
@@ -100,7 +122,7 @@ export function supervisionSuite(runtime) {
     await expect.poll(failing).toBeDefined();
     model.recover();
     await answer(team.host, (await failing()).id, "interrupt");
-    await work.finishesAfter(...Array(3).fill("an error of the model"), "try again");
+    await work.finishesAfter(...Array(3).fill("an error of the model"));
   });
 
   test("a full context is compacted, and the agent is told once what it holds", async () => {
@@ -114,8 +136,9 @@ export function supervisionSuite(runtime) {
     const work = await give(hang);
     await expect.poll(() => work.requests()).toHaveLength(2);
     const { id } = await alertOn(team.host, { code: "seat.stalled" });
-    await answer(team.host, id, "interrupt");
-    await work.finishesAfter("try again");
+    await answer(team.host, id, "interrupt", `You hold ${work.id}: go on.`);
+    await work.finishesAfter();
+    expect(count(work.requests().at(-1), FORBIDDEN)).toBe(0);
     await cleared(team.host, { code: "seat.stalled" });
   });
 

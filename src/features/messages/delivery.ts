@@ -14,7 +14,7 @@ import { renderEnvelope } from "./envelope.js";
 import type { LoopGuard } from "./loop-guard.js";
 import { loadMessages } from "./message.js";
 import type { MessageStore } from "./message-store.js";
-import { bounce } from "./notices.js";
+import { bounce, UNPAUSE_TOPIC } from "./notices.js";
 import { type Message, messages } from "./tables.js";
 
 const IS_DUE = sql`stage in ('due', 'handing')`;
@@ -144,8 +144,10 @@ export class Delivery {
   }
 
   /** A notice may name an operator, but its words are the node's. */
-  #isFromUser({ kind, senderSeat, senderHost }: Message): boolean {
+  #isFromUser({ kind, senderSeat, senderHost, topic }: Message): boolean {
     const { self, mesh } = this.messageStore;
+    // An agent takes the node's interrupt for its user's, and then goes on for no one else.
+    if (topic === UNPAUSE_TOPIC) return true;
     if (kind !== "message" || senderSeat !== OPERATOR) return false;
     return senderHost === self || mesh.registry.get(senderHost)?.manage === true;
   }

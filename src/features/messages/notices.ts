@@ -25,6 +25,9 @@ export interface Notice {
   seq?: number | undefined;
 }
 
+/** Of the notice that lets an agent go on after the node interrupted it. It must quote no one's words. */
+export const UNPAUSE_TOPIC = "unpause";
+
 const SUBJECTS_NAMED = 10;
 
 const waitingNotices = prepared((db) =>

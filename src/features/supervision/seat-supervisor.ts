@@ -4,6 +4,7 @@ import { triple } from "../../api/names.js";
 import { mutex } from "../../base/mutex.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Schedule } from "../../platform/timer/timer.js";
+import { UNPAUSE_TOPIC } from "../messages/notices.js";
 import { loadItem, sourceOf } from "../queue/item.js";
 import type { Seat } from "../seats/seat.js";
 import type { SeatState } from "../seats/seat-monitor.js";
@@ -139,7 +140,10 @@ export class SeatSupervisor {
         return tx.emit("supervision.restarted", name, { reason: this.seat.ending, count: action.count });
       case "prompt":
         tx.emit("supervision.prompted", name, { after: action.cause ?? action.reset, items: action.items });
-        return prompt(promptText(action));
+        if (action.cause !== "hold") return prompt(promptText(action));
+        return itemStore.messages.notify(tx, [
+          { to: name, body: promptText(action), merge: { topic: UNPAUSE_TOPIC, subject: name } },
+        ]);
       case "remind": {
         tx.emit("supervision.reminded", name, { items: action.items });
         const claimed = items.some((item) => item.claimed && action.items.includes(item.id));
