@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { digest } from "../../src/api/verbs/digest.js";
 import { onDatabaseOf } from "../store/support.js";
-import { changeItem, createItem } from "../support/calls.js";
+import { changeItem, createItem, send } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { upStubs } from "../support/seats.js";
 
@@ -36,12 +36,16 @@ describe("a night on two hosts", () => {
     expect(await laptop.refusal(["digest", "--since", "yesterday"])).toMatchObject({ error: "invalid_argument" });
   });
 
-  test("it has what finished, failed, was restarted and needs a person, each once", async () => {
+  test("it has what finished, failed, was restarted, was spent and needs a person, each once", async () => {
     const crashesOnce = ["sh", "-c", "mkdir crashed && exit 7; exec cat"];
+    const spender = { id: "dear", runtime: "stub", env: { RIGMESH_STUB_SCRIPT: "spend 1000000 0" } };
     await upStubs(server, "shop", [
+      spender,
       "main",
       { id: "shaky", command: crashesOnce, supervise: { restart: "on-failure" } },
     ]);
+    await send(client, "dev-dear@shop", "go", { host: server.id });
+    await expect.poll(async () => (await digest.perform(client, {})).usage.total.inputTokens).toBe(1_000_000);
     const done = await close(client, server, "Fix the \u001b[2Jlogin", { verb: "done", note: "It was the cookie." });
     const failed = await close(client, server, "Port it", { verb: "update", state: "failed", note: "No compiler." });
     for (const command of ["true", "false"]) {
@@ -64,6 +68,7 @@ describe("a night on two hosts", () => {
     expect(page.needsYou.alerts.map(({ code }) => code)).toContain("run.failed");
     expect(page.needsYou.count).toBe((await laptop.json(["inbox"])).length);
     const { stdout } = await laptop.rig(["digest"]);
+    expect(stdout).toMatch(/Cost: \$[1-9]\.\d\d, an estimate at list prices \(shop@/);
     expect(stdout).toContain("Fix the ␛[2Jlogin (It was the cookie.)");
   });
 

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import { InboxRpc } from "../../src/api/services.js";
@@ -6,7 +6,7 @@ import { alertOn, alertsOn, answer } from "../alerts/support.js";
 import { readIfThere } from "../seats/support.js";
 import { send } from "../support/calls.js";
 import { Host } from "../support/host.js";
-import { as } from "../support/seats.js";
+import { as, upStubs } from "../support/seats.js";
 import { addNotifier, ask, listNotifiers, Receiver, removeNotifier } from "./support.js";
 
 const PATH = "/hooks/T0kenOfTheWebhook";
@@ -148,11 +148,24 @@ test("secrets are masked, and nothing that can be read repeats the URL", async (
   expect(JSON.stringify(outputs)).not.toMatch(/T0ken|pass-of|signature-in/);
 });
 
+test("each notifier gets the alert in its own format", async () => {
+  for (const format of ["slack", "discord"])
+    await addNotifier(near, format, { url: `${hook.origin}/${format}`, format });
+  await ask(far, "Ship it, <!channel>?");
+  await expect
+    .poll(() => hook.posts.toSorted((a, b) => a.path.localeCompare(b.path)))
+    .toMatchObject([
+      { path: "/discord?wait=true", json: { content: expect.stringContaining("\nShip it, <!channel>?\nrig answer") } },
+      { path: "/slack", json: { text: expect.stringContaining("\nShip it, &lt;!channel&gt;?\nrig answer") } },
+    ]);
+});
+
 test("a command gets the alert on stdin, in the folder and with the variables of `add`, until it succeeds", async () => {
-  const exec = 'mkdir tried && { echo "no $FILE" >&2; exit 3; }; cat >> "$FILE"';
+  const exec = 'test -e ready || { echo "no $FILE" >&2; exit 3; }; cat >> "$FILE"';
   await server.json(["notify", "add", "script", "--exec", exec, "--after", "0s"], { env: { FILE: "got.jsonl" } });
   const alert = await alertOn(server, { subject: await ask(near, "$(touch ran) `touch ran`") });
-  await expect.poll(status).toMatchObject({ target: "mkdir …", problem: "The command exited with 3: no got.jsonl" });
+  await expect.poll(status).toMatchObject({ target: "test …", problem: "The command exited with 3: no got.jsonl" });
+  server.write("ready", "");
   await waiting(0);
   expect(JSON.parse(readFileSync(join(server.folder, "got.jsonl"), "utf8"))).toEqual(alert);
   await server.json(["notify", "test", "script"]);
@@ -190,4 +203,25 @@ test("bad settings are refused at `add`, without repeating the URL", async () =>
     ["add", "mine", "--url", url],
   ])
     expect(await server.refusal(["notify", ...args], as("dev-main@shop"))).toMatchObject({ error: "unauthorized" });
+});
+
+test("a peer's operator needs `manage` to add one, and a seat may not even with its variables unset", async () => {
+  const settings = { url: hook.origin, host: server.id };
+  await expect(addNotifier(far, "hook", settings)).rejects.toMatchObject({ code: "remote_denied" });
+  await server.json(["host", "allow", laptop.id, "manage"]);
+  const attempt = `unset OPENRIG_SESSION_NAME OPENRIG_SEAT_TOKEN; rig notify add mine --exec true --host ${server.id} --json`;
+  await upStubs(laptop, "shop", [{ id: "sly", command: ["sh", "-c", `${attempt} > said; cat`] }]);
+  await expect.poll(() => readIfThere(join(laptop.folder, "said"))).toContain("unauthorized");
+  await addNotifier(far, "hook", settings);
+  await laptop.json(["notify", "test", "hook", "--host", server.id]);
+  expect(hook.bodies).toMatchObject([{ code: "test", host: server.id }]);
+});
+
+test("without the home's key, a notifier says that it cannot send, and keeps what waits", async () => {
+  await add();
+  await server.kill();
+  rmSync(join(server.home, "runs.key"));
+  await server.start();
+  await ask(near, "After a restore");
+  await expect.poll(status).toMatchObject({ waiting: 1, problem: expect.stringContaining("runs.key") });
 });

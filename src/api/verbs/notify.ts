@@ -1,13 +1,15 @@
 import { milliseconds } from "../client/duration.js";
 import { unlessRemote } from "../client/node-client.js";
 import { withoutVariables } from "../environment.js";
-import { choice, content, flag, host, list, no, required, text, withDefault } from "../fields.js";
+import { choice, content, flag, host, hostNamed, list, no, required, text, withDefault } from "../fields.js";
 import { NotifyRpc } from "../services.js";
 import { group, verb } from "../verb.js";
 import { NOTIFIER_FORMATS } from "../vocabulary.js";
 import { FOR_OPERATORS } from "./common.js";
 
 const name = required(text("the notifier's name"));
+/** Our own node passes the call on, once it has checked that it does not come from inside a seat. */
+const viaOwnNode = hostNamed("run it on this linked host");
 const SET_UP_ONCE = no("A notifier is set up once, and its URL is a secret.");
 
 export const notify = group("Send alerts to a phone, a chat, a webhook or a command", {
@@ -24,7 +26,7 @@ export const notify = group("Send alerts to a phone, a chat, a webhook or a comm
       on: list("only these codes, such as seat.asking,item.*", { cli: "--on <codes>" }),
       after: withDefault("30s", text("an alert that clears within this time is not sent", { cli: "--after <time>" })),
       answers: flag("with ntfy, add buttons that answer the alert"),
-      host,
+      host: viaOwnNode,
     },
     args: ["name"],
     run: ({ after, ...input }, { call, client }) =>
@@ -80,7 +82,7 @@ export const notify = group("Send alerts to a phone, a chat, a webhook or a comm
     access: "manage",
     effect: "runs",
     summary: "Send a test notification now",
-    input: { name, host },
+    input: { name, host: viaOwnNode },
     args: ["name"],
     timeoutMs: 60_000,
     run: (input, { call }) => call(input),
@@ -94,7 +96,7 @@ export const notify = group("Send alerts to a phone, a chat, a webhook or a comm
     access: "manage",
     effect: "runs",
     summary: "Remove a notifier; its buttons stop working",
-    input: { name, host },
+    input: { name, host: viaOwnNode },
     args: ["name"],
     run: (input, { call }) => call(input),
     tool: FOR_OPERATORS,

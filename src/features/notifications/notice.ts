@@ -66,7 +66,7 @@ export interface Wording {
 
 function bodyOf({ code, summary, detail }: Notice): string {
   if (summary.includes(detail)) return summary;
-  const repeats = code === "seat.asking" || detail.startsWith(summary.replace(/(\*\*\*)?…$/, ""));
+  const repeats = code === "seat.asking" || detail.startsWith(summary.replace(/…$/, ""));
   return repeats ? detail : `${summary}\n${detail}`;
 }
 

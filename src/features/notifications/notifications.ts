@@ -64,6 +64,9 @@ export class Notifications {
     this.#relink = new Loop("notifiers' hosts", log, () => this.#inTurn(async () => this.#followLinks()));
     store.on("recover", () => this.#reload.wake());
     mesh.onLinkState.push(() => this.#relink.wake());
+    mesh.membership.onRemove.push(async (tx, removed) => {
+      for (const name of this.running.keys()) await tx.db.delete(notifications).where(under(name, removed));
+    });
   }
 
   /** Call it once the mesh has started. */
