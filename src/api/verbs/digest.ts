@@ -70,7 +70,7 @@ export const digest = verb({
   rpc: DigestRpc.read,
   access: "peer",
   effect: "reads",
-  summary: "Show what finished, failed, was done by the node, cost money and needs you; on every linked host",
+  summary: "Show what happened lately on every host, and what needs you",
   input: {
     since: withDefault("12h", text("how far back to look, such as 90m, 12h or 7d", { cli: "--since <time>" })),
     host: onHost("only this host"),

@@ -37,7 +37,7 @@ export const usage = verb({
   rpc: UsageRpc.read,
   access: "peer",
   effect: "reads",
-  summary: "Show the tokens that models have used, and their cost at list prices",
+  summary: "Show the tokens that models have used, and their estimated cost",
   input: {
     since: withDefault("24h", text("how far back to look, such as 90m, 12h or 30d", { cli: "--since <time>" })),
     by: withDefault("seat", choice(USAGE_GROUPS, "what each row is", { cli: "--by <what>" })),

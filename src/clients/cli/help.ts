@@ -18,7 +18,7 @@ export const TOPICS: Record<string, string[]> = {
   ],
   "Messages and work": ["send", "broadcast", "queue", "chatroom", "state", "inbox", "answer", "outbox"],
   "Workflows and pipelines": ["run", "list", "get", "resume", "cancel", "dry-run", "status", "mcp"],
-  Watching: ["ui", "stats", "usage", "logs", "events"],
+  Watching: ["ui", "digest", "notify", "stats", "usage", "logs", "events"],
   Hosts: ["host", "daemon", "backup"],
 };
 
