@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { transcript } from "../../src/api/verbs/seats.js";
 import { rigFile } from "../seats/support.js";
+import { Host } from "../support/host.js";
 import { usageBy } from "../usage/support.js";
 import { CLIS } from "./clis.js";
 import { MockModel } from "./mock-model.js";
@@ -114,7 +115,17 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
     expect(prompt).toMatchObject({ kind: "prompt", text: expect.stringContaining("first1") });
     expect(call).toMatchObject({ kind: "tool_call", tool: cli.shell("").tool, callId: result.callId });
     expect([result.kind, answer.kind, answer.text]).toEqual(["tool_result", "answer", "answer1"]);
-    const found = await team.host.json(["transcript", SEAT, "--grep", "^ *(first|resumed|fresh)1$", "--tail", "2"]);
+    const other = await Host.start();
+    onTestFinished(() => other.destroy());
+    await other.link(team.host);
+    const found = await other.json([
+      "transcript",
+      `${SEAT}@${team.host.id}`,
+      "--grep",
+      "^ *(first|resumed|fresh)1$",
+      "--tail",
+      "2",
+    ]);
     expect(found).toEqual({ sessionName: SEAT, host: team.host.id, content: "  resumed1\n  fresh1" });
   });
 

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SeatRpc } from "../../src/api/services.js";
 import * as verbs from "../../src/api/verbs/index.js";
+import { parseTitle } from "../../src/features/seats/runtimes/stub/protocol.js";
 import { createItem, send, showItem } from "../support/calls.js";
 import type { Host } from "../support/host.js";
 import { arrival, received, startLoggingHost } from "../support/seats.js";
@@ -25,6 +26,10 @@ async function activity(name) {
   return seats.find((seat) => seat.canonicalSessionName === name).agentActivity.state;
 }
 
+function lastTurn(seat) {
+  return parseTitle(host.tmux("display-message", "-p", "-t", `=${seat}:`, "#{pane_title}").trim()).signals.turn;
+}
+
 async function isHeld(seat, text, reason) {
   expect(await send(client, seat, text)).toMatchObject({ status: "held", reason: expect.stringContaining(reason) });
   expect(received(host, seat).join()).not.toContain(text);
@@ -43,7 +48,9 @@ afterAll(() => host.destroy());
 
 test("a budget ends the turn and holds messages, through a restart, until it is raised", async () => {
   const seat = "dev-a@day";
-  await up(host, "day", [spender("a", ["claim spend 1000000 then work", "show"], { budget: { usd_per_day: 2 } })]);
+  await up(host, "day", [
+    spender("a", ["claim spend 1000000 then work", "work", "show"], { budget: { usd_per_day: 2 } }),
+  ]);
   await createItem(client, { id: "qitem-long", destination: seat, body: "work for ever" });
   const alert = await raised(seat);
   expect(alert.summary).toBe(`${seat} has reached its budget of $2.00 for today.`);
@@ -58,6 +65,9 @@ test("a budget ends the turn and holds messages, through a restart, until it is 
   await host.start();
   expect(await alertOf(seat)).toMatchObject({ id: alert.id, since: alert.since });
   expect(received(host, seat)).toHaveLength(1);
+  const before = lastTurn(seat);
+  host.tmux("send-keys", "-t", `=${seat}:`, "typed by a person", "Enter");
+  await expect.poll(() => lastTurn(seat)).toSatisfy(({ at, outcome }) => at > before.at && outcome === "interrupted");
   for (const text of ["3", "1,50", "lots"])
     expect((await host.refusal(["answer", seat, "raise", "--text", text])).message).toContain("above the $3.00");
   await host.json(["answer", seat, "raise", "--text", "$10"]);

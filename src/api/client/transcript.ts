@@ -3,7 +3,7 @@ import { MIB } from "../limits.js";
 import { lastMatches, matches, patternOf } from "./search.js";
 
 /** A client holds no more of a conversation than this. */
-export const TRANSCRIPT_CHARACTERS = 16 * MIB;
+const TRANSCRIPT_CHARACTERS = 16 * MIB;
 
 export interface TranscriptQuery {
   tail?: number | undefined;
@@ -44,7 +44,9 @@ export async function readTranscript(
     const page = await read({ before, entries, tail: pattern || tail === undefined ? undefined : wanted });
     const { sessionName, host, earlier } = page;
     if (entries) {
-      const kept = pattern ? matches(page.entries, entryText, pattern) : page.entries;
+      // A peer on an earlier release has only `content` to give.
+      const given = page.content ? [{ kind: "screen", text: page.content }] : page.entries;
+      const kept = pattern ? matches(given, entryText, pattern) : given;
       found = kept.concat(found);
       wanted -= kept.length;
       characters += kept.reduce((sum, { text }) => sum + text.length, 0);

@@ -44,6 +44,10 @@ export class SecretPrints {
     this.#byEnd = groupBy(prints, ([end]) => end);
   }
 
+  get isEmpty(): boolean {
+    return this.#byDigest.size === 0;
+  }
+
   add(secrets: string[]): this {
     for (const form of new Masker(secrets).forms) {
       const window = form.slice(-WINDOW);

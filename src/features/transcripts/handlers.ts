@@ -7,6 +7,7 @@ import { type Route, route } from "../../platform/grpc/route.js";
 import { agentFolder } from "../agents/folder.js";
 import { SecretPrints } from "../agents/secret-prints.js";
 import { type Identity, seatToken } from "../hosts/identity.js";
+import type { Seat } from "../seats/seat.js";
 import type { Seats } from "../seats/seats.js";
 import { type ConversationPage, readConversation } from "./conversation.js";
 import type { Transcripts } from "./transcripts.js";
@@ -22,17 +23,22 @@ interface Dependencies {
 const MOST_URL_PASSWORDS = 50;
 
 export function transcriptRoutes({ home, transcripts, self, seats }: Dependencies): Route[] {
-  async function pageOf({ seat, tail, before, screen }: TranscriptRequest): Promise<ConversationPage> {
-    const isAgent = seats.registry.requireSeat(seat).plan.runtime in AGENT_CLIS;
-    const folder = agentFolder(home, seat);
-    // The node's own, too, for a seat that an earlier release started with no prints.
-    const prints = new SecretPrints(folder).add(isAgent ? [seatToken(self, seat), ...secretsIn(process.env)] : []);
-    const mask = (text: string): string =>
-      new Masker([...new Set(urlPasswords(text))].slice(0, MOST_URL_PASSWORDS)).text(prints.mask(text));
-    const page = isAgent && !screen && (await readConversation(folder, { before, enough: tail ?? Infinity, mask }));
+  /** A seat that an earlier release started has no prints, so its pane is asked, and the node's own variables are added. */
+  async function maskFor({ plan, pane }: Seat): Promise<(text: string) => string> {
+    const prints = new SecretPrints(agentFolder(home, plan.name));
+    if (prints.isEmpty) prints.add(secretsIn((await pane?.environment().catch(() => undefined)) ?? {}));
+    prints.add([seatToken(self, plan.name), ...secretsIn(process.env)]);
+    return (text) => new Masker([...new Set(urlPasswords(text))].slice(0, MOST_URL_PASSWORDS)).text(prints.mask(text));
+  }
+
+  async function pageOf({ seat: name, tail, before, screen }: TranscriptRequest): Promise<ConversationPage> {
+    const seat = seats.registry.requireSeat(name);
+    const mask = seat.plan.runtime in AGENT_CLIS ? await maskFor(seat) : undefined;
+    const enough = tail ?? Number.POSITIVE_INFINITY;
+    const page = mask && !screen && (await readConversation(agentFolder(home, name), { before, enough, mask }));
     if (page) return page;
-    const text = lastLines((await transcripts.read(seat)).join("\n"), tail);
-    return { entries: [{ kind: "screen", text: isAgent ? mask(text) : text }] };
+    const text = lastLines((await transcripts.read(name)).join("\n"), tail);
+    return { entries: [{ kind: "screen", text: mask?.(text) ?? text }] };
   }
 
   return [

@@ -26,6 +26,11 @@ export class HeldItems {
     this.#claims.set(seat, kept);
   }
 
+  /** Ends the claims on all other items, whose closing an outage may have hidden. */
+  keepOnly(items: Set<string>, time: number): void {
+    for (const claim of [...this.#claims.values()].flat()) if (!items.has(claim.item)) claim.to ??= time;
+  }
+
   /** Of the items that the seat held at a time, the one that it took last. */
   at(seat: string, time: number): string | undefined {
     return this.#claims.get(seat)?.findLast(({ from, to = time }) => from <= time && time <= to)?.item;

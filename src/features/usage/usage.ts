@@ -54,7 +54,10 @@ export class Usage {
       const { midnight, bySeat } = this.#today;
       if (added.midnight === midnight) bySeat.set(added.seat, add(bySeat.get(added.seat) ?? NOTHING, added));
     });
-    this.#reload = new Loop("usage", log, () => this.#load());
+    this.#reload = new Loop("usage", log, async () => {
+      await this.#load();
+      await this.budgets.reviewAll();
+    });
     store.on("recover", () => this.#reload.wake());
     this.#reviewClaims = new Loop("budgets of items", log, async () => {
       const changed = [...this.#claimsChanged];
@@ -128,6 +131,7 @@ export class Usage {
         .orderBy(asc(claimedAt));
       tx.afterCommit(() => {
         this.#today = { midnight, bySeat };
+        this.#held.keepOnly(new Set(claims.map((item) => item.id)), tx.now);
         for (const item of claims) {
           if (item.claimedBy && this.#spends(item.claimedBy))
             this.#held.changed(item.claimedBy, item, item.claimedAt ?? 0);

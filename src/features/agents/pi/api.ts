@@ -3,7 +3,6 @@
 export interface DialogOptions {
   /** Closes the dialog. */
   signal?: AbortSignal;
-  model?: { contextWindow?: number };
 }
 
 export interface Context {
