@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { transcript } from "../../src/api/verbs/seats.js";
+import { TOKEN_KINDS } from "../../src/features/seats/runtimes/spend.js";
 import { rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 import { usageBy } from "../usage/support.js";
@@ -22,6 +23,7 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
   const cli = CLIS[runtime];
   let model: MockModel;
   let team: Team;
+  let other: Host;
 
   const up = (more) => {
     const member = { id: "main", runtime, cwd: team.project, model: MODELS[runtime], ...more };
@@ -34,9 +36,20 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
     return { input, cacheRead, cacheWrite, output };
   }
 
-  function equalsTheMock() {
-    return vi.waitFor(async () => expect(await counted()).toEqual(model.totals()), { timeout: 60_000, interval: 100 });
+  /** Claude Code tells what its titles used only as it ends. They are its requests with no tools. */
+  let untoldFrom = 0;
+  function told() {
+    const isTold = ({ tools }, index) => runtime !== "claude-code" || tools.length > 0 || index < untoldFrom;
+    const sum = (kind) => model.all.filter(isTold).reduce((total, { usage }) => total + (usage?.[kind] ?? 0), 0);
+    return Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, sum(kind)]));
   }
+
+  function equalsTheMock() {
+    return vi.waitFor(async () => expect(await counted()).toEqual(told()), { timeout: 60_000, interval: 100 });
+  }
+
+  /** A peer's message asks for no title, which a restart could cut short. */
+  const tellAsPeer = async (word) => team.arrives(SEAT, await team.postAsPeer(SEAT, word), word);
 
   beforeAll(async () => {
     model = await MockModel.start();
@@ -57,7 +70,7 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
 
   afterAll(async () => {
     model.close();
-    await team.destroy();
+    await Promise.all([team.destroy(), other?.destroy()]);
   });
 
   test("tokens equal the mock's through a subagent, a compaction, a dead node, a resume and a new conversation", async () => {
@@ -94,14 +107,17 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
     await equalsTheMock();
 
     await team.host.json(["down", "shop"]);
+    untoldFrom = model.all.length;
+    expect(await counted()).toEqual(model.totals());
     expect((await up())[SEAT].outcome).toBe("resumed");
-    await team.tell(SEAT, "resumed1");
+    await tellAsPeer("resumed1");
     await equalsTheMock();
 
     await team.post(SEAT, cli.clear, { raw: true });
-    await team.tell(SEAT, "cleared1");
+    await tellAsPeer("cleared1");
+    await equalsTheMock();
     await team.host.json(["restart", SEAT, "--fresh"]);
-    await team.tell(SEAT, "fresh1");
+    await tellAsPeer("fresh1");
     await equalsTheMock();
   });
 
@@ -115,8 +131,7 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
     expect(prompt).toMatchObject({ kind: "prompt", text: expect.stringContaining("first1") });
     expect(call).toMatchObject({ kind: "tool_call", tool: cli.shell("").tool, callId: result.callId });
     expect([result.kind, answer.kind, answer.text]).toEqual(["tool_result", "answer", "answer1"]);
-    const other = await Host.start();
-    onTestFinished(() => other.destroy());
+    other = await Host.start();
     await other.link(team.host);
     const found = await other.json([
       "transcript",
@@ -130,21 +145,19 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
   });
 
   test("a budget stops it, and it goes on when that is raised", async () => {
-    const spent = Object.values(model.totals()).reduce((sum, count) => sum + count);
+    const spent = Object.values(told()).reduce((sum, count) => sum + count);
     await up({ budget: { tokens_per_day: spent + 1 } });
-    const hang = () => new Promise(() => {});
-    model.when("spend1", () => cli.shell("sleep 600"), hang);
+    model.when("spend1", () => cli.shell("sleep 600"));
     await team.post(SEAT, "spend1");
     await expect
       .poll(async () => (await team.host.json(["inbox"])).map(({ code }) => code))
       .toContain("budget.reached");
     await team.reaches(SEAT, "idle");
-    model.when("spend1");
     const id = await team.post(SEAT, "waiting1");
     await expect.poll(() => team.message(id)).toMatchObject({ status: "held" });
     expect(model.latest("waiting1")).toBeUndefined();
+    await equalsTheMock();
     await team.host.json(["answer", SEAT, "raise"]);
     await team.arrives(SEAT, id, "waiting1");
-    await equalsTheMock();
   });
 });

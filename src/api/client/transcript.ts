@@ -19,7 +19,7 @@ export function entryText({ kind, text, at, tool, failed }: TranscriptEntry): st
   if (kind === "screen") return text;
   if (kind === "notice") return `--- ${text} ---`;
   const heading = [at && `${at.slice(0, 19)}Z`, kind.replace("_", " "), tool, failed && "(failed)"].filter(Boolean);
-  return [heading.join(" ").replaceAll("\n", " "), ...text.trimEnd().split("\n")].join("\n  ");
+  return [heading.join(" ").replaceAll("\n", " "), ...text.replace(/^\n+/, "").trimEnd().split("\n")].join("\n  ");
 }
 
 export function lastLines(text: string, tail: number | undefined): string {
