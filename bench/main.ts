@@ -8,6 +8,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   send: () => import("./send.js"),
   queue: () => import("./queue.js"),
   runs: () => import("./runs.js"),
+  jobs: () => import("./jobs.js"),
   workers: () => import("./workers.js"),
   backlog: () => import("./backlog.js"),
   node: () => import("./node.js"),

@@ -6,7 +6,8 @@ import { packagePath } from "../src/base/programs.js";
 /** A part imports only from the rows below its own. */
 const FEATURES = [
   ["views", "notifications", "digest", "events", "tasks", "outbox", "mcp"],
-  ["pipelines", "usage"],
+  ["schedules", "triggers"],
+  ["pipelines", "usage", "jobs"],
   ["runs"],
   ["workers", "supervision"],
   ["queue", "state"],

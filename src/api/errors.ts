@@ -82,6 +82,8 @@ const CODES = [
 
   // Runs
   "run_not_found",
+  "run_id_reuse",
+  "schedule_not_found",
   "step_not_found",
   "invalid_input",
   "step_failed",

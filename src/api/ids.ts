@@ -23,3 +23,7 @@ export function mintItemId(): string {
 export function mintRunId(): string {
   return `run-${Date.now().toString(36)}${randomBytes(4).toString("hex")}`;
 }
+
+export function isMintedRunId(id: string): boolean {
+  return /^run-[0-9a-z]{8}[0-9a-f]{8}$/.test(id);
+}

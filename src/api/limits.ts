@@ -20,6 +20,13 @@ export const LIMITS = {
   notifiers: 32,
   /** Of a notifier's URL or command. */
   notifierLength: 8192,
+  /** Of schedules, and of triggers. */
+  jobsPerRig: 2000,
+  /** For a webhook's headers to arrive, and again for its body. */
+  hookReadMs: 5000,
+  /** Of webhooks that are being read, and again of those that are being stored. */
+  hooksAtOnce: 1024,
+  hookBytesAtOnce: 32 * MIB,
   recordsPerPeer: 1_000_000,
   summaryBytes: 4096,
   noteBytes: 16_384,

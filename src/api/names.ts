@@ -90,3 +90,8 @@ export function checkId(id: string): string {
 
 /** The sender of what the node itself has to say. A reply to it goes to the operator. */
 export const NODE_SENDER = "rigmesh@host";
+
+/** The source of work that a webhook started. It is no seat, and has nobody's rights. */
+export const WEBHOOK_SENDER = "webhook@host";
+/** The tag of an item that may hold a webhook's payload. */
+export const OUTSIDE_TAG = "from-outside";

@@ -17,6 +17,8 @@ import { defineClonedAlert } from "../features/hosts/cloned-alert.js";
 import { hostRoutes } from "../features/hosts/handlers.js";
 import { seatToken } from "../features/hosts/identity.js";
 import { Mesh } from "../features/hosts/mesh.js";
+import { jobChecker } from "../features/jobs/check.js";
+import { JobStarter } from "../features/jobs/starter.js";
 import { workerLogRetention } from "../features/logs/task-log.js";
 import { mcpCall } from "../features/mcp/action.js";
 import { McpClient } from "../features/mcp/client.js";
@@ -43,6 +45,8 @@ import { stepKeys } from "../features/runs/reservations.js";
 import { runRetention } from "../features/runs/retention.js";
 import { SealedItems } from "../features/runs/sealed-items.js";
 import { Vault } from "../features/runs/vault.js";
+import { scheduleRoutes } from "../features/schedules/handlers.js";
+import { Schedules } from "../features/schedules/schedules.js";
 import { seatRoutes } from "../features/seats/handlers.js";
 import { openSeats } from "../features/seats/seats.js";
 import { starterRoutes } from "../features/seats/starter-handlers.js";
@@ -56,6 +60,8 @@ import { Supervision } from "../features/supervision/supervision.js";
 import { taskRoutes } from "../features/tasks/handlers.js";
 import { transcriptRoutes } from "../features/transcripts/handlers.js";
 import { Transcripts } from "../features/transcripts/transcripts.js";
+import { HookEndpoint } from "../features/triggers/endpoint.js";
+import { Triggers } from "../features/triggers/triggers.js";
 import { enforceBudgets } from "../features/usage/enforce.js";
 import { usageRoutes } from "../features/usage/handlers.js";
 import { countSteps } from "../features/usage/step-usage.js";
@@ -90,8 +96,9 @@ const SERVICES = [
   nodeRoutes,
   eventRoutes,
   hostRoutes,
-  ({ seats, supervision, usage }: Parts) =>
-    seatRoutes(seats, seatWork(supervision.parts), (seat) => usage.glance(seat)),
+  ({ seats, supervision, usage, starter }: Parts) =>
+    seatRoutes(seats, seatWork(supervision.parts), (seat) => usage.glance(seat), jobChecker(starter)),
+  scheduleRoutes,
   usageRoutes,
   supervisionRoutes,
   pipelineRoutes,
@@ -170,6 +177,9 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const pipelines = new Pipelines(engine, seats.tmux, home);
   const { failures, send } = defineAlerts({ alerts, log, seats, itemStore, engine, pipelines }, onStop);
   onStop(keepTallies(store, itemStore, log));
+  const starter = new JobStarter(engine, itemStore);
+  const schedules = new Schedules({ store, timer, log, alerts, seats, starter });
+  const triggers = new Triggers({ store, log, alerts, seats, starter });
   const events = new EventLog(store);
   const secrets = (): string[] => [
     ...secretsIn(process.env),
@@ -224,6 +234,10 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     workers,
     supervision,
     engine,
+    starter,
+    schedules,
+    triggers,
+    hooks: new HookEndpoint(triggers, store.clock),
   };
 }
 
@@ -278,6 +292,9 @@ export async function startNode(
   onStop(() => parts.notifications.stop());
   await parts.notifications.start();
   parts.supervision.start();
+  parts.triggers.start();
+  parts.schedules.start();
+  onStop(() => parts.schedules.stop());
   onStop(await listenLocally(home, router, store));
   parts.declared.start([...declaredPeers(parts), ...declaredRigs(parts, start.restoreRigs)]);
   onStop(() => parts.declared.stop());

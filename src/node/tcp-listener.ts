@@ -1,7 +1,13 @@
 import { once } from "node:events";
-import { createServer as createHttpServer, type IncomingMessage, type ServerResponse } from "node:http";
+import {
+  createServer as createHttpServer,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type ServerResponse,
+} from "node:http";
 import { createServer, type Socket } from "node:net";
 import { messageOf, RigError } from "../api/errors.js";
+import { LIMITS } from "../api/limits.js";
 import { isLoopback } from "../base/addresses.js";
 import { sameSecret, sha256 } from "../base/secrets.js";
 import { VERSION } from "../base/version.js";
@@ -9,6 +15,7 @@ import { unavailable } from "../platform/store/database.js";
 import type { Parts } from "./parts.js";
 
 const TLS_HANDSHAKE = 0x16;
+const HOOKS = "/hooks/";
 const FIRST_BYTE_TIMEOUT_MS = 10_000;
 
 export interface TcpListener {
@@ -16,9 +23,10 @@ export interface TcpListener {
   close(): void;
 }
 
-/** One port serves peers (TLS) and monitors (plain HTTP), told apart by the first byte. */
+/** One port serves peers (TLS) and monitors and webhooks (plain HTTP), told apart by the first byte. */
 export async function listenOnTcp(parts: Parts): Promise<TcpListener> {
-  const http = createHttpServer((request, response) => {
+  const timeouts = { headersTimeout: LIMITS.hookReadMs, connectionsCheckingInterval: LIMITS.hookReadMs };
+  const http = createHttpServer(timeouts, (request, response) => {
     answer(parts, request, response).catch((error) => json(response, 500, RigError.from(error)));
   });
   // Node enforces its header and request timeouts only on a server that has announced that it listens.
@@ -60,6 +68,10 @@ export async function listenOnTcp(parts: Parts): Promise<TcpListener> {
 async function answer(parts: Parts, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { self, store, settings, metrics, declared } = parts;
   const [path, query] = request.url?.split("?") ?? [];
+  if (path?.startsWith(HOOKS)) {
+    const { status, body, headers } = await parts.hooks.answer(path.slice(HOOKS.length), request);
+    return json(response, status, body, headers);
+  }
   if (path === "/healthz") {
     const facts = { pid: process.pid, semver: VERSION, selfHostId: self.id, selfHostIdSource: self.source };
     if (new URLSearchParams(query).has("ready") && !declared.fulfilled)
@@ -77,10 +89,10 @@ async function answer(parts: Parts, request: IncomingMessage, response: ServerRe
   const hint =
     path === "/metrics"
       ? "Send the node's OPENRIG_METRICS_TOKEN as a bearer token."
-      : "Plain HTTP serves only /healthz and /metrics. Link to this host with `rig host add`.";
+      : "Plain HTTP serves only /healthz, /metrics and /hooks/RIG/ID. Link to this host with `rig host add`.";
   json(response, 401, new RigError("unauthorized", "This call is not allowed.", hint));
 }
 
-function json(response: ServerResponse, status: number, body: unknown): void {
-  response.writeHead(status, { "content-type": "application/json" }).end(`${JSON.stringify(body)}\n`);
+function json(response: ServerResponse, status: number, body: unknown, headers?: OutgoingHttpHeaders): void {
+  response.writeHead(status, { "content-type": "application/json", ...headers }).end(`${JSON.stringify(body)}\n`);
 }

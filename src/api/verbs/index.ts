@@ -12,6 +12,7 @@ export * from "./pipelines.js";
 export * from "./queue.js";
 export * from "./rigs.js";
 export * from "./runs.js";
+export * from "./schedules.js";
 export * from "./seats.js";
 export * from "./state.js";
 export * from "./stats.js";

@@ -67,7 +67,7 @@ export const validate = verb({
   input: { target: text("the file to check (default: rig.yaml here)"), directory },
   args: ["target"],
   run: ({ target, directory = process.cwd() }, { call, client }) =>
-    call({ target, directory, searchPath: client.env.PATH }),
+    call({ target, directory, searchPath: client.env.PATH, env: withoutVariables(client.env, []) }),
   tool: FOR_PEOPLE,
   command: {},
 });

@@ -15,6 +15,7 @@ export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["state"], () => import("../../api/verbs/state.js")],
   [["mcp"], () => import("./commands/mcp.js")],
   [["run", "list", "get", "resume", "cancel"], () => import("./commands/runs.js")],
+  [["schedule"], () => import("../../api/verbs/schedules.js")],
   [["init", "dry-run", "status"], () => import("./commands/pipelines.js")],
   [["usage"], () => import("../../api/verbs/usage.js")],
   [["stats"], () => import("../../api/verbs/stats.js")],

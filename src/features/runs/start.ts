@@ -1,6 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
+import { RigError } from "../../api/errors.js";
+import { isMintedRunId } from "../../api/ids.js";
 import type { Address } from "../../api/names.js";
 import type { Priority } from "../../api/vocabulary.js";
-import { type JsonObject, stringifyJson } from "../../base/json.js";
+import { indexBy } from "../../base/collections.js";
+import { type JsonObject, parseJson, stringifyJson } from "../../base/json.js";
+import { loadArchived } from "../../platform/store/archive.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Actions } from "./action.js";
@@ -9,7 +14,7 @@ import { takeFingerprints } from "./fingerprints.js";
 import type { Plan } from "./plan.js";
 import { Run } from "./run.js";
 import type { RunEnvironment } from "./run-environment.js";
-import { RUN_HEAD, type RunHead, type RunRow, runs } from "./tables.js";
+import { type RunHead, type RunRow, runs } from "./tables.js";
 import { entryId } from "./vault.js";
 
 export interface NewRun {
@@ -24,7 +29,7 @@ export interface NewRun {
   alongside?(tx: Transaction): void;
 }
 
-interface Draft {
+export interface RunDraft {
   request: NewRun;
   row: Omit<RunRow, "seq" | "cursor" | "startedAt">;
   planJson: string;
@@ -34,7 +39,7 @@ interface Draft {
 /** Of the name that lists, events and stats show. */
 const LONGEST_NAME = 500;
 
-const withIds = prepared((db) => db.select(RUN_HEAD).from(runs).where(anyOf(runs.id, "ids")));
+const withIds = prepared((db) => db.select().from(runs).where(anyOf(runs.id, "ids")));
 
 /** The plan as it may be stored. Names stay as they are, even one that happens to equal a secret. */
 function sealPlan({ plan, runEnvironment }: NewRun): Plan {
@@ -45,14 +50,14 @@ function sealPlan({ plan, runEnvironment }: NewRun): Plan {
   return { ...plan, steps, outputs: value.outputs, settings: value.settings };
 }
 
-function draft(request: NewRun, actions: Actions): Draft {
+export function draftRun(request: NewRun, actions: Actions): RunDraft {
   const { id, plan, priority, startedBy, runEnvironment } = request;
   const named = [plan.outputNeeds, ...plan.steps.map(({ needs }) => needs)].flatMap(({ variables }) => variables);
   const runsPrograms = plan.steps.some(({ action }) => actions.get(action)?.readsEnvironment);
   const inputsJson = stringifyJson(request.inputs);
   const inputs = runEnvironment.seal(request.inputs, inputsJson);
   const storedPlan = sealPlan(request);
-  const row: Draft["row"] = {
+  const row: RunDraft["row"] = {
     id,
     name: plan.name.slice(0, LONGEST_NAME),
     file: plan.file,
@@ -73,7 +78,12 @@ function draft(request: NewRun, actions: Actions): Draft {
   return { request, row, planJson: stringifyJson(plan), inputsJson };
 }
 
-function storeRun(tx: Transaction, engine: Engine, { request, row: drafted, planJson, inputsJson }: Draft): RunHead {
+/** Call it inside `Engine.batch`, with an id that no run has. */
+export function storeRun(
+  tx: Transaction,
+  engine: Engine,
+  { request, row: drafted, planJson, inputsJson }: RunDraft,
+): RunHead {
   const { id, plan, runEnvironment: environment } = request;
   const seq = tx.seq();
   const row = { ...drafted, seq, cursor: seq, startedAt: tx.now };
@@ -90,16 +100,44 @@ function storeRun(tx: Transaction, engine: Engine, { request, row: drafted, plan
   return run.row;
 }
 
-/** Stores a run and starts its first steps in one commit. An id that is taken gives the run that has it. */
+/** What a repeat must have in common with the run, as it reads back from the database. */
+function contentOf({ file, priority, inputs, plan }: RunDraft["row"]): unknown {
+  const steps = plan.steps.map(({ name, action, config, dependsOn, when }) => ({
+    name,
+    action,
+    config,
+    dependsOn,
+    when,
+  }));
+  return parseJson(stringifyJson({ file, priority, inputs, steps }));
+}
+
+function repeatOf(earlier: RunRow, { row }: RunDraft): RunHead | RigError {
+  if (isDeepStrictEqual(contentOf(earlier), contentOf(row))) return earlier;
+  const message = `The id ${row.id} belongs to a run with another workflow, input or priority.`;
+  return new RigError("run_id_reuse", message, `Use a new --id, or none. \`rig get ${row.id}\` shows that run.`);
+}
+
+/** Stores a run and starts its first steps in one commit. The same id and content again gives the run that has them. */
 export function runStarter(engine: Engine): (run: NewRun) => Promise<RunHead> {
-  const start = engine.batch(async (tx, drafts: Draft[]) => {
-    const stored = await withIds(tx.db).execute({ ids: drafts.map(({ row }) => row.id) });
-    return drafts.map(
-      (each) =>
-        engine.activeRuns.loaded.get(each.row.id)?.row ??
-        stored.find(({ id }) => id === each.row.id) ??
-        storeRun(tx, engine, each),
-    );
+  const start = engine.batch<RunDraft, RunHead>(async (tx, drafts) => {
+    const ids = drafts.map(({ row }) => row.id);
+    const [stored, archived] = await Promise.all([
+      withIds(tx.db).execute({ ids }),
+      loadArchived(
+        tx.db,
+        runs,
+        ids.filter((id) => !isMintedRunId(id)),
+      ),
+    ]);
+    const known = indexBy([...archived.values(), ...stored], ({ id }) => id);
+    return drafts.map((each) => {
+      const earlier = known.get(each.row.id);
+      if (earlier) return repeatOf(earlier, each);
+      const head = storeRun(tx, engine, each);
+      known.set(head.id, Object.assign({}, each.row, head, { plan: each.row.plan }));
+      return head;
+    });
   });
-  return (run) => start(draft(run, engine.actions));
+  return (run) => start(draftRun(run, engine.actions));
 }

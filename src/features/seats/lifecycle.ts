@@ -32,6 +32,8 @@ function launchSettings({ runtime, command, cwd, model, effort, permissionPolicy
 
 /** `rig up`, `down` and `restart`. Those on one rig run one at a time. */
 export class Lifecycle {
+  /** By rig: what the last `rig up` gave its schedules and triggers. It holds keys, so it is kept nowhere else. */
+  readonly lastUp = new Map<string, { env: NodeJS.ProcessEnv; jobs: RigPlan["jobs"] }>();
   private readonly locks = new KeyedMutex();
 
   constructor(
@@ -64,7 +66,8 @@ export class Lifecycle {
       const unprompted = due.flatMap((seat) => (seat.permissionPolicy === "yolo" ? seat.name : []));
       if (unprompted.length > 0) warnings.push(`Permission prompts are off for ${unprompted.join(", ")}.`);
 
-      const started = await this.relaunch(source, plan.seats, due, options, warnings);
+      const saving = (): unknown => this.lastUp.set(plan.name, { env: options.env, jobs: plan.jobs });
+      const started = await this.relaunch(source, plan.seats, due, options, warnings, saving);
       const changes = indexBy([...left, ...started], (change) => change.sessionName);
       return this.report(plan, [...plan.seats.flatMap((seat) => changes.get(seat.name) ?? []), ...removed], warnings);
     });
@@ -96,6 +99,7 @@ export class Lifecycle {
       const stopped = seats.filter((seat) => seat.status === "running").length;
       await this.launcher.stop(seats);
       await this.registry.save(name, forget ? undefined : { ...record, up: false });
+      this.lastUp.delete(name);
       const warnings = this.clearGuidance(name, noGuidance(this.registry.runtimes, record.plan));
       if (forget) warnings.push(...(await this.forget(record.plan.seats, record.cwd ?? dirname(record.plan.file))));
       return { name, stopped, deleted: forget, warnings };
@@ -132,6 +136,7 @@ export class Lifecycle {
     const hint = `Run \`rig up ${rig}\`.`;
     if (!record.up) throw new RigError("seat_not_running", `The rig ${rig} is stopped.`, hint);
     const source = reread(record);
+    source.plan.jobs = record.plan.jobs;
     const wanted = source.plan.seats.filter((seat) => seat.name === name);
     const due = await Promise.all(wanted.map((seat) => this.worktrees.place(seat, options.env)));
     const [change] = due.length > 0 ? await this.relaunch(source, record.plan.seats, due, options, []) : [];
@@ -158,6 +163,7 @@ export class Lifecycle {
     due: SeatPlan[],
     options: UpOptions,
     warnings: string[],
+    saving?: () => void,
   ): Promise<SeatChange[]> {
     const before = this.registry.rig(plan.name);
     this.checkSeatLimit(members.length - (before?.plan.seats.length ?? 0));
@@ -195,6 +201,7 @@ export class Lifecycle {
         due.flatMap((seat) => this.registry.seat(seat.name) ?? []),
         "starting",
       );
+      saving?.();
       // Stored before any pane opens, so that no crash leaves a seat that no rig owns.
       await this.registry.save(plan.name, recordOf(rig, cwd));
     });

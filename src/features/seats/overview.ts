@@ -82,6 +82,8 @@ export class Overview {
 
   rigStatus(rig: string): "running" | "partial" | "stopped" {
     const running = this.registry.seatsOf(rig).map((seat) => seat.status === "running");
+    // A rig of schedules and triggers alone has no seat to tell by.
+    if (running.length === 0 && this.registry.rig(rig)?.up) return "running";
     if (!running.includes(true)) return "stopped";
     return running.includes(false) ? "partial" : "running";
   }

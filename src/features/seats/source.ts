@@ -6,6 +6,7 @@ import { nearest } from "../../base/nearest.js";
 import { otherKind } from "../../platform/files/kind.js";
 import { formatProblem, invalidFile } from "../../platform/files/problem.js";
 import type { SeatRegistry } from "./seat-registry.js";
+import { lacksValues, withoutValues } from "./spec/jobs.js";
 import type { RigPlan } from "./spec/plan.js";
 import { readRig } from "./spec/read-rig.js";
 import { isStarterPath, starterFile, starterNames } from "./starters.js";
@@ -107,6 +108,8 @@ export function recordOf(plan: RigPlan, cwd: string | null): RigRecord {
     ...seat,
     env: Object.fromEntries(Object.keys(seat.env).map((name) => [name, ""])),
   }));
-  const whole = [plan.mcpServers, ...seats.map((seat) => seat.env)].every((part) => Object.keys(part).length === 0);
-  return { name: plan.name, up: true, cwd, plan: { ...plan, seats, mcpServers: {} }, whole };
+  const jobs = plan.jobs && withoutValues(plan.jobs);
+  const leftOut = [plan.mcpServers, ...seats.map((seat) => seat.env)].some((part) => Object.keys(part).length > 0);
+  const whole = !leftOut && !(jobs && lacksValues(jobs));
+  return { name: plan.name, up: true, cwd, plan: { ...plan, seats, jobs, mcpServers: {} }, whole };
 }

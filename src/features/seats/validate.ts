@@ -1,11 +1,27 @@
 import { AGENT_CLIS } from "../../api/agent-clis.js";
-import type { Validation } from "../../api/gen/rigmesh/v1/seats.js";
+import type { ValidateRequest, Validation } from "../../api/gen/rigmesh/v1/seats.js";
+import { isoTime } from "../../api/rpc.js";
+import type { Clock } from "../../base/clock.js";
 import { otherKind } from "../../platform/files/kind.js";
 import { formatProblem, invalidFile, type Problem } from "../../platform/files/problem.js";
 import { locateProgram } from "../../platform/process/find-program.js";
-import { findRigFile, noRigFile } from "./source.js";
+import { describeTiming, dueTimes, nextDue } from "../../platform/timer/timing.js";
+import { findRigFile, noRigFile, type RigSource } from "./source.js";
 import type { RigPlan, RuntimeName } from "./spec/plan.js";
 import { readRig } from "./spec/read-rig.js";
+
+const TIMES_SHOWN = 3;
+
+/** What a layer above knows of schedules and triggers. */
+export interface JobChecker {
+  clock: Clock;
+  /** Resolves to the warnings, or throws `invalid_file`. `unset` is what a missing variable or secret counts as. */
+  check(
+    source: Pick<RigSource, "plan" | "cwd">,
+    env: NodeJS.ProcessEnv,
+    unset: Problem["severity"],
+  ): Promise<Problem[]>;
+}
 
 const CLIS: Partial<Record<RuntimeName, { program: string; install: string }>> = AGENT_CLIS;
 
@@ -26,11 +42,22 @@ function missingPrograms({ file, seats }: RigPlan, searchPath: string): Problem[
 }
 
 /** Throws `invalid_file`, with every problem, if any is an error. */
-export function validateRig(target: string, directory: string, searchPath: string): Validation {
+export async function validateRig(
+  { target, directory, searchPath }: ValidateRequest,
+  env: NodeJS.ProcessEnv,
+  jobs: JobChecker,
+): Promise<Validation> {
   const file = findRigFile(target, directory);
   if (!file) throw noRigFile(target, directory);
   const { plan, problems } = readRig(file);
   if (!plan) throw otherKind(file, "rig") ?? invalidFile(problems);
   problems.push(...missingPrograms(plan, searchPath));
-  return { file, name: plan.name, seatCount: plan.seats.length, problems, warnings: problems.map(formatProblem) };
+  problems.push(...(await jobs.check({ plan, cwd: null }, env, "warning")));
+  const schedules = (plan.jobs?.schedules ?? []).map(({ id, timing }) => {
+    const times = dueTimes(timing, nextDue(timing, jobs.clock.now()), TIMES_SHOWN);
+    return { id, when: describeTiming(timing), next: times.map((time) => isoTime(time)) };
+  });
+  const triggers = (plan.jobs?.triggers ?? []).map(({ id }) => `/hooks/${plan.name}/${id}`);
+  const warnings = problems.map(formatProblem);
+  return { file, name: plan.name, seatCount: plan.seats.length, problems, warnings, schedules, triggers };
 }

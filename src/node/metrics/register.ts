@@ -4,8 +4,10 @@ import { messageMetrics } from "../../features/messages/metrics.js";
 import { notifierMetrics } from "../../features/notifications/metrics.js";
 import { queueMetrics } from "../../features/queue/metrics.js";
 import { runMetrics } from "../../features/runs/metrics.js";
+import { scheduleMetrics } from "../../features/schedules/metrics.js";
 import { seatMetrics } from "../../features/seats/metrics.js";
 import { supervisionMetrics } from "../../features/supervision/metrics.js";
+import { triggerMetrics } from "../../features/triggers/metrics.js";
 import { usageMetrics } from "../../features/usage/metrics.js";
 import { workerMetrics } from "../../features/workers/metrics.js";
 import { Instruments } from "../../platform/metrics/instruments.js";
@@ -28,6 +30,8 @@ const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   workerMetrics,
   supervisionMetrics,
   runMetrics,
+  scheduleMetrics,
+  triggerMetrics,
   usageMetrics,
 ];
 

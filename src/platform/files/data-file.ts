@@ -82,6 +82,12 @@ export class DataFile<T> {
     this.addIgnored(what, this.offset(at));
   }
 
+  /** For a problem that can be found only later. */
+  position(at: DataPath): { line: number; column: number } {
+    const { line, col } = this.lines.linePos(this.offset(at));
+    return { line, column: col };
+  }
+
   /** A path as written in this file: absolute, under `~`, or relative to the file's folder. */
   resolve(written: string): string {
     const underHome = written === "~" || written.startsWith("~/");

@@ -1,11 +1,13 @@
 import { RigError } from "../../api/errors.js";
 import { readSource } from "./source.js";
 
-/** Each kind of file, by the key at its top that only it has. */
+/** Each kind of file, by a key at its top. The first that it has decides. */
 export const FILE_KINDS = [
   { kind: "rig", key: "pods", what: "a rig file", hint: "Start it with `rig up`." },
   { kind: "pipeline", key: "agents", what: "an agent pipeline", hint: "Start it with `rig up`." },
   { kind: "workflow", key: "steps", what: "a workflow", hint: "Start it with `rig run`." },
+  { kind: "rig", key: "schedules", what: "a rig file", hint: "Start it with `rig up`." },
+  { kind: "rig", key: "triggers", what: "a rig file", hint: "Start it with `rig up`." },
 ] as const;
 const AGENT = {
   kind: "agent",

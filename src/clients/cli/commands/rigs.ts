@@ -39,7 +39,14 @@ function registerValidate(program: Command): void {
         const { warnings, ...result } = await verbs.validate.perform(rig, { target });
         const seats = plural(result.seatCount, "seat");
         const verdict = `${result.file} is valid: the rig ${result.name}, with ${seats}.`;
-        output(options, { valid: true, ...result }, () => visible([...warnings, verdict].join("\n")));
+        const jobs = [
+          ...result.schedules.map(
+            ({ id, when, next }) =>
+              `The schedule ${id} (${when}) is next due at ${next.map((time) => time.replace(/\.\d+/, "")).join(", ") || "no time"}.`,
+          ),
+          ...result.triggers.map((path) => `A trigger takes POST ${path}.`),
+        ];
+        output(options, { valid: true, ...result }, () => visible([...warnings, verdict, ...jobs].join("\n")));
       });
   }
 }

@@ -44,7 +44,7 @@ export function resolveEdges(file: DataFile<RigSpec>, rig: RigSpec, members: Mem
     }
   }
 
-  for (const [index, pod] of rig.pods.entries()) add(pod.edges, `${pod.id}.`, ["pods", index]);
+  for (const [index, pod] of (rig.pods ?? []).entries()) add(pod.edges, `${pod.id}.`, ["pods", index]);
   add(rig.edges, "", []);
   reportCycles(file, waits);
   return {

@@ -20,7 +20,7 @@ export function listMembers(file: DataFile<RigSpec>, rig: RigSpec): Member[] | u
   const members: Member[] = [];
   const podIds = new Set<string>();
   let count = 0;
-  for (const [podIndex, pod] of rig.pods.entries()) {
+  for (const [podIndex, pod] of (rig.pods ?? []).entries()) {
     if (podIds.has(pod.id)) file.error(["pods", podIndex, "id"], `Two pods have the id "${pod.id}".`, "Rename one.");
     podIds.add(pod.id);
     for (const [index, spec] of pod.members.entries()) {
@@ -39,7 +39,8 @@ export function listMembers(file: DataFile<RigSpec>, rig: RigSpec): Member[] | u
       members.push({ spec, pod, place, logicalId: `${pod.id}.${spec.id}`, ...names });
     }
   }
-  if (count === 0) file.error(["pods"], "The rig has no members.", "Add one, such as `{ id: main, runtime: codex }`.");
+  if (count === 0 && !rig.schedules?.length && !rig.triggers?.length)
+    file.error(["pods"], "The rig has no members.", "Add one, such as `{ id: main, runtime: codex }`.");
   checkNames(members);
   return members;
 }

@@ -3,6 +3,7 @@
 // synchronous and gives a plan only if no problem is an error. `cwd` replaces the folder of every seat.
 
 import type { BudgetPlan } from "./budget.js";
+import type { JobsPlan } from "./jobs.js";
 import type { SuperviseSpec } from "./supervision.js";
 
 export const RUNTIMES = ["stub", "terminal", "command", "claude-code", "codex", "pi", "worker"] as const;
@@ -41,6 +42,8 @@ export interface RigPlan {
   budgets?: BudgetPlan[];
   /** By runtime, the file in a seat's folder that takes its managed blocks, where the rig file names one. */
   managedBlocks: Record<string, string>;
+  /** Its schedules and triggers, if it has any. */
+  jobs?: JobsPlan | undefined;
 }
 
 export interface PodPlan {

@@ -4,6 +4,7 @@ import { hasErrors, type Problem } from "../../../platform/files/problem.js";
 import { AgentFiles } from "./agent-files.js";
 import { planBudgets } from "./budget.js";
 import { resolveEdges } from "./edges.js";
+import { planJobs } from "./jobs.js";
 import { addFile, emptyLayer, startupLayer } from "./layers.js";
 import { resolveMcpServers } from "./mcp-servers.js";
 import { listMembers } from "./members.js";
@@ -33,13 +34,14 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
   checkPaths(file, rig, cwd);
 
   const top = { file, at: [] };
+  const { pods = [] } = rig;
   const culture = emptyLayer();
   if (rig.culture_file) {
     addFile(culture, within(top, "culture_file"), { path: rig.culture_file, delivery_hint: "guidance_merge" });
   }
   const rigLayers = [culture, startupLayer(top, rig.startup)];
   const layers = new Map(
-    rig.pods.map((pod, index) => [pod, [...rigLayers, startupLayer(within(top, "pods", index), pod.startup)]]),
+    pods.map((pod, index) => [pod, [...rigLayers, startupLayer(within(top, "pods", index), pod.startup)]]),
   );
   const profiles = new Profiles(agents, file.resolve("skills"));
   const topology = resolveEdges(file, rig, members);
@@ -49,7 +51,7 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
     name: rig.name,
     summary: rig.summary?.trim(),
     file: file.path,
-    pods: rig.pods.map(({ id, label = id, summary }) => ({ id, label, summary: summary?.trim() })),
+    pods: pods.map(({ id, label = id, summary }) => ({ id, label, summary: summary?.trim() })),
     edges: topology.edges,
     seats: members.flatMap((member) =>
       planSeats(member, {
@@ -64,6 +66,7 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
     mcpServers: resolveMcpServers(within(top, "mcp_servers"), rig.mcp_servers),
     budgets: planBudgets(rig, members),
     managedBlocks: rig.managed_blocks ?? {},
+    jobs: planJobs(file, rig, members),
   };
 }
 

@@ -17,6 +17,7 @@ import {
 } from "../../../platform/files/schema.js";
 import { BUDGET } from "./budget.js";
 import { DRAFT, PATH, PREFERENCES, RESTORE_POLICY, STARTUP, VERSION } from "./common-schema.js";
+import { SCHEDULES, TRIGGERS } from "./job-schema.js";
 import { EDGE_KINDS, type EdgePlan } from "./plan.js";
 import { ACCOUNT, SUPERVISE } from "./supervision.js";
 
@@ -142,11 +143,15 @@ const POD = record(
   ["id", "members"],
 );
 
+const PODS = { ...list("A list of pods, each with an `id` and `members`.", POD), minItems: 1 };
+
 export const RIG_SCHEMA = {
   $schema: DRAFT,
   title: "rigmesh rig file",
+  if: { anyOf: [{ required: ["schedules"] }, { required: ["triggers"] }] },
+  else: { required: ["pods"], properties: { pods: { description: PODS.description } } },
   ...record(
-    "A rig file has a `name` and `pods`.",
+    "A rig file has a `name`, and `pods`, `schedules` or `triggers`.",
     {
       version: VERSION,
       name: DOTTED_NAME,
@@ -165,7 +170,9 @@ export const RIG_SCHEMA = {
         DOTTED_NAME,
       ),
       mcp_servers: MCP_SERVERS,
-      pods: { ...list("A list of pods, each with an `id` and `members`.", POD), minItems: 1 },
+      pods: PODS,
+      schedules: SCHEDULES,
+      triggers: TRIGGERS,
       edges: edges("A member, as `pod.member`."),
       ...ignored(
         "services",
@@ -176,7 +183,7 @@ export const RIG_SCHEMA = {
         "orientation",
       ),
     },
-    ["name", "pods"],
+    ["name"],
   ),
 };
 
