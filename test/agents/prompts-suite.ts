@@ -88,6 +88,7 @@ export function promptsSuite(runtime) {
     model.when("peer-word", () => ({ text: "for no person" }));
     await send(team.host.client({ seat: "dev-x@other" }), SEAT, "peer-word", { verify: true });
     await expect.poll(() => model.latest("peer-word")).toBeDefined();
+    await team.reaches(SEAT, "idle");
     await say("last-word", { text: "last reply" });
     await expect.poll(() => mail(laptop)).toEqual(["first reply", "last reply", "sent by tool"]);
     expect(await mail(team.host)).toEqual([]);
@@ -165,6 +166,15 @@ export function promptsSuite(runtime) {
       await ended();
     });
 
+    test("an MCP tool's call is shown with its input, and can be allowed for the conversation", async () => {
+      const call = { tool: "rig_run", input: { file: "missing.yaml" } };
+      const ended = await begin("tool-job", call, call);
+      const { id, detail } = await asking();
+      expect(detail).toMatch(/rig_run.*missing\.yaml/s);
+      await answer(laptop, id, "always");
+      expect((await ended()).turns.findLast(({ role }) => role === "tool").text).toContain("missing.yaml");
+    });
+
     test("a subagent's prompt is answered too", async () => {
       model.when("helper-task", () => cli.risky("touch helped"));
       model.when("delegate-job", () => calls.subagent("helper-task"));
@@ -173,6 +183,7 @@ export function promptsSuite(runtime) {
       expect(summary).toContain("touch helped");
       await answer(laptop, id, "allow");
       await expect.poll(() => exists("helped")).toBe(true);
+      await expect.poll(() => team.screen(SEAT)).not.toMatch(calls.dialog);
       await team.reaches(SEAT, "idle");
     });
   }
@@ -185,7 +196,7 @@ export function promptsSuite(runtime) {
     await answer(laptop, first.id, "2");
     await expect.poll(async () => (await asking("answer")).summary).toContain("Which name?");
     await laptop.json(["answer", SEAT, "answer", "--text", "free-word"]);
-    expect((await ended()).turns.findLast(({ role }) => role === "tool").text).toMatch(/Asia.*free-word/s);
+    expect((await ended()).turns.findLast(({ role }) => role === "tool").text).toMatch(/^(?=.*Asia).*free-word/s);
   });
 
   if (calls.plan) {

@@ -2,6 +2,7 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import { PromptListener } from "../seats/runtimes/asking/listener.js";
 import type { Prompt } from "../seats/runtimes/prompt.js";
 import { dialogPrompt } from "../seats/runtimes/screen-prompts.js";
+import { closeLeftoverDialog } from "./codex/leftover-dialog.js";
 import { planMenu } from "./codex/plan-menu.js";
 import type { AgentObserver } from "./observer.js";
 
@@ -15,6 +16,7 @@ export class AgentDialogs {
   /** Runs while a reported dialog may yet be described. */
   private waiting?: NodeJS.Timeout;
   private undescribed = false;
+  private tidying?: AbortController;
 
   constructor(
     home: string,
@@ -28,6 +30,7 @@ export class AgentDialogs {
     });
     observer.closing.addEventListener("abort", () => {
       this.stopWaiting();
+      this.tidying?.abort();
       this.listener?.close();
     });
   }
@@ -56,11 +59,13 @@ export class AgentDialogs {
     const { listener, observer, pane, folder } = this;
     const prompt = listener?.current;
     if (!prompt) return observer.reportedState() === "idle" ? planMenu(pane, observer, folder) : undefined;
-    if (!prompt.asked.checkScreen) return prompt;
-    return {
-      ...prompt,
-      answer: async (choice, text) => (await this.showsDialog(prompt)) && prompt.answer(choice, text),
+    const answer = async (choice: string, text: string | undefined): Promise<boolean> => {
+      if (prompt.asked.checkScreen && !(await this.showsDialog(prompt))) return false;
+      const taken = await prompt.answer(choice, text);
+      if (observer.report.launch?.runtime === "codex") this.tidyUp();
+      return taken;
     };
+    return { ...prompt, answer };
   }
 
   /** With no dialog on the screen, it has either yet to be drawn, or been answered and will soon be withdrawn. */
@@ -72,6 +77,14 @@ export class AgentDialogs {
       return shown === "idle" || shown === "running" ? undefined : true;
     };
     return (await observer.until(look, { onScreen: true, timeoutMs: DRAW_MS, signal: observer.closing })) ?? false;
+  }
+
+  /** One at a time, since a second Escape would interrupt the agent. */
+  private tidyUp(): void {
+    this.tidying?.abort();
+    this.tidying = new AbortController();
+    // If tmux does not answer, the dialog is left for a person to close.
+    closeLeftoverDialog(this.pane, this.observer, this.tidying.signal).catch(() => {});
   }
 
   private stopWaiting(): void {

@@ -53,6 +53,8 @@ interface Incoming {
 interface Approval {
   use: Omit<ToolUse, "folder">;
   results: { allow: object; always: object; deny: object };
+  /** Where Codex cannot remember an `always`, it is kept here under this key. */
+  key?: string;
 }
 
 const COMMAND = "item/commandExecution/requestApproval";
@@ -83,6 +85,7 @@ export class Prompts {
   private readonly open = new Map<RequestId, AbortController>();
   /** A request names its patch only by id. */
   private readonly patches = new Map<string | undefined, FileChange[]>();
+  private readonly always = new Set<string | undefined>();
 
   constructor(
     private readonly server: Connection,
@@ -100,11 +103,12 @@ export class Prompts {
     if (method === "item/completed") this.patches.delete(item?.id);
     if (method === "serverRequest/resolved") this.withdraw(params.requestId);
     if (id === undefined || !method || this.open.has(id)) return false;
-    if (method === COMMAND && this.isPreapproved(params)) {
-      this.server.socket.send(JSON.stringify({ id, result: DECISIONS.allow }));
+    const approval = this.approvalOf(method, params);
+    if (approval && (this.always.has(approval.key) || (method === COMMAND && this.isPreapproved(params)))) {
+      this.server.socket.send(JSON.stringify({ id, result: approval.results.allow }));
       return true;
     }
-    void this.ask(id, method, params);
+    void this.ask(id, method, params, approval);
     return false;
   }
 
@@ -119,10 +123,9 @@ export class Prompts {
     return isPreapproved(scriptIn(command ?? ""), this.setup.allow);
   }
 
-  private async ask(id: RequestId, method: string, params: Params): Promise<void> {
+  private async ask(id: RequestId, method: string, params: Params, approval: Approval | undefined): Promise<void> {
     const request = new AbortController();
     this.open.set(id, request);
-    const approval = this.approvalOf(method, params);
     const result = approval
       ? await this.askPermission(approval, params, request.signal)
       : method === "item/tool/requestUserInput" && (await this.askQuestions(params, request.signal));
@@ -154,17 +157,22 @@ export class Prompts {
     if (params._meta?.codex_approval_kind !== "mcp_tool_call") return undefined;
     const allow = { action: "accept", content: {} };
     const what = `${params.message}\n${JSON.stringify(params._meta.tool_params ?? {}, null, 2)}`;
-    const results = { allow, always: { ...allow, _meta: { persist: "session" } }, deny: { action: "decline" } };
-    return { use: { tool: `the MCP server ${params.serverName}`, what }, results };
+    const results = { allow, always: allow, deny: { action: "decline" } };
+    return {
+      use: { tool: `the MCP server ${params.serverName}`, what },
+      results,
+      key: JSON.stringify([params.threadId, params.serverName, what]),
+    };
   }
 
   private async askPermission(
-    { use, results }: Approval,
+    { use, results, key }: Approval,
     params: Params,
     withdrawn: AbortSignal,
   ): Promise<object | undefined> {
     const decision = await ask(permission({ ...use, folder: params.cwd ?? this.setup.cwd }), withdrawn);
     if (!decision) return undefined;
+    if (key && decision.choice === ALWAYS.id) this.always.add(key);
     if (decision.choice !== DENY.id) return decision.choice === ALWAYS.id ? results.always : results.allow;
     if (decision.text?.trim()) this.explain(decision, params);
     return results.deny;
