@@ -17,7 +17,7 @@ import { promisify } from "node:util";
 import { build, writeNotices } from "./bundler.mjs";
 
 process.chdir(join(import.meta.dirname, ".."));
-const { version } = JSON.parse(readFileSync("package.json", "utf8"));
+const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
 execFileSync("node_modules/.bin/buf", ["generate"], { stdio: "inherit" });
 
@@ -58,7 +58,7 @@ await Promise.all([
     entryPoints: [library],
     outdir: "dist/lib",
     bundle: true,
-    packages: "external",
+    external: Object.keys(dependencies),
     platform: "node",
     target: "node20",
     format: "esm",

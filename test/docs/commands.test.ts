@@ -85,7 +85,7 @@ async function idFor(line, folder) {
     return (await near.json(["send", "dev-main@idle", "Hello"])).id;
   }
   if (line.includes("$RUN")) {
-    const stuck = /(resume|cancel) \$RUN( --step (\w+)|$)/.exec(line);
+    const stuck = /(resume|cancel) \$RUN( --step (\w+)| --update-env|$)/.exec(line);
     const input = { stuck: stuck ? (stuck[3] ?? "score") : "none" };
     return (await client.runs.run({ file: join(folder, "triage.yaml"), input })).id;
   }

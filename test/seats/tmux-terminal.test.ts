@@ -34,9 +34,10 @@ test("a visitor's size, locale and terminal type leave no mark, and Shift+Enter 
   await upStubs(host, "two", [{ id: "b", command: ["cat"] }]);
   expect(sizeOf("dev-b@two")).toBe("200x50");
 
-  await press("-l", "\x1b[27;2;13~\r");
-  await expect.poll(() => file("keys")).toBe("\x1b[13;2u\r");
-  await press("C-b", "d");
+  // In one burst, as a slow link delivers them.
+  await press("-l", "ab\x1b[27;2;13~\r");
+  await expect.poll(() => file("keys")).toBe("ab\x1b[13;2u\r");
+  await press("-l", "ab\x02d");
   await expect.poll(() => sizeOf("dev-a@one")).toBe("200x50");
   expect(file("charmap")).toBe("UTF-8\n");
 });

@@ -11,7 +11,7 @@ test("by the node's clock, state expires unread, and the archive is pruned but f
   await host.link(peer);
   await peer.stop();
   await host.json(["queue", "create", "--id", "old", "--destination", "human@host", "--body", "work"]);
-  await host.json(["queue", "done", "old"]);
+  await host.json(["queue", "done", "old", "--result", "true"]);
   await host.json(["state", "put", "task", "key", "--payload", "1", "--ttl", "1h"]);
   const archived = async () => {
     const sources = (await tablesOf(host, ["archive"])).archive.map(({ source }) => source);

@@ -40,6 +40,8 @@ const GLOBAL_OPTIONS = {
   "message-limit": "0",
   "automatic-rename": "off",
   "escape-time": "10",
+  // Keys that arrive together, as over a slow link, would be taken for a paste and skip their bindings.
+  "assume-paste-time": "0",
   "status-left-length": "60",
 };
 
