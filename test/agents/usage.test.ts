@@ -5,7 +5,7 @@ import { transcript } from "../../src/api/verbs/seats.js";
 import { TOKEN_KINDS } from "../../src/features/seats/runtimes/spend.js";
 import { rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
-import { usageBy } from "../usage/support.js";
+import { TZ, usageBy } from "../usage/support.js";
 import { CLIS } from "./clis.js";
 import { MockModel } from "./mock-model.js";
 import { Team } from "./team.js";
@@ -53,7 +53,7 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
 
   beforeAll(async () => {
     model = await MockModel.start();
-    team = await Team.start(runtime, model);
+    team = await Team.start(runtime, model, { TZ });
     if (runtime === "pi") {
       const change = (name, edit) => {
         const settings = JSON.parse(readFileSync(join(team.host.folder, name), "utf8"));

@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { appendSpend, spendFile } from "../../src/features/seats/runtimes/spend.js";
-import { dayOf } from "../../src/features/usage/calendar.js";
 import { createItem, send } from "../support/calls.js";
 import { Host } from "../support/host.js";
-import { costs, spender, up, usageBy } from "./support.js";
+import { costs, spender, TZ, up, usageBy } from "./support.js";
 
 const [A, B, ODD, WORK] = ["a", "b", "odd", "work"].map((id) => `dev-${id}@shop`);
 const HOUR = 3_600_000;
@@ -17,7 +16,7 @@ const response = (id, more) => ({
 });
 
 beforeAll(async () => {
-  host = await Host.start();
+  host = await Host.start({ env: { TZ } });
   client = host.client();
   await up(host, "shop", [
     spender("a", ["spend 1000000 100000"]),
@@ -34,7 +33,13 @@ test("a seat's responses are summed, priced, shown by ps and exported", async ()
   await costs(client, "seat", A, 9);
   const row = { inputTokens: 2_000_000, cacheReadTokens: 0, cacheWriteTokens: 0, outputTokens: 200_000, costUsd: 9 };
   expect(await host.json(["usage"])).toEqual([{ key: A, ...row }]);
-  const keys = { rig: "shop", item: null, model: "claude-sonnet-4-6", host: host.id, day: dayOf(Date.now()) };
+  const keys = {
+    rig: "shop",
+    item: null,
+    model: "claude-sonnet-4-6",
+    host: host.id,
+    day: new Date().toLocaleDateString("sv", { timeZone: TZ }),
+  };
   for (const [by, key] of Object.entries(keys)) expect((await usageBy(client, by))[key]).toMatchObject({ key, ...row });
   expect((await host.rig(["ps", "--nodes"])).stdout).toMatch(/dev-a@shop .* \$9\.00 /);
   const metrics = await (await fetch(`${host.url}/metrics`)).text();
