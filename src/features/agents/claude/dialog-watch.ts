@@ -1,6 +1,7 @@
 import { statSync, watch } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { hasEnded } from "../../../platform/process/processes.js";
 import { parseIfWhole, readFrom } from "../journal.js";
 import type { PermissionRequest } from "./permission-request.js";
 import { ownStatusFile } from "./status-file.js";
@@ -72,6 +73,8 @@ export function watchDialog(request: PermissionRequest, closed: () => void): Pro
     look();
     // One dialog can follow another with no change of status.
     const hasResult = resultWatch(request);
-    setInterval(() => hasResult() && closed(), RESULT_CHECK_MS).unref();
+    // A Claude Code that is killed leaves its status as it was.
+    const wasKilled = (): boolean => hasEnded(Number(process.env.CLAUDE_PID));
+    setInterval(() => (hasResult() || wasKilled()) && closed(), RESULT_CHECK_MS).unref();
   });
 }
