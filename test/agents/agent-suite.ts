@@ -122,6 +122,20 @@ export function agentSuite(runtime) {
     expect(count(model.latest("twin-word"), "first-word")).toBe(0);
   });
 
+  test("an agent reads an attachment without asking, and sends it on", async () => {
+    const attach = [team.host.write("elsewhere/notes.txt", "attached-mark")];
+    const pathIn = (request) => /Attached: ([^\\"]+)/.exec(JSON.stringify(request.body))[1];
+    model.when(
+      "read-the-file",
+      (request) => cli.read?.(pathIn(request)) ?? cli.shell(`cat ${pathIn(request)}`),
+      (request) => ({ tool: "rig_send", input: { to: TWIN, text: "file-word", attach: [pathIn(request)] } }),
+    );
+    await team.post(MAIN, "read-the-file", { attach });
+    await expect.poll(() => JSON.stringify(model.latest("read-the-file") ?? {})).toMatch(/attached-mark/);
+    await expect.poll(() => model.latest("file-word\n---\nAttached: ")).toBeDefined();
+    await Promise.all([MAIN, TWIN].map((seat) => team.reaches(seat, "idle")));
+  });
+
   test("a busy agent gets a message between two steps, though the node restarts meanwhile", async () => {
     const release = await team.occupy(MAIN, "long-job");
     const id = await team.postAsPeer(MAIN, "busy-word");

@@ -39,6 +39,7 @@ export const CLIS = {
     model: "claude-sonnet-4-6",
     effortOf: (body) => body.output_config?.effort,
     shell: (command) => ({ tool: "Bash", input: { command } }),
+    read: (file_path) => ({ tool: "Read", input: { file_path } }),
     risky: (command) => ({ tool: "Bash", input: { command } }),
     clear: "/clear",
     trust: ["Down", "Enter"],

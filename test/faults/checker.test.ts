@@ -40,6 +40,7 @@ function goodRun() {
       { ...onB, op: "handoff", token: "h1" },
     ],
     tables: { a: tables(), b: tables() },
+    files: { a: [], b: [] },
     panes: {
       [`${SEAT}@a`]: [envelope("Queue handoff: h1 - check your queue.", `${SEAT}@b`)],
       [`${SEAT}@b`]: [envelope("m1"), envelope("m2"), envelope("Queue handoff: i2 - check your queue.\nAlso: i1")],
@@ -54,6 +55,12 @@ function rewrite({ tables }, change) {
     change(steps);
     Object.assign(items[0], { history: JSON.stringify(steps), state: steps.at(-1).state });
   }
+}
+
+/** Has m1 arrive with a file that b does not have. */
+function attach(run) {
+  run.history[0].file = "abc/m1";
+  pane(run)[0] = pane(run)[0].replace("↩", "Attached: /home/attachments/abc/m1\n↩");
 }
 
 const pane = (run) => run.panes[`${SEAT}@b`];
@@ -86,6 +93,19 @@ test.each([
   ["once: c1 was refused, yet", (run) => Object.assign(run.history[4], refused)],
   ["once: the claim c1 happened twice", (run) => rewrite(run, (steps) => steps.splice(1, 0, steps[1]))],
   ["once: p-one@r@b was nudged twice", (run) => pane(run).push(pane(run).at(-1))],
+  ["kept: m1 reached p-one@r@b with the files []", (run) => Object.assign(run.history[0], { file: "abc/m1" })],
+  ["kept: p-one@r@b was told of abc/m1", attach],
+  ["kept: i2 has the files []", (run) => Object.assign(run.history[3], { file: "abc/i2" })],
+  ["kept: b lacks the file of i2", (run) => Object.assign(run.history[3], { file: "abc/i2" })],
+  ["kept: i2 is pending without its files", (run) => Object.assign(run.tables.b.items[1], { fetching: true })],
+  ["ordered: i1 was worked on before", (run) => Object.assign(run.history[2], { file: "abc/i1" })],
+  [
+    "kept: a lacks the answer's file of i1",
+    (run) => {
+      rewrite(run, (steps) => steps.splice(2, 1, step("done", "done", `${SEAT}@b`, "h1")));
+      run.history[5].file = "abc/h1";
+    },
+  ],
   ["ordered: m1 reached", (run) => pane(run).reverse()],
   ["ordered: the items from", (run) => Object.assign(run.tables.b.items[0], { seq: 9 })],
   ["owned: two callers won", (run) => run.history.push({ op: "next", id: "i1", attempt: 1, outcome: "ok" })],

@@ -10,6 +10,7 @@ const LEAVES = {
   done: ["pending", "in-progress"],
   update: ["pending", "in-progress"],
   handoff: ["pending", "in-progress"],
+  receive: ["pending"],
   return: ["handed-off"],
   answered: ["handed-off"],
   unanswered: ["handed-off"],
@@ -17,13 +18,15 @@ const LEAVES = {
 
 /**
  * Checks a run that has come to rest. `history` is what callers did and were told, `tables[host]` are that host's
- * rows, and `panes[triple]` is what a seat was given. Returns the violations, each starting with its guarantee.
+ * rows, `files[host]` its intact attachments, and `panes[triple]` is what a seat was given. Returns the violations, each
+ * starting with its guarantee.
  */
-export function check({ history, tables, panes }) {
+export function check({ history, tables, files, panes }) {
   const violations = [];
   const run = {
     history,
     tables,
+    files,
     panes,
     byToken: new Map(history.map((entry) => [entry.token, entry])),
     must: (holds, guarantee, text) => holds || violations.push(`${guarantee}: ${text}`),
@@ -36,7 +39,7 @@ export function check({ history, tables, panes }) {
   return violations;
 }
 
-function readPanes({ panes, byToken, must }) {
+function readPanes({ panes, files, byToken, must }) {
   const sightings = new Map();
   const nudges = new Map();
   for (const [pane, texts] of Object.entries(panes)) {
@@ -44,7 +47,10 @@ function readPanes({ panes, byToken, must }) {
     const nudged = { count: 0, named: [] };
     nudges.set(pane, nudged);
     for (const text of texts) {
-      const { from, body = "" } = parseEnvelope(text) ?? {};
+      const { from, body = "", paths = [] } = parseEnvelope(text) ?? {};
+      const attached = paths.map((path) => path.split("/").slice(-2).join("/"));
+      for (const file of attached)
+        must(files[pane.split("@").at(-1)].includes(file), "kept", `${pane} was told of ${file}, which is not there`);
       const [, item] = /^Queue handoff: (\S+)/.exec(body) ?? [];
       if (item) {
         const [, also, more = 0] = /\nAlso: (.+?)(?: and (\d+) more)?$/.exec(body) ?? [];
@@ -57,6 +63,7 @@ function readPanes({ panes, byToken, must }) {
       const entry = byToken.get(body);
       must(entry, "once", `${pane} got something that nobody sent whole: ${JSON.stringify(text)}`);
       if (!entry) continue;
+      must(String(attached) === (entry.file ?? ""), "kept", `${body} reached ${pane} with the files [${attached}]`);
       sightings.set(body, [...(sightings.get(body) ?? []), pane]);
       must(from === at(entry), "signed", `${body} is from ${at(entry)}, but ${pane} was told ${from}`);
       must(entry.order >= (latest.get(at(entry)) ?? 0), "ordered", `${body} reached ${pane} after a later one`);
@@ -134,6 +141,7 @@ function checkItems(run, nudges) {
       `${id} is ${item.state} with ${heirs} successors`,
     );
     checkSteps(run, item);
+    checkFiles(run, item, copies.get(id), homes.get(item.predecessor)?.[0]);
   }
 
   // Each restart has hosts compare their open items. None of them forgets anything here, so that must correct nothing.
@@ -181,10 +189,30 @@ function checkItems(run, nudges) {
 
   const owned = groupBy(living, ({ owner }) => owner);
   for (const [pane, { count, named }] of nudges) {
-    const items = owned.get(pane)?.length ?? 0;
+    // One that was canceled before its files came is never announced.
+    const items = owned.get(pane)?.filter(({ fetching }) => !fetching).length ?? 0;
     must(count >= items, "kept", `${pane} has ${items} items and was nudged for ${count}`);
     must(count <= items && new Set(named).size === named.length, "once", `${pane} was nudged twice for an item`);
   }
+}
+
+function checkFiles({ byToken, files, must }, item, copy, predecessor) {
+  const { id, host, state, steps, fetching } = item;
+  const listed = (json) => String(JSON.parse(json ?? "[]").map(({ sha256, name }) => `${sha256}/${name}`));
+  const given = predecessor ? listed(predecessor.files) : (byToken.get(id)?.file ?? "");
+  must(listed(item.files) === given, "kept", `${id} has the files [${listed(item.files)}]`);
+  if (fetching) must(state === "canceled", "kept", `${id} is ${state} without its files`);
+  else if (given) must(files[host].includes(given), "kept", `${host} lacks the file of ${id}`);
+  if (given && item.source_host !== host && !fetching)
+    must(steps[1]?.verb === "receive", "ordered", `${id} was worked on before its files came`);
+
+  const answer = byToken.get(steps.find(({ verb }) => verb === "done")?.note)?.file;
+  for (const row of answer ? [item, copy ?? item] : [])
+    must(
+      listed(row.answer_files) === answer && files[row.on].includes(answer),
+      "kept",
+      `${row.on} lacks the answer's file of ${id}`,
+    );
 }
 
 function checkSteps({ byToken, must }, { id, steps, state, owner, source }) {
@@ -193,7 +221,7 @@ function checkSteps({ byToken, must }, { id, steps, state, owner, source }) {
   for (const [index, { verb, actorSession: actor, note }] of steps.slice(1).entries()) {
     const before = steps[index].state;
     must(LEAVES[verb]?.includes(before), "owned", `${id} had a ${verb} while it was ${before}`);
-    if (verb.endsWith("answered") && actor.startsWith("rigmesh@")) continue;
+    if ((verb.endsWith("answered") || verb === "receive") && actor.startsWith("rigmesh@")) continue;
     // The node returns refused work, and cancels the successor of an item that was handed off ahead of its cancel.
     if (verb === "return" || (verb === "update" && actor.startsWith("rigmesh@") && byToken.get(note)?.op === "update"))
       continue;

@@ -1,8 +1,9 @@
-import { createReadStream, existsSync, readFileSync } from "node:fs";
+import { createReadStream, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { createGunzip } from "node:zlib";
 import { HostRpc, OutboxRpc } from "../../src/api/services.js";
+import { digestAt } from "../attachments/digest.js";
 
 /** Every host has the same seats, so only a triple tells them apart. */
 export const SEATS = ["p-one@r", "p-two@r"];
@@ -24,9 +25,11 @@ export function paneOf(host, seat) {
 
 /** The parts of a whole envelope, or undefined for anything else. */
 export function parseEnvelope(text) {
-  const [, from, body] =
-    /^From: (\S+)\nTo: .+\nSent: .+\n---\n([\s\S]*)\n---\n↩ Reply: rig send \1 "\.\.\."$/.exec(text) ?? [];
-  return from && { from, body };
+  const [, from, body, attached] =
+    /^From: (\S+)\nTo: .+\nSent: .+\n---\n([\s\S]*)\n---\n((?:Attached: .+\n)*)↩ Reply: rig send \1 "\.\.\."$/.exec(
+      text,
+    ) ?? [];
+  return from && { from, body, ...(attached && { paths: attached.match(/(?<=^Attached: ).+/gm) }) };
 }
 
 export function bodiesAt(host, seat = SEATS[0]) {
@@ -44,6 +47,13 @@ export async function tablesOf(host, names = ["messages", "items"]) {
     else if (line.startsWith("{")) rows.push(JSON.parse(line));
   }
   return tables;
+}
+
+/** The attachments on a host that hold what they should, each as `SHA256/NAME`. */
+export function intactFilesOf(host) {
+  const folder = join(host.home, "attachments");
+  const found = existsSync(folder) ? readdirSync(folder, { recursive: true }) : [];
+  return found.filter((path) => path.includes("/") && path.startsWith(digestAt(join(folder, path))));
 }
 
 export async function linksOf(client) {

@@ -6,9 +6,12 @@ import { freePort } from "../support/ports.js";
 export class FaultyProxy {
   /** How many connections it has taken. */
   accepted = 0;
+  /** The bytes that it has passed on, both ways. */
+  carried = 0;
   #mode = "open";
   #sockets = new Set();
   #trap;
+  #stall;
 
   static async to(targetPort) {
     const proxy = new FaultyProxy(targetPort, await freePort());
@@ -68,8 +71,16 @@ export class FaultyProxy {
     });
   }
 
+  /** The next connection to carry this many bytes one way stops there, and the others go on. */
+  stallAfter(bytes) {
+    return new Promise((resolve) => {
+      this.#stall = { bytes, resolve };
+    });
+  }
+
   heal() {
     this.#mode = "open";
+    this.#stall = undefined;
     for (const socket of this.#sockets) socket.resume();
   }
 
@@ -80,7 +91,14 @@ export class FaultyProxy {
 
   #carry(from, to, passes) {
     this.#sockets.add(from);
-    from.on("data", (bytes) => passes(bytes) && to.write(bytes));
+    from.on("data", (bytes) => {
+      if (passes(bytes)) to.write(bytes);
+      this.carried += bytes.length;
+      if (!(from.bytesRead >= this.#stall?.bytes)) return;
+      from.pause();
+      this.#stall.resolve();
+      this.#stall = undefined;
+    });
     from.on("error", () => {});
     from.on("close", () => {
       this.#sockets.delete(from);
@@ -98,6 +116,8 @@ export async function linkThroughProxies(a, b) {
   const both = (action) => () => Promise.all(proxies.map((proxy) => proxy[action]()));
   return {
     proxies,
+    carried: () => proxies[0].carried + proxies[1].carried,
+    stallAfter: (bytes) => Promise.race(proxies.map((proxy) => proxy.stallAfter(bytes))),
     cut: both("cut"),
     blackHole: both("blackHole"),
     dropAnswers: both("dropAnswers"),

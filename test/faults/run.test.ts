@@ -5,7 +5,7 @@ import { afterAll, expect, test } from "vitest";
 import { groupBy } from "../../src/base/collections.js";
 import { check } from "./checker.js";
 import { Cluster } from "./cluster.js";
-import { isDrained, paneOf, SEATS, tablesOf } from "./observe.js";
+import { intactFilesOf, isDrained, paneOf, SEATS, tablesOf } from "./observe.js";
 import { inflictFaults } from "./schedule.js";
 import { Traffic } from "./traffic.js";
 
@@ -13,6 +13,8 @@ const SEED = Number(process.env.SEED ?? 20270102);
 const OPERATIONS = Number(process.env.OPERATIONS ?? 1500);
 const FAULTS = Number(process.env.FAULTS ?? 9);
 const TIMEOUT_MS = 240_000 + FAULTS * 10_000 + OPERATIONS * 20;
+
+const TABLES = ["messages", "items", "transfers"];
 
 const cluster = new Cluster();
 afterAll(() => cluster.destroy());
@@ -22,14 +24,18 @@ function tally(entries, keyOf) {
 }
 
 /** Waits until no host has anything left to do, and resolves to what the checker needs. */
-async function atRest(hosts, history) {
+async function atRest(hosts, history, deadline = performance.now() + 60_000) {
   const clients = hosts.map((host) => host.client());
   const drained = async () => (await Promise.all(clients.map(isDrained))).every(Boolean);
   // Twice, because a host may be given work just after it was asked.
   await expect.poll(async () => (await drained()) && drained(), { timeout: 180_000, interval: 250 }).toBe(true);
-  const tables = await Promise.all(hosts.map(async (host) => [host.id, await tablesOf(host)]));
+  const tables = await Promise.all(hosts.map(async (host) => [host.id, await tablesOf(host, TABLES)]));
+  // An item's transfer is in no outbox.
+  if (tables.some(([, { transfers }]) => transfers.length > 0) && performance.now() < deadline)
+    return atRest(hosts, history, deadline);
+  const files = Object.fromEntries(hosts.map((host) => [host.id, intactFilesOf(host)]));
   const panes = hosts.flatMap((host) => SEATS.map((seat) => [`${seat}@${host.id}`, paneOf(host, seat)]));
-  return { history, tables: Object.fromEntries(tables), panes: Object.fromEntries(panes) };
+  return { history, files, tables: Object.fromEntries(tables), panes: Object.fromEntries(panes) };
 }
 
 test("work is kept, once, ordered, owned and signed under faults", { timeout: TIMEOUT_MS }, async () => {
@@ -58,6 +64,7 @@ test("work is kept, once, ordered, owned and signed under faults", { timeout: TI
     returnedHandoffs: Object.entries(run.tables)
       .flatMap(([host, { items }]) => items.filter((item) => item.host === host))
       .filter((item) => item.history.includes('"return"')).length,
+    attachments: history.filter(({ file, outcome }) => file && outcome === "ok").length,
     violations: violations.length,
   };
   if (violations.length > 0) {
@@ -66,6 +73,7 @@ test("work is kept, once, ordered, owned and signed under faults", { timeout: TI
   }
   console.log(summary);
   expect(violations.slice(0, 20)).toEqual([]);
+  expect(summary.attachments).toBeGreaterThan(0);
   // A run in which everything was refused would break no guarantee.
   const worked = new Set(history.flatMap(({ op, outcome }) => (outcome === "ok" ? op : [])));
   expect([...worked]).toEqual(expect.arrayContaining(["send", "broadcast", "create", "claim", "done", "handoff"]));

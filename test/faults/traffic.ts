@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MessageRpc, OutboxRpc, QueueRpc } from "../../src/api/services.js";
+import { AttachmentRpc, MessageRpc, OutboxRpc, QueueRpc } from "../../src/api/services.js";
+import { digest } from "../attachments/digest.js";
 import { isOutage } from "../support/calls.js";
 import { SEATS } from "./observe.js";
 import { randomStream } from "./random.js";
 
 const CALLERS_A_HOST = 24;
+/** Of the sends, creates and finishes. */
+const ODDS_OF_A_FILE = 0.04;
 const MISSING_SEAT = "p-nobody@r";
 
 /**
@@ -16,7 +19,14 @@ class Caller {
   #created = [];
 
   constructor(traffic, host, client, index) {
-    Object.assign(this, { traffic, client, host: host.id, name: `${host.id}-${index}`, seat: `caller-${index}@load` });
+    Object.assign(this, {
+      traffic,
+      client,
+      machine: host,
+      host: host.id,
+      name: `${host.id}-${index}`,
+      seat: `caller-${index}@load`,
+    });
     this.random = randomStream(traffic.seed, this.name);
   }
 
@@ -113,9 +123,14 @@ class Caller {
     const order = ++this.#count;
     const entry = { token: `${this.name}.${order}`, order, host: this.host, seat: this.seat, ...fields };
     const request = requestFor(entry.token);
+    const attaches = ["send", "create", "done"].includes(entry.op) && this.random.chance(ODDS_OF_A_FILE);
+    const content = attaches && entry.token.repeat(this.random.below(20_000));
+    const paths = attaches && [this.machine.write(`files/${entry.token}`, content)];
+    if (attaches) entry.file = `${digest(content)}/${entry.token}`;
     let answer = null;
     while (!entry.outcome) {
       try {
+        if (paths) request.files ??= (await this.client.call(AttachmentRpc.take, { paths }, { start: false })).files;
         answer = await this.client.call(method, request, { source: entry.seat, start: false });
         entry.outcome = "ok";
       } catch (error) {

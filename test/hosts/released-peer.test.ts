@@ -35,6 +35,21 @@ describe.skipIf(!RELEASE_IS_KNOWN)("with a peer on the release", () => {
     }
   });
 
+  test("files are never dropped in silence", async () => {
+    const attach = ["--attach", now.write("note.txt", "text")];
+    const mismatch = { error: "protocol_mismatch" };
+    expect(await now.refusal(["send", `${ONE}@old`, "see the note", ...attach])).toMatchObject(mismatch);
+    const create = ["queue", "create", "--destination", TWO, "--host", "old", "--body", "see the note"];
+    expect(await now.refusal([...create, ...attach])).toMatchObject(mismatch);
+
+    await now.create("theirs", `${TWO}@old`);
+    expect(await now.refusal(["queue", "done", "theirs", ...attach])).toMatchObject(mismatch);
+    await old.create("ours", `${ONE}@now`);
+    await now.json(["queue", "done", "ours", ...attach]);
+    expect(await arrival(now, ONE, "ours were not sent")).toContain("too old");
+    await old.reaches("ours", "done");
+  });
+
   test("a result that only the release takes fails the copy, and does not hold up the link", async () => {
     await now.create("deep", `${TWO}@old`);
     await old.change("deep", "done", { resultJson: "[".repeat(20_000) + "]".repeat(20_000) });

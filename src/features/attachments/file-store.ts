@@ -140,12 +140,16 @@ export class FileStore {
     return namesIn(this.#content);
   }
 
-  /** Deletes entries that nothing refers to. They are out of reach before it yields, so that nothing can begin to. */
-  async remove(entries: string[]): Promise<void> {
+  /**
+   * Deletes entries that nothing refers to. They are out of reach before it yields, so that nothing can begin to. One
+   * that was taken lately is spared, unless `usedAt` says that the call which took it has come and gone.
+   */
+  async remove(entries: string[], usedAt: ReadonlyMap<string, number>): Promise<void> {
     const doomed = entries.flatMap((entry) => {
       const path = join(this.#content, entry);
       const touchedAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
-      if (this.#writing.has(path) || touchedAt > this.clock.now() - GRACE_MS) return [];
+      const settledAt = Math.max(this.clock.now() - GRACE_MS, usedAt.get(entry) ?? 0);
+      if (this.#writing.has(path) || Math.round(touchedAt) > settledAt) return [];
       return [...(isSha256(entry) ? [join(this.#named, entry)] : []), path].filter(existsSync).map((each) => {
         const scratch = this.scratch();
         renameSync(each, scratch);

@@ -13,6 +13,7 @@ export function attachmentRetention(
 ): Retention {
   const { seq, kind, owner, sha256, createdAt } = attachments;
   const gone = (key: PgColumn) => not(sql`exists (select from ${key.table} where ${key} = ${owner})`);
+  const usedAt = new Map<string, number>();
   return async (tx, cutoff) => {
     const entries = await files.entries();
     const orphaned = or(
@@ -21,8 +22,9 @@ export function attachmentRetention(
       and(eq(kind, "call"), lt(createdAt, cutoff)),
     );
     const page = tx.db.select({ seq }).from(attachments).where(orphaned).limit(ROWS_A_MOVE);
-    const { count } = await tx.db.delete(attachments).where(inArray(seq, page));
-    if (count > 0 || entries.length === 0) return count;
+    const deleted = await tx.db.delete(attachments).where(inArray(seq, page)).returning({ sha256, createdAt });
+    for (const row of deleted) usedAt.set(row.sha256, Math.max(row.createdAt, usedAt.get(row.sha256) ?? 0));
+    if (deleted.length > 0 || entries.length === 0) return deleted.length;
 
     const kept = await tx.db.selectDistinct({ sha256 }).from(attachments);
     const coming = await tx.db.select({ files: transfers.files }).from(transfers);
@@ -30,7 +32,8 @@ export function attachmentRetention(
     const [whole, partial] = [digests(kept), digests(coming.flatMap((transfer) => transfer.files))];
     const unused = entries.filter((entry) => !whole.has(entry) && !partial.has(entry.split(".", 1)[0] ?? ""));
     tx.afterCommit(() => {
-      files.remove(unused).catch((error) => log.warn({ err: error }, "old attachments could not be deleted"));
+      files.remove(unused, usedAt).catch((error) => log.warn({ err: error }, "old attachments could not be deleted"));
+      usedAt.clear();
     });
     return 0;
   };
