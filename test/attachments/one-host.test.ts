@@ -9,7 +9,7 @@ import { newHost } from "../faults/support.js";
 import { ONE, shop, TWO } from "../queue/pair.js";
 import { Project } from "../runs/support.js";
 import { createItem, send, showItem } from "../support/calls.js";
-import { inside } from "../support/seats.js";
+import { inside, upStubs } from "../support/seats.js";
 import { digestAt } from "./digest.js";
 import { alertsOf, pathsIn, randomFile } from "./support.js";
 
@@ -115,6 +115,17 @@ test("an agent step attaches files from its workflow's folder, and fails without
   const items = () => host.json(["queue", "list", "--destination", TWO]);
   await expect.poll(async () => (await items())[0].taskId).toBe(project.id);
   expect(readFileSync((await items())[0].attachments[0].path, "utf8")).toBe("# Report");
+});
+
+test("a resident worker is given the paths", async () => {
+  const program = `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+    const { id, attachments: [{ path }] } = JSON.parse(line);
+    console.log(JSON.stringify({ id, output: require("fs").readFileSync(path, "utf8") }));
+  })`;
+  await upStubs(host, "pool", [{ id: "w", runtime: "worker", command: [process.execPath, "-e", program] }]);
+  const attach = [host.write("input.txt", "for the worker")];
+  await createItem(host.operator, { id: "worked", destination: "dev-w@pool", body: "b", attach });
+  await expect.poll(async () => (await host.show("worked")).result).toBe("for the worker");
 });
 
 test("files are in a backup, and go when their message or item is archived", async () => {

@@ -41,7 +41,9 @@ export async function shop(name, { program, ...options } = {}) {
 
 /** Waits until both hosts have the same state and history for each item. */
 export async function agree(a, b, ...ids) {
-  const view = (host) => Promise.all(ids.map(async (id) => [await host.show(id), await host.steps(id)]));
+  // `progress` is not stored, and a host on the release has none.
+  const stored = async (host, id) => [{ ...(await host.show(id)), progress: undefined }, await host.steps(id)];
+  const view = (host) => Promise.all(ids.map((id) => stored(host, id)));
   await expect
     .poll(async () => JSON.stringify(await view(a).catch(String)) === JSON.stringify(await view(b)))
     .toBe(true);

@@ -31,6 +31,7 @@ describe.each(DATABASES)("the queue on the %s database", (database) => {
       "progress summary result resultSchema taskId blockedOn handedOffTo handedOffFrom closureReason closureTarget closureRequiredAt claimedAt claimedBy expiresAt";
     expect(JSON.parse(stdout)).toEqual({
       ...Object.fromEntries(unset.split(" ").map((field) => [field, null])),
+      attachments: [],
       qitemId: expect.stringMatching(/^qitem-/),
       tsCreated: expect.stringMatching(/Z$/),
       tsUpdated: expect.stringMatching(/Z$/),

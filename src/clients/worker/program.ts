@@ -86,7 +86,8 @@ export class Program {
       if (this.#ending) return reject(new AttemptLost(`The worker ${this.#ending}.`));
       this.job = job;
       this.#inHand = { job, resolve, reject };
-      const head = JSON.stringify({ id: job.id, task_id: job.taskId }).slice(0, -1);
+      const attachments = job.item.attachments.length > 0 ? job.item.attachments : undefined;
+      const head = JSON.stringify({ id: job.id, task_id: job.taskId, attachments }).slice(0, -1);
       this.#child.stdin.write(`${head},"input":${inputJson(job.item.body)}}\n`);
     });
   }

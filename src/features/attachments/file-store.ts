@@ -13,6 +13,8 @@ import { isSha256, type StoredFile } from "./files.js";
 /** Hashing this much holds up the node for well under a millisecond. */
 export const READ_BYTES = 256 * 1024;
 const WRITE_BUFFER_BYTES = 4 * MIB;
+/** Flushing as it goes keeps the last flush short, and with it any commit that waits for the same disk. */
+const FLUSH_BYTES = 16 * MIB;
 /** Left free for the database, which could otherwise not even store the alert. */
 const RESERVE_BYTES = 32 * MIB;
 /** How long a file that nothing refers to is kept for the call that is about to. */
@@ -89,12 +91,21 @@ export class FileStore {
         source,
         file.createWriteStream({ start, highWaterMark: WRITE_BUFFER_BYTES, flush: true }),
       );
+      let [flushedAt, flushing] = [start, Promise.resolve()];
       source.on("data", (chunk: Buffer) => {
         hash.update(chunk);
         length += chunk.length;
         if (length > most) source.destroy(new RangeError("it is longer than it may be"));
+        if (length - flushedAt < FLUSH_BYTES) return;
+        flushedAt = Infinity;
+        flushing = file.datasync().then(() => {
+          flushedAt = length;
+        });
+        flushing.catch((error) => source.destroy(error));
       });
       await written.finally(() => file.close());
+      // A failed flush is reported only once.
+      await flushing;
       return length;
     } finally {
       this.#writing.delete(path);

@@ -91,6 +91,9 @@ export function ItemPage({ route }: { route: Route }): JSX.Element {
         <Panel title="Work">
           <Data label="Body" value={item.body} />
           {item.result !== undefined && <Data label="Result" value={item.result} />}
+          {item.attachments.length > 0 && (
+            <Data label="Attachments" value={item.attachments.map(({ path }) => path).join("\n")} />
+          )}
         </Panel>
         <Panel title="History">
           <ol class="rows">
