@@ -6,6 +6,7 @@ import { type Database, figure, type Row, type Section } from "./measure.js";
 const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   cli: () => import("./cli.js"),
   send: () => import("./send.js"),
+  attachments: () => import("./attachments.js"),
   queue: () => import("./queue.js"),
   runs: () => import("./runs.js"),
   jobs: () => import("./jobs.js"),

@@ -224,7 +224,7 @@ function checkSteps({ byToken, must }, { id, steps, state, owner, source }) {
     if ((verb.endsWith("answered") || verb === "receive") && actor.startsWith("rigmesh@")) continue;
     // The node returns refused work, and cancels the successor of an item that was handed off ahead of its cancel.
     // To another host it passes that cancel on in its operator's name.
-    const byNode = actor.startsWith("rigmesh@") || actor === `human@host@${source.split("@").at(-1)}`;
+    const byNode = actor?.startsWith("rigmesh@") || actor === `human@host@${source.split("@").at(-1)}`;
     if (verb === "return" || (verb === "update" && byNode && byToken.get(note)?.op === "update")) continue;
     must(actor === (verb === "update" ? source : owner), "owned", `${actor} did a ${verb} on ${id} of ${owner}`);
     if (note === undefined) continue;
