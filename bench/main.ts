@@ -14,6 +14,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   backlog: () => import("./backlog.js"),
   node: () => import("./node.js"),
   supervision: () => import("./supervision.js"),
+  prompts: () => import("./prompts.js"),
   notify: () => import("./notify.js"),
   ui: () => import("./ui.js"),
   fleet: () => import("./fleet.js"),

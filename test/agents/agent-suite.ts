@@ -46,7 +46,7 @@ function writeRig(team, runtime, culture) {
   // It runs in the folder of the rig's file.
   const args = [join(import.meta.dirname, "keyed-server.mjs"), "../key"];
   const mcp_servers = { extra: { command: process.execPath, args, env: { KEY: "{{ env.DUMMY }}" } } };
-  host.write("rig/.env", `DUMMY="${SECRET}"`);
+  host.write("rig/.env", `DUMMY="${SECRET.replace("$", "\\$")}"`);
   // These tests bring seats back by hand.
   const supervise = { restart: "never" };
   return host.write("rig/rig.yaml", rigFile("shop", members, { culture_file: "culture.md", mcp_servers, supervise }));
@@ -171,7 +171,7 @@ export function agentSuite(runtime) {
     expect(await team.host.refusal(["send", MAIN, "--raw", "1"])).toMatchObject({ error: "answer_required" });
     const shown = async () => (await team.host.json(["inbox"])).find(({ subject }) => subject === MAIN)?.detail;
     await expect.poll(shown).toContain("touch approved");
-    await team.host.json(["answer", MAIN, "keys", "--text", "Escape"]);
+    await team.host.json(["answer", MAIN, "deny"]);
     await team.arrives(MAIN, id, "dialog-word");
     await team.arrives(MAIN, raw, "raw-word");
     expect(existsSync(join(team.project, "approved"))).toBe(false);
