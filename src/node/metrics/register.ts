@@ -1,4 +1,5 @@
 import { alertMetrics } from "../../features/alerts/metrics.js";
+import { attachmentMetrics } from "../../features/attachments/metrics.js";
 import { meshMetrics } from "../../features/hosts/metrics.js";
 import { messageMetrics } from "../../features/messages/metrics.js";
 import { notifierMetrics } from "../../features/notifications/metrics.js";
@@ -25,6 +26,7 @@ const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   notifierMetrics,
   meshMetrics,
   seatMetrics,
+  attachmentMetrics,
   messageMetrics,
   queueMetrics,
   workerMetrics,
