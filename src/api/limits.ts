@@ -33,6 +33,8 @@ export const LIMITS = {
   /** What an item is blocked on, or closed in favour of. */
   referenceBytes: 400,
   tagsPerItem: 64,
+  /** The items that one comes after. */
+  awaitedPerItem: 1000,
   /** What a step may print or fetch. As JSON, with its escapes, that may take the second figure. */
   outputBytes: 16 * MIB,
   outputJsonBytes: 33 * MIB,

@@ -19,6 +19,7 @@ const ONLY_PARSED = {
 };
 
 const SEAT = "dev-main@shop";
+const TRIAGE = { id: "triage", every: "1d", to: SEAT, body: "Triage the new issues." };
 const rigFile = (name, ...ids) =>
   JSON.stringify({ version: "0.2", name, pods: [{ id: "dev", members: ids.map((id) => ({ id, runtime: "stub" })) }] });
 // The step that the input names as `stuck` fails at its first attempt, and waits for a person.
@@ -63,6 +64,7 @@ beforeAll(async () => {
   symlinkSync(programPath("rig"), join(near.folder, "bin", "rig"));
   await Promise.all([
     near.link(far),
+    near.json(["up", near.write("ops/rig.yaml", JSON.stringify({ name: "ops", schedules: [TRIAGE] }))]),
     ...[near, far].map((host) => host.json(["up", "README.md/rig.yaml"])),
     far.json(["state", "put", "T-42", "extract", "--payload", "1"]),
   ]);

@@ -28,9 +28,10 @@ describe.each(DATABASES)("the queue on the %s database", (database) => {
       { input: "line\n" },
     );
     const unset =
-      "progress summary result resultSchema taskId blockedOn handedOffTo handedOffFrom closureReason closureTarget closureRequiredAt claimedAt claimedBy expiresAt";
+      "notBefore wakeAt progress summary result resultSchema taskId blockedOn handedOffTo handedOffFrom closureReason closureTarget closureRequiredAt claimedAt claimedBy expiresAt";
     expect(JSON.parse(stdout)).toEqual({
       ...Object.fromEntries(unset.split(" ").map((field) => [field, null])),
+      after: [],
       attachments: [],
       qitemId: expect.stringMatching(/^qitem-/),
       tsCreated: expect.stringMatching(/Z$/),

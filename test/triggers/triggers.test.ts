@@ -133,7 +133,7 @@ test("a payload stays text in a shell step and a prompt, and one that does not f
   const { id } = await post("flow", { title: HOSTILE });
   const asked = async () => (await host.json(["queue", "list", "-A"])).find(({ taskId }) => taskId === id);
   await expect.poll(asked).toBeDefined();
-  expect(await asked()).toMatchObject({ body: `Read: ${HOSTILE}` });
+  expect(await asked()).toMatchObject({ body: `Read: ${HOSTILE}`, tags: ["from-outside"] });
   expect(existsSync(join(host.folder, "taken"))).toBe(false);
 
   expect(await post("flow", { title: 7 })).toMatchObject({ code: 422 });

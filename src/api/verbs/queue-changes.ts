@@ -1,5 +1,6 @@
 import { attach, takeFiles, WITH_FILES } from "../client/attachments.js";
 import { brief, itemFrom, itemText, type QueueItem, queuedNotes } from "../client/items.js";
+import { RigError } from "../errors.js";
 import { choice, flag, host, json, no, required, seconds, source, text } from "../fields.js";
 import { QueueRpc } from "../services.js";
 import { type CommandSpec, verb } from "../verb.js";
@@ -91,10 +92,20 @@ export const changes = {
     input: {
       ...common,
       note: { ...note, tool: "What you need; for human@host, the question" },
-      on: required(text(BLOCKER, { cli: "--on <blocker>" })),
+      on: text(BLOCKER, { cli: "--on <blocker>" }),
+      wakeAfter: text("wake its owner once after this long, such as 30m", {
+        cli: "--wake-after <duration>",
+        tool: "Wakes you once, such as 30m",
+      }),
       attempt,
     },
-    run: async (input, { call }) => itemFrom(await call({ verb: "block", blockedOn: input.on, ...input })),
+    run: async (input, { call }) => {
+      const blockedOn = input.on ?? (input.wakeAfter && "external:a pause");
+      const item = itemFrom(await call({ verb: "block", blockedOn, ...input }));
+      if (input.wakeAfter === undefined || item.wakeAt !== undefined) return item;
+      const message = `${item.qitemId} is blocked, but ${item.host} is too old to wake its owner.`;
+      throw new RigError("protocol_mismatch", message, "Upgrade rigmesh there.");
+    },
     tool: {
       description: "Set an item aside. You are woken when the other item closes or a person decides.",
       answer: brief,

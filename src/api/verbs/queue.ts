@@ -44,6 +44,14 @@ const create = verb({
       cli: "--expires-at <time>",
       tool: "ISO time; canceled if still pending then",
     }),
+    after: list("nobody can take it until these items are done", {
+      cli: "--after <ids>",
+      tool: "Item ids to be done first",
+    }),
+    notBefore: text("nobody can take it until then, such as 2h or 2027-01-31T17:00Z", {
+      cli: "--not-before <when>",
+      tool: "ISO time, or a delay such as 2h",
+    }),
     nudge: flag("send no message about it, to the seat or back", {
       cli: "--no-nudge",
       tool: no("Agents do not poll, so they would never see the item or its end."),

@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import { RigError } from "../../api/errors.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
-import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
+import { NODE_SENDER, OPERATOR, triple, WEBHOOK_SENDER } from "../../api/names.js";
 import type { MessageStatus } from "../../api/vocabulary.js";
 import { Waiters } from "../../base/waiters.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -189,7 +189,7 @@ function parcelOf(message: Message, files: StoredFile[]): Parcel {
 }
 
 function isForOperator({ seat }: Message): boolean {
-  return seat === OPERATOR || seat === NODE_SENDER;
+  return seat === OPERATOR || seat === NODE_SENDER || seat === WEBHOOK_SENDER;
 }
 
 export function partOf(broadcast: Message, index: number, seat: string): Message {

@@ -1,11 +1,13 @@
 import type { Caller } from "../../api/caller.js";
+import { milliseconds } from "../../api/client/duration.js";
 import { checkNesting } from "../../api/data.js";
 import { attempt, messageOf, oneOf, RigError, refusalOnly } from "../../api/errors.js";
 import type { ChangeItemRequest } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkSize, LIMITS, tooLarge } from "../../api/limits.js";
-import { checkId, OPERATOR } from "../../api/names.js";
+import { checkId } from "../../api/names.js";
 import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { checkNoCycle, namesAnItem } from "./awaited.js";
 import { isAnswered, itemNotFound, loadItem, loadItems, notesLength } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { checkAnswered, isQuestion } from "./questions.js";
@@ -56,6 +58,7 @@ export function changeFrom(request: ChangeItemRequest): Change {
   const state = request.state ?? (request.blockedOn === undefined ? undefined : "blocked");
   return {
     ...request,
+    wakeAfterMs: request.wakeAfter === undefined ? undefined : milliseconds(request.wakeAfter, "duration"),
     verb: oneOf("queue verb", request.verb, CHANGE_VERBS),
     state: state === undefined ? undefined : oneOf("state", state, ITEM_STATES),
   };
@@ -103,28 +106,14 @@ async function checkBlocker(
   blocker: string,
   current: Map<string, ItemRow>,
 ): Promise<void> {
-  const isItem = (name: string): boolean => name !== OPERATOR && !/^external:./s.test(name);
+  if (!namesAnItem(blocker)) return;
   const hint = "Give the id of an open item that this host knows, human@host, or external:TEXT.";
-  const seen = new Set([id]);
-  for (let next: string | null = blocker; next !== null && isItem(next); ) {
-    if (seen.has(next))
-      throw new RigError(
-        "invalid_transition",
-        `${id} would end up waiting for itself.`,
-        "Unblock one of the items first.",
-      );
-    seen.add(next);
-    const valid = !(attempt(() => checkId(next ?? "")) instanceof RigError);
-    const item: ItemRow | undefined = current.get(next) ?? (valid ? await loadItem(tx.db, next) : undefined);
-    if (next === blocker && !item)
-      throw new RigError("qitem_not_found", `There is no item ${JSON.stringify(blocker)} to wait for.`, hint);
-    if (next === blocker && item && !isOpen(item.state)) {
-      throw new RigError(
-        "qitem_already_terminal",
-        `${blocker} is already ${item.state}, so there is nothing to wait for.`,
-        hint,
-      );
-    }
-    next = item?.blockedOn ?? null;
+  const valid = !(attempt(() => checkId(blocker)) instanceof RigError);
+  const item = current.get(blocker) ?? (valid ? await loadItem(tx.db, blocker) : undefined);
+  if (!item) throw new RigError("qitem_not_found", `There is no item ${JSON.stringify(blocker)} to wait for.`, hint);
+  if (!isOpen(item.state)) {
+    const message = `${blocker} is already ${item.state}, so there is nothing to wait for.`;
+    throw new RigError("qitem_already_terminal", message, hint);
   }
+  await checkNoCycle(tx.db, id, [blocker], current);
 }

@@ -170,6 +170,7 @@ function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[
     attempt: item.attempt,
     dueAt: time(item.closureRequiredAt),
     blockedOn: item.blockedOn ?? null,
+    wakeAt: time(item.wakeAt),
     handedOffTo: item.handedOffTo ?? null,
     successor: null,
     closureReason: item.closureReason ?? null,

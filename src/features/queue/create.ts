@@ -1,5 +1,5 @@
 import type { Caller } from "../../api/caller.js";
-import { attempt, RigError } from "../../api/errors.js";
+import { attempt, RigError, refusalOnly } from "../../api/errors.js";
 import type { CreateItemRequest, CreateItemResponse, Item } from "../../api/gen/rigmesh/v1/queue.js";
 import { mintItemId } from "../../api/ids.js";
 import type { Address } from "../../api/names.js";
@@ -8,6 +8,8 @@ import { loadArchived } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkFiles } from "../attachments/files.js";
+import { checkAwaited, checkNoCycle } from "./awaited.js";
+import { FoundItems } from "./find.js";
 import { type ItemDraft, idReuse, loadItem, loadItems, newItem, parseTime, REFUSED, sameContent } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { parseSchema } from "./schemas.js";
@@ -35,6 +37,8 @@ export function rowFromPeer(
     expiresAt,
     taskId,
     resultSchema,
+    after: item.after,
+    notBefore: item.notBefore,
     quiet,
     hops,
   };
@@ -55,9 +59,19 @@ export async function createItems(
   // A host that was away for longer than the retention repeats what it never saw acknowledged.
   const offered = valid.flatMap(({ id, sourceHost }) => (sourceHost === itemStore.self ? [] : id));
   const [stored, archived] = await Promise.all([loadItems(tx.db, ids), loadArchived(tx.db, items, offered)]);
+  const waiting = valid.filter(({ turn, sourceHost }) => turn && sourceHost === itemStore.self);
+  const awaited = await FoundItems.load(tx.db, [...new Set(waiting.flatMap(({ turn }) => turn?.after ?? []))]);
+  const cycles = new Map<ItemRow, unknown>();
+  for (const item of waiting) {
+    // Nothing can be waiting yet for an id that is new.
+    const after = item.turn?.after.filter((id) => id === item.id || stored.has(item.id)) ?? [];
+    cycles.set(item, await checkNoCycle(tx.db, item.id, after, stored).catch(refusalOnly));
+  }
   const created: ItemRow[] = [];
   const results = wanted.map((item) => {
     if (item instanceof RigError) return item;
+    const cycle = cycles.get(item);
+    if (cycle instanceof RigError) return cycle;
     const earlier = stored.get(item.id);
     const wasArchived = earlier ? undefined : archived.get(item.id);
     if (wasArchived && sameContent(wasArchived, item)) return wasArchived;
@@ -65,6 +79,7 @@ export async function createItems(
     if (earlier && earlier.closureReason !== REFUSED) return sameContent(earlier, item) ? earlier : idReuse(item.id);
     return attempt(() => {
       itemStore.checkDestination(item);
+      if (cycles.has(item)) checkAwaited(item, (id) => stored.get(id) ?? awaited.get(id));
       if (earlier) tx.delete(items, item.id);
       stored.set(item.id, item);
       created.push(item);
@@ -148,12 +163,16 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
       expiresAt,
       taskId,
       files,
+      after: request.after,
+      notBefore: request.notBefore,
       quiet: request.noNudge,
       hops: itemStore.isAgent(caller) ? itemStore.messages.guard.nextHops(caller.seat) : undefined,
     };
     const { created, queued } = await writeAndAwaitHost(store, itemStore, { id, host: to.host, waitMs }, async () => ({
       created: await create(draft),
     }));
-    return { item: itemStore.present(created), queued, namesakes: itemStore.mesh.namesakes(request.destination) };
+    // Its turn may have come in the commit that made it.
+    const item = (created.turn && (await loadItem(store.db, id))) ?? created;
+    return { item: itemStore.present(item), queued, namesakes: itemStore.mesh.namesakes(request.destination) };
   };
 }

@@ -6,7 +6,7 @@ import type { PageSource } from "../../platform/store/paging.js";
 import { preview } from "../messages/notices.js";
 import { loadItems, sourceOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
-import { ITEM, ITEM_WITH_FILES } from "./records.js";
+import { OFFERS } from "./records.js";
 import type { ItemRow } from "./tables.js";
 
 export function describeOffer(itemStore: ItemStore, item: ItemRow): Mail {
@@ -27,7 +27,7 @@ export function describeOffer(itemStore: ItemStore, item: ItemRow): Mail {
 /** Items that their host has not taken yet. */
 export function itemsInTransit(db: Database, itemStore: ItemStore): PageSource<Mail> {
   return async (after, limit) => {
-    const { rows, next } = await itemStore.mesh.outbox.page(db, [ITEM, ITEM_WITH_FILES], after ?? 0, limit);
+    const { rows, next } = await itemStore.mesh.outbox.page(db, OFFERS, after ?? 0, limit);
     const copies = await loadItems(
       db,
       rows.map(({ subject }) => subject),

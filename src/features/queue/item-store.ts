@@ -15,6 +15,7 @@ import {
   awaitsSuccessor,
   filesOf,
   isUnsettled,
+  isWaiting,
   LOOP_GUARD,
   lastTransition,
   priorityOf,
@@ -23,7 +24,7 @@ import {
 } from "./item.js";
 import { ItemCounts } from "./item-counts.js";
 import { noticesFor, nudgeFor } from "./notices.js";
-import { ITEM, ITEM_SNAPSHOT, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
+import { ITEM, ITEM_SNAPSHOT, ITEM_THAT_WAITS, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
 import { checkInput } from "./schemas.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Change, transition } from "./transitions.js";
@@ -57,6 +58,8 @@ export class ItemStore {
   readonly progress = new Waiters();
   /** Called inside the transaction, for items that live here and for copies alike. */
   readonly onChange: Array<(tx: Transaction, changes: ItemChange[]) => void | Promise<void>> = [];
+  /** The same for those that make further changes, which every hook must see after these. */
+  readonly followUps: ItemStore["onChange"] = [];
 
   constructor(
     readonly mesh: Mesh,
@@ -126,7 +129,7 @@ export class ItemStore {
       tx,
       changes.flatMap(({ before, after, noticeSender }) => {
         if (before) return noticesFor(before, after, this.self, noticeSender);
-        return after.host === this.self && !this.#loops({ before, after }) ? nudgeFor(after) : [];
+        return after.host === this.self && !isWaiting(after) && !this.#loops({ before, after }) ? nudgeFor(after) : [];
       }),
     );
     for (const { before, after } of changes) {
@@ -150,6 +153,7 @@ export class ItemStore {
     });
     for (const hook of this.onChange) await hook(tx, changes);
     await this.#unblock(tx, changes);
+    for (const hook of this.followUps) await hook(tx, changes);
   }
 
   /** Sends the item's state and whole history to its source's copy. */
@@ -159,16 +163,22 @@ export class ItemStore {
   }
 
   /** Whether this is a new item that the loop guard holds. One for a person ends the loop by itself. */
-  #loops({ before, after: { hops, host, destination } }: ItemChange): boolean {
+  #loops({ before, after: { hops, host, destination, turn } }: ItemChange): boolean {
     return (
-      !before && hops !== null && host === this.self && destination !== OPERATOR && this.messages.guard.holdsItem(hops)
+      !before &&
+      !turn &&
+      hops !== null &&
+      host === this.self &&
+      destination !== OPERATOR &&
+      this.messages.guard.holdsItem(hops)
     );
   }
 
   #insert(tx: Transaction, item: ItemRow): void {
     if (item.host !== this.self) {
       item.urgency = COPY_URGENCY + PRIORITIES.indexOf(priorityOf(item));
-      item.recordSeq = this.mesh.outbox.add(tx, item.host, item.files ? ITEM_WITH_FILES : ITEM, item.id, {
+      const kind = item.turn ? ITEM_THAT_WAITS : item.files ? ITEM_WITH_FILES : ITEM;
+      item.recordSeq = this.mesh.outbox.add(tx, item.host, kind, item.id, {
         source: sourceOf(item),
         item: toItem(item),
         noNudge: item.quiet,
@@ -203,7 +213,9 @@ export class ItemStore {
       // This keeps it out of the archive until the successor's outcome has come back.
       closedAt: awaitsSuccessor(item) ? null : closedAt,
     });
-    const { answerFiles, fetching } = item;
+    const { answerFiles, fetching, wakeAt } = item;
+    // The time of one that waits its turn may have been set since `before` was read.
+    if (wakeAt !== before.wakeAt || (isWaiting(before) && !isWaiting(item))) tx.update(items, item.id, { wakeAt });
     if (answerFiles !== before.answerFiles || fetching !== before.fetching)
       tx.update(items, item.id, { answerFiles, fetching });
     if (item.host === this.self && item.sourceHost !== this.self)

@@ -1,3 +1,4 @@
+import { milliseconds } from "../../api/client/duration.js";
 import { oneOf, RigError } from "../../api/errors.js";
 import type { Attachment } from "../../api/gen/rigmesh/v1/attachments.js";
 import type { Item, Transition } from "../../api/gen/rigmesh/v1/queue.js";
@@ -19,6 +20,9 @@ export const LOST = "lost";
 /** The blocker of an item that the loop guard holds. */
 export const LOOP_GUARD = "external:loop guard";
 
+/** The blocker of an item that waits for `after` or `notBefore`. It is no id, so no caller can give it. */
+export const ITS_TURN = "its turn";
+
 /** An item as it is asked for, by a caller or by a peer. */
 export interface ItemDraft {
   id: string;
@@ -35,6 +39,9 @@ export interface ItemDraft {
   taskId?: string | undefined;
   resultSchema?: ItemRow["resultSchema"] | undefined;
   expiresAt?: string | undefined;
+  after?: string[] | undefined;
+  /** A time, or a duration from the item's creation. */
+  notBefore?: string | undefined;
   quiet: boolean;
 }
 
@@ -50,6 +57,32 @@ export function parseTime(what: string, text: string): number {
   );
 }
 
+function turnOf({ after = [], notBefore }: ItemDraft, now: number): ItemRow["turn"] {
+  if (after.length === 0 && notBefore === undefined) return null;
+  if (after.length > LIMITS.awaitedPerItem) {
+    const message = `An item can come after at most ${LIMITS.awaitedPerItem} others.`;
+    throw new RigError("limit_exceeded", message, "Have it wait for items that wait for the rest.");
+  }
+  const timeOf = (text: string): number =>
+    /^\d{4}-/.test(text)
+      ? parseTime("start", text)
+      : now + milliseconds(text, "duration, nor a time such as 2027-01-31T17:00Z");
+  return {
+    after: [...new Set(after.map(checkId))].sort(),
+    notBefore: notBefore === undefined ? null : timeOf(notBefore),
+  };
+}
+
+export function isWaiting(item: ItemRow): boolean {
+  return item.blockedOn === ITS_TURN;
+}
+
+/** When the clock alone may next change anything for an item that waits its turn. */
+export function nextLook({ turn, expiresAt }: ItemRow, now: number): number | null {
+  const ahead = [turn?.notBefore ?? 0, expiresAt ?? 0].filter((time) => time > now);
+  return ahead.length > 0 ? Math.min(...ahead) : null;
+}
+
 /** Checks a draft and makes its row. A forwarded item is tagged by the host that it came from, as we know it. */
 export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
   const { source, to, body, summary = null } = draft;
@@ -63,6 +96,8 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     throw new RigError("limit_exceeded", `The item is over the limit of ${LIMITS.tagsPerItem} tags.`, "Use fewer.");
   }
   if (source.host !== to.host) tags.push("cross-host", `from-host:${source.host}`);
+  const turn = turnOf(draft, now);
+  const state = turn ? "blocked" : "pending";
   return {
     id: checkId(draft.id),
     seq,
@@ -82,17 +117,19 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     taskId: draft.taskId === undefined ? null : checkId(draft.taskId),
     resultSchema: draft.resultSchema ?? null,
     expiresAt: draft.expiresAt === undefined ? null : parseTime("expiry", draft.expiresAt),
+    turn,
     createdAt: now,
     recordSeq: null,
     cancelRequestedAt: null,
-    state: "pending",
+    state,
     claimedBy: null,
     claimedAt: null,
     attempt: 0,
     holder: null,
     leaseMs: null,
     dueAt: null,
-    blockedOn: null,
+    blockedOn: turn && ITS_TURN,
+    wakeAt: null,
     handedOffTo: null,
     successor: null,
     closureReason: null,
@@ -100,7 +137,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     result: null,
     answerFiles: null,
     fetching: null,
-    history: [{ ts: isoTime(now), verb: "create", state: "pending", actorSession: triple(source) }],
+    history: [{ ts: isoTime(now), verb: "create", state, actorSession: triple(source) }],
     size: body.length + (summary?.length ?? 0),
     updatedAt: now,
     closedAt: null,
@@ -168,7 +205,7 @@ export function continues(history: Transition[], prefix: Transition[]): boolean 
   return hasStep(history, prefix.length - 1, prefix.at(-1));
 }
 
-/** Whether a repeated id is a retry. The expiry is left out, as a retry may compute it from a later moment. */
+/** Whether a repeated id is a retry. Its times are left out, as a retry may compute them from a later moment. */
 export function sameContent(a: ItemRow, b: ItemRow): boolean {
   const signature = ({
     host,
@@ -182,7 +219,14 @@ export function sameContent(a: ItemRow, b: ItemRow): boolean {
     chain,
   }: ItemRow): string =>
     JSON.stringify([host, destination, sourceSeat, sourceHost, urgency % COPY_URGENCY, tier, tags, summary, chain]);
-  return signature(a) === signature(b) && a.taskId === b.taskId && a.body === b.body && sameFiles(a.files, b.files);
+  const sameTurn = a.turn?.after.join() === b.turn?.after.join();
+  return (
+    signature(a) === signature(b) &&
+    sameTurn &&
+    a.taskId === b.taskId &&
+    a.body === b.body &&
+    sameFiles(a.files, b.files)
+  );
 }
 
 /** Those that came with it, and then those of its answer, which replace any of the same name. */
@@ -215,6 +259,9 @@ export function toItem(row: ItemRow, attachments: Attachment[] = []): Item {
     closureRequiredAt: isoTime(row.dueAt),
     claimedAt: isoTime(row.claimedAt),
     expiresAt: isoTime(row.expiresAt),
+    after: row.turn?.after ?? [],
+    notBefore: isoTime(row.turn?.notBefore ?? null),
+    wakeAt: isWaiting(row) ? undefined : isoTime(row.wakeAt),
     host: row.host,
     claimedBy: row.claimedBy ?? undefined,
     attempt: row.attempt,

@@ -1,7 +1,7 @@
 import { type Address, OPERATOR, splitTriple, triple } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { type Notice, preview } from "../messages/notices.js";
-import { LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
+import { isWaiting, LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 function summaryOf(item: ItemRow): string {
@@ -28,6 +28,8 @@ export function nudgeFor(item: ItemRow): Notice[] {
 export function noticesFor(before: ItemRow, after: ItemRow, self: string, noticeSender?: Address): Notice[] {
   const { verb, actorSession = "", note } = lastTransition(after) ?? {};
   if (verb === "receive" && before.fetching) return after.state === "pending" ? nudgeFor(after) : [];
+  if (isWaiting(before) && after.state === "pending")
+    return after.host === self ? nudgeFor(after).map((nudge) => ({ ...nudge, seq: undefined })) : [];
   const { seat, host = self } = splitTriple(actorSession);
   const from = noticeSender ?? { seat, host };
   const remark = note ? ` Note: ${note}` : "";
@@ -75,6 +77,9 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
   if (verb === "resolve" || verb === "unblock" || verb === "return") {
     const what = verb === "return" ? "is yours again" : "is no longer blocked";
     notices.push({ to: owner.seat, from, body: `Queue item ${after.id} ${what} - check your queue.${remark}` });
+  } else if (verb === "wake") {
+    const body = `It is time to look at queue item ${after.id} again. It is still blocked on ${after.blockedOn}.`;
+    notices.push({ to: owner.seat, from, body });
   } else if (closing && before.claimedBy !== null && !after.quiet) {
     notices.push({
       to: owner.seat,

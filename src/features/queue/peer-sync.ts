@@ -11,10 +11,10 @@ import { receiveCancels, settleCancels } from "./cancel.js";
 import { applySnapshots, applyUpdates } from "./copies.js";
 import { createItems, rowFromPeer } from "./create.js";
 import { forEachItem } from "./find.js";
-import { loadItems } from "./item.js";
+import { isWaiting, loadItems } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { closeLikeCopies, reconcileItems } from "./reconcile.js";
-import { COPY_CLOSED, ITEM, ITEM_CANCEL, ITEM_SNAPSHOT, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
+import { COPY_CLOSED, ITEM_CANCEL, ITEM_SNAPSHOT, ITEM_UPDATE, OFFERS } from "./records.js";
 import type { ItemRow } from "./tables.js";
 import { blockItemsOfRemovedHost, giveUpOn } from "./unreachable.js";
 
@@ -22,7 +22,7 @@ import { blockItemsOfRemovedHost, giveUpOn } from "./unreachable.js";
 export function registerItemRecords(itemStore: ItemStore): void {
   const { handlers, membership } = itemStore.mesh;
   membership.beforeRemove.push((tx, peerId, afterSeq) => blockItemsOfRemovedHost(tx, itemStore, peerId, afterSeq));
-  for (const kind of [ITEM_WITH_FILES, ITEM])
+  for (const kind of OFFERS)
     handlers.register(kind, {
       receive: (tx, peer, arrivals) => receiveOffers(tx, itemStore, peer.id, arrivals),
       settle: (tx, _peerId, settlements) => settleOffers(tx, itemStore, settlements),
@@ -91,7 +91,7 @@ async function settleOffers(tx: Transaction, itemStore: ItemStore, settlements: 
   const changes: ItemChange[] = [];
   for (const { subject, outcome } of failed) {
     const copy = copies.get(subject);
-    if (copy?.state !== "pending") continue;
+    if (!copy || (copy.state !== "pending" && !isWaiting(copy))) continue;
     const destination = triple({ seat: copy.destination, host: copy.host });
     const error =
       outcome.kind === "refused"

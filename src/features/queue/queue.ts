@@ -20,6 +20,7 @@ import { claimNextOperation, type Next } from "./next.js";
 import { passOutcomesBack } from "./outcome.js";
 import { registerItemRecords } from "./peer-sync.js";
 import { type ItemRow, items } from "./tables.js";
+import { Turns } from "./turns.js";
 
 const EXPIRIES_A_COMMIT = 100;
 
@@ -33,6 +34,7 @@ export class Queue {
   /** Makes any change, also one that callers have no verb for. */
   readonly apply: (order: ChangeOrder) => Promise<Changed>;
   readonly #expiry: Schedule;
+  readonly #turns: Turns;
   readonly #recount: Loop;
 
   constructor(
@@ -52,6 +54,7 @@ export class Queue {
       return changeItems(tx, itemStore, orders);
     });
     registerItemRecords(itemStore);
+    this.#turns = new Turns(store, itemStore, timer);
     itemStore.onChange.push((tx, changes) => passOutcomesBack(tx, itemStore, changes));
     this.#expiry = timer.schedule("item expiry", () => this.#expire());
     itemStore.onChange.push((tx, changes) => {
@@ -64,6 +67,7 @@ export class Queue {
       await store.write((tx) => itemStore.counts.recount(tx));
       itemStore.pending.notifyAll();
       this.#expiry.scan();
+      this.#turns.schedule.scan();
     });
     store.on("recover", () => this.#recount.wake());
     this.#recount.wake();
@@ -72,6 +76,7 @@ export class Queue {
   async stop(): Promise<void> {
     await this.#recount.stop();
     await this.#expiry.stop();
+    await this.#turns.schedule.stop();
   }
 
   change(request: ChangeItemRequest, caller: Caller): Promise<Changed> {

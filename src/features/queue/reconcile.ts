@@ -22,6 +22,7 @@ import { awaitsSuccessor, hasStep, isUnsettled, loadItems, successorOf } from ".
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { items } from "./tables.js";
 import { giveUpOn, sharedPage } from "./unreachable.js";
+import { repeatEnded } from "./waits.js";
 
 /** Equal for an item and a copy that is up to date. The database computes it, so that no history is read out. */
 const HISTORY_DIGEST = sql<string>`left(encode(sha256(convert_to(history, 'UTF8')), 'hex'), 16)`;
@@ -46,6 +47,11 @@ export function reconcileItems(itemStore: ItemStore): void {
         rows.filter(({ id }) => replies.has(id)),
       );
       await repeatCancels(tx, itemStore, rows);
+      await repeatEnded(
+        tx,
+        itemStore,
+        rows.map(({ id }) => id),
+      );
     },
   });
   mesh.reconcile({

@@ -37,6 +37,8 @@ export const items = schema.table(
     taskId: name("task_id"),
     resultSchema: payload<Record<string, unknown>>("result_schema"),
     expiresAt: int53("expires_at"),
+    /** What it was made to wait for. */
+    turn: payload<{ after: string[]; notBefore: number | null }>("turn"),
     createdAt: int53("created_at").notNull(),
     /** For a copy: the outbox record that carries the item to its host. */
     recordSeq: int53("record_seq"),
@@ -52,6 +54,8 @@ export const items = schema.table(
     leaseMs: integer("lease_ms"),
     dueAt: int53("due_at"),
     blockedOn: payload<string>("blocked_on"),
+    /** While it is blocked: when its owner is woken, or when to see whether its turn has come. */
+    wakeAt: int53("wake_at"),
     handedOffTo: name("handed_off_to"),
     /** The id of the item that it was handed off to. A copy does not know it. */
     successor: name("successor"),
@@ -80,8 +84,28 @@ export const items = schema.table(
       .on(table.host, table.sourceHost, table.seq)
       .where(sql`closed_at is null and host <> source_host`),
     index("items_due").on(table.dueAt).where(sql`state = 'in-progress' and due_at is not null`),
+    index("items_waking").on(table.wakeAt).where(sql`wake_at is not null`),
     index("items_closed").on(table.closedAt).where(sql`closed_at is not null`),
   ],
 );
 
 export type ItemRow = typeof items.$inferSelect;
+
+/** For each item that waits its turn, the items that have yet to be done. */
+export const itemWaits = schema.table(
+  "item_waits",
+  {
+    /** `item/awaited` */
+    id: name("id").primaryKey(),
+    item: name("item").notNull(),
+    /** Those of `item`. */
+    host: name("host").notNull(),
+    sourceHost: name("source_host").notNull(),
+    awaited: name("awaited").notNull(),
+    /** Why `awaited` ended without being done. */
+    failure: payload<string>("failure"),
+  },
+  (table) => [index("item_waits_by_item").on(table.item), index("item_waits_by_awaited").on(table.awaited)],
+);
+
+export type WaitRow = typeof itemWaits.$inferSelect;

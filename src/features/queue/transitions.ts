@@ -1,6 +1,6 @@
 import type { Caller } from "../../api/caller.js";
 import { oneOf, RigError } from "../../api/errors.js";
-import { type Address, OPERATOR, sameAddress, triple } from "../../api/names.js";
+import { type Address, NODE_SENDER, OPERATOR, sameAddress, triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
 import {
   type ChangeVerb,
@@ -12,12 +12,24 @@ import {
   TIER_MINUTES,
 } from "../../api/vocabulary.js";
 import type { StoredFile } from "../attachments/files.js";
-import { LOST, ownerOf, REFUSED, sourceOf } from "./item.js";
+import { isWaiting, LOST, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 /** The verbs that callers have, and those that the node uses on its own. */
 export type Verb =
-  ChangeVerb | "handoff" | "unblock" | "expire" | "refuse" | "return" | "retry" | "lose" | "reconcile" | "receive";
+  | ChangeVerb
+  | "handoff"
+  | "unblock"
+  | "expire"
+  | "refuse"
+  | "return"
+  | "retry"
+  | "lose"
+  | "reconcile"
+  | "receive"
+  | "release"
+  | "abandon"
+  | "wake";
 
 /** How often workers may lose an item before it fails. */
 export const MAX_ATTEMPTS = 3;
@@ -35,6 +47,8 @@ export interface Change {
   closureReason?: string | undefined;
   closureTarget?: string | undefined;
   blockedOn?: string | undefined;
+  /** With `blockedOn`. */
+  wakeAfterMs?: number | undefined;
   note?: string | undefined;
   reopen?: boolean;
   resultJson?: string | undefined;
@@ -77,8 +91,11 @@ const RULES: Record<Verb, Rule> = {
   update: { from: OPEN_STATES, to: (item, { state }) => state ?? item.state },
   handoff: { from: OPEN_STATES, to: (_, { state }) => state ?? "handed-off" },
   unblock: { from: ["blocked"], to: resumed },
-  expire: { from: ["pending"], to: () => "canceled" },
-  refuse: { from: ["pending"], to: () => "failed" },
+  release: { from: ["blocked"], to: () => "pending" },
+  abandon: { from: ["blocked"], to: () => "failed" },
+  wake: { from: ["blocked"], to: () => "blocked" },
+  expire: { from: ["pending", "blocked"], to: () => "canceled" },
+  refuse: { from: ["pending", "blocked"], to: () => "failed" },
   return: { from: ["handed-off", "done"], to: resumed },
   lose: { from: OPEN_OR_HANDED_OFF, to: () => "failed" },
   reconcile: { from: OPEN_OR_HANDED_OFF, to: (item, { state }) => state ?? item.state },
@@ -93,6 +110,7 @@ const IMPLIED_REASONS: Partial<Record<Verb, string>> = {
   done: "no-follow-on",
   handoff: "handed_off_to",
   expire: "expired",
+  abandon: "prerequisite-failed",
   refuse: REFUSED,
   lose: LOST,
   retry: "out-of-attempts",
@@ -108,6 +126,7 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
   if (change.attempt !== undefined && (change.attempt !== item.attempt || item.claimedBy === null))
     throw staleAttempt(item);
   if (!rule.from.includes(item.state)) throw wrongState(item, change.verb);
+  if (isWaiting(item)) checkTurn(item, state, change, actor);
   if (item.fetching && (state === "in-progress" || change.verb === "handoff")) throw stillFetching(item);
   if (state === "handed-off" && change.verb !== "handoff") {
     throw invalid(
@@ -128,6 +147,7 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
     ...closure,
     state,
     blockedOn: state === "blocked" ? blockerOf(item, change) : null,
+    wakeAt: state === "blocked" ? wakeTimeOf(item, change, now) : null,
     result,
     answerFiles: change.files?.length ? change.files : isOpen(state) ? null : item.answerFiles,
     size: item.size - (item.result?.length ?? 0) + (result?.length ?? 0) + (note?.length ?? 0),
@@ -208,6 +228,25 @@ function blockerOf(item: ItemRow, change: Change): string {
     "invalid_argument",
     "A blocked item must say what blocks it.",
     "Add --blocked-on with an item's id, human@host or external:TEXT.",
+  );
+}
+
+/** A new block replaces the time to wake, and a note leaves it. */
+function wakeTimeOf({ wakeAt }: ItemRow, { verb, blockedOn, wakeAfterMs }: Change, now: number): number | null {
+  if (blockedOn !== undefined) return wakeAfterMs === undefined ? null : now + wakeAfterMs;
+  return verb === "wake" ? null : wakeAt;
+}
+
+/** Until its turn, an item can only be given a note, given up, or let go by an operator. */
+function checkTurn({ id }: ItemRow, state: ItemState, { verb, blockedOn }: Change, actor: Actor): void {
+  const stays = state === "blocked" && blockedOn === undefined;
+  const givenUp = state === "canceled" || state === "denied" || state === "failed";
+  if (stays || givenUp || (actor.operator && (verb === "resolve" || actor.seat === NODE_SENDER))) return;
+  throw new RigError(
+    "qitem_not_claimable",
+    `${id} waits its turn, so nobody can take it yet.`,
+    `\`rig queue show ${id}\` says for what. Its seat is nudged when it can be taken.`,
+    { state: "blocked" },
   );
 }
 

@@ -4,7 +4,7 @@ import type { ItemRow } from "./tables.js";
 
 /** The item without those fields that never change and can be large. */
 function changingFields(row: ItemRow): Item {
-  const fixed = { body: "", summary: null, tags: [], chain: [], resultSchema: null };
+  const fixed = { body: "", summary: null, tags: [], chain: [], turn: null, resultSchema: null };
   return toItem({ ...row, ...fixed });
 }
 

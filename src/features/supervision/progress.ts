@@ -3,7 +3,9 @@ import { OPERATOR } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { loadAlerts } from "../alerts/list.js";
+import { isWaiting } from "../queue/item.js";
 import type { ItemRow } from "../queue/tables.js";
+import { waitsOf } from "../queue/waits.js";
 import type { Wait } from "./context.js";
 import type { Supervision } from "./supervision.js";
 import { lastHandedOut } from "./work.js";
@@ -18,6 +20,15 @@ function waiting(reason: string, since: number, until?: number | null): Progress
 
 function waitingFor({ what, since, until }: Wait, item: ItemRow): Progress {
   return waiting(`it waits for ${what}`, since ?? item.updatedAt, until);
+}
+
+async function waitingItsTurn({ parts: { store } }: Supervision, { id, turn, createdAt }: ItemRow): Promise<Progress> {
+  const left = (await waitsOf(store.db, [id])).map(({ awaited }) => awaited).sort();
+  if (left.length === 0) return waiting("it waits for its start time", createdAt, turn?.notBefore);
+  return waiting(
+    `it waits for ${left[0]}${left.length > 1 ? ` and ${left.length - 1} more` : ""} to be done`,
+    createdAt,
+  );
 }
 
 async function inAlert({ parts }: Supervision, codes: string[], subject: string): Promise<Progress | undefined> {
@@ -75,8 +86,9 @@ export async function progressOf(supervision: Supervision, item: ItemRow): Promi
   const named = supervision.waits.map((source) => source.forItem?.(id)).find(Boolean);
   if (named) return waitingFor(named, item);
   if (host !== itemStore.self) return waiting(`it waits for word from ${host}`, updatedAt);
+  if (isWaiting(item)) return waitingItsTurn(supervision, item);
   if ((blockedOn ?? destination) === OPERATOR) return waiting("it waits for a person's answer", updatedAt);
-  if (blockedOn !== null) return waiting(`it is blocked on ${blockedOn}`, updatedAt);
+  if (blockedOn !== null) return waiting(`it is blocked on ${blockedOn}`, updatedAt, item.wakeAt);
 
   const owner = item.claimedBy ?? destination;
   const replicas = seats.registry.replicas(owner).map(({ name }) => name);

@@ -1,13 +1,13 @@
 import { attempt } from "../../api/errors.js";
 import { mintMessageId } from "../../api/ids.js";
-import { type Address, NODE_SENDER, OPERATOR } from "../../api/names.js";
+import { type Address, NODE_SENDER, OPERATOR, WEBHOOK_SENDER } from "../../api/names.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { newMessage } from "../messages/message.js";
 import type { ItemStore } from "../queue/item-store.js";
 
 /** Tells the source of an item, on any host, what an alert here says. This host's operator has the alert itself. */
 export function tellSource(tx: Transaction, { self, messages }: ItemStore, to: Address, body: string): void {
-  if (to.seat === NODE_SENDER || (to.seat === OPERATOR && to.host === self)) return;
+  if (to.seat === NODE_SENDER || to.seat === WEBHOOK_SENDER || (to.seat === OPERATOR && to.host === self)) return;
   const sender = { seat: NODE_SENDER, host: self };
   const kind = to.host === self ? "notice" : "message";
   // A source that has gone, or takes no messages, cannot be told.

@@ -3,6 +3,7 @@ import { NODE_SENDER } from "../../api/names.js";
 import { OPEN_STATES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
 import { type Message, messages } from "../messages/tables.js";
+import { ITS_TURN } from "../queue/item.js";
 import { COPY_URGENCY, type ItemRow, items } from "../queue/tables.js";
 import type { SeatEntry } from "../seats/directory.js";
 
@@ -70,6 +71,8 @@ export async function lastHandedOut(
         inArray(items.state, [...OPEN_STATES, "handed-off"]),
         eq(items.sourceHost, self),
         gt(items.seq, afterSeq),
+        // Nobody works on such an item, and it may well be waiting for the seat's own.
+        sql`blocked_on is distinct from ${JSON.stringify(ITS_TURN)}`,
         sql`chain = '[]' and history not like '%"verb":"answered"%' and history not like '%"verb":"unanswered"%'`,
       ),
     )

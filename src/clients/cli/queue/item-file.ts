@@ -10,8 +10,19 @@ import { commaList } from "../verb.js";
 
 export type NewItem = Given<typeof queue.create.input>;
 
-const TEXT_KEYS = ["destination", "body", "summary", "priority", "tier", "id", "taskId", "expiresAt"] as const;
-const KEYS: string[] = [...TEXT_KEYS, "tags"];
+const TEXT_KEYS = [
+  "destination",
+  "body",
+  "summary",
+  "priority",
+  "tier",
+  "id",
+  "taskId",
+  "expiresAt",
+  "notBefore",
+] as const;
+const LIST_KEYS = ["tags", "after"] as const;
+const KEYS: string[] = [...TEXT_KEYS, ...LIST_KEYS];
 /** A body at its limit, with every byte escaped. */
 const LONGEST_LINE_BYTES = 6 * LIMITS.bodyBytes + 65_536;
 const NEWLINE = 0x0a;
@@ -90,9 +101,11 @@ export function parseItemLine(bytes: Buffer, defaults: Partial<NewItem>): NewIte
   // The node is what refuses a priority or a tier that does not exist.
   const texts: Partial<Record<(typeof TEXT_KEYS)[number], unknown>> = item;
   for (const key of TEXT_KEYS) texts[key] = textOf(key, given.get(key)) ?? defaults[key];
-  const tags = given.get("tags");
-  if (Array.isArray(tags)) item.tags = tags.flatMap((tag) => textOf("tags", tag) ?? []);
-  else if (tags !== undefined && tags !== null) item.tags = commaList(textOf("tags", tags) ?? "");
+  for (const key of LIST_KEYS) {
+    const list = given.get(key);
+    if (Array.isArray(list)) item[key] = list.flatMap((each) => textOf(key, each) ?? []);
+    else if (list !== undefined && list !== null) item[key] = commaList(textOf(key, list) ?? "");
+  }
   const { destination, body } = item;
   if (destination === undefined || body === undefined)
     throw badLine(`It has no "${body === undefined ? "body" : "destination"}".`);

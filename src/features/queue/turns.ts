@@ -1,0 +1,137 @@
+import { and, asc, eq, lte, sql } from "drizzle-orm";
+import { OPERATOR } from "../../api/names.js";
+import { groupBy } from "../../base/collections.js";
+import { withinBytes } from "../../platform/store/paging.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Schedule, Timer } from "../../platform/timer/timer.js";
+import { isOver } from "./awaited.js";
+import { isWaiting, LOOP_GUARD, loadItems, nextLook } from "./item.js";
+import type { ItemChange, ItemStore } from "./item-store.js";
+import { AWAITED_ENDED } from "./records.js";
+import { type ItemRow, items, type WaitRow } from "./tables.js";
+import type { Change } from "./transitions.js";
+import { Waits, waitsOf } from "./waits.js";
+
+/** Of the items that one closing sets free. Any more, and all that their failure sets off, follow in later commits. */
+const IN_THE_SAME_COMMIT = 20;
+const WAKES_A_COMMIT = 100;
+
+/** Lets items go when their turn has come, and wakes the owners who asked for it. Only an item's own host does either. */
+export class Turns {
+  readonly schedule: Schedule;
+  readonly #waits: Waits;
+  #reviewing = false;
+
+  constructor(
+    store: Store,
+    private readonly itemStore: ItemStore,
+    timer: Timer,
+  ) {
+    this.#waits = new Waits(itemStore);
+    this.schedule = timer.schedule("item turns", () => store.write((tx) => this.#wakeDue(tx)));
+    itemStore.followUps.push((tx, changes) => this.#follow(tx, changes));
+    itemStore.mesh.handlers.register(AWAITED_ENDED, {
+      receive: async (tx, peer, arrivals) => {
+        const reports = arrivals.map(({ record }) => record);
+        await this.#reviewSoon(tx, await this.#waits.reported(tx, peer.id, reports));
+        return arrivals.map(() => undefined);
+      },
+    });
+  }
+
+  async #follow(tx: Transaction, changes: ItemChange[]): Promise<void> {
+    const { self } = this.itemStore;
+    const awaited = await this.#waits.awaited(tx);
+    const created: ItemRow[] = [];
+    const left: ItemRow[] = [];
+    const over: ItemRow[] = [];
+    for (const { before, after } of changes) {
+      if (after.wakeAt !== null && after.host === self) this.#arm(tx, after.wakeAt);
+      if (after.turn && !before) created.push(after);
+      else if (before && isWaiting(before) && !isWaiting(after)) left.push(after);
+      if (awaited.has(after.id) && isOver(after)) over.push(after);
+    }
+    if (left.length > 0)
+      await this.#waits.remove(
+        tx,
+        left.map(({ id }) => id),
+      );
+    if (over.length > 0) await this.#reviewSoon(tx, await this.#waits.ended(tx, over));
+    if (created.length === 0) return;
+    await this.#waits.add(tx, created);
+    await this.#review(
+      tx,
+      created.filter(({ host }) => host === self),
+    );
+  }
+
+  async #reviewSoon(tx: Transaction, waiting: string[]): Promise<void> {
+    const later = [...new Set(waiting)];
+    const now = later.splice(0, this.#reviewing ? 0 : IN_THE_SAME_COMMIT);
+    for (const id of later) tx.update(items, id, { wakeAt: tx.now });
+    if (later.length > 0) this.#arm(tx, tx.now);
+    await this.#review(
+      tx,
+      [...(await loadItems(tx.db, now)).values()].sort((a, b) => a.seq - b.seq),
+    );
+  }
+
+  async #review(tx: Transaction, rows: ItemRow[]): Promise<void> {
+    if (rows.length === 0) return;
+    const waits = groupBy(
+      await waitsOf(
+        tx.db,
+        rows.map(({ id }) => id),
+      ),
+      ({ item }) => item,
+    );
+    const changes = rows.flatMap((item) => {
+      const change = isWaiting(item) ? this.#verdict(item, waits.get(item.id) ?? [], tx.now) : wakeOf(item);
+      if (change) return this.itemStore.automatic(tx, item, change);
+      const wakeAt = isWaiting(item) ? nextLook(item, tx.now) : null;
+      if (wakeAt !== item.wakeAt) tx.update(items, item.id, { wakeAt });
+      if (wakeAt !== null) this.#arm(tx, wakeAt);
+      return [];
+    });
+    const outer = this.#reviewing;
+    this.#reviewing = true;
+    await this.itemStore.record(tx, changes).finally(() => (this.#reviewing = outer));
+  }
+
+  #verdict({ turn, expiresAt, hops, destination }: ItemRow, waits: WaitRow[], now: number): Change | undefined {
+    const failed = waits.find(({ failure }) => failure !== null);
+    if (failed) return { verb: "abandon", note: `It was to come after ${failed.awaited}. ${failed.failure}` };
+    if (expiresAt !== null && expiresAt <= now) return { verb: "expire" };
+    if (waits.length > 0 || (turn?.notBefore ?? 0) > now) return undefined;
+    const loops = hops !== null && destination !== OPERATOR && this.itemStore.messages.guard.holdsItem(hops);
+    return loops ? { verb: "block", blockedOn: LOOP_GUARD } : { verb: "release" };
+  }
+
+  #arm(tx: Transaction, timeMs: number): void {
+    tx.afterCommit(() => this.schedule.dueAt(timeMs));
+  }
+
+  async #wakeDue(tx: Transaction): Promise<number | null | undefined> {
+    const waking = and(sql`wake_at is not null`, eq(items.host, this.itemStore.self));
+    const head = sql`
+      select id, size, wake_at from ${items} where ${and(waking, lte(items.wakeAt, tx.now))}
+      order by wake_at limit ${WAKES_A_COMMIT}`;
+    const due = sql`id = any(array(${withinBytes(sql`id`, head, sql`wake_at`)}))`;
+    await this.#review(tx, await tx.db.select().from(items).where(due).orderBy(asc(items.seq)));
+    const [next] = await tx.db
+      .select({ at: items.wakeAt })
+      .from(items)
+      .where(waking)
+      .orderBy(asc(items.wakeAt))
+      .limit(1);
+    return next?.at;
+  }
+}
+
+/** Nothing else would end a wait for something external. A question or another item still has to end by itself. */
+function wakeOf({ state, blockedOn, wakeAt }: ItemRow): Change | undefined {
+  if (state !== "blocked" || wakeAt === null) return undefined;
+  if (!blockedOn?.startsWith("external:")) return { verb: "wake" };
+  return { verb: "unblock", note: `The time to wake has come. It was blocked on ${blockedOn}.` };
+}

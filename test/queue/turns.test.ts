@@ -1,0 +1,138 @@
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { changeItem, createItem, nextItems } from "../support/calls.js";
+import { arrival, received } from "../support/seats.js";
+import { buildRelease, RELEASE_IS_KNOWN } from "../upgrade/release.js";
+import { agree, ONE, shop, TWO } from "./pair.js";
+
+const HOUR = 3_600_000;
+let a;
+let b;
+
+/** From ONE on a, to TWO unless `more` says otherwise. */
+const create = async (id, more) =>
+  (await createItem(a.client({ seat: ONE }), { id, destination: TWO, body: `work on ${id}`, ...more })).item;
+const refusal = (promise) =>
+  promise.then(
+    () => "accepted",
+    ({ code, message }) => `${code}: ${message}`,
+  );
+
+beforeAll(async () => {
+  [a, b] = await Promise.all([shop("a"), shop("b")]);
+  await a.link(b);
+});
+afterAll(() => Promise.all([a?.destroy(), b?.destroy()]));
+
+test("an item waits for all that it comes after, through a handoff, and is nudged only then", async () => {
+  await Promise.all([create("first"), create("second")]);
+  const made = await a.json([
+    "queue",
+    "create",
+    "--id",
+    "last",
+    "--destination",
+    ONE,
+    "--body",
+    "x",
+    "--after",
+    "first,second",
+  ]);
+  expect(made).toMatchObject({ state: "blocked", blockedOn: "its turn", after: ["first", "second"] });
+  const one = a.client({ seat: ONE });
+  expect(await nextItems(one)).toEqual([]);
+  for (const change of [
+    { verb: "claim" },
+    { verb: "done" },
+    { verb: "resolve" },
+    { verb: "block", blockedOn: "external:x" },
+  ])
+    expect(await refusal(changeItem(one, "last", change))).toMatch(/^qitem_not_claimable/);
+
+  await a.change("first", "done");
+  const successor = await a.handOff("second", TWO);
+  expect((await a.show("last")).progress).toMatchObject({ state: "waiting", reason: "it waits for second to be done" });
+  await arrival(a, ONE, "second is handed-off");
+  expect(received(a, ONE).join()).not.toContain("Queue handoff: last");
+  await a.change(successor, "done");
+  expect((await a.show("last")).state).toBe("pending");
+  await arrival(a, ONE, "Queue handoff: last");
+  expect(await create("at-once", { after: ["first"] })).toMatchObject({ state: "pending" });
+});
+
+test("a failure runs down the chain and tells the source; a cycle or an unknown item is refused", async () => {
+  await create("root");
+  await Promise.all(Array.from({ length: 30 }, (_, n) => create(`leaf-${n}`, { after: ["root"] })));
+  await create("tip", { after: ["leaf-29"] });
+  expect(await refusal(create("self", { after: ["self"] }))).toContain("cycle");
+  expect(await refusal(create("root", { after: ["tip"] }))).toContain("cycle");
+  expect(await refusal(a.change("root", "block", { blockedOn: "tip" }))).toContain("cycle");
+  expect(await refusal(create("lost", { after: ["nothing"] }))).toMatch(/^qitem_not_found/);
+  expect(await refusal(create("odd", { notBefore: "tomorrow" }))).toMatch(/^invalid_argument/);
+
+  await a.change("root", "update", { state: "failed", note: "No disk" });
+  expect(await arrival(a, ONE, "tip is failed")).toContain("It was to come after leaf-29");
+  expect(await a.show("leaf-0")).toMatchObject({ state: "failed", closureReason: "prerequisite-failed" });
+  expect(await refusal(create("late", { after: ["root"] }))).toContain("No disk");
+  expect(await create("tip", { after: ["leaf-29"] })).toMatchObject({ state: "failed" });
+});
+
+test("across hosts, times and chains go on while the source is away, and an owner is woken once", async () => {
+  const there = { destination: `${TWO}@b` };
+  await Promise.all([create("here"), create("here-2"), create("far", there)]);
+  await create("after-far", { ...there, after: ["far"] });
+  await create("after-both", { ...there, after: ["far", "here"] });
+  await create("doomed", { ...there, after: ["here-2"] });
+  await create("back", { after: ["far"] });
+  await create("timed", { ...there, notBefore: "1h" });
+  await create("expiring", { ...there, notBefore: "9h", expiresAt: new Date(Date.now() + HOUR).toISOString() });
+  await create("paused", { destination: `${ONE}@b` });
+  await create("asking", { destination: `${ONE}@b` });
+  await b.json(["queue", "block", "paused", "--wake-after", "1h"]);
+  await b.json(["queue", "block", "asking", "--on", "human@host", "--wake-after", "1h"]);
+  await agree(a, b, "paused");
+  await Promise.all([a.stop(), b.kill()]);
+  b.shiftClock(0);
+  await b.start();
+
+  await b.change("far", "done");
+  const states = (...ids) => Promise.all(ids.map(async (id) => (await b.show(id)).state));
+  expect(await states("after-far", "after-both", "timed", "paused")).toEqual([
+    "pending",
+    "blocked",
+    "blocked",
+    "blocked",
+  ]);
+  b.shiftClock(2 * HOUR);
+  await expect
+    .poll(() => states("timed", "expiring", "paused", "asking"))
+    .toEqual(["pending", "canceled", "pending", "blocked"]);
+  await arrival(b, ONE, "paused is no longer blocked");
+  await arrival(b, ONE, "asking again. It is still blocked on human@host");
+  expect((await b.steps("asking")).map(({ verb }) => verb)).toEqual(["create", "block", "wake"]);
+  expect((await b.show("asking")).wakeAt).toBeUndefined();
+
+  await a.start();
+  await a.reaches("back", "pending");
+  await a.change("here", "done");
+  await a.cancel("here-2");
+  await a.reaches("after-both", "pending");
+  await a.reaches("doomed", "failed");
+});
+
+test.skipIf(!RELEASE_IS_KNOWN)(
+  "a peer on the release refuses an item that waits, and so never hands it out early",
+  async () => {
+    const old = await shop("old", { program: join(await buildRelease(), "dist", "bin", "rig.cjs") });
+    try {
+      await a.link(old);
+      expect(await refusal(create("early", { destination: `${TWO}@old`, notBefore: "1h", waitMs: 30_000 }))).toMatch(
+        /^protocol_mismatch/,
+      );
+      expect(await refusal(old.show("early"))).toMatch(/^qitem_not_found/);
+    } finally {
+      await old.destroy();
+    }
+  },
+  600_000,
+);
