@@ -35,7 +35,7 @@ test("the parser accepts every command in a shell block", async () => {
   expect((await Promise.all(calls.map(complaint))).filter(Boolean)).toEqual([]);
 });
 
-test.each(["sned x", "ps --node", "queue block x", "send a@b hello --verfy"])(
+test.each(["sned x", "ps --node", "queue resolve x", "send a@b hello --verfy"])(
   "it would notice `rig %s`",
   async (line) => {
     expect(await complaint(line.split(" "))).toBeTruthy();

@@ -101,6 +101,10 @@ export const changes = {
     },
     run: async (input, { call }) => {
       const blockedOn = input.on ?? (input.wakeAfter && "external:a pause");
+      if (!blockedOn) {
+        const hint = `Add --on with ${BLOCKER}; or --wake-after with a duration.`;
+        throw new RigError("invalid_argument", "A blocked item must say what it waits for.", hint);
+      }
       const item = itemFrom(await call({ verb: "block", blockedOn, ...input }));
       if (input.wakeAfter === undefined || item.wakeAt !== undefined) return item;
       const message = `${item.qitemId} is blocked, but ${item.host} is too old to wake its owner.`;

@@ -17,7 +17,7 @@ export const TOPICS: Record<string, string[]> = {
     "spec",
   ],
   "Messages and work": ["send", "broadcast", "queue", "chatroom", "state", "inbox", "answer", "outbox"],
-  "Workflows and pipelines": ["run", "list", "get", "resume", "cancel", "dry-run", "status", "mcp"],
+  "Workflows and pipelines": ["run", "list", "get", "resume", "cancel", "schedule", "dry-run", "status", "mcp"],
   Watching: ["ui", "digest", "notify", "stats", "usage", "logs", "events"],
   Hosts: ["host", "daemon", "backup"],
 };
