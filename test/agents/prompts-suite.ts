@@ -188,6 +188,21 @@ export function promptsSuite(runtime) {
     });
   }
 
+  if (runtime === "claude-code") {
+    test("a subagent's dialog appears once someone attaches", async () => {
+      model.when("watched-task", () => cli.risky("touch watched"));
+      model.when("watched-job", () => calls.subagent("watched-task"));
+      await team.post(SEAT, "watched-job");
+      const { id } = await asking();
+      const attach = `env -u TMUX tmux -S '#{socket_path}' attach -t '=${SEAT}'`;
+      team.host.tmux("run-shell", `tmux -S '#{socket_path}' new-session -d -x 200 -y 50 -s person "${attach}"`);
+      await approveInPane("watched");
+      expect(await answer(laptop, id, "deny")).toBe("alert_gone");
+      team.host.tmux("kill-session", "-t", "=person");
+      await team.reaches(SEAT, "idle");
+    });
+  }
+
   test("questions take an option, or free text", async () => {
     if (calls.planMode) await team.post(SEAT, calls.planMode, { raw: true });
     const ended = await begin("question-job", calls.questions);
