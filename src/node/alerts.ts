@@ -33,7 +33,6 @@ export function defineAlerts(parts: Dependencies, onStop: OnStop): { failures: F
   onStop(() => seatAlerts.stop());
   defineMailAlerts(alerts, itemStore.messages);
   defineGuardAlerts(alerts, itemStore.messages, heldItems(alerts, itemStore));
-  seats.registry.onPrompt((seat) => itemStore.messages.guard.tookItem(seat, 0));
   defineQuestionAlerts(alerts, itemStore);
   defineOrphanAlerts(alerts, itemStore, seats.registry);
   defineHostAlerts(alerts, itemStore);

@@ -151,7 +151,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
   onStop(sendPlainReplies(home, store, messages.messageStore, log));
-  seats.registry.onPrompt((seat) => messages.guard.resetChain(seat));
+  seats.registry.on("prompt", (seat) => messages.guard.resetForPerson(seat));
   const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages), timer, log);
   onStop(() => queue.stop());
   const { itemStore } = queue;
@@ -282,7 +282,7 @@ export async function startNode(
     serve: (invocation, abort, peer) => router.serve(invocation, abort, peer),
     seatNames: () => seats.registry.all().map(({ name }) => name),
   });
-  seats.registry.onChange(() => mesh.seatsChanged());
+  seats.registry.on("change", () => mesh.seatsChanged());
   onStop(() => mesh.stop());
   saveSettings(home, { ...settings, selfHostId: self.id });
   onStop(keepLogSmall(home, log));

@@ -82,6 +82,7 @@ test.each([
   [{ model: "anthropic/claude-sonnet-4-6", provider: "my-gateway" }, 1.8],
   [{ model: "claude-sonnet-4-6[1m]" }, 1.8],
   [{ model: "global.anthropic.claude-sonnet-4-6" }, 1.8],
+  [{ model: "claude-opus-5-6[1m]" }, 2.4],
   [{ model: "home-made", usd: 0.5 }, 0.5],
   [{ model: "home-made" }, undefined],
   [{ model: "" }, undefined],

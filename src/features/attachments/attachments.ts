@@ -66,7 +66,7 @@ export class Attachments {
       serveFiles(this.files, (host, sha256) => this.#exists(sha256, eq(attachments.toHost, host))),
     );
     const wake = (): void => void (this.mayBeFetching && this.#fetcher.wake());
-    mesh.onLinkState.push(wake);
+    mesh.on("link", wake);
     mesh.membership.onRemove.push(async (tx) => tx.afterCommit(wake));
     store.on("recover", wake);
   }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
 import { RigError } from "../../api/errors.js";
 import type { Target } from "../../api/gen/rigmesh/v1/common.js";
 import type { Address } from "../../api/names.js";
@@ -25,15 +26,16 @@ import { lost } from "./wire.js";
 const ANNOUNCE_DELAY_MS = 20;
 
 /** This host's links. Features register their records with `handlers` before `start`. */
-export class Mesh {
+export class Mesh extends EventEmitter<{
+  /** A link's state has changed, from connecting to down too. */
+  link: [];
+}> {
   readonly registry: Registry;
   readonly handlers: RecordHandlers;
   readonly outbox: Outbox;
   readonly server: PeerServer;
   readonly membership: Membership;
   readonly clones: Clones;
-  /** Called when a link's state has changed, from connecting to down too. */
-  readonly onLinkState: Array<() => void> = [];
   /** The byte streams that peers may open, by name. */
   readonly streams = new Map<string, StreamHandler>();
   readonly #comparisons: Comparison[] = [];
@@ -50,6 +52,7 @@ export class Mesh {
     private readonly log: Log,
     settings: MeshSettings,
   ) {
+    super();
     this.registry = new Registry(self, () => this.#followRegistry());
     this.handlers = new RecordHandlers(store, log);
     this.outbox = new Outbox(this.handlers, (peerId) => this.#links.get(peerId)?.wake());
@@ -82,7 +85,7 @@ export class Mesh {
     // If this is lost, peers take the next start for a restore, and link with it all the same.
     this.store.write((tx) => tx.db.update(identity).set({ bootIds }).execute()).catch(() => {});
     const stateChanged = (): void => {
-      for (const listener of this.onLinkState) listener();
+      this.emit("link");
     };
     this.#context = {
       ...this.#parts(),

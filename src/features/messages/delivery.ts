@@ -77,7 +77,7 @@ export class Delivery {
         this.#wake(seat);
     });
     messageStore.on("arrive", (seat) => this.#wake(seat));
-    messageStore.seats.onChange((seat) => this.#deliveries.get(seat)?.loop.wake());
+    messageStore.seats.on("change", (seat) => this.#deliveries.get(seat)?.loop.wake());
     store.on("recover", () => this.#scan.wake());
     this.#scan.wake();
   }

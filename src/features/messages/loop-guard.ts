@@ -56,7 +56,12 @@ export class LoopGuard {
     this.recordDelivery(seat, 0);
   }
 
-  /** A person's prompt is as an item with no hops. */
+  /** A person's prompt ends both the chain of messages and the chain of items. */
+  resetForPerson(seat: string): void {
+    this.resetChain(seat);
+    this.#hops.delete(seat);
+  }
+
   tookItem(seat: string, hops: number): void {
     if (hops > 0) this.#hops.set(seat, hops);
     else this.#hops.delete(seat);

@@ -63,7 +63,7 @@ export class Notifications {
     this.#reload = new Loop("notifiers", log, () => this.#change());
     this.#relink = new Loop("notifiers' hosts", log, () => this.#inTurn(async () => this.#followLinks()));
     store.on("recover", () => this.#reload.wake());
-    mesh.onLinkState.push(() => this.#relink.wake());
+    mesh.on("link", () => this.#relink.wake());
     mesh.membership.onRemove.push(async (tx, removed) => {
       for (const name of this.running.keys()) await tx.db.delete(notifications).where(under(name, removed));
     });

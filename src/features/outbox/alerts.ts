@@ -88,6 +88,6 @@ export function defineHostAlerts(alerts: Alerts, { mesh, messages: { messageStor
   onChange.push((tx, changes) => {
     for (const { after } of changes) workChanged(tx, after.host, isOpen(after.state));
   });
-  mesh.onLinkState.push(down.reconcileSoon);
+  mesh.on("link", down.reconcileSoon);
   mesh.membership.onRemove.push(async (tx, host) => down.clear(tx, host));
 }

@@ -68,5 +68,5 @@ export interface SeatDirectory {
   /** Refuses a caller who is not a person, also one that runs inside a seat and has unset its variables. */
   requireOperator(caller: Caller): Promise<void>;
   /** Fires when a seat appears, goes, or may have become able to take a delivery. */
-  onChange(listener: (name: string) => void): void;
+  on(event: "change", listener: (name: string) => void): unknown;
 }

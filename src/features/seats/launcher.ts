@@ -50,7 +50,7 @@ export class Launcher {
     private readonly log: Log,
   ) {
     this.records = new LaunchRecords(home);
-    registry.onChange((name) => this.recordPane(name));
+    registry.on("change", (name) => this.recordPane(name));
   }
 
   /** Whether a start of this seat has ever succeeded. */

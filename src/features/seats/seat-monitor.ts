@@ -64,8 +64,8 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
   /** Call it once the registry has found the seats that outlived the last node. */
   async start(): Promise<void> {
     for (const row of await this.store.db.select().from(seatStates)) this.stored.set(row.seat, row);
-    this.registry.onChange((name) => this.#changed(name));
-    this.registry.onActivity((name, urgent) => (urgent ? this.look(name) : this.#watches.get(name)?.touch()));
+    this.registry.on("change", (name) => this.#changed(name));
+    this.registry.on("activity", (name, urgent) => (urgent ? this.look(name) : this.#watches.get(name)?.touch()));
     for (const { name } of this.registry.all()) this.#changed(name);
   }
 

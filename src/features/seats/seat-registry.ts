@@ -35,23 +35,27 @@ export interface DeliveryGate {
   beforeDelivery(seat: Seat): Promise<void>;
 }
 
+interface SeatEvents {
+  /** A seat has appeared or gone, or may have become able to take a delivery. */
+  change: [seat: string];
+  /** A seat's activity may have changed, with no output to show it. */
+  activity: [seat: string, urgent?: boolean | undefined];
+  /** A person has given a seat's agent a prompt. */
+  prompt: [seat: string];
+}
+
 /** The rigs and seats of this host, in memory, kept equal to the `rigs` table. */
-export class SeatRegistry implements SeatDirectory {
+export class SeatRegistry extends EventEmitter<SeatEvents> implements SeatDirectory {
   /** Called inside the transaction that stores or deletes a rig, while this still has the seats from before. */
   readonly onSave: Array<(tx: Transaction, rig: string, record: RigRecord | undefined) => Promise<void>> = [];
   gate: DeliveryGate | undefined;
   private readonly records = new Map<string, RigRecord>();
   private readonly seats = new Map<string, Seat>();
-  private readonly events = new EventEmitter<{
-    change: [name: string];
-    prompt: [name: string];
-    activity: [name: string, urgent?: boolean];
-  }>();
   private closed = false;
   private readonly observer: SeatObserver = {
-    changed: (seat) => this.events.emit("change", seat.plan.name),
-    activityChanged: (seat, urgent) => this.events.emit("activity", seat.plan.name, urgent),
-    prompted: (seat) => this.events.emit("prompt", seat.plan.name),
+    changed: (seat) => this.emit("change", seat.plan.name),
+    activityChanged: (seat, urgent) => this.emit("activity", seat.plan.name, urgent),
+    prompted: (seat) => this.emit("prompt", seat.plan.name),
     failed: (seat, err) => this.log.error({ err, seat: seat.plan.name }, "a seat's startup steps failed"),
     statusChanged: (seat) => {
       if (this.closed) return;
@@ -69,7 +73,9 @@ export class SeatRegistry implements SeatDirectory {
     private readonly tmux: TmuxServer,
     private readonly log: Log,
     readonly runtimes: Runtimes,
-  ) {}
+  ) {
+    super();
+  }
 
   /** Reads the rigs, and finds the seats that outlived the last node. */
   async load(): Promise<void> {
@@ -85,7 +91,7 @@ export class SeatRegistry implements SeatDirectory {
     await read();
     // A save whose answer was lost may have landed.
     this.store.on("recover", () => read().catch((err) => this.log.warn({ err }, "the rigs could not be read again")));
-    this.tmux.onRecover(() => this.refresh().catch((err) => this.log.error({ err }, "tmux cannot be reached")));
+    this.tmux.on("recover", () => this.refresh().catch((err) => this.log.error({ err }, "tmux cannot be reached")));
     await this.refresh().catch((err) => {
       this.log.error({ err }, "tmux cannot be reached");
       if (!(err instanceof TmuxUnresponsive)) return;
@@ -205,7 +211,7 @@ export class SeatRegistry implements SeatDirectory {
   }
 
   gateChanged(name: string): void {
-    this.events.emit("change", name);
+    this.emit("change", name);
   }
 
   async wasDelivered(name: string, key: string): Promise<"yes" | "no" | "unknown"> {
@@ -214,20 +220,6 @@ export class SeatRegistry implements SeatDirectory {
 
   requireOperator(caller: Caller): Promise<void> {
     return requireOperator([...this.seats.values()], caller);
-  }
-
-  onChange(listener: (name: string) => void): void {
-    this.events.on("change", listener);
-  }
-
-  /** Fires when a seat's activity may have changed, with no output to show it. */
-  onActivity(listener: (name: string, urgent?: boolean) => void): void {
-    this.events.on("activity", listener);
-  }
-
-  /** Fires when a person gives a seat's agent a prompt. */
-  onPrompt(listener: (name: string) => void): void {
-    this.events.on("prompt", listener);
   }
 
   private apply(name: string, record: RigRecord | undefined, running: boolean): void {
@@ -242,6 +234,6 @@ export class SeatRegistry implements SeatDirectory {
       if (seat) seat.plan = plan;
       else this.seats.set(plan.name, new Seat(plan, running, this.observer, this.home, this.runtimes));
     }
-    for (const seat of [...lost, ...added]) this.events.emit("change", seat);
+    for (const seat of [...lost, ...added]) this.emit("change", seat);
   }
 }

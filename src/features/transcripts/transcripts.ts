@@ -40,7 +40,7 @@ export class Transcripts {
       }
     });
     tmux.beforeRemove = (panes) => this.#save(panes);
-    registry.onChange((name) => {
+    registry.on("change", (name) => {
       if (registry.seat(name)) return this.#sweep.wakeIn(SWEEP_MS);
       void this.#inTurn(() => this.#files(name).remove()).catch((err) => this.#warn(err, name));
     });

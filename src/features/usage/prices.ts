@@ -11,12 +11,16 @@ function loadTable(): PriceTable {
   return createRequire(bundle)(bundle);
 }
 
+/** Models newer than the table, each with one in it that has the same list price. */
+const SAME_PRICE = new Map([["claude-opus-5-6", "claude-opus-5-5"]]);
+
 /** The names to look a model up by, the most exact first. Gateways put its maker before it. */
 function lookups({ model, provider }: Spend): Array<[model: string, providerId?: string]> {
   const bare = model.replace(/^.*\/|\[1m\]$/g, "");
   if (provider === "ollama") return [];
   if (/^(\w+\.)?anthropic\./.test(bare)) return [[bare, "aws"]];
-  return provider ? [[model, provider], [bare]] : [[bare]];
+  const listed = SAME_PRICE.get(bare) ?? bare;
+  return provider ? [[model, provider], [listed]] : [[listed]];
 }
 
 /** At the list price of its time. Nothing if that, or a count, is not known. */

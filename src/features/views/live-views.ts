@@ -33,7 +33,7 @@ export class LiveViews {
   ) {
     const { monitor, registry } = seats;
     monitor.on("change", () => this.#news.notify(MAP));
-    registry.onChange((name) => this.#news.notify(name));
+    registry.on("change", (name) => this.#news.notify(name));
     // A rig's edges can change while none of its seats does.
     registry.onSave.push(async (tx) => tx.afterCommit(() => this.#news.notify(MAP)));
   }

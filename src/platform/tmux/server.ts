@@ -44,14 +44,19 @@ function lacksStatus({ exitCode, signal }: PaneRow): boolean {
 }
 
 /** The private tmux server of one home, and the panes we started in it. It connects on first use. */
-export class TmuxServer implements PaneHost {
+export class TmuxServer
+  extends EventEmitter<{
+    /** A tmux that was silent has answered again, or has ended. */
+    recover: [];
+  }>
+  implements PaneHost
+{
   readonly socket: string;
   /** Runs once the programs have ended, while their last words can still be read. */
   beforeRemove?: (panes: Pane[]) => Promise<unknown>;
   private connection?: Promise<Connection>;
   private current?: Connection;
   private serverPid = 0;
-  private readonly events = new EventEmitter<{ recover: [] }>().setMaxListeners(0);
   private readonly exitCheck = setInterval(() => this.checkExits(), EXIT_CHECK_MS).unref();
   private readonly byId = new Map<string, Pane>();
   private readonly streaming = new Set<Pane>();
@@ -62,16 +67,13 @@ export class TmuxServer implements PaneHost {
     private readonly home: string,
     private readonly onError: (error: unknown) => void,
   ) {
+    super();
+    this.setMaxListeners(0);
     this.socket = socketPath(home, "tmux.sock");
   }
 
   get problem(): TmuxUnresponsive | undefined {
     return this.current?.problem;
-  }
-
-  /** Fires when a tmux that was silent has answered again, or has ended. */
-  onRecover(listener: () => void): void {
-    this.events.on("recover", listener);
   }
 
   /** Waits out any silence of tmux, and then does `work` again from its start. */
@@ -81,7 +83,7 @@ export class TmuxServer implements PaneHost {
         return await work();
       } catch (error) {
         if (!(error instanceof TmuxUnresponsive && this.problem)) throw error;
-        await once(this.events, "recover", { signal });
+        await once(this, "recover", { signal });
       }
     }
   }
@@ -231,7 +233,7 @@ export class TmuxServer implements PaneHost {
 
   /** For commands that nobody waits for. */
   private tell(...commands: Command[]): void {
-    if (this.problem) this.events.once("recover", () => this.tell(...commands));
+    if (this.problem) this.once("recover", () => this.tell(...commands));
     else this.attempt(...commands).catch((error) => this.report(error));
   }
 
@@ -279,7 +281,7 @@ export class TmuxServer implements PaneHost {
   private recovered(): void {
     if (this.closed) return;
     void this.rescan();
-    this.events.emit("recover");
+    this.emit("recover");
     for (const pane of this.byId.values()) pane.emit("change");
   }
 
