@@ -19,7 +19,10 @@ export const section: Section = (database) =>
       { id: "item", secret: SECRET, when: "{{ event.action == 'opened' }}", to: TO, body: "{{ event.text }}" },
       { id: "run", secret: SECRET, run: "flow.yaml", input: { text: "{{ event.text }}" } },
     ];
-    host.write("jobs/flow.yaml", JSON.stringify({ steps: [{ name: "read", action: "json_parse" }] }));
+    host.write(
+      "jobs/flow.yaml",
+      JSON.stringify({ steps: [{ name: "read", action: "json_parse", config: { input: "1" } }] }),
+    );
     const file = host.write("jobs/rig.yaml", JSON.stringify({ name: "jobs", schedules, triggers }));
     yield { name: "rig up, 1,000 schedules", value: await elapsedMs(() => host.json(["up", file])), unit: "ms" };
 

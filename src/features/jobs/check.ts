@@ -47,6 +47,8 @@ export function jobChecker(starter: JobStarter): JobChecker {
       }
       const fault = missing.length === 0 && (await more().catch(refusalOnly));
       if (!fault) return;
+      // It names its own file and lines.
+      if (fault.code === "invalid_file") throw fault;
       const [message, hint] = [`"${job.id}" cannot start its work. ${fault.message}`, fault.hint];
       problems.push({ severity: "error", file, line: job.line, column: job.column, message, hint });
     }
