@@ -27,7 +27,7 @@ beforeAll(async () => {
     // @ts-expect-error
     connect().queue.create({ destination: "a@b", body: "", priority: "soon" });
     // @ts-expect-error
-    connect().queue.block("id", { note: "It needs \`on\`" });
+    connect().queue.handoff("id", { note: "It needs \`to\`" });
     // @ts-expect-error
     connect().runs.runTool;
     // @ts-expect-error
