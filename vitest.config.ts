@@ -1,14 +1,22 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
+/** These move hundreds of megabytes, or run for a minute. `npm run test:heavy` runs them. */
+export const HEAVY = [
+  "test/faults/peers.test.ts",
+  "test/runs/bounds.test.ts",
+  "test/store/{damage,large-rows,years}.test.ts",
+  "test/workers/content-pipeline.test.ts",
+];
+
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: ["test/agents/**"],
+    exclude: ["test/agents/**", ...HEAVY],
     globalSetup: "test/support/global-setup.ts",
     setupFiles: "test/support/seed.ts",
     // Most of a test's time is spent waiting for other processes.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    maxWorkers: availableParallelism() + 1,
     testTimeout: 90_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 30_000, interval: 50 } },

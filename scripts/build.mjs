@@ -1,5 +1,4 @@
 // Generates the contract and bundles each `src/**/<name>.main.ts` into `dist/bin/<name>.cjs`, and the library.
-import { isAscii } from "node:buffer";
 import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import {
@@ -104,13 +103,17 @@ if (!existsSync(template)) {
 }
 copyFileSync(template, "dist/empty-database.gz");
 
-if (!isAscii(readFileSync("dist/bin/cli.cjs"))) {
-  throw new Error("The CLI is read as Latin-1. Write other characters in its regular expressions as \\u escapes.");
+// These two are read as Latin-1, which also halves the memory that their source takes. esbuild escapes all but
+// regular expressions and comments.
+for (const file of ["dist/bin/cli.cjs", "dist/bin/daemon.cjs"]) {
+  const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  writeFileSync(file, readFileSync(file, "utf8").replace(/[\u0080-\uffff]/g, escaped));
 }
 
-// Each run adds the functions that it needed to the CLI's code cache. No node answers in this home, and none is started.
-for (const args of [["--help"], ["daemon", "status"], ["queue", "list"], ["ps"]]) {
-  spawnSync(process.execPath, ["dist/bin/rig.cjs", ...args], {
+// Each run adds the functions that it needed to its code cache. No node answers in this home, and none is started.
+for (const line of ["rig --help", "rig daemon status", "rig queue list", "rig ps", "node serve"]) {
+  const [program, ...args] = line.split(" ");
+  spawnSync(process.execPath, [`dist/bin/${program}.cjs`, ...args], {
     env: { RIGMESH_WRITE_CODE_CACHE: "1", OPENRIG_HOME: "/dev/null" },
   });
 }

@@ -127,7 +127,7 @@ describe.each(pages)("$path", ({ path, blocks, lines }) => {
   test.each(lines)("%s", async (line) => {
     if (line.startsWith("cd ")) cwd = join(cwd, line.slice(3));
     const id = /\$(ID|RUN|ALERT)/.test(line) ? await idFor(line, top) : "";
-    const env = { ...shellEnv(), ID: id, RUN: id, ALERT: id };
+    const env = { ...shellEnv(), ID: id, RUN: id, ALERT: id, API_KEY: "corrected" };
     if (/^rig (whoami|queue (next|claim|unclaim))/.test(line)) env.OPENRIG_SESSION_NAME = SEAT;
     const command = line.startsWith("cd ") ? "true" : line.replace("http://build-1:7433", far.url);
     const outcome = await promisify(execFile)("bash", ["-c", command], { cwd, env }).catch((error) => error);

@@ -295,5 +295,5 @@ test("no process of a server outlives a cancel, a crash, a killed node or a stop
 });
 
 test("the node's own bundle holds nothing of the SDK", () => {
-  expect(readFileSync(programPath("node"), "utf8")).not.toContain("@modelcontextprotocol");
+  expect(readFileSync(programPath("daemon"), "utf8")).not.toContain("@modelcontextprotocol");
 });

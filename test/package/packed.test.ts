@@ -59,7 +59,7 @@ test("the command runs a pipeline from elsewhere, and the library reads the run"
 
 test("the code cache of another Node is left unread, and a broken one does no harm", async () => {
   const bin = join(installed, "dist", "bin");
-  const caches = () => readdirSync(bin).filter((file) => file.includes(".cache"));
+  const caches = () => readdirSync(bin).filter((file) => /^cli\..*\.cache$/.test(file));
   const own = caches().find((file) => file.includes(`${process.version}-${process.platform}`));
   const other = own.replace(process.version, "v0.0.0");
   renameSync(join(bin, own), join(bin, other));

@@ -163,5 +163,5 @@ test("a time to retry at is read by the server's clock, or else the node's", () 
 });
 
 test("the node's own bundle holds nothing of undici", () => {
-  expect(readFileSync(programPath("node"), "utf8")).not.toContain("node_modules/undici");
+  expect(readFileSync(programPath("daemon"), "utf8")).not.toContain("node_modules/undici");
 });

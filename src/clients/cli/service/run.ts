@@ -18,7 +18,7 @@ export async function runNode(client: Client, asService: boolean): Promise<void>
   if (asService && existsSync(variables)) Object.assign(process.env, parseEnv(await readText(variables, variables)));
   // A manager has no login, so seats that it restores use the agent of whoever logs in.
   if (asService) process.env.SSH_AUTH_SOCK ??= sshAgentLink(client.home);
-  const program = programPath("node");
+  const program = programPath("daemon");
   for (const deadline = performance.now() + TAKEOVER_TIMEOUT_MS; ; ) {
     try {
       return await createRequire(program)(program).serve("serve", true, asService);
