@@ -8,7 +8,7 @@ const MARKED = new RegExp(`"${MARK}([^"]+)"`, "g");
 /** Any number that a double cannot hold has 16 digits or a large exponent. */
 const MAY_BE_LONG = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
 const QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g;
-const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+export const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
 /** How many long numbers the running `stringifyJson` has met. Undefined outside one. */
 let marked: number | undefined;

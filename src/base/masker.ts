@@ -56,16 +56,26 @@ function withoutQuery(secret: string): string[] {
   return url && url.pathname !== "/" ? [url.origin + url.pathname] : [];
 }
 
-/** Applies `change` to every string in a JSON value, keys included. */
-export function mapText(value: unknown, change: (text: string) => string): unknown {
-  if (typeof value === "string") return change(value);
-  if (typeof value === "number" || value instanceof LongNumber) {
-    const changed = change(String(value));
-    return changed === String(value) ? value : changed;
-  }
-  if (Array.isArray(value)) return value.map((item) => mapText(item, change));
+/** Applies `change` to every string and number in a JSON value, and `changeKey` to every key. */
+export function mapScalars(
+  value: unknown,
+  change: (scalar: string | number | LongNumber) => unknown,
+  changeKey: (key: string) => string,
+): unknown {
+  if (typeof value === "string" || typeof value === "number" || value instanceof LongNumber) return change(value);
+  const map = (item: unknown): unknown => mapScalars(item, change, changeKey);
+  if (Array.isArray(value)) return value.map(map);
   if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [change(key), mapText(item, change)]));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [changeKey(key), map(item)]));
+}
+
+/** Applies `change` to every string in a JSON value, keys included. A number that it changes becomes text. */
+export function mapText(value: unknown, change: (text: string) => string): unknown {
+  const changeScalar = (scalar: unknown): unknown => {
+    const changed = change(String(scalar));
+    return changed === String(scalar) ? scalar : changed;
+  };
+  return mapScalars(value, changeScalar, change);
 }
 
 /** Finds secrets in text, also in the forms that they take in JSON, a URL, base64 and, line by line, in a log. */

@@ -61,6 +61,28 @@ test.each(["its own", "another"])(
   },
 );
 
+test("each successor of a handoff gets the secrets, also after a restart, and a result is checked and passed on whole", async () => {
+  const env = { API_KEY: "hush-passed-on", PIN_SECRET: "918273645" };
+  const workflow = ask(
+    { to: ONE, prompt: "Use {{ env.API_KEY }} and {{ env.PIN_SECRET }}" },
+    { output_schema: { pin: "integer", id: "integer", text: { type: "string", pattern: "^[0-9]+$" } } },
+  );
+  workflow.steps.push(shell("use", "printf %s {{ state.steps.ask.output }} > seen", { depends_on: ["ask"] }));
+  const project = await new Project(a, workflow, { env }).start();
+  let [host, seat, item] = [a, ONE, await take(a, ONE)];
+  for (const next of [a, b, c]) {
+    await handOff(host, seat, item, next === host ? TWO : `${TWO}@${next.id}`);
+    if (next === c) await c.kill().then(() => c.start());
+    [host, seat, item] = [next, TWO, await take(next, TWO)];
+    expect(item.body).toBe("Use hush-passed-on and 918273645");
+  }
+  const resultJson = '{"pin":918273645,"id":-1234567890918273645,"text":"918273645"}';
+  await changeItem(c.client({ seat }), item.qitemId, { verb: "done", resultJson });
+  await project.end();
+  expect(project.read("seen")).toBe(resultJson);
+  for (const each of [a, b, c]) expect(await databaseText(each)).not.toMatch(/hush-passed-on|918273645/);
+});
+
 test("a worker's own secret in its result reaches the next step whole, and is stored sealed", async () => {
   const workflow = ask({ to: `dev-work@shop@${b.id}`, input: { output: "{{ 'hush-of' | append: '-the-seat.sql' }}" } });
   workflow.steps.push(shell("use", "printf %s {{ state.steps.ask.output }} > seen", { depends_on: ["ask"] }));

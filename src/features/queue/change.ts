@@ -88,7 +88,7 @@ export async function changeItems(
     if (caller.operator && isQuestion(before) && !isQuestion(after)) await itemStore.seats.requireOperator(caller);
     if (after.state === "blocked" && change.blockedOn !== undefined)
       await checkBlocker(tx, id, change.blockedOn, current);
-    if (isAnswered(after)) checkResult(after, itemStore.member(after.destination));
+    if (isAnswered(after)) checkResult(after, () => itemStore.wholeResult(after), itemStore.member(after.destination));
     current.set(id, after);
     changes.push({ before, after });
     return { item: after, elsewhere: false };

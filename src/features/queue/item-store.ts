@@ -3,6 +3,7 @@ import { type Caller, nodeCaller } from "../../api/caller.js";
 import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
 import { type Address, OPERATOR, triple } from "../../api/names.js";
 import { isOpen, PRIORITIES } from "../../api/vocabulary.js";
+import { parseJson } from "../../base/json.js";
 import { Waiters } from "../../base/waiters.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -60,6 +61,8 @@ export class ItemStore {
   readonly onChange: Array<(tx: Transaction, changes: ItemChange[]) => void | Promise<void>> = [];
   /** The same for those that make further changes, which every hook must see after these. */
   readonly followUps: ItemStore["onChange"] = [];
+  /** By id, while a result is being stored with seals in place of its secrets: what undoes them. */
+  readonly resultSeals = new Map<string, { openValue(sealed: unknown): unknown }>();
 
   constructor(
     readonly mesh: Mesh,
@@ -76,6 +79,12 @@ export class ItemStore {
     const files = filesOf(row);
     return toItem(row, files ? this.attachments.describe(files) : []);
   };
+
+  /** The result that is being stored, as its sender gave it. */
+  wholeResult({ id, result }: ItemRow): unknown {
+    const stored = parseJson(result ?? "null");
+    return this.resultSeals.get(id)?.openValue(stored) ?? stored;
+  }
 
   actor(caller: Caller): Actor {
     return { pool: caller.host === this.self ? this.seats.find(caller.seat)?.pool : undefined, ...caller };

@@ -2,7 +2,7 @@ import { parseUserJson, tooDeep } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
 import { checkSize, LIMITS } from "../../api/limits.js";
 import { inputOf, isJson } from "../../api/work.js";
-import { isObject, nestsDeeperThan, parseJson } from "../../base/json.js";
+import { isObject, nestsDeeperThan } from "../../base/json.js";
 import { mismatches, unusable } from "../../platform/files/user-schema.js";
 import type { SeatEntry } from "../seats/directory.js";
 import type { ItemRow } from "./tables.js";
@@ -31,9 +31,9 @@ export function checkInput({ body, destination }: ItemRow, { inputSchema, runtim
 }
 
 /** A result must fit both what the item asks for and what its seat promises. */
-export function checkResult({ id, result, resultSchema }: ItemRow, seat: SeatEntry | undefined): void {
+export function checkResult({ id, resultSchema }: ItemRow, result: () => unknown, seat: SeatEntry | undefined): void {
   for (const schema of [resultSchema, seat?.outputSchema]) {
-    const faults = schema ? mismatches(schema, parseJson(result ?? "null"), "result") : [];
+    const faults = schema ? mismatches(schema, result(), "result") : [];
     if (faults.length === 0) continue;
     throw new RigError(
       "schema_mismatch",

@@ -1,4 +1,5 @@
-import { Masker, mapText } from "../../base/masker.js";
+import { JSON_NUMBER, parseNumber, stringifyJson } from "../../base/json.js";
+import { Masker, mapScalars } from "../../base/masker.js";
 import { sign } from "../../base/secrets.js";
 
 const SEAL = /\[secret [0-9a-f]{16}\]/g;
@@ -23,12 +24,22 @@ export class ItemSeals {
 
   readonly #sealOf = (form: string): string => `[secret ${sign(this.key, [form]).slice(0, 16)}]`;
 
+  /** Starts the text that stands for a number with a secret among its digits. */
+  get #numberMark(): string {
+    return `[number ${sign(this.key, ["number"]).slice(0, 8)}]`;
+  }
+
   seal(text: string): string {
     return this.#masker.text(text, this.#sealOf);
   }
 
   sealJson(value: unknown): string {
-    return this.#masker.json(value, this.#sealOf);
+    const sealScalar = (scalar: unknown): unknown => {
+      const sealed = this.seal(String(scalar));
+      if (sealed === String(scalar)) return scalar;
+      return typeof scalar === "string" ? sealed : this.#numberMark + sealed;
+    };
+    return stringifyJson(mapScalars(value, sealScalar, (key) => this.seal(key)));
   }
 
   /** Undoes `seal`. Any other seal stays as it is. */
@@ -38,8 +49,16 @@ export class ItemSeals {
     return text.replace(SEAL, (seal) => forms.get(seal) ?? seal);
   }
 
+  /** Undoes `sealJson`. */
   openValue(value: unknown): unknown {
-    return mapText(value, (text) => this.open(text));
+    const mark = this.#numberMark;
+    const openScalar = (scalar: unknown): unknown => {
+      if (typeof scalar !== "string") return scalar;
+      const text = this.open(scalar);
+      const digits = text.startsWith(mark) ? text.slice(mark.length) : "";
+      return JSON_NUMBER.test(digits) ? parseNumber(digits) : text;
+    };
+    return mapScalars(value, openScalar, (key) => this.open(key));
   }
 
   /** Without the secrets that `text` spells out. */

@@ -6,8 +6,9 @@ import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
 import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
 import { QueueRpc, RunRpc, WorkerRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
+import { loadItem } from "../queue/item.js";
 import type { ItemStore } from "../queue/item-store.js";
-import { items } from "../queue/tables.js";
+import { type ItemRow, items } from "../queue/tables.js";
 import type { Engine } from "./engine.js";
 import { hasItemSeal, ItemSeals } from "./item-seals.js";
 
@@ -20,14 +21,15 @@ const TEXTS = ["note", "text", "body", "summary"] as const;
 type Answer = Partial<Record<(typeof TEXTS)[number] | "resultJson", string | undefined>> & { secrets?: string[] };
 
 interface SealedItem {
-  /** The host of its run. */
+  /** The host of its run or, for a successor, of the item that was handed off. */
   origin: string;
   seals?: Promise<ItemSeals> | undefined;
 }
 
 /**
  * The open items on this host whose `agent` step had secrets in its body. Whoever takes one gets the body whole, and
- * what they send back is sealed again before it is stored. The secrets come from the run's host, and stay in memory.
+ * what they send back is sealed again before it is stored. The secrets come from the run's host, by way of each host
+ * that handed the work off, and stay in memory.
  */
 export class SealedItems {
   readonly #open = new Map<string, SealedItem>();
@@ -38,8 +40,8 @@ export class SealedItems {
   ) {
     itemStore.onChange.push((tx, changes) => {
       for (const { after } of changes) {
-        const { id, sourceSeat, sourceHost, host, closedAt, body } = after;
-        if (sourceSeat !== NODE_SENDER || host !== itemStore.self || !hasItemSeal(body)) continue;
+        const { id, sourceHost, host, closedAt, body } = after;
+        if (!mayBeStepWork(after) || host !== itemStore.self || !hasItemSeal(body)) continue;
         tx.afterCommit(() => (closedAt === null ? this.#add(id, sourceHost) : this.#open.delete(id)));
       }
     });
@@ -52,7 +54,7 @@ export class SealedItems {
       .from(items)
       .where(
         and(
-          eq(items.sourceSeat, NODE_SENDER),
+          sql`(source_seat = ${NODE_SENDER} or (task_id is not null and chain <> '[]'))`,
           sql`state in ('pending', 'in-progress', 'blocked') and body like '%[secret %'`,
           eq(items.host, this.itemStore.self),
         ),
@@ -105,7 +107,17 @@ export class SealedItems {
         : hasText && this.#sealsOf(itemOf(answer));
       // No other call waits here, so that calls keep their order.
       if (!seals) return inner.serve(request, call, forward);
-      return seals.then((each) => inner.serve(encode(method.requestType, sealed(answer, each)), call, forward));
+      return seals.then(async (each) => {
+        const { resultSeals } = this.itemStore;
+        const stored = encode(method.requestType, sealed(answer, each));
+        if (answer.resultJson === undefined) return inner.serve(stored, call, forward);
+        resultSeals.set(itemOf(answer), each);
+        try {
+          return await inner.serve(stored, call, forward);
+        } finally {
+          resultSeals.delete(itemOf(answer));
+        }
+      });
     });
   }
 
@@ -131,15 +143,10 @@ export class SealedItems {
 
   /** For a result that holds its worker's own secrets. Those of an item that is no step's are masked later. */
   async #sealsWith(id: string, secrets: string[]): Promise<ItemSeals> {
-    const [item] = await this.engine.store.db
-      .select({ origin: items.sourceHost })
-      .from(items)
-      .where(and(eq(items.id, id), eq(items.sourceSeat, NODE_SENDER), eq(items.host, this.itemStore.self)));
-    if (!item) return NO_SEALS;
-    return this.#ask(id, item.origin, secrets).catch((error) => {
-      if (RigError.from(error).code !== "protocol_mismatch") throw error;
-      return NO_SEALS;
-    });
+    const item = await loadItem(this.engine.store.db, id);
+    return item?.host === this.itemStore.self && mayBeStepWork(item)
+      ? this.#ask(id, item.sourceHost, secrets)
+      : NO_SEALS;
   }
 
   async #ask(item: string, origin: string, hide: string[] = []): Promise<ItemSeals> {
@@ -147,19 +154,39 @@ export class SealedItems {
     const method = RunRpc.itemSecrets;
     const header = { source: triple({ seat: OPERATOR, host: this.itemStore.self }) };
     const invocation = { path: pathOf(method), header, request: encode(method.requestType, { item, hide }) };
-    const reply = await this.itemStore.mesh.call(origin, invocation, AbortSignal.timeout(ASK_TIMEOUT_MS));
-    const { key, secrets } = decode(method.responseType, reply);
-    return new ItemSeals(key, secrets);
+    try {
+      const reply = await this.itemStore.mesh.call(origin, invocation, AbortSignal.timeout(ASK_TIMEOUT_MS));
+      const { key, secrets } = decode(method.responseType, reply);
+      return new ItemSeals(key, secrets);
+    } catch (error) {
+      if (RigError.from(error).code !== "protocol_mismatch") throw error;
+      return NO_SEALS;
+    }
   }
 
-  /** None unless a step here waits for the item, and sent it to that host. */
-  #sealsForHost(id: string, host: string | undefined, hide: string[]): Promise<ItemSeals> {
-    return this.engine.write(async (tx) => {
-      const wait = await this.engine.waitingOn(tx, id);
-      const [item] = await tx.db.select({ host: items.host, body: items.body }).from(items).where(eq(items.id, id));
-      return wait && item && item.host === host ? wait.hide(hide).itemSeals.within(item.body, hide) : NO_SEALS;
-    });
+  /** None unless the item was sent to that host, by a step here that waits for it or by a handoff of a step's work. */
+  async #sealsForHost(id: string, host: string | undefined, hide: string[]): Promise<ItemSeals> {
+    const item = await loadItem(this.engine.store.db, id);
+    if (!item || item.host !== host) return NO_SEALS;
+    const handedOff = item.chain.at(-1);
+    const seals = await (handedOff ? this.#sealsPassedOn(handedOff, id, hide) : this.#sealsOfStep(id, hide));
+    return seals.within(item.body, hide);
   }
+
+  #sealsOfStep(id: string, hide: string[]): Promise<ItemSeals> {
+    return this.engine.write(async (tx) => (await this.engine.waitingOn(tx, id))?.hide(hide).itemSeals ?? NO_SEALS);
+  }
+
+  async #sealsPassedOn(id: string, successor: string, hide: string[]): Promise<ItemSeals> {
+    const item = await loadItem(this.engine.store.db, id);
+    if (item?.successor !== successor || !mayBeStepWork(item)) return NO_SEALS;
+    return (hide.length === 0 ? this.#sealsOf(id) : undefined) ?? this.#ask(id, item.sourceHost, hide);
+  }
+}
+
+/** Whether it is an `agent` step's item, or a successor that may have come from one. */
+function mayBeStepWork({ sourceSeat, taskId, chain }: ItemRow): boolean {
+  return sourceSeat === NODE_SENDER || (taskId !== null && chain.length > 0);
 }
 
 function wrapper(method: Method, serve: (inner: Route) => Route["serve"]): (inner: Route) => Route {
