@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { alertsOn, answer } from "../alerts/support.js";
 import { changeItem, createItem, nextItems } from "../support/calls.js";
 import { arrival, received } from "../support/seats.js";
 import { buildRelease, RELEASE_IS_KNOWN } from "../upgrade/release.js";
@@ -120,6 +121,18 @@ test("across hosts, times and chains go on while the source is away, and an owne
   await a.reaches("doomed", "failed");
 });
 
+test("an operator's handoff keeps the wait, also if the other host refuses it", async () => {
+  await create("gate");
+  await create("moved", { after: ["gate"] });
+  await expect(a.handOff("moved", ONE)).rejects.toThrow("waits its turn");
+  await expect(a.handOff("moved", "dev-none@shop@b", a.operator)).rejects.toThrow("no seat");
+  await a.reaches("moved", "blocked");
+  const successor = await a.handOff("moved", `${TWO}@b`, a.operator);
+  await b.reaches(successor, "blocked");
+  await a.change("gate", "done");
+  await b.reaches(successor, "pending");
+});
+
 test.skipIf(!RELEASE_IS_KNOWN)(
   "a peer on the release refuses an item that waits, and so never hands it out early",
   async () => {
@@ -136,3 +149,24 @@ test.skipIf(!RELEASE_IS_KNOWN)(
   },
   600_000,
 );
+
+test("an item that waits for word from a removed host is in an alert, and can be reassigned", async () => {
+  await Promise.all([create("unheard"), create("passed", { destination: `${TWO}@b` })]);
+  await create("left-there", { destination: `${TWO}@b`, after: ["unheard"], notBefore: "30d" });
+  await create("left-here", { after: ["passed"] });
+  await b.reaches("left-there", "blocked");
+  await b.handOff("passed", ONE);
+  await a.reaches("passed", "handed-off");
+  await Promise.all([a.json(["host", "rm", "b", "--force"]), b.json(["host", "rm", "a", "--force"])]);
+  for (const [host, subject, state] of [
+    [a, "left-here", "pending"],
+    [a, "left-there", "blocked"],
+    [b, "left-there", "blocked"],
+  ]) {
+    const [alert] = await alertsOn(host, { code: "item.orphaned", subject });
+    await answer(host, alert.id, "reassign", ONE);
+    expect(await alertsOn(host, { subject })).toEqual([]);
+    const all = await host.json(["queue", "list", "-a", "-A", "--limit", "200"]);
+    expect(all.find(({ handedOffFrom }) => handedOffFrom === subject)).toMatchObject({ state });
+  }
+});

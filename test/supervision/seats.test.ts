@@ -250,6 +250,22 @@ describe.concurrent("a supervised seat", () => {
   });
 });
 
+test("a host that is linked during a limit is told of it", async () => {
+  const late = await startLoggingHost();
+  try {
+    await Promise.all([
+      upStubs(a, "early", [agent("l", ["claim limit 600000"], {}, { account: "shared" })]),
+      upStubs(late, "late", [agent("m", ["show"], {}, { account: "shared" })]),
+    ]);
+    await give(a, "dev-l@early");
+    await shows(a, "dev-l@early", "limited");
+    await late.link(a);
+    await shows(late, "dev-m@late", "limited");
+  } finally {
+    await late.destroy();
+  }
+});
+
 test.each(["5", "0s", "1.5h"])("the duration %s is refused with its line", async (bad) => {
   const file = a.write(
     "bad.yaml",

@@ -10,6 +10,7 @@ import { filesOf, idReuse, itemNotFound, loadItems, newItem, priorityOf } from "
 import type { ItemStore } from "./item-store.js";
 import type { ItemRow } from "./tables.js";
 import { transition } from "./transitions.js";
+import { turnPassedOn } from "./turn-left.js";
 
 interface HandoffResult {
   closed: ItemRow;
@@ -76,6 +77,7 @@ export async function handOff(
       taskId: before.taskId ?? undefined,
       resultSchema: before.resultSchema,
       quiet: false,
+      ...(await turnPassedOn(tx, itemStore, before)),
     },
     tx.seq(),
     tx.now,

@@ -23,6 +23,9 @@ export const LOOP_GUARD = "external:loop guard";
 /** The blocker of an item that waits for `after` or `notBefore`. It is no id, so no caller can give it. */
 export const ITS_TURN = "its turn";
 
+/** The blocker of an item that was to come after one whose end only a removed host could report. */
+export const REMOVED_HOST = "a removed host";
+
 /** An item as it is asked for, by a caller or by a peer. */
 export interface ItemDraft {
   id: string;
@@ -75,6 +78,11 @@ function turnOf({ after = [], notBefore }: ItemDraft, now: number): ItemRow["tur
 
 export function isWaiting(item: ItemRow): boolean {
   return item.blockedOn === ITS_TURN;
+}
+
+/** Also true if it has left its wait without being let go, as when it is handed off or its host is removed. */
+export function turnIsAhead({ turn, history }: ItemRow): boolean {
+  return turn !== null && history.every(({ state }) => state !== "pending" && state !== "in-progress");
 }
 
 /** When the clock alone may next change anything for an item that waits its turn. */

@@ -1,4 +1,4 @@
-import { and, inArray, notInArray, or, sql } from "drizzle-orm";
+import { and, eq, inArray, notInArray, or, sql } from "drizzle-orm";
 import { OPERATOR } from "../../api/names.js";
 import { isOpen, OPEN_STATES } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -7,20 +7,21 @@ import type { AlertDraft } from "../alerts/definition.js";
 import { preview } from "../messages/notices.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
 import { CANCEL, REASSIGN, reassignOrCancel } from "./alert-choices.js";
-import { loadItems, ownerOf } from "./item.js";
+import { loadItems, ownerOf, REMOVED_HOST } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { type ItemRow, items } from "./tables.js";
 
 /** How many alerts the commit that removes a seat raises. The rest follow in later commits. */
 const RAISED_AT_ONCE = 50;
 
-/** Open items whose seat or host was removed. */
+/** Open items whose seat or host was removed, or the host of what they wait for. */
 export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: SeatRegistry): void {
   const { self, mesh } = itemStore;
 
   function isOrphan(item: ItemRow): boolean {
     if (!isOpen(item.state)) return false;
     if (item.host !== self) return mesh.registry.get(item.host) === undefined;
+    if (item.blockedOn === REMOVED_HOST) return true;
     const seat = item.claimedBy ?? item.destination;
     return seat !== OPERATOR && itemStore.member(seat) === undefined;
   }
@@ -28,9 +29,12 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
   function orphanAlert(item: ItemRow): AlertDraft {
     const { id, host, history } = item;
     const from = ownerOf(item);
-    const summary = `${id} has no owner: ${host === self ? `the seat ${from.seat}` : `the host ${host}`} was removed.`;
+    const stranded = item.blockedOn === REMOVED_HOST;
+    const summary = stranded
+      ? `${id} waits for an item on a host that was removed.`
+      : `${id} has no owner: ${host === self ? `the seat ${from.seat}` : `the host ${host}`} was removed.`;
     // Removing a host blocks its items.
-    const removal = host === self ? undefined : history.findLast(({ verb }) => verb === "block");
+    const removal = host === self && !stranded ? undefined : history.findLast(({ verb }) => verb === "block");
     const detail = [item.summary ?? preview(item.body), removal?.note].filter(Boolean).join("\n");
     return {
       subject: id,
@@ -51,7 +55,12 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
     const rows = await tx.db
       .select({ id: items.id })
       .from(items)
-      .where(and(inArray(items.state, OPEN_STATES), or(notInArray(items.host, hosts), seatGone)));
+      .where(
+        and(
+          inArray(items.state, OPEN_STATES),
+          or(notInArray(items.host, hosts), seatGone, eq(items.blockedOn, REMOVED_HOST)),
+        ),
+      );
     return rows.map(({ id }) => id);
   }
 
@@ -73,7 +82,8 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
         continue;
       }
       // An item of this host had its seat when it was made, and `onSave` sees that seat go.
-      const mayBeOrphan = after.host !== self || (before !== undefined && !isOpen(before.state));
+      const mayBeOrphan =
+        after.host !== self || after.blockedOn === REMOVED_HOST || (before !== undefined && !isOpen(before.state));
       if (mayBeOrphan && isOrphan(after)) orphaned.raise(tx, orphanAlert(after));
     }
   });

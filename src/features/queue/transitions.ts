@@ -96,7 +96,7 @@ const RULES: Record<Verb, Rule> = {
   wake: { from: ["blocked"], to: () => "blocked" },
   expire: { from: ["pending", "blocked"], to: () => "canceled" },
   refuse: { from: ["pending", "blocked"], to: () => "failed" },
-  return: { from: ["handed-off", "done"], to: resumed },
+  return: { from: ["handed-off", "done"], to: (item, { state }) => state ?? resumed(item) },
   lose: { from: OPEN_OR_HANDED_OFF, to: () => "failed" },
   reconcile: { from: OPEN_OR_HANDED_OFF, to: (item, { state }) => state ?? item.state },
   receive: { from: OPEN_STATES, to: (item) => item.state },
@@ -237,11 +237,12 @@ function wakeTimeOf({ wakeAt }: ItemRow, { verb, blockedOn, wakeAfterMs }: Chang
   return verb === "wake" ? null : wakeAt;
 }
 
-/** Until its turn, an item can only be given a note, given up, or let go by an operator. */
+/** Until its turn, an item can only be given a note, given up, or let go or handed off by an operator. */
 function checkTurn({ id }: ItemRow, state: ItemState, { verb, blockedOn }: Change, actor: Actor): void {
   const stays = state === "blocked" && blockedOn === undefined;
   const givenUp = state === "canceled" || state === "denied" || state === "failed";
-  if (stays || givenUp || (actor.operator && (verb === "resolve" || actor.seat === NODE_SENDER))) return;
+  const overruled = actor.operator && (verb === "resolve" || verb === "handoff" || actor.seat === NODE_SENDER);
+  if (stays || givenUp || overruled) return;
   throw new RigError(
     "qitem_not_claimable",
     `${id} waits its turn, so nobody can take it yet.`,

@@ -1,4 +1,4 @@
-import { and, asc, eq, lte, sql } from "drizzle-orm";
+import { and, asc, eq, inArray, lte, sql } from "drizzle-orm";
 import { OPERATOR } from "../../api/names.js";
 import { groupBy } from "../../base/collections.js";
 import { withinBytes } from "../../platform/store/paging.js";
@@ -6,11 +6,12 @@ import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
 import { isOver } from "./awaited.js";
-import { isWaiting, LOOP_GUARD, loadItems, nextLook } from "./item.js";
+import { isWaiting, LOOP_GUARD, loadItems, nextLook, REMOVED_HOST } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { AWAITED_ENDED } from "./records.js";
-import { type ItemRow, items, type WaitRow } from "./tables.js";
+import { type ItemRow, items, itemWaits, type WaitRow } from "./tables.js";
 import type { Change } from "./transitions.js";
+import { isWatchedHere } from "./turn-left.js";
 import { Waits, waitsOf } from "./waits.js";
 
 /** Of the items that one closing sets free. Any more, and all that their failure sets off, follow in later commits. */
@@ -31,6 +32,7 @@ export class Turns {
     this.#waits = new Waits(itemStore);
     this.schedule = timer.schedule("item turns", () => store.write((tx) => this.#wakeDue(tx)));
     itemStore.followUps.push((tx, changes) => this.#follow(tx, changes));
+    itemStore.mesh.membership.onRemove.push((tx, peerId) => this.#hostRemoved(tx, peerId));
     itemStore.mesh.handlers.register(AWAITED_ENDED, {
       receive: async (tx, peer, arrivals) => {
         const reports = arrivals.map(({ record }) => record);
@@ -48,7 +50,7 @@ export class Turns {
     const over: ItemRow[] = [];
     for (const { before, after } of changes) {
       if (after.wakeAt !== null && after.host === self) this.#arm(tx, after.wakeAt);
-      if (after.turn && !before) created.push(after);
+      if (before ? !isWaiting(before) && isWaiting(after) : after.turn) created.push(after);
       else if (before && isWaiting(before) && !isWaiting(after)) left.push(after);
       if (awaited.has(after.id) && isOver(after)) over.push(after);
     }
@@ -63,6 +65,32 @@ export class Turns {
     await this.#review(
       tx,
       created.filter(({ host }) => host === self),
+    );
+  }
+
+  /** An item here whose wait can no longer end is left to the operator. One on another host fails, and its source is told. */
+  async #hostRemoved(tx: Transaction, peerId: string): Promise<void> {
+    const { itemStore } = this;
+    const why = `Nothing more will be heard of that, because ${peerId} was removed.`;
+    const waits = await tx.db
+      .select()
+      .from(itemWaits)
+      .where(inArray(itemWaits.sourceHost, [itemStore.self, peerId]));
+    const stranded = new Map<string, string>();
+    for (const alike of groupBy(waits, ({ sourceHost, awaited }) => `${sourceHost} ${awaited}`).values()) {
+      const [first] = alike;
+      if (!first || (await isWatchedHere(tx, itemStore, first.sourceHost, first.awaited))) continue;
+      for (const wait of alike) {
+        if (wait.host === itemStore.self) stranded.set(wait.item, `It was to come after ${wait.awaited}. ${why}`);
+        else this.#waits.giveUp(tx, wait, why);
+      }
+    }
+    const rows = [...(await loadItems(tx.db, [...stranded.keys()])).values()].filter(isWaiting);
+    await itemStore.record(
+      tx,
+      rows.map((item) =>
+        itemStore.automatic(tx, item, { verb: "block", blockedOn: REMOVED_HOST, note: stranded.get(item.id) }),
+      ),
     );
   }
 

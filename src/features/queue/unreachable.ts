@@ -5,7 +5,7 @@ import { firstPage, MOST_ROWS_A_PAGE, pageOf } from "../../platform/store/paging
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Notice } from "../messages/notices.js";
 import { FoundItems } from "./find.js";
-import { successorOf } from "./item.js";
+import { ITS_TURN, successorOf, turnIsAhead } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { type ItemRow, items } from "./tables.js";
 import type { Change } from "./transitions.js";
@@ -48,7 +48,8 @@ export async function returnToPredecessor(
   const predecessor = found.get(id);
   if (!predecessor || successorOf(predecessor) !== successor.id) return [];
   found.willChange(tx, predecessor);
-  return [itemStore.automatic(tx, predecessor, { verb: "return", note })];
+  const waiting: Partial<Change> = turnIsAhead(predecessor) ? { state: "blocked", blockedOn: ITS_TURN } : {};
+  return [itemStore.automatic(tx, predecessor, { ...waiting, verb: "return", note })];
 }
 
 /** A removed host will not report again, so the operator must decide about what is open there. */

@@ -24,6 +24,11 @@ export function waitsOf(db: Database, ids: string[]): Promise<WaitRow[]> {
   return byItems(db).execute({ ids });
 }
 
+/** An id from a peer means an item here only if that peer sent the item. */
+export function isMeant(self: string, sourceHost: string, awaited: ItemRow): boolean {
+  return sourceHost === self || (awaited.sourceHost === sourceHost && awaited.host === self);
+}
+
 /** Tells again what these copies no longer wait for: their host may have been restored to before it first heard. */
 export async function repeatEnded(tx: Transaction, { mesh }: ItemStore, ids: string[]): Promise<void> {
   const { id, host, turn, blockedOn } = items;
@@ -88,7 +93,7 @@ export class Waits {
     for (const wait of waits) tx.insert(itemWaits, wait);
     for (const wait of waits) {
       const awaited = found.get(wait.awaited);
-      if (!awaited || !this.#isMeant(wait, awaited)) continue;
+      if (!awaited || !isMeant(this.itemStore.self, wait.sourceHost, awaited)) continue;
       if (isOver(awaited)) this.#end(tx, wait, failureOf(awaited));
       else {
         ids.add(wait.awaited);
@@ -110,7 +115,9 @@ export class Waits {
     });
     return (await byAwaited(tx.db).execute({ ids: [...byId.keys()] })).flatMap((wait) => {
       const awaited = byId.get(wait.awaited);
-      return awaited && this.#isMeant(wait, awaited) ? this.#end(tx, wait, failureOf(awaited)) : [];
+      return awaited && isMeant(this.itemStore.self, wait.sourceHost, awaited)
+        ? this.#end(tx, wait, failureOf(awaited))
+        : [];
     });
   }
 
@@ -127,10 +134,9 @@ export class Waits {
     });
   }
 
-  /** An id from a peer means an item here only if that peer sent the item. */
-  #isMeant({ sourceHost }: WaitRow, awaited: ItemRow): boolean {
-    const { self } = this.itemStore;
-    return sourceHost === self || (awaited.sourceHost === sourceHost && awaited.host === self);
+  /** Ends a wait in a failure, because nothing more will be heard of what it is for. */
+  giveUp(tx: Transaction, wait: WaitRow, why: string): void {
+    this.#end(tx, wait, why);
   }
 
   #end(tx: Transaction, { id, item, host, awaited }: WaitRow, failure: string | null): string[] {

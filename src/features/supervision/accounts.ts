@@ -4,7 +4,9 @@ import { attempt, RigError } from "../../api/errors.js";
 import { AccountLimit } from "../../api/gen/rigmesh/v1/supervision.js";
 import { checkNameLength } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
+import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { Link } from "../hosts/link.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { RecordKind } from "../hosts/records.js";
 import type { Limit } from "./state.js";
@@ -24,8 +26,10 @@ function lasting(row: LimitRow | undefined, now: number): Limit | undefined {
 /** The usage limits of accounts. Every linked host is told of those with a label, and the latest word counts. */
 export class Accounts extends EventEmitter<{ change: [account: string] }> {
   readonly #rows: Map<string, LimitRow>;
+  #linksUp = new Set<Link>();
 
   constructor(
+    private readonly store: Store,
     private readonly mesh: Mesh,
     stored: LimitRow[],
   ) {
@@ -38,6 +42,7 @@ export class Accounts extends EventEmitter<{ change: [account: string] }> {
         return answers;
       },
     });
+    mesh.on("link", () => this.#tellNewLinks());
   }
 
   /** As last committed. */
@@ -57,15 +62,33 @@ export class Accounts extends EventEmitter<{ change: [account: string] }> {
     if (before?.since === since && before.until === until) return;
     const row = { account, since, until, changedAt: Math.max(tx.now, (before?.changedAt ?? 0) + 1) };
     this.#store(tx, before, row);
-    if (!isLabel(account)) return;
-    const record = { account, sinceMs: since, untilMs: until ?? undefined, changedAtMs: row.changedAt };
-    for (const { id } of this.mesh.registry.all()) this.mesh.report(tx, id, ACCOUNT_LIMIT, account, record);
+    for (const { id } of this.mesh.registry.all()) this.#tell(tx, id, row);
   }
 
   /** Gives a limit a new end, if it still lasts. */
   async endAt(tx: Transaction, account: string, until: number): Promise<void> {
     const limit = await this.load(tx, account);
     if (limit) await this.set(tx, account, { since: limit.since, until });
+  }
+
+  #tell(tx: Transaction, host: string, { account, since, until, changedAt }: LimitRow): void {
+    const record = { account, sinceMs: since, untilMs: until ?? undefined, changedAtMs: changedAt };
+    if (isLabel(account)) this.mesh.report(tx, host, ACCOUNT_LIMIT, account, record);
+  }
+
+  /** A host that is new, paired again or restored may have missed the start of a limit, or its end. */
+  #tellNewLinks(): void {
+    const up = this.mesh.links().filter(({ state }) => state === "up");
+    const fresh = up.filter((link) => !this.#linksUp.has(link));
+    this.#linksUp = new Set(up);
+    if (fresh.length === 0 || ![...this.#rows.keys()].some(isLabel)) return;
+    this.store
+      .write(async (tx) => {
+        for (const row of await tx.db.select().from(accountLimits))
+          for (const { peer } of fresh) this.#tell(tx, peer.id, row);
+      })
+      // They are told at the next change of any link.
+      .catch(() => this.#linksUp.clear());
   }
 
   async #receive(tx: Transaction, record: AccountLimit): Promise<RigError | undefined> {

@@ -48,7 +48,7 @@ export class Supervision {
   ) {
     const { seats, itemStore } = parts;
     const { registry, monitor } = seats;
-    this.accounts = new Accounts(itemStore.mesh, stored.limits);
+    this.accounts = new Accounts(parts.store, itemStore.mesh, stored.limits);
     this.records = new SeatRecords(stored.records);
     this.seatAlerts = new SupervisionAlerts(this);
     registry.gate = { hold: (seat) => this.#hold(seat), beforeDelivery: (seat) => this.#catchUp(seat) };
