@@ -202,7 +202,7 @@ test("json_parse and truncate_text", async () => {
       bare: parse("items[{{ state.zero }}]"),
       named: parse("$.{{ state.key }}"),
       quoted: parse("$['{{ state.key }}']"),
-      printed: shell("printed", `echo '{"a": 3}'`),
+      printed: shell("printed", `echo '\uFEFF{"a": 3}'`),
       parsed: { action: "json_parse", config: { path: "$.a" }, depends_on: ["printed"] },
       words: cut({ input: "one  two\nthree four", max_words: 3 }),
       whole: cut({ input: "one two \n", max_words: 2 }),

@@ -114,7 +114,7 @@ test("the operator can be asked, and a prompt takes an input below it", async ()
   const project = await start({ to: "human@host", prompt: "Ship it?", input: { tests: "green" } });
   const item = await a.json(["queue", "next"]);
   expect(item.body).toBe('Ship it?\n\nInput:\n{"tests":"green"}');
-  await a.json(["queue", "done", item.qitemId, "--result", "true"]);
+  await a.json(["queue", "done", item.qitemId, "--result", "\uFEFFtrue"]);
   expect((await project.end()).outputs).toEqual({ answer: true });
 });
 

@@ -27,6 +27,9 @@ for await (const line of createInterface({ input: process.stdin })) {
   }
   if (step === "error") say({ id, error: "no such page" });
   else if (step === "long") console.log(`{"id": "${id}", "output": 12345678901234567890}`);
+  else if (step === "nan") console.log(`{"id": "${id}", "output": NaN}`);
+  else if (step === "latin1") process.stdout.write(`{"id": "${id}", "output": "café"}\n`, "latin1");
+  else if (step === "bom") console.log(`\uFEFF{"id": "${id}", "output": "café 日本"}`);
   else if (step === "deep") console.log(`{"id": "${id}", "output": ${"[".repeat(20_000)}${"]".repeat(20_000)}}`);
   else if (step === "huge") say({ id, output: "x".repeat(8 * 2 ** 20) });
   else say({ id, output: step === "misfit" ? 7 : output });

@@ -70,6 +70,15 @@ test("an error or an oversized answer fails the item at once, and the program st
   expect(new Set(seen(host).map(({ pid }) => pid)).size).toBe(1);
 });
 
+test("an answer that is not JSON or not UTF-8 fails the item with that cause, and a byte order mark is no fault", async () => {
+  for (const [step, cause] of Object.entries({ nan: "not JSON", latin1: "not UTF-8" })) {
+    const item = await outcome(ONE, { plan: [step] });
+    expect(item).toMatchObject({ state: "failed", attempt: 1 });
+    expect((await itemTransitions(host.client(), item.qitemId)).at(-1).note).toContain(cause);
+  }
+  expect((await outcome(ONE, { plan: ["bom"] })).result).toBe("café 日本");
+});
+
 test("items wait in order of priority, and the one in hand rides out the node's death", async () => {
   const held = await create(ONE, { gate: "gate-1", output: "kept" });
   await inHand(held);

@@ -59,7 +59,9 @@ export async function textFrom(
 }
 
 /** The value of a flag that takes JSON. It stays text, so it reaches the node as it was written. */
-export function jsonFrom(flag: string, what: string, text: string): JsonText {
+export function jsonFrom(flag: string, what: string, given: string): JsonText {
+  // `"$(cat FILE)"` keeps a byte order mark.
+  const text = given.replace(/^\uFEFF/, "");
   checkNesting(what, text);
   try {
     JSON.parse(text);

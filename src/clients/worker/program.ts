@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tooDeep } from "../../api/data.js";
@@ -13,6 +14,9 @@ const LINE_CHARACTERS = 7 * LIMITS.bodyBytes;
 const KILL_AFTER_MS = 1000;
 /** A child that escaped the kill may hold the pipes open for good. */
 const DRAIN_MS = 500;
+const NOT_JSON =
+  "The worker's answer is not JSON, which has no NaN or Infinity and escapes quotes and line breaks. Its log has the line.";
+const NOT_UTF8 = "The worker's answer is not UTF-8. Have it print UTF-8, or base64 for data that is not text.";
 
 interface Reply {
   id?: unknown;
@@ -21,13 +25,17 @@ interface Reply {
   heartbeat?: unknown;
 }
 
-/** Empty for a line that is not JSON. One that is `deep` is read only for its id, as keeping long numbers recurses. */
-function replyIn(line: string, deep: boolean): Reply {
+/** Undefined for a line that is not JSON. One that is `deep` is read only for its id, as keeping long numbers recurses. */
+function replyIn(line: string, deep: boolean): Reply | undefined {
   try {
     return deep ? JSON.parse(line) : parseJson(line);
   } catch {
-    return {};
+    return undefined;
   }
+}
+
+function looksLikeAnswer(line: string, id: string): boolean {
+  return line.includes(JSON.stringify(id)) && /"(output|error)"\s*:/.test(line);
 }
 
 interface InHand {
@@ -58,9 +66,10 @@ export class Program {
     const child = spawn(command, args, { detached: true, env: { PYTHONUNBUFFERED: "1", ...process.env } });
     this.#child = child;
     child.stdin.on("error", () => {});
-    const stdout = new Lines(LINE_CHARACTERS, (line, cut) => this.#read(line, cut));
+    const stdout = new Lines(LINE_CHARACTERS, (line, cut) => this.#read(Buffer.from(line, "latin1"), cut));
     const stderr = new Lines(LINE_CHARACTERS, (line) => log(line, this.job));
-    child.stdout.setEncoding("utf8").on("data", (chunk: string) => stdout.write(chunk));
+    // Latin-1 keeps the bytes, so that each line can be checked.
+    child.stdout.setEncoding("latin1").on("data", (chunk: string) => stdout.write(chunk));
     child.stderr.setEncoding("utf8").on("data", (chunk: string) => stderr.write(chunk));
 
     const closed = new Promise((resolve) => child.once("close", resolve));
@@ -109,21 +118,26 @@ export class Program {
     }
   }
 
-  #read(line: string, cut: boolean): void {
+  #read(bytes: Buffer, cut: boolean): void {
+    const line = bytes.toString().replace(/^\uFEFF/, "");
     const held = this.#inHand;
     const isObject = line.trimStart().startsWith("{");
     const deep = isObject && nestsDeeperThan(line, LIMITS.dataNesting + 1);
-    const { id, output, error, heartbeat }: Reply = isObject && !cut ? replyIn(line, deep) : {};
+    const reply = isObject && !cut ? replyIn(line, deep) : undefined;
+    const { id, output, error, heartbeat } = reply ?? {};
     const failed = error !== undefined && error !== null;
     if (cut && isObject && held) this.#answer(() => held.reject(tooLarge("result", LIMITS.bodyBytes)));
-    else if (id === undefined || !(failed || output !== undefined || heartbeat === true)) this.log(line, this.job);
+    else if (isObject && !reply && held && looksLikeAnswer(line, held.job.id)) {
+      this.log(line, this.job);
+      this.#answer(() => held.reject(new Error(NOT_JSON)));
+    } else if (id === undefined || !(failed || output !== undefined || heartbeat === true)) this.log(line, this.job);
     else if (!held || id !== held.job.id) this.log(`Ignored, as it is not about the item in hand: ${line}`, this.job);
     else if (deep) this.#answer(() => held.reject(tooDeep("result")));
     else if (failed) {
       const message = this.masker.text(typeof error === "string" ? error : stringifyJson(error));
       this.#answer(() => held.reject(new Error(message)));
-    } else if (output !== undefined) this.#answer(() => held.resolve(output));
-    else held.job.heartbeat();
+    } else if (output === undefined) held.job.heartbeat();
+    else this.#answer(() => (isUtf8(bytes) ? held.resolve(output) : held.reject(new Error(NOT_UTF8))));
   }
 
   #answer(settle: () => void): void {

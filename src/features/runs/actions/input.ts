@@ -9,7 +9,7 @@ export function checkInput({ config, dependsOn, error }: StepCheck): void {
   error(["input"], "The step has no input.", "Give it `input` in its `config`, or a step in `depends_on`.");
 }
 
-/** Models like to put a Markdown fence around their JSON. */
+/** Models like to put a Markdown fence around their JSON, and a file may start with a byte order mark. */
 export function parseFenced(text: string): unknown {
-  return parseUserJson("output", /^\s*```\w*\n([\s\S]*)```\s*$/.exec(text)?.[1] ?? text);
+  return parseUserJson("output", /^\s*```\w*\n([\s\S]*)```\s*$/.exec(text)?.[1] ?? text.trimStart());
 }
