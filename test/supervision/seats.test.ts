@@ -76,13 +76,18 @@ describe.concurrent("a supervised seat", () => {
       rigFile("crash", [agent("c", ["claim crash", "finish"], { restart: "on-failure" })]),
     );
     await a.json(["up", file], { env: { RIGMESH_STUB_LOG: a.home } });
-    const id = await give(a, seat);
+    const id = await give(a, seat, { id: "own-id.1" });
     await reaches(a, id, "done");
     expect(bodies({ folder: a.home }, seat).slice(1)).toEqual([expect.stringMatching(`restarted. You hold ${id}`)]);
     expect(await eventsOf(a, seat)).toEqual(["supervision.restarted", "supervision.prompted"]);
     expect((await a.json(["events", "--kind", "alert.raised"])).filter(({ data }) => data.subject === seat)).toEqual(
       [],
     );
+  });
+
+  test("finishes an item whatever its id", async () => {
+    await upStubs(a, "ids", [agent("i", ["finish"])]);
+    await reaches(a, await give(a, "dev-i@ids", { id: "sched-1" }), "done");
   });
 
   test("that keeps crashing is given up after three restarts, and one that exits cleanly at once", async () => {

@@ -54,6 +54,7 @@ test("a budget ends the turn and holds messages, through a restart, until it is 
   await createItem(client, { id: "qitem-long", destination: seat, body: "work for ever" });
   const alert = await raised(seat);
   expect(alert.summary).toBe(`${seat} has reached its budget of $2.00 for today.`);
+  expect(alert.body).toContain(alert.summary);
   expect(alert.choices.map(({ id }) => id)).toEqual(["raise", "wait"]);
   await expect.poll(() => activity(seat)).toBe("idle");
   await isHeld(seat, "behind the budget", "budget of $2.00");

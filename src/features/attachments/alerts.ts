@@ -10,10 +10,13 @@ import { type Transfer, transfers } from "./tables.js";
 
 export function noRoomAlert({ key, files, fromSeat, fromHost, toSeat }: Transfer): AlertDraft {
   const sender = triple({ seat: fromSeat, host: fromHost });
+  const summary = `The disk has no room for ${formatBytes(totalSize(files))} of attachments from ${sender} to ${toSeat}.`;
+  const detail = `Free some space on the home's disk, and the transfer goes on by itself. Until then, what ${sender} sends to ${toSeat} waits.`;
   return {
     subject: key,
-    summary: `The disk has no room for ${formatBytes(totalSize(files))} of attachments from ${sender} to ${toSeat}.`,
-    detail: `Free some space on the home's disk, and the transfer goes on by itself. Until then, what ${sender} sends to ${toSeat} waits.`,
+    summary,
+    detail,
+    body: `${summary}\n${detail}`,
     choices: [choice("refuse", "Refuse the files, and tell their sender")],
   };
 }

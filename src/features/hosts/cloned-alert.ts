@@ -20,10 +20,13 @@ export function defineClonedAlert(alerts: Alerts, { clones, registry, membership
   });
   clones.onRefuse.push((tx, peerId) => {
     if (cloned.occurrence(peerId, tx) !== undefined) return;
+    const summary = `A second node runs as ${peerId}, and is refused.`;
+    const detail = `Both started from copies of one home or backup. Only the one that linked first gets work. Stop the other, or start it with an empty OPENRIG_HOME to make it a host of its own. If the refused one is the one to keep, stop the first and answer "${RESET.id}".`;
     cloned.raise(tx, {
       subject: peerId,
-      summary: `A second node runs as ${peerId}, and is refused.`,
-      detail: `Both started from copies of one home or backup. Only the one that linked first gets work. Stop the other, or start it with an empty OPENRIG_HOME to make it a host of its own. If the refused one is the one to keep, stop the first and answer "${RESET.id}".`,
+      summary,
+      detail,
+      body: `${summary}\n${detail}`,
       choices: [RESET, DISMISS],
     });
   });

@@ -9,11 +9,14 @@ import type { ItemStore } from "./item-store.js";
 import { type ItemRow, items } from "./tables.js";
 
 function draftOf(item: ItemRow): AlertDraft {
+  const summary = `${item.id} for ${item.destination} is being held: agents have passed work on ${item.hops} times in a row.`;
+  const detail = item.summary ?? preview(item.body);
   return {
     subject: item.id,
     since: item.createdAt,
-    summary: `${item.id} for ${item.destination} is being held: agents have passed work on ${item.hops} times in a row.`,
-    detail: item.summary ?? preview(item.body),
+    summary,
+    detail,
+    body: `${summary}\n${detail}`,
     choices: GUARD_CHOICES,
     from: sourceOf(item),
   };

@@ -26,6 +26,7 @@ const exited: Describe = ({ seat, status, since, ending }, condition) =>
         occurrence: String(since),
         summary: `${seat} ${ending}${condition ? ", and could not be restarted" : ""}.`,
         detail: condition?.detail,
+        body: condition?.detail && `${seat} ${ending}, and could not be restarted.\n${condition.detail}`,
         choices: [RESTART],
         action: `rig restart ${seat}`,
       };

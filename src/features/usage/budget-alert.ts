@@ -31,11 +31,13 @@ function adviceOf(breach: Breach): string {
 export function budgetAlert(breach: Breach): AlertDraft {
   const { subject, kind, amount } = breach;
   const raise = kind === "price" ? "Go on today, uncounted" : `Allow ${amountOf(breach, amount)} more`;
+  const [summary, detail] = [`${holdReason(breach)}.`, adviceOf(breach)];
   return {
     subject,
     occurrence: occurrenceOf(breach),
-    summary: `${holdReason(breach)}.`,
-    detail: adviceOf(breach),
+    summary,
+    detail,
+    body: `${summary}\n${detail}`,
     choices: [choice("raise", raise), choice("wait", "Wait until tomorrow")],
   };
 }

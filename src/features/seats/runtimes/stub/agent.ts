@@ -11,7 +11,9 @@ type Ending = Omit<TurnEnd, "at">;
 const COMPLETED: Ending = { outcome: "completed" };
 const FULL: Ending = { outcome: "context_full", detail: "The prompt is too long." };
 const PROGRESS_MS = 200;
-const ITEM_ID = /qitem-[\w-]+/;
+/** An id may have any form, as a schedule's does, so it is also known by the words that the node puts before it. */
+const NAMED_ITEM = /(?:(?<=Queue handoff: |You hold |still hold )|(?=qitem-))\w(?:[\w.:-]*\w)?/;
+const CLAIMED_ITEM = /(?<="qitemId":")[^"]+/;
 
 /** Acts out a script, one turn for each submission. */
 export class StubAgent {
@@ -126,7 +128,7 @@ export class StubAgent {
         return this.perform(next, submission, signal);
       }
       case "finish": {
-        const id = this.held ?? (await this.claim(signal)) ?? ITEM_ID.exec(submission)?.[0];
+        const id = this.held ?? (await this.claim(signal)) ?? NAMED_ITEM.exec(submission)?.[0];
         this.held = undefined;
         if (id) await this.rig(["queue", "done", id, ...(step.text ? [`--note=${step.text}`] : [])], signal);
         return;
@@ -176,7 +178,7 @@ export class StubAgent {
   }
 
   private async claim(signal: AbortSignal): Promise<string | undefined> {
-    this.held = ITEM_ID.exec(await this.rig(["queue", "next"], signal))?.[0] ?? this.held;
+    this.held = CLAIMED_ITEM.exec(await this.rig(["queue", "next"], signal))?.[0] ?? this.held;
     return this.held;
   }
 
