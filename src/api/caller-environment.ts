@@ -31,12 +31,13 @@ const TERMINAL = [
   /^(VSCODE_\w+|NVIM|NVIM_LISTEN_ADDRESS|VIM_(TERMINAL|SERVERNAME)|INSIDE_EMACS|ZED_TERM|__CFBundleIdentifier)$/,
 ];
 
-/** Set for one command by a shell, a package manager's `run`, make or a service manager. */
+/** Set for one command by a shell, a package manager's `run`, make, a workflow step or a service manager. */
 const COMMAND = [
   /^(_|OLDPWD|SHLVL|MAKEFLAGS|MAKELEVEL|MFLAGS|NOTIFY_SOCKET|INVOCATION_ID|JOURNAL_STREAM)$/,
   /^npm_(package_\w+|lifecycle_\w+|command|execpath|node_execpath)$/,
   /^npm_config_(local_prefix|global_prefix|user_agent|npm_version|node_gyp|argv|call|package|workspaces?)$/,
   /^(INIT_CWD|PROJECT_CWD|BERRY_BIN_FOLDER|PNPM_(SCRIPT_SRC_DIR|PACKAGE_NAME))$/,
+  /^OPENRIG_(RUN_ID|STEP|STEP_KEY)$/,
 ];
 
 const ALWAYS = [...REPOSITORY, ...AGENT_SESSION, ...TERMINAL, ...COMMAND];

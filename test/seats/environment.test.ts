@@ -23,7 +23,8 @@ const dumping = (name) => [{ id: "a", command: ["sh", "-c", `env > part; mv part
 test("a seat has nothing of the caller's repository, session or terminal, nor of the node's first caller", async () => {
   const local = execFileSync("git", ["rev-parse", "--local-env-vars"], { encoding: "utf8" }).trim().split("\n");
   const others = `GIT_AUTHOR_DATE GIT_AUTHOR_NAME GIT_EDITOR CLAUDE_CODE_SESSION_ID CODEX_THREAD_ID KITTY_LISTEN_ON NVIM
-    VSCODE_GIT_ASKPASS_MAIN GIT_ASKPASS ZELLIJ npm_lifecycle_event npm_config_local_prefix npm_config_prefix INIT_CWD`;
+    VSCODE_GIT_ASKPASS_MAIN GIT_ASKPASS ZELLIJ npm_lifecycle_event npm_config_local_prefix npm_config_prefix INIT_CWD
+    OPENRIG_RUN_ID OPENRIG_STEP OPENRIG_STEP_KEY`;
   const tied = Object.fromEntries([...local, ...others.split(/\s+/)].map((name) => [name, "callers-own"]));
   const env = { ...tied, CODEX_HOME: "kept", npm_config_registry: "kept", GIT_SSH_COMMAND: "kept" };
   await host.json(["up", write("direct", dumping("direct"))], { env });

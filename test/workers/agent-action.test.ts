@@ -54,6 +54,8 @@ test.each(["its own", "another"])(
     const item = await take(host, TWO);
     expect(item.body).toBe(`Use ${secret}\n\nInput:\n${JSON.stringify([secret])}`);
     expect((await showItem(host.client(), item.qitemId)).body).toMatch(/^Use \[secret \w+\]/);
+    expect((await showItem(host.client({ seat: TWO }), item.qitemId)).body).toBe(item.body);
+    expect((await showItem(host.client({ seat: ONE }), item.qitemId)).body).toMatch(/^Use \[secret \w+\]/);
     await finish(host, TWO, item, `${secret}.sql`);
     expect((await project.end()).outputs).toEqual({ answer: "***.sql" });
     expect(project.read("seen")).toBe(`${secret}.sql`);

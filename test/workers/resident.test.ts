@@ -25,7 +25,11 @@ beforeAll(async () => {
   await upStubs(host, "shop", [
     puppet("one", { env: { API_KEY: SECRET } }),
     puppet("pool", { replicas: 2, heartbeat_sec: 2 }),
-    puppet("typed", { input_schema: { type: "object", required: ["plan"] }, output_schema: { type: "object" } }),
+    puppet("typed", {
+      env: { DB_PASSWORD: "postgres" },
+      input_schema: { type: "object", required: ["plan"] },
+      output_schema: { type: "object", properties: { db: { enum: ["postgres"] } } },
+    }),
   ]);
 });
 afterAll(async () => {
@@ -77,6 +81,11 @@ test("an answer that is not JSON or not UTF-8 fails the item with that cause, an
     expect((await itemTransitions(host.client(), item.qitemId)).at(-1).note).toContain(cause);
   }
   expect((await outcome(ONE, { plan: ["bom"] })).result).toBe("café 日本");
+});
+
+test("a result is checked against its schema before its secrets are masked", async () => {
+  const item = await outcome(TYPED, { plan: ["echo"], output: { db: "postgres" } });
+  expect(item).toMatchObject({ state: "done", attempt: 1, result: { db: "***" } });
 });
 
 test("items wait in order of priority, and the one in hand rides out the node's death", async () => {

@@ -61,8 +61,8 @@ export class ItemStore {
   readonly onChange: Array<(tx: Transaction, changes: ItemChange[]) => void | Promise<void>> = [];
   /** The same for those that make further changes, which every hook must see after these. */
   readonly followUps: ItemStore["onChange"] = [];
-  /** By id, while a result is being stored with seals in place of its secrets: what undoes them. */
-  readonly resultSeals = new Map<string, { openValue(sealed: unknown): unknown }>();
+  /** By id, while a result is being stored with its secrets sealed or masked: that result with them. */
+  readonly wholeResults = new Map<string, () => unknown>();
 
   constructor(
     readonly mesh: Mesh,
@@ -82,8 +82,7 @@ export class ItemStore {
 
   /** The result that is being stored, as its sender gave it. */
   wholeResult({ id, result }: ItemRow): unknown {
-    const stored = parseJson(result ?? "null");
-    return this.resultSeals.get(id)?.openValue(stored) ?? stored;
+    return this.wholeResults.get(id)?.() ?? parseJson(result ?? "null");
   }
 
   actor(caller: Caller): Actor {

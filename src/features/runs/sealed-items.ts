@@ -1,4 +1,5 @@
 import { and, eq, sql } from "drizzle-orm";
+import type { Caller } from "../../api/caller.js";
 import { parseUserJson } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
 import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
@@ -72,6 +73,10 @@ export class SealedItems {
       this.#opening(WorkerRpc.take, openPage),
       this.#opening(QueueRpc.next, openPage),
       this.#opening(QueueRpc.change, async (item, { verb }) => (verb === "claim" ? this.#opened(item) : item)),
+      // Its holder may read it again. That works with the seals while the run's host is away.
+      this.#opening(QueueRpc.show, async (item, _, { seat }) =>
+        seat !== OPERATOR && item.claimedBy === seat ? this.#opened(item).catch(() => item) : item,
+      ),
       this.#sealing(QueueRpc.change, ({ id }) => id),
       this.#sealing(QueueRpc.handoff, ({ id }) => id),
       this.#sealing(WorkerRpc.finish, ({ id }) => id),
@@ -83,12 +88,16 @@ export class SealedItems {
 
   #opening<Request, Response>(
     method: Method<Request, Response>,
-    open: (response: Response, request: Request) => Promise<Response>,
+    open: (response: Response, request: Request, caller: Caller) => Promise<Response>,
   ): (inner: Route) => Route {
     return wrapper(method, (inner) => async (request, call, forward) => {
       const response = await inner.serve(request, call, forward);
       if (this.#open.size === 0 || call.peer) return response;
-      const opened = await open(decode(method.responseType, response), decode(method.requestType, request));
+      const opened = await open(
+        decode(method.responseType, response),
+        decode(method.requestType, request),
+        call.caller,
+      );
       return encode(method.responseType, opened);
     });
   }
@@ -108,14 +117,15 @@ export class SealedItems {
       // No other call waits here, so that calls keep their order.
       if (!seals) return inner.serve(request, call, forward);
       return seals.then(async (each) => {
-        const { resultSeals } = this.itemStore;
+        const { wholeResults } = this.itemStore;
         const stored = encode(method.requestType, sealed(answer, each));
-        if (answer.resultJson === undefined) return inner.serve(stored, call, forward);
-        resultSeals.set(itemOf(answer), each);
+        const { resultJson } = answer;
+        if (!resultJson) return inner.serve(stored, call, forward);
+        wholeResults.set(itemOf(answer), () => each.openValue(parseUserJson("result", resultJson)));
         try {
           return await inner.serve(stored, call, forward);
         } finally {
-          resultSeals.delete(itemOf(answer));
+          wholeResults.delete(itemOf(answer));
         }
       });
     });
