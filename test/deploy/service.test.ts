@@ -116,10 +116,10 @@ test("install saves the settings and writes a file with no secret, and uninstall
 
 test("the service keeps where agents have their logins and history, and names the secrets that it leaves out", () => {
   const kept = {
-    CLAUDE_CONFIG_DIR: "/work/claude",
-    CODEX_HOME: "/work/codex",
-    PI_CODING_AGENT_DIR: "/work/pi",
-    NODE_EXTRA_CA_CERTS: "/work/ca.pem",
+    CLAUDE_CONFIG_DIR: "/srv/claude",
+    CODEX_HOME: "/srv/codex",
+    PI_CODING_AGENT_DIR: "/srv/pi",
+    NODE_EXTRA_CA_CERTS: "/srv/ca.pem",
     OPENAI_BASE_URL: "https://models.example/v1",
     no_proxy: "localhost,10.0.0.0/8,.example",
   };
