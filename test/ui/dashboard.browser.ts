@@ -155,6 +155,9 @@ test("the queue lists each item once, filters, and follows a handoff chain both 
   await shows(region("History"), "done");
   await shows(region("Handoff chain"), "dev-lead@shop");
   expect(await showItem(b.client(), created.qitemId)).toMatchObject({ state: "done" });
+  await open("");
+  await button("Dismiss", need("which was handed off, is done")).click();
+  await shows(region("Needs you"), "Nothing needs you");
 
   await open("item", { host: a.id, id: await create(a, "dev-lead@shop", "Unwanted") });
   await shows(page.getByRole("heading", { level: 1 }), "Unwanted");

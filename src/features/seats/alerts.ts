@@ -131,5 +131,7 @@ export class SeatAlerts {
     const prompt = monitor.stateOf(seat)?.prompt;
     if (prompt?.id !== occurrence || !(await prompt.answer(choice, text))) throw alertGone(id);
     monitor.answered(seat, prompt);
+    // Whoever answered must not find the alert still listed. If this fails, the saver tries again.
+    await this.#save(seat).catch(() => {});
   }
 }

@@ -88,6 +88,8 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
   /** Drops a prompt that was answered. If the seat still asks at the next look, that is a new prompt. */
   answered(name: string, prompt: Prompt): void {
     const state = this.#states.get(name);
+    // A look that began before the answer would bring the prompt back.
+    if (this.#looks.has(name)) this.look(name);
     if (state?.prompt?.id === prompt.id) this.#set(name, { ...state, prompt: undefined });
     this.#watches.get(name)?.touch();
   }
