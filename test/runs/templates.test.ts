@@ -15,8 +15,9 @@ import { Renderer } from "../../src/platform/templates/render.js";
 import { buildCommand } from "../../src/platform/templates/shell.js";
 import { buildUrl } from "../../src/platform/templates/url.js";
 
+// With no deadline, which test/user-code covers: under one, any call may throw `NotReady`.
 const renderer = (state, config = {}) =>
-  new Renderer({ state, env: { BASE: "http://api.test/v1/" }, secrets: {} }, config);
+  new Renderer({ state, env: { BASE: "http://api.test/v1/" }, secrets: {} }, config, true);
 const pieces = (text, x) => renderer({ x }).pieces(text.replaceAll("§", "{{ state.x }}"));
 
 const AWKWARD = [

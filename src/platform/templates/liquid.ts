@@ -9,6 +9,8 @@ import { Data, type Piece } from "./pieces.js";
 /** The other tags read files, or write values that would pass for the author's own text. */
 const TAGS = ["if", "unless", "case", "for", "break", "continue", "assign", "capture", "comment", "#", "raw"];
 
+const COMPUTES = /\b(for|capture)\b|\.\.|\|(?!\s*(default|json)\b)/;
+
 export interface Reference {
   /** Undefined where the key is itself a variable. */
   path: Array<string | undefined>;
@@ -66,6 +68,8 @@ export class Template {
   /** Set if the whole text is this one expression. */
   readonly #whole: Output | undefined;
   readonly #nodes: Node[];
+  /** Any other template only looks values up, in a time that their size bounds, and needs no deadline. */
+  readonly computes: boolean;
   #references: Reference[] | undefined;
 
   /** Throws if the text is not a valid template. */
@@ -77,8 +81,12 @@ export class Template {
     // A block scalar ends in a newline that its author does not think of as text.
     const lone = /^\{\{(?:(?!\}\})[\s\S])*\}\}\n$/.test(text);
     this.#nodes = engine().parser.parse(lone ? text.trimEnd() : text);
+    const { Output, Tag } = loadLiquid();
+    this.computes = this.#nodes.some((node) =>
+      node instanceof Output ? COMPUTES.test(node.token.getText()) : node instanceof Tag && COMPUTES.test(text),
+    );
     const [first, second] = this.#nodes;
-    this.#whole = !second && first instanceof loadLiquid().Output ? first : undefined;
+    this.#whole = !second && first instanceof Output ? first : undefined;
   }
 
   get isExpression(): boolean {

@@ -14,8 +14,6 @@ export interface Scope {
 }
 
 const NEVER_STORED = /(?<![\w.-])(env|secrets|config)\b/;
-/** Any other template only looks values up, in a time that their size bounds, and needs no deadline. */
-const COMPUTES = /\b(for|capture)\b|\.\.|\|(?!\s*(default|json)\b)/;
 const FALSE_VALUES: unknown[] = [false, null, undefined, 0, "", "false", "0"];
 
 /** Applies `change` to every string in a JSON value but its keys. */
@@ -111,7 +109,7 @@ export class Renderer {
   }
 
   #underDeadline(text: string, condition: boolean): Piece[] | undefined {
-    if (this.bounded || !COMPUTES.test(text)) return undefined;
+    if (this.bounded || !explained(text, (template) => template.computes)) return undefined;
     const rendered = runBounded(TEMPLATE_JOB, text, { text, condition, scope: this.scope, config: this.config });
     return rendered.map((piece) =>
       typeof piece === "string" ? piece : new Data(piece.value, piece.source, piece.filter),
