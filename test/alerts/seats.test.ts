@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { ViewRpc } from "../../src/api/services.js";
 import { readsAsAnswer } from "../../src/features/messages/raw-answers.js";
 import { parseKeys } from "../../src/features/seats/runtimes/screen-prompts.js";
-import { readIfThere, rigFile, running } from "../seats/support.js";
+import { readIfThere, rigFile } from "../seats/support.js";
 import { as, startLoggingHost, upStubs } from "../support/seats.js";
 import { alertOn, alertsOn, answer, cleared } from "./support.js";
 
@@ -134,10 +134,7 @@ test("states and alerts keep their age and id through a crash, and what changed 
 
   await a.stop();
   await a.start();
-  const client = a.tmux("list-clients", "-F", "#{client_pid}");
   await a.kill();
-  // tmux itself can crash if it is used at the moment when a control client dies: see "Kept" in docs/guarantees.md.
-  await expect.poll(() => running(Number(client))).toBe(false);
   a.tmux("send-keys", "-t", "=dev-answered@ages:", "y", "Enter");
   await a.start();
   await cleared(a, { subject: "dev-answered@ages" });

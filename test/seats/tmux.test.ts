@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -74,6 +75,29 @@ test("connections that follow each other closely all work", async () => {
     bench.tmux = bench.connect();
     expect(await bench.tmux.refresh()).toHaveLength(1);
   }
+});
+
+test("tmux survives being used while the node's client is leaving", async () => {
+  const pane = await open("kept", ["sleep", "600"]);
+  const tmux = (...args) => execFileSync("tmux", ["-S", bench.tmux.socket, ...args], { encoding: "utf8" });
+  const client = Number(await pane.expand("#{client_pid}"));
+  // A stopped client cannot finish leaving.
+  process.kill(client, "SIGSTOP");
+  const closed = bench.tmux.close();
+  await expect
+    .poll(() => tmux("send-keys", "-t", "=kept:", "x") + tmux("ls", "-F", "#{session_attached}"))
+    .toBe("0\n0\n");
+  process.kill(client, "SIGKILL");
+  await closed;
+  await expect.poll(() => tmux("ls", "-F", "#{session_name}")).toBe("kept\n");
+  bench.tmux = bench.connect();
+});
+
+test("removing a pane whose session a person has added a window to harms no other pane", async () => {
+  const [kept, visited] = await Promise.all([open("kept", ["sleep", "600"]), open("visited", ["sleep", "600"])]);
+  await bench.tmux.run(["new-window", "-d", "-t", "=visited:", "sleep 600"]);
+  await bench.tmux.remove([visited]);
+  expect([kept.alive, visited.gone]).toEqual([true, true]);
 });
 
 test("a lost connection loses no pane, and a lost server loses all", async () => {

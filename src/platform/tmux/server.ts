@@ -115,7 +115,7 @@ export class TmuxServer
     }
     // A client that was given up before tmux answered it leaves its session behind.
     for (const { session } of rows.filter((row) => !own(row) && row.session !== this.current?.session)) {
-      this.tell(["set-option", "-t", `=${session}:`, "destroy-unattached", "on"]);
+      this.tell(["kill-session", "-t", `=${session}:`]);
     }
     return [...this.byId.values()];
   }
@@ -159,9 +159,11 @@ export class TmuxServer
     if (panes.length === 0) return;
     await endProcesses(panes.map(({ row, alive }) => ({ launchId: row.launchId, pid: alive ? row.pid : undefined })));
     await this.beforeRemove?.(panes);
+    // The session goes first. tmux crashes if it is killed just after its current window has changed, as it does when
+    // that window is killed and a person has added another.
     const commands = panes.flatMap((pane): Command[] => [
-      ...(pane.gone ? [] : [["kill-window", "-t", pane.row.id] satisfies Command]),
       ["kill-session", "-t", `=${sessionName(pane.row.name)}`],
+      ...(pane.gone ? [] : [["kill-window", "-t", pane.row.id] satisfies Command]),
     ]);
     await Promise.all(commands.map((command) => this.attempt(command)));
     for (const { row } of panes) rmSync(this.nestedFolder(row.name), { recursive: true, force: true });

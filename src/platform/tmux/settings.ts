@@ -48,9 +48,14 @@ const GLOBAL_OPTIONS = {
 /** What each new connection runs first. `session` is its own. */
 export function serverSettings(session: string): Command[] {
   const markTouched: Command[] = [["set-option", "-poqF", OPTION.touched, CURSOR]];
+  const own = `=${session}:`;
+  const endIfUnattached: Command[] = [
+    ["if-shell", "-F", "-t", own, "#{==:#{session_attached},0}", [["kill-session", "-t", own]]],
+  ];
   return [
-    // The server then ends by itself once it has neither a node nor a pane.
-    ["set-option", "-t", `=${session}:`, "destroy-unattached", "on"],
+    // The server then ends by itself once it has neither a node nor a pane. Never use `destroy-unattached`: it takes the
+    // session from under a client that is still leaving, and the server crashes with every pane (tmux 3.3a to 3.6a).
+    ["set-hook", "-t", own, "client-detached", endIfUnattached],
     ...Object.entries(GLOBAL_OPTIONS).map(([name, value]): Command => ["set-option", "-g", name, value]),
     // Only tmux 3.5 and later have the choice.
     ["set-option", "-gq", "extended-keys-format", "csi-u"],
@@ -61,7 +66,7 @@ export function serverSettings(session: string): Command[] {
       (hook): Command => ["set-hook", "-g", hook, markTouched],
     ),
     // Control mode has no notification for a death, but has one for a rename, unless a hook itself makes it.
-    ["set-hook", "-g", "pane-died", [["run-shell", "-bC", `rename-window -t =${session}:^ node`]]],
+    ["set-hook", "-g", "pane-died", [["run-shell", "-bC", `rename-window -t ${own}^ node`]]],
     // A tmux that misses a child's exit runs no hook, but it reports any change of this text within a second. The pid
     // makes it change also when a pane is started again and dies between two looks.
     ["refresh-client", "-B", "alive::#{S:#{W:#{P:#{?pane_dead,#{pane_pid},#{pane_input_off}}}}}"],
