@@ -55,9 +55,9 @@ export function lacksValues({ env, triggers }: JobsPlan): boolean {
   return Object.keys(env).length > 0 || triggers.some(({ secret }) => secret === "");
 }
 
-/** Undefined for a rig that has none. */
+/** Undefined for a rig that runs nothing outside its seats. */
 export function planJobs(file: DataFile<RigSpec>, rig: RigSpec, members: Member[]): JobsPlan | undefined {
-  if (!rig.schedules?.length && !rig.triggers?.length) return undefined;
+  if (!rig.schedules?.length && !rig.triggers?.length && !rig.merge?.check) return undefined;
   const seats = members.flatMap(({ pool, seats }) => (pool ? [pool, ...seats] : seats));
   const planAll = <Spec extends ScheduleSpec | TriggerSpec, Plan>(
     key: string,
@@ -81,7 +81,7 @@ export function planJobs(file: DataFile<RigSpec>, rig: RigSpec, members: Member[
 }
 
 /** A seat of another rig or host may come later, so it is checked when the work starts. */
-function checkDestination({ file, at }: Place, to: string, rig: string, seats: string[]): void {
+export function checkDestination({ file, at }: Place, to: string, rig: string, seats: string[]): void {
   const { seat, suffix } = targetOf(to);
   const fault = attempt(() => checkSeatName(seat));
   if (fault instanceof RigError) file.error(at, fault.message, fault.hint);

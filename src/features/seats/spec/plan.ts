@@ -4,6 +4,7 @@
 
 import type { BudgetPlan } from "./budget.js";
 import type { JobsPlan } from "./jobs.js";
+import type { MergePlan } from "./merge.js";
 import type { SuperviseSpec } from "./supervision.js";
 
 export const RUNTIMES = ["stub", "terminal", "command", "claude-code", "codex", "pi", "worker"] as const;
@@ -42,8 +43,9 @@ export interface RigPlan {
   budgets?: BudgetPlan[];
   /** By runtime, the file in a seat's folder that takes its managed blocks, where the rig file names one. */
   managedBlocks: Record<string, string>;
-  /** Its schedules and triggers, if it has any. */
+  /** Its schedules and triggers, with the variables that they and a merge's check run with. */
   jobs?: JobsPlan | undefined;
+  merge?: MergePlan | undefined;
 }
 
 export interface PodPlan {

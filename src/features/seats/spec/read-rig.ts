@@ -8,6 +8,7 @@ import { planJobs } from "./jobs.js";
 import { addFile, emptyLayer, startupLayer } from "./layers.js";
 import { resolveMcpServers } from "./mcp-servers.js";
 import { listMembers } from "./members.js";
+import { planMerge } from "./merge.js";
 import { obstacle, within } from "./place.js";
 import type { RigPlan } from "./plan.js";
 import { Profiles } from "./profiles.js";
@@ -46,6 +47,16 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
   const profiles = new Profiles(agents, file.resolve("skills"));
   const topology = resolveEdges(file, rig, members);
   const rigPolicy = permissionPolicy(top, rig.permission_policy) ?? "default";
+  const seats = members.flatMap((member) =>
+    planSeats(member, {
+      rig,
+      inherited: profiles.inheritedBy(member.spec, member.place),
+      layers: layers.get(member.pod) ?? rigLayers,
+      permissionPolicy: rigPolicy,
+      launchAfter: topology.launchAfter(member),
+      cwd,
+    }),
+  );
 
   return {
     name: rig.name,
@@ -53,20 +64,12 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
     file: file.path,
     pods: pods.map(({ id, label = id, summary }) => ({ id, label, summary: summary?.trim() })),
     edges: topology.edges,
-    seats: members.flatMap((member) =>
-      planSeats(member, {
-        rig,
-        inherited: profiles.inheritedBy(member.spec, member.place),
-        layers: layers.get(member.pod) ?? rigLayers,
-        permissionPolicy: rigPolicy,
-        launchAfter: topology.launchAfter(member),
-        cwd,
-      }),
-    ),
+    seats,
     mcpServers: resolveMcpServers(within(top, "mcp_servers"), rig.mcp_servers),
     budgets: planBudgets(rig, members),
     managedBlocks: rig.managed_blocks ?? {},
     jobs: planJobs(file, rig, members),
+    merge: planMerge(file, rig, seats, cwd),
   };
 }
 

@@ -18,6 +18,7 @@ import {
 import { BUDGET } from "./budget.js";
 import { DRAFT, PATH, PREFERENCES, RESTORE_POLICY, STARTUP, VERSION } from "./common-schema.js";
 import { SCHEDULES, TRIGGERS } from "./job-schema.js";
+import { MERGE } from "./merge.js";
 import { EDGE_KINDS, type EdgePlan } from "./plan.js";
 import { ACCOUNT, SUPERVISE } from "./supervision.js";
 
@@ -171,6 +172,7 @@ export const RIG_SCHEMA = {
       ),
       mcp_servers: MCP_SERVERS,
       pods: PODS,
+      merge: MERGE,
       schedules: SCHEDULES,
       triggers: TRIGGERS,
       edges: edges("A member, as `pod.member`."),
