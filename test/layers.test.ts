@@ -12,7 +12,7 @@ const FEATURES = [
   ["workers", "supervision"],
   ["queue", "state"],
   ["messages", "chat", "transcripts"],
-  ["agents", "attachments"],
+  ["agents", "attachments", "commits"],
   ["seats"],
   ["hosts"],
   ["alerts", "logs"],

@@ -59,6 +59,14 @@ const CODES = [
   // Attachments
   "attachment_lost",
 
+  // Commits
+  "not_a_repository",
+  "uncommitted_changes",
+  "unrelated_repository",
+  "invalid_commits",
+  "commits_lost",
+  "no_change",
+
   // Alerts
   "alert_gone",
   "answer_required",

@@ -10,6 +10,8 @@ import { attachmentRoutes } from "../features/attachments/handlers.js";
 import { attachmentRetention } from "../features/attachments/retention.js";
 import { chatRetention } from "../features/chat/chatrooms.js";
 import { chatRoutes } from "../features/chat/handlers.js";
+import { Commits } from "../features/commits/commits.js";
+import { commitRetention } from "../features/commits/retention.js";
 import { digestRoutes } from "../features/digest/handlers.js";
 import { keepTallies } from "../features/digest/tallies.js";
 import { eventRoutes } from "../features/events/handlers.js";
@@ -147,6 +149,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const usage = await Usage.load({ home, store, log, timer, alerts, seats });
   onStop(() => usage.stop());
   const attachments = new Attachments(home, store, mesh, alerts, log);
+  const commits = new Commits(home, store, mesh);
   const messages = await startMessages(store, mesh, seats.registry, attachments, settings, log);
   onStop(() => messages.stop());
   onStop(async () => seats.registry.abandon());
@@ -195,6 +198,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
       workerLogRetention,
       messageRetention,
       attachmentRetention(attachments.files, { message: messageTable.key, item: items.id }, log),
+      commitRetention(commits, store, items.id, log),
       chatRetention,
       stateRetention,
       usageRetention,
@@ -221,6 +225,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     declared: new Declarations(log),
     mesh,
     attachments,
+    commits,
     seats,
     transcripts,
     usage,

@@ -2,6 +2,7 @@ import type { Registry } from "prom-client";
 import type { Log } from "../base/log.js";
 import type { Alerts } from "../features/alerts/alerts.js";
 import type { Attachments } from "../features/attachments/attachments.js";
+import type { Commits } from "../features/commits/commits.js";
 import type { Identity } from "../features/hosts/identity.js";
 import type { Mesh } from "../features/hosts/mesh.js";
 import type { JobStarter } from "../features/jobs/starter.js";
@@ -41,6 +42,7 @@ export interface Parts {
   declared: Declarations;
   mesh: Mesh;
   attachments: Attachments;
+  commits: Commits;
   seats: Seats;
   transcripts: Transcripts;
   usage: Usage;

@@ -10,8 +10,9 @@ import { type Transfer, transfers } from "./tables.js";
 
 export function noRoomAlert({ key, files, fromSeat, fromHost, toSeat }: Transfer): AlertDraft {
   const sender = triple({ seat: fromSeat, host: fromHost });
-  const summary = `The disk has no room for ${formatBytes(totalSize(files))} of attachments from ${sender} to ${toSeat}.`;
-  const detail = `Free some space on the home's disk, and the transfer goes on by itself. Until then, what ${sender} sends to ${toSeat} waits.`;
+  const what = files.length > 0 ? `${formatBytes(totalSize(files))} of attachments` : "the commits";
+  const summary = `The disk has no room for ${what} from ${sender} to ${toSeat}.`;
+  const detail = `Free some space on the disk of the home, or for commits of the repository, and the transfer goes on by itself. Until then, what ${sender} sends to ${toSeat} waits.`;
   return {
     subject: key,
     summary,

@@ -1,5 +1,5 @@
 import { and, eq, inArray, or, type SQL, sql } from "drizzle-orm";
-import { RigError } from "../../api/errors.js";
+import { type ErrorCode, RigError } from "../../api/errors.js";
 import type { Attachment } from "../../api/gen/rigmesh/v1/attachments.js";
 import { type Address, triple } from "../../api/names.js";
 import { needsManage } from "../../api/remote.js";
@@ -29,9 +29,26 @@ export interface Parcel {
 /** Runs in the commit that ends a transfer. With a `failure`, its files will never come. */
 export type TransferEnded = (tx: Transaction, transfer: Transfer, failure: RigError | undefined) => Promise<void>;
 
+/** Brings what else a transfer waits for, after its files. It is called again unless its error is one of `FINAL`. */
+export type TransferFetch = (transfer: Transfer, signal: AbortSignal) => Promise<void>;
+
+/** The failures that another try would not mend. */
+const FINAL: ErrorCode[] = [
+  "attachment_lost",
+  "protocol_mismatch",
+  "commits_lost",
+  "invalid_commits",
+  "unrelated_repository",
+  "not_a_repository",
+  "git_failed",
+  "program_not_found",
+  "file_not_found",
+];
+
 /** The files that travel with messages and items: who may have them, and which are still on their way. */
 export class Attachments {
   readonly files: FileStore;
+  readonly onFetch = new Map<OwnerKind, TransferFetch>();
   readonly onEnded = new Map<OwnerKind, TransferEnded>();
   /** Called after the commit, with a seat or pool whose messages and items a transfer no longer holds back. */
   readonly onCleared: Array<(seat: string) => void> = [];
@@ -179,22 +196,28 @@ export class Attachments {
     const { key, files, fromHost } = transfer;
     let failure: RigError | undefined;
     try {
-      if (!this.mesh.registry.get(fromHost)) throw fileLost(`${fromHost} was removed before the files had arrived.`);
-      await obtainAll(files, this.#source(fromHost), signal);
+      if (files.length > 0 && fromHost !== this.#self) {
+        if (!this.mesh.registry.get(fromHost)) throw fileLost(`${fromHost} was removed before the files had arrived.`);
+        await obtainAll(files, this.#source(fromHost), signal);
+      }
+      await this.onFetch.get(transfer.kind)?.(transfer, signal);
     } catch (error) {
       if (isDiskFull(error) && this.#noRoom.occurrence(key) === undefined)
         await this.#ifCurrent(transfer, async (tx) => this.#noRoom.raise(tx, noRoomAlert(transfer)));
-      if (!(error instanceof RigError && ["attachment_lost", "protocol_mismatch"].includes(error.code))) throw error;
+      if (!(error instanceof RigError && FINAL.includes(error.code))) throw error;
       failure = error;
     }
     await this.#ifCurrent(transfer, (tx, current) => this.#end(tx, current, failure));
   }
 
   /** The transfer may have been dropped or replaced while its files were fetched. */
-  #ifCurrent({ key, files }: Transfer, write: (tx: Transaction, current: Transfer) => Promise<void>): Promise<void> {
+  #ifCurrent(
+    { key, files, deferred }: Transfer,
+    write: (tx: Transaction, current: Transfer) => Promise<void>,
+  ): Promise<void> {
     return this.store.write(async (tx) => {
       const [current] = await tx.db.select().from(transfers).where(eq(transfers.key, key));
-      if (current && sameFiles(current.files, files)) await write(tx, current);
+      if (current && sameFiles(current.files, files) && current.deferred === deferred) await write(tx, current);
     });
   }
 

@@ -1,14 +1,23 @@
 import { withoutCallerContext } from "../../api/caller-environment.js";
 import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
-import { type Finished, runProcess } from "../process/run.js";
+import { type Finished, type RunOptions, runProcess } from "../process/run.js";
 
 /** Long enough to check out or fetch a large repository. */
 const TIMEOUT_MS = 10 * 60_000;
 
-export interface GitOptions {
-  timeoutMs?: number;
-  signal?: AbortSignal;
+export interface GitOptions extends Partial<Omit<RunOptions, "cwd" | "env">> {
+  /** Set after the caller's variables have been cleaned, so they may name a repository or an index. */
+  env?: Record<string, string>;
+  config?: Record<string, string>;
+}
+
+export function isOutOfRoom({ stderr }: Finished): boolean {
+  return /No space left on device|quota exceeded|Out of diskspace/i.test(stderr);
+}
+
+export function diskFull(folder: string): RigError {
+  return new RigError("disk_full", `The disk of ${folder} is full.`, "Free some space there.");
 }
 
 /** What git gave as its reason, on one line and without its advice. */
@@ -34,18 +43,38 @@ export class Git {
     return new Git(folder, this.env, this.options);
   }
 
+  with(more: GitOptions): Git {
+    const { env, config } = this.options;
+    const merged = { env: { ...env, ...more.env }, config: { ...config, ...more.config } };
+    return new Git(this.folder, this.env, { ...this.options, ...more, ...merged });
+  }
+
+  /** Runs no hook, reaches no remote (as a partial clone would), sees objects as they are stored, and answers in English. */
+  inert(): Git {
+    const env = { GIT_ALLOW_PROTOCOL: "", GIT_NO_LAZY_FETCH: "1", GIT_NO_REPLACE_OBJECTS: "1", LC_ALL: "C" };
+    return this.with({ env, config: { "core.hooksPath": "/dev/null" } });
+  }
+
   /** Resolves whatever the exit code. */
   attempt(...args: string[]): Promise<Finished> {
-    const { timeoutMs = TIMEOUT_MS, signal } = this.options;
+    const { timeoutMs = TIMEOUT_MS, config = {}, ...options } = this.options;
+    const env = { ...this.env, ...options.env };
+    // Unlike `-c`, these take a key that has an equals sign in it.
+    let count = Number(env.GIT_CONFIG_COUNT ?? 0);
+    for (const [key, value] of Object.entries(config)) {
+      Object.assign(env, { [`GIT_CONFIG_KEY_${count}`]: key, [`GIT_CONFIG_VALUE_${count}`]: value });
+      env.GIT_CONFIG_COUNT = String(++count);
+    }
     // A file monitor would leave a daemon behind for each worktree.
     const argv = ["git", "-C", this.folder, "-c", "core.fsmonitor=", ...args] as const;
-    return runProcess(argv, { env: this.env, cwd: "/", timeoutMs, signal });
+    return runProcess(argv, { ...options, env, cwd: "/", timeoutMs });
   }
 
   /** What it printed, without the last line end. Rejects with `git_failed`. */
   async run(...args: string[]): Promise<string> {
     const finished = await this.attempt(...args);
     if (finished.code === 0) return finished.stdout.replace(/\n$/, "");
+    if (isOutOfRoom(finished)) throw diskFull(this.folder);
     const message = `git ${args[0]} failed in ${this.folder} (${reasonOf(finished)}).`;
     throw new RigError("git_failed", message, "Put that right, and run the command again.");
   }

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { RigError } from "../../api/errors.js";
 import { formatBytes, MIB } from "../../api/limits.js";
 import { startProcess, supervise } from "./supervise.js";
@@ -7,7 +8,10 @@ export interface RunOptions {
   timeoutMs: number;
   cwd?: string | undefined;
   env?: NodeJS.ProcessEnv | undefined;
-  input?: string | Buffer | undefined;
+  /** If a stream fails, the program is ended and the call rejects with that error. */
+  input?: string | Buffer | Readable | undefined;
+  /** An open file that takes the output instead. */
+  stdout?: number | undefined;
   /** Of stdout and stderr together. */
   maxBytes?: number | undefined;
   signal?: AbortSignal | undefined;
@@ -38,7 +42,7 @@ export async function runProcessForBytes(
   const [program] = argv;
   const { timeoutMs, cwd, env, input, maxBytes = 256 * MIB, signal } = options;
   signal?.throwIfAborted();
-  const child = await startProcess(argv, { cwd, env });
+  const child = await startProcess(argv, { cwd, env, stdio: ["pipe", options.stdout ?? "pipe", "pipe"] });
   const stop = new AbortController();
   const abort = (): void => stop.abort(signal?.reason);
   const timeout = setTimeout(() => {
@@ -49,7 +53,9 @@ export async function runProcessForBytes(
   if (signal?.aborted) abort();
   child.on("exit", () => clearTimeout(timeout));
   // A program need not read its input.
-  child.stdin?.on("error", () => {}).end(input);
+  const stdin = child.stdin?.on("error", () => {});
+  if (input instanceof Readable && stdin) input.on("error", (error) => stop.abort(error)).pipe(stdin);
+  else stdin?.end(input);
 
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
   let bytes = 0;

@@ -1,0 +1,117 @@
+import { once } from "node:events";
+import type { Socket } from "node:net";
+import { addAbortSignal, Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { RigError } from "../../api/errors.js";
+import { CommitsAnswer, CommitsQuestion, CommitsRequest } from "../../api/gen/rigmesh/v1/commits.js";
+import { MIB } from "../../api/limits.js";
+import { decode, encode } from "../../api/rpc.js";
+import { invalidCommits, LARGEST_PAGE } from "../../platform/git/negotiate.js";
+import { isCommitId } from "../../platform/git/repository.js";
+import { PACK_TIMEOUT_MS, type Supplier } from "../../platform/git/supply.js";
+import type { Link } from "../hosts/link.js";
+import type { StreamHandler } from "../hosts/streams.js";
+import { lost } from "../hosts/wire.js";
+
+export const COMMIT_STREAM = "commits";
+
+const FRAME_BYTES = 16 * MIB;
+/** A connection can stall while the link beside it is well. */
+const STALL_MS = 60_000;
+
+/** Serves commits with what `supplierFor` gives, which rejects for one that the host may not have. */
+export function serveCommits(
+  supplierFor: (commit: string, host: string, signal: AbortSignal) => Promise<Supplier>,
+): StreamHandler {
+  return async (request, peer) => {
+    const closed = new AbortController();
+    const supplier = await supplierFor(decode(CommitsRequest, request).commit, peer.id, closed.signal);
+    return async (stream) => {
+      stream.on("close", () => closed.abort()).setTimeout(PACK_TIMEOUT_MS, () => stream.destroy());
+      const answer = (fields: Partial<CommitsAnswer>): void => writeFrame(stream, encode(CommitsAnswer, fields));
+      for (;;) {
+        const { history, pack } = decode(CommitsQuestion, await readFrame(stream));
+        try {
+          if (history) {
+            answer(await supplier.history({ skip: history.skip, count: Math.min(history.count, LARGEST_PAGE) }));
+            continue;
+          }
+          if (!pack || ![...pack.have, ...pack.shallow].every(isCommitId)) throw invalidCommits("no commit ids");
+          const { packBytes, bytes } = await supplier.pack(pack);
+          answer({ packBytes });
+          return await pipeline(bytes, stream.resume());
+        } catch (error) {
+          if (stream.destroyed) throw error;
+          answer({ failure: JSON.stringify(RigError.from(error)) });
+        }
+      }
+    };
+  };
+}
+
+/** Calls `use` with the supplier of `commit` on a linked host. */
+export async function withPeerSupplier(
+  link: Link,
+  commit: string,
+  signal: AbortSignal,
+  use: (supplier: Supplier) => Promise<void>,
+): Promise<void> {
+  const stream = addAbortSignal(signal, await link.openStream(COMMIT_STREAM, encode(CommitsRequest, { commit })));
+  stream.on("timeout", () => stream.destroy(lost("The stream has stalled.")));
+  const ask = async (question: CommitsQuestion): Promise<CommitsAnswer> => {
+    writeFrame(stream.setTimeout(PACK_TIMEOUT_MS), encode(CommitsQuestion, question));
+    const answer = decode(CommitsAnswer, await readFrame(stream));
+    if (answer.failure !== undefined) throw RigError.parse(answer.failure);
+    return answer;
+  };
+  async function* exactly(size: number): AsyncGenerator<Buffer> {
+    let left = size;
+    for await (const chunk of stream.setTimeout(STALL_MS)) {
+      left -= chunk.length;
+      if (left < 0) throw invalidCommits("their pack is longer than was said");
+      yield chunk;
+      if (left === 0) return;
+    }
+    throw lost("The stream ended before the commits did.");
+  }
+  try {
+    await use({
+      history: (history) => ask({ history }),
+      pack: async (pack) => {
+        const { packBytes } = await ask({ pack });
+        return { packBytes, bytes: Readable.from(exactly(packBytes), { objectMode: false }) };
+      },
+    });
+  } finally {
+    stream.destroy();
+  }
+}
+
+function writeFrame(stream: Socket, frame: Buffer): void {
+  const length = Buffer.alloc(4);
+  length.writeUInt32BE(frame.length);
+  stream.write(Buffer.concat([length, frame]));
+}
+
+async function readFrame(stream: Socket): Promise<Buffer> {
+  const length = (await readBytes(stream, 4)).readUInt32BE();
+  if (length > FRAME_BYTES) throw invalidCommits("an answer is too long");
+  return readBytes(stream, length);
+}
+
+async function readBytes(stream: Socket, count: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for (let left = count; left > 0; ) {
+    const chunk: Buffer | null = stream.read(Math.min(left, stream.readableLength) || undefined);
+    if (chunk) {
+      chunks.push(chunk);
+      left -= chunk.length;
+    } else if (stream.destroyed || stream.readableEnded) throw lost("The stream ended with no answer.");
+    else {
+      const waited = new AbortController();
+      const events = ["readable", "end", "close"].map((name) => once(stream, name, waited));
+      await Promise.race(events).finally(() => waited.abort());
+    }
+  }
+  return Buffer.concat(chunks);
+}
