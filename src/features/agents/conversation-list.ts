@@ -6,10 +6,18 @@ export interface ListedConversation extends Conversation {
   runtime: string;
   /** When the launch began in which the seat first had it. What is older was spent elsewhere. */
   since: number;
+  /** By path, for one that was adopted or has moved here: how many bytes its files had by then. */
+  spentElsewhere?: Record<string, number>;
 }
 
 function listPath(folder: string): string {
   return join(folder, "conversations.jsonl");
+}
+
+/** It takes the place of an earlier entry for the same file. */
+export function saveConversation(folder: string, listed: ListedConversation): void {
+  // The line break comes first, so that a line torn by a power cut spoils no other.
+  appendFileSync(listPath(folder), `\n${JSON.stringify(listed)}`, { mode: 0o600 });
 }
 
 /** The lines that have one of `keys`, without the cost of parsing the others. */
@@ -31,8 +39,7 @@ export function listConversations(folder: string): ListedConversation[] {
     const { conversation } = entry;
     if (!conversation?.file || !launch) continue;
     const listed = byFile.get(conversation.file) ?? { ...conversation, runtime: launch.runtime, since: launchedAt };
-    // The line break comes first, so that a line torn by a power cut spoils no other.
-    if (!byFile.delete(listed.file)) appendFileSync(listPath(folder), `\n${JSON.stringify(listed)}`, { mode: 0o600 });
+    if (!byFile.delete(listed.file)) saveConversation(folder, listed);
     byFile.set(listed.file, listed);
   }
   return [...byFile.values()];

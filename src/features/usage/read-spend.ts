@@ -46,7 +46,8 @@ export async function readSpend(
       try {
         const spend = text && format.spend(text, { cursor, file, main: path === conversation.file });
         if (spend && (typeof spend.model !== "string" || !Number.isFinite(spend.at))) batch.unreadable++;
-        else if (spend && spend.at >= conversation.since) batch.spends.push(spend);
+        else if (spend && spend.at >= conversation.since && next > (conversation.spentElsewhere?.[path] ?? 0))
+          batch.spends.push(spend);
       } catch {
         batch.unreadable++;
       }
@@ -64,7 +65,8 @@ export async function readSpend(
     if (path !== conversation.file) await readFile(path);
     if (batch.full) return batch;
   }
-  const remainder = format.remainder?.(conversation, cursor);
+  // The agent's own total includes what was spent elsewhere.
+  const remainder = conversation.spentElsewhere ? undefined : format.remainder?.(conversation, cursor);
   if (remainder) batch.spends.push(remainder);
   return moved || remainder ? batch : undefined;
 }

@@ -1,5 +1,4 @@
 import { realpathSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { RigError } from "../../../api/errors.js";
 import { attachmentsFolder } from "../../../api/home.js";
@@ -13,6 +12,7 @@ import { ALLOWED_TOOLS, RIG_SERVER, reference, rigEntry, Secrets } from "../mcp.
 import { type AgentLaunch, agentRuntime } from "../runtime.js";
 import { copyResources } from "../skills.js";
 import { ClaudeControl } from "./control.js";
+import { claudeConfigFolder } from "./conversations.js";
 import { whyDropped } from "./inbound.js";
 
 /** After a day the dialog is still there, and takes keys. */
@@ -106,8 +106,7 @@ export const claudeCode = agentRuntime({
       ...flag("--resume", resume?.id),
       ...flag("--system-prompt-snapshot", rebrief ? "off" : undefined),
     ];
-    const configFolder = env.CLAUDE_CONFIG_DIR || join(env.HOME ?? homedir(), ".claude");
-    const warning = launch.typed ? undefined : await whyDropped("", seat.cwd, configFolder);
+    const warning = launch.typed ? undefined : await whyDropped("", seat.cwd, claudeConfigFolder(env));
     return { argv, env: secrets.env, reports: false, warning };
   },
 
