@@ -14,6 +14,7 @@ const FEATURES = [
   ["messages", "chat", "transcripts"],
   ["agents", "attachments", "commits"],
   ["seats"],
+  ["layouts"],
   ["hosts"],
   ["alerts", "logs"],
 ];

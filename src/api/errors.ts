@@ -41,6 +41,7 @@ const CODES = [
 
   // Rigs and seats
   "rig_not_found",
+  "rig_name_taken",
   "unknown_destination_rig",
   "unknown_destination_seat",
   "not_in_a_seat",

@@ -137,6 +137,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     home,
     hostId: self.id,
     store,
+    mesh,
     log,
     seatToken: (seat) => seatToken(self, seat),
     agentRuntimes,

@@ -3,7 +3,7 @@ import type { Caller } from "../api/caller.js";
 import { RigError } from "../api/errors.js";
 import { triple } from "../api/names.js";
 import { needsManage, notRelayed } from "../api/remote.js";
-import { pathOf } from "../api/rpc.js";
+import { decode, encode, type Method, pathOf } from "../api/rpc.js";
 import { indexBy } from "../base/collections.js";
 import type { Log } from "../base/log.js";
 import { NotReady } from "../base/not-ready.js";
@@ -75,8 +75,17 @@ export class Router {
     const host = header?.target
       ? this.mesh.locate(header.target, "allowed").host
       : this.mesh.resolve(header?.host ?? this.mesh.self.id);
-    return host === this.mesh.self.id ? route.serve(request, call, forward) : forward(host, request);
+    if (host === this.mesh.self.id) return route.serve(request, call, forward);
+    const byLayout = header?.target !== undefined && (header.target.host ?? header.target.suffix) === undefined;
+    if (byLayout && route.findsItsSeat) return route.serve(request, call, forward);
+    return forward(host, byLayout ? withoutEnvironment(route.method, request) : request);
   }
+}
+
+/** A client that names a seat alone cannot know that it is on another host, and so sends its variables. */
+function withoutEnvironment({ requestType }: Method, request: Buffer): Buffer {
+  const decoded = decode(requestType, request);
+  return decoded instanceof Object && "env" in decoded ? encode(requestType, { ...decoded, env: {} }) : request;
 }
 
 class IncomingCall implements Call {

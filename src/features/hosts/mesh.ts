@@ -38,6 +38,8 @@ export class Mesh extends EventEmitter<{
   readonly clones: Clones;
   /** The byte streams that peers may open, by name. */
   readonly streams = new Map<string, StreamHandler>();
+  /** The host of a seat or pool whose rig spans hosts. */
+  placeOf: (seat: string) => string | undefined = () => undefined;
   readonly #comparisons: Comparison[] = [];
   readonly #links = new Map<string, Link>();
   readonly #reload: Loop;
@@ -144,7 +146,7 @@ export class Mesh extends EventEmitter<{
     const self = this.self.id;
     checkBareSeat(seat, self);
     const flagged = host === undefined ? undefined : this.resolve(host);
-    if (suffix === undefined) return { seat, host: flagged ?? self };
+    if (suffix === undefined) return { seat, host: flagged ?? this.placeOf(seat) ?? self };
     const suffixed = suffix === self ? self : this.registry.find(suffix)?.id;
     if (flagged !== undefined && flagged !== suffixed) throw hostConflict(seat, suffix, flagged);
     if (suffixed === undefined || (suffixed === self && ownSuffix === "refused"))
@@ -154,7 +156,7 @@ export class Mesh extends EventEmitter<{
 
   /** Linked hosts that are known to have a seat of the name that `target` gives without any host. */
   namesakes(target: Target | undefined): string[] {
-    if (!target || target.host !== undefined || target.suffix !== undefined) return [];
+    if (!target || target.host !== undefined || target.suffix !== undefined || this.placeOf(target.seat)) return [];
     return [...this.#links.values()].filter((link) => link.seats.has(target.seat)).map((link) => link.peer.id);
   }
 

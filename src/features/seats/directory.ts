@@ -1,5 +1,6 @@
 import type { Caller } from "../../api/caller.js";
 import type { RigError } from "../../api/errors.js";
+import type { Layouts } from "../layouts/layouts.js";
 import type { RigPlan, SeatPlan } from "./spec/plan.js";
 
 /** What the layers above need to know of a seat. Stopped seats are listed too: work for them waits. */
@@ -53,6 +54,8 @@ export interface SeatWork {
 
 /** The seats of this host as messages and the queue see them. Look-ups are answered from memory. */
 export interface SeatDirectory {
+  /** Where the seats are of the rigs that span hosts. All else here is about this host's own. */
+  readonly layouts: Layouts;
   find(name: string): SeatEntry | undefined;
   /** The replicas behind a pool's name; none if it is not a pool. */
   replicas(pool: string): SeatEntry[];

@@ -9,6 +9,7 @@ import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { TmuxUnresponsive } from "../../platform/tmux/health.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
+import type { Layouts } from "../layouts/layouts.js";
 import type { Delivery, DeliveryOutcome, SeatDirectory, SeatEntry } from "./directory.js";
 import { requireOperator } from "./operator.js";
 import type { Runtimes } from "./runtimes/registry.js";
@@ -73,8 +74,10 @@ export class SeatRegistry extends EventEmitter<SeatEvents> implements SeatDirect
     private readonly tmux: TmuxServer,
     private readonly log: Log,
     readonly runtimes: Runtimes,
+    readonly layouts: Layouts,
   ) {
     super();
+    layouts.hasPlainRig = (name) => this.records.has(name) && !this.records.get(name)?.plan.part;
   }
 
   /** Reads the rigs, and finds the seats that outlived the last node. */

@@ -2,6 +2,8 @@ import type { Log } from "../../base/log.js";
 import { installHomeCommands } from "../../platform/process/home-commands.js";
 import type { Store } from "../../platform/store/store.js";
 import { TmuxServer } from "../../platform/tmux/server.js";
+import type { Mesh } from "../hosts/mesh.js";
+import { Layouts } from "../layouts/layouts.js";
 import { type AgentServers, Launcher } from "./launcher.js";
 import { Lifecycle } from "./lifecycle.js";
 import { Overview } from "./overview.js";
@@ -14,6 +16,7 @@ export interface SeatsOptions {
   home: string;
   hostId: string;
   store: Store;
+  mesh: Mesh;
   log: Log;
   seatToken(seat: string): string;
   agentRuntimes: AgentRuntimes;
@@ -23,6 +26,7 @@ export interface SeatsOptions {
 export interface Seats {
   /** The `SeatDirectory` of this host. */
   registry: SeatRegistry;
+  layouts: Layouts;
   monitor: SeatMonitor;
   lifecycle: Lifecycle;
   overview: Overview;
@@ -32,9 +36,11 @@ export interface Seats {
 }
 
 export async function openSeats(options: SeatsOptions): Promise<Seats> {
-  const { home, hostId, store, log, seatToken, agentRuntimes, agentServers } = options;
+  const { home, hostId, store, mesh, log, seatToken, agentRuntimes, agentServers } = options;
   const tmux = new TmuxServer(home, (err) => log.error({ err }, "a tmux command failed"));
-  const registry = new SeatRegistry(home, store, tmux, log, allRuntimes(agentRuntimes));
+  const layouts = new Layouts(store, mesh, log);
+  await layouts.load();
+  const registry = new SeatRegistry(home, store, tmux, log, allRuntimes(agentRuntimes), layouts);
   const monitor = new SeatMonitor(registry, store, log);
   const overview = new Overview(hostId, registry, monitor, tmux);
   const worktrees = new Worktrees(home);
@@ -53,5 +59,5 @@ export async function openSeats(options: SeatsOptions): Promise<Seats> {
     registry.close();
     return tmux.close();
   };
-  return { registry, monitor, lifecycle, overview, tmux, close };
+  return { registry, layouts, monitor, lifecycle, overview, tmux, close };
 }

@@ -16,6 +16,8 @@ export type Forward = (host: string, request: Buffer) => Promise<Buffer>;
 
 export interface Route {
   method: Method;
+  /** It is served on the caller's host even if the rig's layout puts its seat on another. */
+  findsItsSeat?: true;
   serve(request: Buffer, call: Call, forward: Forward): Promise<Buffer>;
 }
 

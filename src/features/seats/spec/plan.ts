@@ -33,6 +33,11 @@ export interface RigPlan {
   name: string;
   summary?: string;
   file: string;
+  /**
+   * Set if this is one host's part of a rig that spans hosts: the file that the part is read from again. `seats` then
+   * has only that host's, and only the home has `jobs`.
+   */
+  part?: string;
   pods: PodPlan[];
   /** Those written inside pods too. */
   edges: EdgePlan[];

@@ -1,0 +1,214 @@
+import { EventEmitter } from "node:events";
+import { isDeepStrictEqual } from "node:util";
+import { eq } from "drizzle-orm";
+import { attempt, RigError } from "../../api/errors.js";
+import { LayoutRecord } from "../../api/gen/rigmesh/v1/layouts.js";
+import { type Address, parseSeat } from "../../api/names.js";
+import { needsManage } from "../../api/remote.js";
+import type { Log } from "../../base/log.js";
+import type { Store } from "../../platform/store/store.js";
+import type { Transaction } from "../../platform/store/transaction.js";
+import type { Mesh } from "../hosts/mesh.js";
+import type { RecordKind } from "../hosts/records.js";
+import { checkLayout, Layout, type Move, merge, newsIn, type StoredLayout, withMoves } from "./layout.js";
+import { rigLayouts } from "./tables.js";
+
+const LAYOUT: RecordKind<LayoutRecord> = { name: "rig.layout", codec: LayoutRecord, work: false };
+
+interface Sender {
+  id: string;
+  manage: boolean;
+}
+
+/** The layouts of the rigs that span hosts, in memory, kept equal to their table. A rig on one host has none. */
+export class Layouts extends EventEmitter<{ change: [rig: string] }> {
+  /** Called inside the transaction that changes a layout, while `get` still gives the one from before. */
+  readonly onChange: Array<(tx: Transaction, before: Layout | undefined, after: Layout) => Promise<void>> = [];
+  /** Called inside the transaction that learns what a host made of a layout that it was sent. */
+  readonly onAnswer: Array<(tx: Transaction, rig: string, host: string, refusal: RigError | undefined) => void> = [];
+  /** Whether this host has a rig of that name which does not span hosts. */
+  hasPlainRig: (name: string) => boolean = () => false;
+  readonly self: string;
+  #rows = new Map<string, { layout: Layout; source: string }>();
+  #linked = new Set<string>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly mesh: Mesh,
+    private readonly log: Log,
+  ) {
+    super();
+    this.self = mesh.self.id;
+    mesh.placeOf = (seat) => this.hostOf(seat);
+    mesh.handlers.register(LAYOUT, {
+      receive: async (tx, peer, arrivals) => {
+        const answers: Array<RigError | undefined> = [];
+        for (const { record } of arrivals) answers.push(await this.receive(tx, peer, record));
+        return answers;
+      },
+      settle: async (tx, host, settlements) => {
+        for (const { subject, outcome } of settlements)
+          for (const hook of this.onAnswer)
+            hook(tx, subject, host, outcome.kind === "refused" ? outcome.error : undefined);
+      },
+    });
+    mesh.on("link", () => this.#greetNewLinks());
+    store.on("recover", () => this.load().catch((err) => log.warn({ err }, "the layouts could not be read again")));
+  }
+
+  load(): Promise<void> {
+    return this.store.write(async (tx) => {
+      const rows = await tx.db.select().from(rigLayouts);
+      tx.afterCommit(() => {
+        this.#rows = new Map(rows.map(({ name, layout, source }) => [name, { layout: new Layout(layout), source }]));
+        for (const { name } of rows) this.emit("change", name);
+      });
+    });
+  }
+
+  get(rig: string): Layout | undefined {
+    const layout = this.#rows.get(rig)?.layout;
+    return layout && this.#isLive(layout) ? layout : undefined;
+  }
+
+  all(): Layout[] {
+    return [...this.#rows.keys()].sort().flatMap((rig) => this.get(rig) ?? []);
+  }
+
+  /** Also for a rig that was deleted, or has left this host. */
+  row(rig: string): { layout: Layout; source: string } | undefined {
+    return this.#rows.get(rig);
+  }
+
+  /** The layout of the rig that a seat's or a pool's name ends in. */
+  of(seat: string): Layout | undefined {
+    return this.#rows.size === 0 ? undefined : this.get(parseSeat(seat).rig);
+  }
+
+  /** Where a seat or a pool is, if its rig spans hosts and has it. */
+  hostOf(seat: string): string | undefined {
+    return this.of(seat)?.hostOf(seat);
+  }
+
+  /** This host, for a rig that does not span hosts. */
+  homeOf(rig: string): string {
+    return this.get(rig)?.home ?? this.self;
+  }
+
+  /** Whether a caller on another host is a seat of this rig, calling from where that seat is. */
+  isSeatOf(rig: string, { seat, host }: Address): boolean {
+    return this.get(rig)?.seats.some((each) => each.name === seat && each.host === host) ?? false;
+  }
+
+  /** Refuses a peer that may not start, stop or move the rig's seats here: all but its home and those with `manage`. */
+  requireControl(rig: string, peer: Sender | undefined): void {
+    if (peer && !peer.manage && this.get(rig)?.home !== peer.id) throw needsManage(this.self, peer.id);
+  }
+
+  /** The layout with all that is staged in `tx`. */
+  async read(tx: Transaction, rig: string): Promise<Layout | undefined> {
+    const layout = (await this.#readRow(tx, rig))?.layout;
+    return layout && this.#isLive(layout) ? layout : undefined;
+  }
+
+  /** Records a move on this host alone; `announce` tells the others. One that is not the latest changes nothing. */
+  async move(tx: Transaction, rig: string, move: Move): Promise<void> {
+    const layout = await this.read(tx, rig);
+    if (!layout) throw new RigError("rig_not_found", `${this.self} has no part in the rig ${rig}.`, "See `rig ps`.");
+    if (move.epoch > (layout.moveOf(move.name)?.epoch ?? 0)) await this.save(tx, withMoves(layout.stored, [move]));
+  }
+
+  /** Sends the layout to the rig's other hosts, or to `hosts`. It waits in the outbox for those that are away. */
+  async announce(tx: Transaction, rig: string, hosts?: string[]): Promise<void> {
+    const row = await this.#readRow(tx, rig);
+    if (!row) return;
+    const record = { layout: row.layout.stored, offersPack: row.layout.origin === this.self, reply: false };
+    for (const host of hosts ?? row.layout.hosts) this.mesh.report(tx, host, LAYOUT, rig, record);
+  }
+
+  /** Stores a layout on this host alone. */
+  async save(tx: Transaction, stored: StoredLayout, source?: string): Promise<Layout> {
+    const { name } = stored;
+    const before = await this.#readRow(tx, name);
+    const row = { layout: new Layout(stored), source: source ?? before?.source ?? this.self };
+    tx.delete(rigLayouts, name);
+    tx.insert(rigLayouts, { name, layout: stored, source: row.source });
+    tx.afterCommit(() => this.#rows.set(name, row));
+    const sameRig = before?.layout.stored.id === stored.id;
+    for (const hook of this.onChange) await hook(tx, sameRig ? before?.layout : undefined, row.layout);
+    tx.afterCommit(() => this.emit("change", name));
+    return row.layout;
+  }
+
+  /** Why this host would not take a rig from `peer`. */
+  refusal({ name, id }: StoredLayout, peer: Sender, known = this.get(name)): RigError | undefined {
+    if (!peer.manage) return needsManage(this.self, peer.id);
+    // A host that has deleted its rig and made another may be heard before the deletion is.
+    if (known ? known.stored.id === id || known.origin === peer.id : !this.hasPlainRig(name)) return undefined;
+    return new RigError(
+      "rig_name_taken",
+      `${this.self} has another rig named ${name}.`,
+      `Give this one another name, or remove that one with \`rig down ${name} --delete\` on ${this.self}.`,
+    );
+  }
+
+  /** Takes from a peer's layout what is newer and the peer's to say. */
+  async receive(tx: Transaction, peer: Sender, record: LayoutRecord): Promise<RigError | undefined> {
+    const theirs = attempt(() => checkLayout(record.layout));
+    if (theirs instanceof RigError) return theirs;
+    const { name } = theirs;
+    const ours = (await this.#readRow(tx, name))?.layout;
+    if (ours?.stored.id !== theirs.id) {
+      if (!record.offersPack || !this.#isLive(new Layout(theirs))) return undefined;
+      const refusal = this.refusal(theirs, peer, await this.read(tx, name));
+      if (refusal) return refusal;
+      // Its home may know more by now.
+      await this.announce(tx, name, [(await this.save(tx, theirs, peer.id)).home]);
+      return undefined;
+    }
+    if (!peer.manage && !ours.hosts.includes(peer.id)) return needsManage(this.self, peer.id);
+    const merged = merge(ours, theirs, peer, this.self);
+    const serves = record.offersPack && peer.manage && merged.roster.pack === theirs.roster.pack;
+    if (!isDeepStrictEqual(merged, ours.stored)) {
+      const refusal = this.#isLive(ours) || !this.#isLive(new Layout(merged)) ? undefined : this.refusal(merged, peer);
+      if (refusal) return refusal;
+      const after = await this.save(tx, merged, serves ? peer.id : undefined);
+      // Whoever has been given something may have passed it on, and said so before we could believe it.
+      const holders = newsIn(merged, ours.stored).moves?.map(({ host }) => host) ?? [];
+      const told = new Set(after.home === this.self ? after.hosts : holders);
+      told.delete(peer.id);
+      await this.announce(tx, name, [...told]);
+    }
+    if (!record.reply && Object.keys(newsIn(merged, theirs)).length > 0)
+      this.mesh.report(tx, peer.id, LAYOUT, name, {
+        layout: merged,
+        offersPack: ours.origin === this.self,
+        reply: true,
+      });
+    const { roster, intent } = newsIn(theirs, merged);
+    return peer.id === theirs.roster.origin && (roster ?? intent) ? needsManage(this.self, peer.id) : undefined;
+  }
+
+  #isLive(layout: Layout): boolean {
+    return layout.stored.intent.state !== "deleted" && layout.hosts.includes(this.self);
+  }
+
+  async #readRow(tx: Transaction, rig: string): Promise<{ layout: Layout; source: string } | undefined> {
+    const [row] = await tx.db.select().from(rigLayouts).where(eq(rigLayouts.name, rig));
+    return row && { layout: new Layout(row.layout), source: row.source };
+  }
+
+  /** The outbox is not enough for a host that was restored from a backup, or was not yet linked when a change was made. */
+  #greetNewLinks(): void {
+    const linked = this.mesh.links().flatMap(({ state, peer }) => (state === "up" ? peer.id : []));
+    const added = linked.filter((host) => !this.#linked.has(host));
+    this.#linked = new Set(linked);
+    for (const { name, hosts } of this.all()) {
+      const greeted = added.filter((host) => hosts.includes(host));
+      if (greeted.length === 0) continue;
+      this.store
+        .write((tx) => this.announce(tx, name, greeted))
+        .catch((err) => this.log.warn({ err, rig: name }, "a layout could not be sent"));
+    }
+  }
+}
