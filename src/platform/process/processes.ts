@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { systemCode } from "../../api/errors.js";
 import { runProcess } from "./run.js";
 
@@ -36,7 +36,8 @@ export function procFolder(pid: number, name: string): string[] {
   }
 }
 
-function fromProc(pid: number): Process[] {
+/** Empty once it has ended. */
+export function fromProc(pid: number): Process[] {
   const stat = procFile(pid, "stat");
   const [state, parent, group, session, , terminalGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 6);
   if (!state || state === "Z") return [];
@@ -66,7 +67,11 @@ async function fromPs(flags: string): Promise<Process[]> {
 /** Every process that has not ended. `ps` shows either exact command lines or environments, so say which. */
 export async function allProcesses({ environments }: { environments: boolean }): Promise<Process[]> {
   if (process.platform !== "linux") return fromPs(environments ? "-AEww" : "-Aww");
-  return readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? fromProc(Number(name)) : []));
+  return pidsInProc().flatMap(fromProc);
+}
+
+export function pidsInProc(): number[] {
+  return readdirSync("/proc").map(Number).filter(Boolean);
 }
 
 /** The process `pid`, its parent, and so on up. */
@@ -83,22 +88,6 @@ export function withDescendants(table: Process[], isRoot: (entry: Process) => bo
   const found = new Set(table.filter(isRoot));
   for (const { pid } of found) for (const entry of table) if (entry.parent === pid) found.add(entry);
   return [...found];
-}
-
-let listsChildren: boolean | undefined;
-
-/** `pid` and its descendants. Most Linux kernels list each thread's children, which spares reading every process. */
-export async function processTree(pid: number): Promise<Process[]> {
-  listsChildren ??= process.platform === "linux" && existsSync(`/proc/self/task/${process.pid}/children`);
-  if (!listsChildren) return withDescendants(await allProcesses({ environments: false }), (entry) => entry.pid === pid);
-  const tree = fromProc(pid);
-  for (const { pid } of tree) {
-    const children = procFolder(pid, "task").flatMap(
-      (thread) => procFile(pid, `task/${thread}/children`).match(/\d+/g) ?? [],
-    );
-    tree.push(...children.flatMap((child) => fromProc(Number(child))));
-  }
-  return tree;
 }
 
 /** True also while its parent has yet to collect its status, where the system shows that. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatBytes } from "../../../api/limits.js";
 import { type Backoff, backoffMs } from "../../../base/backoff.js";
-import { processTree } from "../../../platform/process/processes.js";
+import { ProcessTree } from "../../../platform/process/process-tree.js";
 import { InputWait } from "../../../platform/process/terminal-input.js";
 import { TmuxRefusal } from "../../../platform/tmux/connection.js";
 import type { Pane } from "../../../platform/tmux/pane.js";
@@ -51,6 +51,7 @@ export class TypedChannel implements Channel {
   readonly started: Promise<void>;
   private readonly readiness: Readiness;
   private readonly readWait: ReadWait;
+  private readonly processes = new ProcessTree();
   private readonly inputWait = new InputWait();
   private closed = false;
   private busyRetry?: NodeJS.Timeout;
@@ -126,7 +127,7 @@ export class TypedChannel implements Channel {
     if (typing.program !== "any" || raw) {
       return paste(pane, { key, text, avoidQuestions: typing.program === "any" && fromSeat });
     }
-    const processes = await processTree(pane.row.pid);
+    const processes = await this.processes.read(pane.row.pid);
     if (shellReadsInput(processes, pane.row.tty)) return "shell";
     // A program that has turned bracketed paste on keeps its own input line while it works.
     const waiting = this.readiness.sign === "paste" || this.inputWait.isWaiting(processes);
@@ -137,7 +138,7 @@ export class TypedChannel implements Channel {
   /** A program need print nothing when it turns to its input, so it is looked at again and again. */
   private retryWhenWaiting(looks: number): void {
     const look = async (): Promise<void> => {
-      if (this.inputWait.isWaiting(await processTree(this.pane.row.pid))) this.changed();
+      if (this.inputWait.isWaiting(await this.processes.read(this.pane.row.pid))) this.changed();
       else this.retryWhenWaiting(looks + 1);
     };
     clearTimeout(this.busyRetry);
