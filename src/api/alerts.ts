@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import { sha256 } from "../base/secrets.js";
 import { RigError } from "./errors.js";
+import type { Alert } from "./gen/rigmesh/v1/alerts.js";
 
 const RANDOM_DIGITS = 7;
 const prefixes = new Map<string, string>();
@@ -19,6 +20,11 @@ export function mintAlertId(host: string): string {
 
 export function isAlertId(text: string): boolean {
   return /^[0-9a-f]{4}-[0-9a-z]{7}$/.test(text);
+}
+
+/** An alert keeps its id while its text is added to, as a question does when it gets a note. */
+export function alertVersion({ detail }: Pick<Alert, "detail">): string {
+  return sha256(detail);
 }
 
 export function alertGone(id: string): RigError {

@@ -1,3 +1,4 @@
+import type { Seen } from "./gen/rigmesh/v1/common.js";
 import { type Address, NODE_SENDER } from "./names.js";
 
 /** Who is acting, as the node established it. */
@@ -8,6 +9,8 @@ export interface Caller extends Address {
   operator: boolean;
   /** The calling process, if it is on this machine and said which it is. */
   pid?: number | undefined;
+  /** What the caller was looking at when it decided on the call. */
+  seen?: Seen | undefined;
 }
 
 /** The node itself acts with the operator's rights. */

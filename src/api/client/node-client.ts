@@ -1,6 +1,6 @@
 import type { Environment } from "../environment.js";
 import type { RigError } from "../errors.js";
-import type { Target } from "../gen/rigmesh/v1/common.js";
+import type { Seen, Target } from "../gen/rigmesh/v1/common.js";
 import type { Method } from "../rpc.js";
 
 export interface CallOptions {
@@ -10,6 +10,8 @@ export interface CallOptions {
   target?: Target | undefined;
   /** The sender, for a caller outside a seat. */
   source?: string | undefined;
+  /** Has the call refused if this has changed meanwhile. */
+  seen?: Seen | undefined;
   signal?: AbortSignal | undefined;
   /** For calls that are not batched. The request's own `waitMs` is added to it. */
   timeoutMs?: number;

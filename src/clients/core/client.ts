@@ -45,9 +45,10 @@ export class Client implements NodeClient {
     options: CallOptions = {},
   ): Promise<Response> {
     const request = method.requestType.fromPartial(init);
+    const { host, target, source, seen } = options;
     const invocation: Invocation = {
       path: pathOf(method),
-      header: { host: options.host, target: options.target, source: options.source, pid: process.pid, ...this.#seat },
+      header: { host, target, source, seen, pid: process.pid, ...this.#seat },
       request: encode(method.requestType, request),
     };
     if (invocation.request.length > LIMITS.rpcBytes / 2) throw tooLarge("request", LIMITS.rpcBytes / 2);

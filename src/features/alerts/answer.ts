@@ -1,9 +1,10 @@
-import { alertGone } from "../../api/alerts.js";
+import { alertGone, alertVersion } from "../../api/alerts.js";
 import type { Caller } from "../../api/caller.js";
 import { oneOf, RigError } from "../../api/errors.js";
 import type { Answered, AnswerRequest } from "../../api/gen/rigmesh/v1/alerts.js";
 import { checkSize } from "../../api/limits.js";
 import { triple } from "../../api/names.js";
+import { checkSeen } from "../../api/seen.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "./alerts.js";
 import { loadAlerts } from "./list.js";
@@ -31,6 +32,7 @@ export async function answerAlert(alerts: Alerts, request: AnswerRequest, caller
   const choice = choices[offered.indexOf(oneOf("choice of this alert", request.choice, offered))];
   const definition = alerts.definitions.get(code);
   if (!choice || !definition) throw alertGone(id);
+  checkSeen(caller, id, alertVersion(alert));
   if (choice.needsText && text === undefined)
     throw new RigError("answer_required", `The choice ${choice.id} needs text.`, 'Add --text "...".');
 

@@ -20,8 +20,10 @@ export function messageRoutes({
     route(MessageRpc.broadcast, async (request, call) => ({
       receipts: await sender.broadcast(request, call.caller, () => call.signal),
     })),
-    route(MessageRpc.history, (request) =>
-      pageThrough([(before, limit) => mailbox.history(checkBareSeat(request.seat, self.id), before, limit)], request),
-    ),
+    route(MessageRpc.history, (request, { peer }) => {
+      // A peer is not told what this host has sent to a third.
+      const to = { seat: checkBareSeat(request.seat, self.id), host: (!peer && request.host) || self.id };
+      return pageThrough([(before, limit) => mailbox.history(to, before, limit)], request);
+    }),
   ];
 }

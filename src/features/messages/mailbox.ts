@@ -1,7 +1,7 @@
 import { and, asc, desc, eq, gt, gte, lt, type SQL, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import type { Mail } from "../../api/gen/rigmesh/v1/messages.js";
-import { checkId, triple } from "../../api/names.js";
+import { type Address, checkId, triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
 import type { Database } from "../../platform/store/database.js";
 import { firstPage, MOST_ROWS_A_PAGE, type Page, pageOf } from "../../platform/store/paging.js";
@@ -73,10 +73,10 @@ export class Mailbox {
     return { rows: rows.map((message) => this.describe(message)), next };
   }
 
-  async history(seat: string, before: number | undefined, limit: number): Promise<Page<Mail>> {
+  async history({ seat, host }: Address, before: number | undefined, limit: number): Promise<Page<Mail>> {
     const where = and(
       eq(messages.seat, seat),
-      eq(messages.host, this.messageStore.self),
+      eq(messages.host, host),
       lt(messages.seq, before ?? Number.MAX_SAFE_INTEGER),
     );
     const found = await this.store.db

@@ -118,7 +118,8 @@ export function sendOrAnswer(
     if (!request.raw && !deciding.isLocked(seat)) return sender.send(request, caller, signal);
     // The receipt is wrapped, so that the next send waits for this one's place in line and not for its delivery.
     const placed = deciding.run(seat, async () => {
-      const answered = request.raw ? await answer(request, caller) : undefined;
+      // A caller that says what it has seen answers a question by its alert, so this text was not meant for one.
+      const answered = request.raw && !caller.seen ? await answer(request, caller) : undefined;
       return { receipt: answered ? receiptOf(answered) : sender.send(request, caller, signal) };
     });
     return placed.then(({ receipt }) => receipt);

@@ -61,11 +61,13 @@ export function runRoutes(engine: Engine, unlessReplaced: ResumeGuard): Route[] 
     }),
     route(RunRpc.list, (request) => pageThrough([newestRuns(store, request.status)], request)),
     route(RunRpc.get, (request) => readRun(store, request)),
-    route(RunRpc.resume, async (request) => {
-      const options = resumeOptionsOf(request);
+    route(RunRpc.resume, async (request, { caller }) => {
+      const options = { seen: caller.seen, ...resumeOptionsOf(request) };
       const { row, warnings } = await unlessReplaced(options.id, () => resumeRun(engine, options));
       return summarize(row, store.clock.now(), warnings);
     }),
-    route(RunRpc.cancel, async ({ id }) => summarize(await cancelRun(engine, checkId(id)), store.clock.now())),
+    route(RunRpc.cancel, async ({ id }, { caller }) =>
+      summarize(await cancelRun(engine, checkId(id), caller), store.clock.now()),
+    ),
   ];
 }

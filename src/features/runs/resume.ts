@@ -1,4 +1,6 @@
+import type { Caller } from "../../api/caller.js";
 import { RigError } from "../../api/errors.js";
+import { checkSeen } from "../../api/seen.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { reopenTasks } from "../state/lifetime.js";
 import { isActive } from "./active-runs.js";
@@ -10,7 +12,7 @@ import { type Run, reachable } from "./run.js";
 import type { RunEnvironment } from "./run-environment.js";
 import type { RunHead } from "./tables.js";
 
-export interface ResumeOptions extends OfferedValues {
+export interface ResumeOptions extends OfferedValues, Pick<Caller, "seen"> {
   /** Reruns these steps and their descendants. */
   from?: string[] | undefined;
   /** The steps in `from` have no timeout, and their actions are told. */
@@ -44,6 +46,7 @@ async function resume(
 ): Promise<Resumed> {
   const { transitions } = engine;
   const { from = [], debug = false, answer, retry } = options;
+  checkSeen(options, run.id, String(run.row.cursor));
   const roots = from.map((name) => run.step(name));
   const named = answer?.step ?? retry;
   const target = named === undefined ? undefined : run.step(named);

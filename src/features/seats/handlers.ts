@@ -4,6 +4,7 @@ import { formatProblem } from "../../platform/files/problem.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
 import type { SeatWork } from "./directory.js";
 import type { Seats } from "./seats.js";
+import { checkSeatSeen } from "./seen.js";
 import { findSource } from "./source.js";
 import { type JobChecker, validateRig } from "./validate.js";
 
@@ -29,7 +30,9 @@ export function seatRoutes(
     }),
     route(SeatRpc.down, (request) => lifecycle.down(request.name, request.delete)),
     route(SeatRpc.restart, ({ seat, env, fresh }, call) =>
-      lifecycle.restart(seat, { fresh, env: environment(env, call) }),
+      lifecycle.restart(seat, { fresh, env: environment(env, call) }, () =>
+        checkSeatSeen(seats.monitor, seat, call.caller),
+      ),
     ),
     route(SeatRpc.validate, (request, call) => validateRig(request, environment(request.env, call), jobs)),
     route(SeatRpc.listRigs, async ({ rig }) => ({ rigs: await overview.rigs(rig) })),

@@ -107,9 +107,12 @@ export class Lifecycle {
   }
 
   /** Starts one seat anew, as its file now describes it. The rig's other seats stay as they are. */
-  restart(name: string, options: UpOptions): Promise<SeatChange> {
+  restart(name: string, options: UpOptions, check?: () => Promise<void>): Promise<SeatChange> {
     const { rig } = this.registry.requireSeat(name).plan;
-    return this.exclusively(rig, () => this.startAnew(rig, name, options));
+    return this.exclusively(rig, async () => {
+      await check?.();
+      return this.startAnew(rig, name, options);
+    });
   }
 
   /** Restarts an exited seat as it was last started, unless someone has started or stopped it meanwhile. */

@@ -8,6 +8,7 @@ import type { Schedule } from "../../platform/timer/timer.js";
 import type { ItemChange } from "../queue/item-store.js";
 import type { ItemRow } from "../queue/tables.js";
 import type { Seat } from "../seats/seat.js";
+import { checkSeatSeen } from "../seats/seen.js";
 import { policyOf } from "../seats/spec/supervision.js";
 import { Accounts } from "./accounts.js";
 import { SupervisionAlerts } from "./alerts.js";
@@ -96,10 +97,13 @@ export class Supervision {
 
   /** Ends the seat's turn and its command. `text` is then the next thing that it reads. */
   interrupt(name: string, caller: Caller, text: string | undefined): Promise<boolean> {
-    const { registry } = this.parts.seats;
+    const { registry, monitor } = this.parts.seats;
     const seat = registry.requireSeat(name);
     return this.#interrupting
-      .run(name, () => interruptSeat(this.parts, seat, caller, text))
+      .run(name, async () => {
+        await checkSeatSeen(monitor, name, caller);
+        return interruptSeat(this.parts, seat, caller, text);
+      })
       .finally(() => setImmediate(() => registry.gateChanged(name)));
   }
 

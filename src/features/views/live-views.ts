@@ -6,6 +6,7 @@ import type { Store } from "../../platform/store/store.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { Seat } from "../seats/seat.js";
 import type { Seats } from "../seats/seats.js";
+import { seatVersion } from "../seats/seen.js";
 
 /** No seat has this name. */
 const MAP = "";
@@ -95,7 +96,8 @@ export class LiveViews {
     const { monitor } = this.seats;
     const seen = monitor.stateOf(name);
     const { state = status, since = this.store.clock.now() } = seen ?? monitor.stored.get(name) ?? {};
-    return { name, pod, logicalId, runtime, state, since: isoTime(since), ending: seen?.ending };
+    const version = seatVersion(monitor, name);
+    return { name, pod, logicalId, runtime, state, since: isoTime(since), ending: seen?.ending, version };
   }
 
   #watch(name: string, pane: Pane): ScreenWatch {
