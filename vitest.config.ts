@@ -1,9 +1,10 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
-/** These move hundreds of megabytes, or run for a minute. `npm run test:heavy` runs them. */
+/** These move hundreds of megabytes, run for a minute, or make network namespaces. `npm run test:heavy` runs them. */
 export const HEAVY = [
   "test/faults/peers.test.ts",
+  "test/**/*.netns.test.ts",
   "test/runs/bounds.test.ts",
   "test/store/{damage,large-rows,years}.test.ts",
   "test/workers/content-pipeline.test.ts",

@@ -26,6 +26,8 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ["The verbs that have `attach` take their files with it.", "local", [AttachmentRpc.take]],
   ["The library's `work` is made of them.", "local", Object.values(WorkerRpc)],
   ["`allHosts` finds with it which hosts answer.", "peer", [HostRpc.ping]],
+  ["`rig up` introduces a rig's hosts to each other with it.", "manage", [HostRpc.introduce]],
+  ["An introduction passes on what it gives.", "peer", [HostRpc.addresses]],
   ["The host of an `agent` step's item opens its body with it.", "peer", [RunRpc.itemSecrets]],
   ["A notifier's host follows its peers' alerts with them.", "peer", [NotifyRpc.watchAlerts, NotifyRpc.readAlerts]],
   ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],

@@ -27,6 +27,12 @@ export const LIMITS = {
   /** Of webhooks that are being read, and again of those that are being stored. */
   hooksAtOnce: 1024,
   hookBytesAtOnce: 32 * MIB,
+  /** In an invite's code, or in an introduction. */
+  addressesPerHost: 16,
+  inviteMs: 15 * 60_000,
+  openInvites: 1000,
+  /** Links and byte streams that this host relays at one peer's request. */
+  relayedPerPeer: 128,
   recordsPerPeer: 1_000_000,
   summaryBytes: 4096,
   noteBytes: 16_384,

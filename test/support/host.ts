@@ -23,6 +23,8 @@ export class Host {
   pid = 0;
   /** The `rig` that drives it. */
   program = programPath("rig");
+  /** A command that runs `rig` for it, as in another network namespace. */
+  launcher = [];
   #clients = [];
 
   /**
@@ -63,7 +65,8 @@ export class Host {
   }
 
   spawn(args, { env = {}, ...options } = {}) {
-    return spawn(process.execPath, [this.program, ...args], {
+    const [command, ...rest] = [...this.launcher, process.execPath, this.program, ...args];
+    return spawn(command, rest, {
       cwd: this.folder,
       env: { ...this.env, ...env },
       ...options,

@@ -30,7 +30,7 @@ function authority(url: string): string {
   return url.slice("http://".length);
 }
 
-function addressOf(url: string): { host: string; port: number } {
+export function addressOf(url: string): { host: string; port: number } {
   const { hostname, port } = new URL(`rig://${authority(url)}`);
   return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port) };
 }

@@ -4,11 +4,13 @@ import { HostRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import { diagnose } from "./diagnose.js";
 import type { Identity } from "./identity.js";
+import { acceptIntroduction } from "./introductions.js";
 import type { Link } from "./link.js";
 import type { Mesh } from "./mesh.js";
+import { type Bind, ownUrls } from "./own-addresses.js";
 import { credentialFrom } from "./pairing-key.js";
 
-export function hostRoutes({ mesh, self }: { mesh: Mesh; self: Identity }): Route[] {
+export function hostRoutes({ mesh, self, settings }: { mesh: Mesh; self: Identity; settings: Bind }): Route[] {
   const describe = ({ peer, state, lastSeenAt, rttMs, problem }: Link): LinkedHost => ({
     id: peer.id,
     url: peer.url ?? undefined,
@@ -19,6 +21,7 @@ export function hostRoutes({ mesh, self }: { mesh: Mesh; self: Identity }): Rout
     aliases: peer.aliases,
     manage: peer.manage,
     bearer: peer.tokenPointer ?? undefined,
+    introducedBy: peer.introducedBy ?? undefined,
     problem: problem?.message,
   });
 
@@ -40,6 +43,11 @@ export function hostRoutes({ mesh, self }: { mesh: Mesh; self: Identity }): Rout
       return describe(mesh.link(id));
     }),
     route(HostRpc.diagnose, async ({ id, token }) => ({ checks: await diagnose(mesh, id, token) })),
+    route(HostRpc.introduce, async (request, { peer }) => {
+      await acceptIntroduction(mesh, peer?.id ?? self.id, request);
+      return {};
+    }),
+    route(HostRpc.addresses, () => ({ urls: ownUrls(settings) })),
     route(HostRpc.ping, () => ({})),
   ];
 }

@@ -32,6 +32,11 @@ export function fingerprintOf(certificate: string | Buffer): string {
   return new X509Certificate(certificate).fingerprint256;
 }
 
+/** Parsed and written again, so that one certificate is pinned and not whatever else the text holds. */
+export function oneCertificate(pem: string): string {
+  return new X509Certificate(pem).toString();
+}
+
 /** Proves that a process is in `seat`. It needs no storage, and stays good across restarts and restores. */
 export function seatToken(self: Identity, seat: string): string {
   return sign(self.privateKey, ["seat", seat]).slice(0, 32);

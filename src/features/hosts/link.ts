@@ -63,6 +63,10 @@ export class Link {
     else this.#dialer.wakeIn(REDIAL.maxMs);
   }
 
+  get isDirect(): boolean {
+    return this.#session !== undefined;
+  }
+
   get rttMs(): number | undefined {
     return this.#session?.wire.rttMs;
   }

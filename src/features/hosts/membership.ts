@@ -7,18 +7,18 @@ import { mutex } from "../../base/mutex.js";
 import { sha256 } from "../../base/secrets.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { normalizeUrl } from "./dial.js";
+import { fingerprintOf } from "./identity.js";
 import type { Link } from "./link.js";
+import { type Bind, isLoopbackOnly } from "./own-addresses.js";
 import { answerPairing, type HostKey, pairWith } from "./pairing.js";
 import type { Credential } from "./pairing-key.js";
 import type { PeerStream } from "./protocol.js";
 import type { Peer } from "./registry.js";
 import type { LinkContext } from "./session.js";
-import { peers, spentKeys } from "./tables.js";
+import { peers, removedHosts, spentKeys } from "./tables.js";
 import { weakToken } from "./token-strength.js";
 
-export interface MeshSettings {
-  readonly host: string;
-  readonly port: number;
+export interface MeshSettings extends Bind {
   readonly pairingKey?: string | undefined;
   readonly weakToken?: true | undefined;
 }
@@ -61,15 +61,15 @@ export class Membership {
       if (request.weak && !registry.get(id)) throw weakToken("The token");
     };
     const server = await this.prove(url, request.key, checkServer);
-    const alreadyLinked = await this.#change((tx) => {
+    const alreadyLinked = await this.change((tx) => {
       checkServer(server);
       const known = registry.get(server.id);
       const aliases = [...new Set([...(known?.aliases ?? []), wanted ?? server.id])].filter(
         (name) => name !== server.id,
       );
-      const details = { url, aliases, tokenPointer: request.tokenPointer };
+      const details = { url, otherUrls: null, introducedBy: null, aliases, tokenPointer: request.tokenPointer };
       if (known) registry.update(tx, known, details);
-      else this.#insert(tx, server, details);
+      else this.insert(tx, server, details);
       if (known) this.#forgetClones(tx, known);
       return known !== undefined;
     });
@@ -82,14 +82,14 @@ export class Membership {
   /** Pairs with the host at `url`, which stores us. We store nothing. `key` is from `pairingKeyFrom`. */
   async prove(url: string, key: string, checkServer: (server: HostKey) => void): Promise<HostKey> {
     const { self, settings } = this.context;
-    const bind = { port: settings.port, loopbackOnly: isLoopback(settings.host) };
+    const bind = { port: settings.port, loopbackOnly: isLoopbackOnly(settings) };
     return pairWith(self, { url, key, bind, checkServer });
   }
 
   answer(stream: PeerStream, remoteAddress: string): Promise<void> {
     const { self, settings, registry } = this.context;
     return answerPairing(self, settings.pairingKey, stream, (caller, bind) =>
-      this.#change(async (tx) => {
+      this.change(async (tx) => {
         registry.checkNewcomer(caller.id, caller.certificate);
         const local = isLoopback(remoteAddress);
         // Through a tunnel, the address that we see is our own.
@@ -101,7 +101,7 @@ export class Membership {
         if (known) return known.tokenPointer === null && !keySpent ? registry.update(tx, known, { url }) : undefined;
         if (keySpent) throw spent(self.id);
         if (settings.weakToken) throw weakToken(`The token of ${self.id}`);
-        this.#insert(tx, caller, { url, aliases: [], tokenPointer: null });
+        this.insert(tx, caller, { url });
       }),
     );
   }
@@ -111,7 +111,7 @@ export class Membership {
   }
 
   allow(host: string, manage: boolean): Promise<void> {
-    return this.#change((tx) => {
+    return this.change((tx) => {
       const peer = this.context.registry.require(host);
       this.context.registry.update(tx, peer, { manage });
       tx.emit("host.allowed", peer.id, { manage });
@@ -137,7 +137,7 @@ export class Membership {
             next = await store.write((tx) => settlePage(tx, id, afterSeq));
           }
         }
-        await store.write((tx) => this.#delete(tx, id));
+        await store.write((tx) => this.#delete(tx, link.peer));
         return { id, abandoned, pairingClosed: settings.pairingKey !== undefined };
       } catch (error) {
         // The host may have been forgotten in memory while its row is still there.
@@ -159,31 +159,34 @@ export class Membership {
     return rows.length > 0;
   }
 
-  async #delete(tx: Transaction, id: string): Promise<void> {
+  async #delete(tx: Transaction, { id, certificate }: Peer): Promise<void> {
     const { settings } = this.context;
     for (const hook of this.onRemove) await hook(tx, id);
     if (settings.pairingKey && !(await this.keyIsSpent(tx)))
       tx.insert(spentKeys, { digest: sha256(settings.pairingKey) });
     tx.delete(peers, id);
+    tx.insert(removedHosts, { id, fingerprint: fingerprintOf(certificate) });
     tx.emit("host.removed", id);
   }
 
-  #insert(
-    tx: Transaction,
-    { id, certificate }: HostKey,
-    details: { url: string | null; aliases: string[]; tokenPointer: string | null },
-  ): void {
+  /** Call it inside `change`, after `checkNewcomer`. */
+  insert(tx: Transaction, { id, certificate }: HostKey, details: Pick<Peer, "url"> & Partial<Peer>): void {
     this.context.registry.insert(tx, {
       id,
       certificate,
-      ...details,
+      aliases: [],
+      otherUrls: null,
+      introducedBy: null,
+      tokenPointer: null,
       manage: false,
       lastSeenAt: null,
       writtenThrough: 0,
       bootId: null,
       refusedBootIds: null,
+      ...details,
     });
-    tx.emit("host.added", id, { url: details.url });
+    tx.delete(removedHosts, id);
+    tx.emit("host.added", id, { url: details.url, introducedBy: details.introducedBy ?? undefined });
   }
 
   /** Pairing again is how an operator says which of two nodes with one key is to stay. */
@@ -191,7 +194,7 @@ export class Membership {
     if (this.context.link(peer.id).state !== "up") this.context.clones.forget(tx, peer);
   }
 
-  #change<T>(work: (tx: Transaction) => T | Promise<T>): Promise<T> {
+  change<T>(work: (tx: Transaction) => T | Promise<T>): Promise<T> {
     return this.#exclusive(() => this.context.store.write(work));
   }
 }

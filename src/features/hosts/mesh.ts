@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { RigError } from "../../api/errors.js";
 import type { Target } from "../../api/gen/rigmesh/v1/common.js";
-import type { Address } from "../../api/names.js";
+import { type Address, OPERATOR, triple } from "../../api/names.js";
+import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
 import { checkBareSeat, hostConflict, teachingRefusal } from "../../api/targets.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
@@ -162,6 +163,18 @@ export class Mesh extends EventEmitter<{
 
   call(host: string, invocation: Invocation, signal: AbortSignal): Promise<Buffer> {
     return this.link(host).call(invocation, signal);
+  }
+
+  /** Calls a linked host as this host's operator. */
+  async ask<Request, Response>(
+    host: string,
+    method: Method<Request, Response>,
+    request: NoInfer<Request>,
+    signal: AbortSignal,
+  ): Promise<Response> {
+    const header = { source: triple({ seat: OPERATOR, host: this.self.id }) };
+    const invocation = { path: pathOf(method), header, request: encode(method.requestType, request) };
+    return decode(method.responseType, await this.call(host, invocation, signal));
   }
 
   /** Why a record for `host` is still in the outbox. */

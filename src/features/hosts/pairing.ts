@@ -1,11 +1,11 @@
-import { randomBytes, X509Certificate } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { messageOf, RigError } from "../../api/errors.js";
 import { PairStep } from "../../api/gen/rigmesh/v1/peer.js";
 import { checkHostId } from "../../api/names.js";
 import { failureIn } from "../../api/rpc.js";
 import { sameSecret, sign } from "../../base/secrets.js";
 import { dial, fetchCertificate } from "./dial.js";
-import { fingerprintOf, type Identity } from "./identity.js";
+import { fingerprintOf, type Identity, oneCertificate } from "./identity.js";
 import { checkProtocol, PeerRpc, type PeerStream, PROTOCOL } from "./protocol.js";
 
 export const PAIRING_TIMEOUT_MS = 10_000;
@@ -110,9 +110,7 @@ export async function answerPairing(
       "On that host, set OPENRIG_AUTH_BEARER_TOKEN and run `rig daemon stop && rig daemon start`.",
     );
   }
-  // Parsed and written again, so that one certificate is pinned and not whatever else the text holds.
-  const certificate = new X509Certificate(first.certificate).toString();
-  const caller = { id: checkHostId(first.hostId), certificate, nonce: first.nonce };
+  const caller = { id: checkHostId(first.hostId), certificate: oneCertificate(first.certificate), nonce: first.nonce };
   const server = introduce(self);
   send({ hostId: server.id, nonce: server.nonce });
   if (!sameSecret((await receive()).proof, proof(key, "caller", caller, server))) throw wrongToken(self.id);

@@ -8,6 +8,16 @@ import { peers } from "./tables.js";
 
 export type Peer = typeof peers.$inferSelect;
 
+export function urlsOf({ url, otherUrls }: Peer): string[] {
+  return url === null ? [] : [...new Set([url, ...(otherUrls ?? [])])];
+}
+
+/** The inverse of `urlsOf`. */
+export function addressesFrom(urls: string[]): Pick<Peer, "url" | "otherUrls"> {
+  const [url = null, ...otherUrls] = new Set(urls);
+  return { url, otherUrls };
+}
+
 /** The linked hosts, mirrored in memory. A `Peer` object stays the same while its host is linked, and is kept current. */
 export class Registry {
   readonly #byId = new Map<string, Peer>();

@@ -24,6 +24,10 @@ export const peers = schema.table("peers", {
   aliases: payload<string[]>("aliases").notNull(),
   /** Null for a peer that we cannot dial: it dials us. */
   url: text("url"),
+  /** Tried when `url` does not answer. */
+  otherUrls: payload<string[]>("other_urls"),
+  /** Null once an operator has linked it. */
+  introducedBy: name("introduced_by"),
   certificate: text("certificate").notNull(),
   /** Where `rig host add` found the token, as `env:NAME` or `file:PATH`. */
   tokenPointer: payload<string>("token_pointer"),
@@ -35,6 +39,12 @@ export const peers = schema.table("peers", {
   bootId: payload<string>("boot_id"),
   /** Of other nodes with its key, newest first. */
   refusedBootIds: payload<string[]>("refused_boot_ids"),
+});
+
+/** Hosts that `rig host rm` removed, which no introduction may bring back. */
+export const removedHosts = schema.table("removed_hosts", {
+  id: name("id").primaryKey(),
+  fingerprint: text("fingerprint"),
 });
 
 /** Digests of pairing keys that a removed peer may know. */
