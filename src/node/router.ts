@@ -57,7 +57,11 @@ export class Router {
   #dispatch(route: Route, { path, header, request }: Invocation, call: Call): Promise<Buffer> {
     const forward: Forward = (host, request) => {
       if (call.peer) throw notRelayed(this.mesh.self.id, host);
-      return this.mesh.call(host, { path, header: { source: triple(call.caller) }, request }, call.signal);
+      return this.mesh.call(
+        host,
+        { path, header: { source: triple(call.caller), seen: header?.seen }, request },
+        call.signal,
+      );
     };
     if (call.peer && accessOf(route.method) !== "peer") {
       if (accessOf(route.method) === "local") {
@@ -101,6 +105,7 @@ class IncomingCall implements Call {
   get caller(): Caller {
     const header = this.invocation.header ?? {};
     this.#caller ??= this.peer ? peerCaller(this.peer, header) : localCaller(this.self, header);
+    if (header.seen) this.#caller = { ...this.#caller, seen: header.seen };
     return this.#caller;
   }
 

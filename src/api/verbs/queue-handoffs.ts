@@ -14,7 +14,7 @@ export interface HandedOff {
   queued: boolean;
 }
 
-const base = { rpc: QueueRpc.handoff, access: "peer", effect: "writes", args: ["id"], page: FOR_SEATS } as const;
+const base = { rpc: QueueRpc.handoff, access: "peer", effect: "writes", args: ["id"] } as const;
 
 const input = {
   id: itemId,
@@ -68,6 +68,7 @@ const handoff = verb({
     answer: ({ closed, created, queued }) => ({ closed: brief(closed), created: brief(created), queued }),
   },
   command: command("handoff"),
+  page: true,
 });
 
 const handoffAndComplete = verb({
@@ -77,6 +78,7 @@ const handoffAndComplete = verb({
   run: (input, { client, options }) => handoff.perform(client, { complete: true, ...input }, options),
   tool: no("rig_queue_handoff takes `complete`."),
   command: command("handoff-and-complete"),
+  page: FOR_SEATS,
 });
 
 export const handoffs = { handoff, handoffAndComplete };

@@ -8,7 +8,7 @@ import { QueueRpc } from "../services.js";
 import { targetOf } from "../targets.js";
 import { verb } from "../verb.js";
 import { ITEM_STATES } from "../vocabulary.js";
-import { itemId } from "./common.js";
+import { FOR_PEOPLE, itemId } from "./common.js";
 
 const scope = {
   allRigs: flag("in a seat: every rig's items, not only those to and from yours", { cli: "-A, --all-rigs", tool: "" }),
@@ -57,6 +57,10 @@ export const reads = {
         tool: "",
       }),
       overdue: flag("only claimed items past their deadline", { cli: no("It is `rig queue overdue`.") }),
+      livingOn: text("only those that live on the host with this id, as copies or not", {
+        cli: no("With --host, that host lists them."),
+        tool: FOR_PEOPLE,
+      }),
       ...scope,
     },
     run: (input, context) => {

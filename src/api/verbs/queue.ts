@@ -91,7 +91,7 @@ const create = verb({
     json: ({ item }) => item,
     text: ({ item }, print) => itemText(item, print),
   },
-  page: no("The page has no form for a new item."),
+  page: true,
 });
 
 /** An agent that is told only `null` takes it that it has nothing to do, though it may have forgotten a claim. */

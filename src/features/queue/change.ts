@@ -5,6 +5,8 @@ import { attempt, messageOf, oneOf, RigError, refusalOnly } from "../../api/erro
 import type { ChangeItemRequest } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkSize, LIMITS, tooLarge } from "../../api/limits.js";
 import { checkId } from "../../api/names.js";
+import { isoTime } from "../../api/rpc.js";
+import { checkSeen } from "../../api/seen.js";
 import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkNoCycle, namesAnItem } from "./awaited.js";
@@ -64,6 +66,13 @@ export function changeFrom(request: ChangeItemRequest): Change {
   };
 }
 
+/** A copy may be behind what the caller read from the item's own host, which is no change. */
+export function checkItemSeen(caller: Caller, item: ItemRow, itemStore: ItemStore): void {
+  if (!caller.seen) return;
+  const version = isoTime(item.updatedAt);
+  if (itemStore.decides(item) || version > caller.seen.version) checkSeen(caller, item.id, version);
+}
+
 /** Applies changes in order. Of two claims on one item, the first wins. */
 export async function changeItems(
   tx: Transaction,
@@ -78,6 +87,7 @@ export async function changeItems(
   const apply = async ({ id, change, caller }: ChangeOrder): Promise<Changed> => {
     const before = current.get(id);
     if (!before) throw itemNotFound(id);
+    checkItemSeen(caller, before, itemStore);
     if (!itemStore.decides(before)) return { item: before, elsewhere: true };
     // The history is stored, read and sent as one value.
     if (change.note && notesLength(before.history) + change.note.length > LIMITS.bodyBytes) {

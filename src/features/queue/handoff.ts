@@ -4,7 +4,7 @@ import { type Address, checkId, OPERATOR, triple } from "../../api/names.js";
 import { notRelayed } from "../../api/remote.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { checkNote } from "./change.js";
+import { checkItemSeen, checkNote } from "./change.js";
 import { writeAndAwaitHost } from "./create.js";
 import { filesOf, idReuse, itemNotFound, loadItems, newItem, priorityOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
@@ -51,6 +51,7 @@ export async function handOff(
   if (!before) throw itemNotFound(id);
   if (earlier?.chain.at(-1) === id) return { closed: before, created: earlier };
   if (earlier) throw idReuse(successorId);
+  checkItemSeen(caller, before, itemStore);
 
   const closureTarget = to.host === itemStore.self ? to.seat : triple(to);
   const state = request.complete ? "done" : "handed-off";

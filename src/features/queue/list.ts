@@ -2,7 +2,7 @@ import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { oneOf } from "../../api/errors.js";
 import type { ListItemsRequest } from "../../api/gen/rigmesh/v1/queue.js";
-import { checkSeatName, parseSeat } from "../../api/names.js";
+import { checkHostId, checkSeatName, parseSeat } from "../../api/names.js";
 import { ITEM_STATES, OPEN_STATES, PRIORITIES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
 import { type Page, pageOf, withinBytes } from "../../platform/store/paging.js";
@@ -96,6 +96,7 @@ export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore:
   const pool = request.mine ? itemStore.actor(caller).pool : undefined;
   const where = and(
     request.overdue ? lt(items.dueAt, now) : undefined,
+    request.livingOn ? eq(items.host, checkHostId(request.livingOn)) : undefined,
     to?.host ? eq(items.host, to.host) : undefined,
     pool ? sql`coalesce(claimed_by, ${caller.seat}) = ${caller.seat}` : undefined,
     from && eq(items.sourceSeat, checkSeatName(from.seat)),

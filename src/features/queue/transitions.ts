@@ -1,6 +1,7 @@
 import type { Caller } from "../../api/caller.js";
 import { oneOf, RigError } from "../../api/errors.js";
 import { type Address, NODE_SENDER, OPERATOR, sameAddress, triple } from "../../api/names.js";
+import { needsManage } from "../../api/remote.js";
 import { isoTime } from "../../api/rpc.js";
 import {
   type ChangeVerb,
@@ -174,7 +175,9 @@ function checkActor(item: ItemRow, state: ItemState, { verb }: Change, actor: Ac
   throw new RigError(
     "claim_destination_mismatch",
     `${item.id} belongs to ${triple(ownerOf(item))}, not to ${triple(actor)}.`,
-    `Only its owner or the operator of ${item.host} can change it. Its source can cancel it with \`rig queue update ${item.id} --state canceled\`.`,
+    actor.seat === OPERATOR
+      ? needsManage(item.host, actor.host).hint
+      : `Only its owner or the operator of ${item.host} can change it. Its source can cancel it with \`rig queue update ${item.id} --state canceled\`.`,
   );
 }
 
