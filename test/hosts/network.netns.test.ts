@@ -24,7 +24,7 @@ test.skipIf(!HAS_NAMESPACES)(
     await network.connect([a, b]);
     for (const address of [b.address, b.address6]) expect(await read(address, b.port)).toContain("refused");
     await network.cut(a, b, { loudly: true });
-    for (const address of [b.address, b.address6]) expect(await read(address, b.port)).toMatch(/No route|denied/);
+    for (const address of [b.address, b.address6]) expect(await read(address, b.port)).toContain("unreachable");
     expect(networkInterfaces()).toEqual(before);
   },
 );

@@ -132,7 +132,7 @@ export class Network {
 
   /** Drops the packets between two hosts in silence. With `loudly` the sender is told, so a dial fails at once. */
   cut(a, b, { loudly = false } = {}) {
-    return this.#route(a, b, loudly ? "prohibit" : "blackhole", [4, 6]);
+    return this.#route(a, b, loudly ? "unreachable" : "blackhole", [4, 6]);
   }
 
   async destroy() {
@@ -143,16 +143,23 @@ export class Network {
     for (const { reason } of ended) if (reason) throw reason;
   }
 
-  #route(a, b, action, families) {
+  /** Replaces the rules for a pair. A router limits how often it refuses, so a refusal is the sender's own rule. */
+  async #route(a, b, action, families) {
     const pair = String([a.address, b.address].sort());
     const rules = families.flatMap((family) => {
-      const [x, y] = [a, b].map((host) => (family === 4 ? host.address : host.address6));
-      return [`from ${x} to ${y}`, `from ${y} to ${x}`].map((ends) => [family, `priority 100 ${ends} ${action}`]);
+      const address = (host) => (family === 4 ? host.address : host.address6);
+      const rule = (from, to) =>
+        action === "unreachable"
+          ? [from.namespace, `ip -${family} rule VERB priority 100 to ${address(to)} ${action}`]
+          : [this.#outer, `ip -${family} rule VERB priority 100 from ${address(from)} to ${address(to)} ${action}`];
+      return [rule(a, b), rule(b, a)];
     });
-    const commands = (verb, list = []) => list.map(([family, rule]) => `ip -${family} rule ${verb} ${rule}`);
+    const apply = (verb, list = []) =>
+      Promise.all(list.map(([namespace, rule]) => namespace.run(rule.replace("VERB", verb))));
     const before = this.#rules.get(pair);
     this.#rules.set(pair, rules);
-    return this.#outer.run(...commands("del", before), ...commands("add", rules));
+    await apply("del", before);
+    await apply("add", rules);
   }
 
   async #forward(host, port) {
