@@ -1,6 +1,7 @@
 import type { Method } from "./rpc.js";
 import {
   AttachmentRpc,
+  CommitRpc,
   EventRpc,
   HostRpc,
   MessageRpc,
@@ -23,7 +24,11 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ],
   ["They are streams that carry what other calls give.", "local", [NodeRpc.pipe, EventRpc.watch]],
   ["The commands that rigs and pipelines share choose by it.", "local", [PipelineRpc.identify]],
-  ["The verbs that have `attach` take their files with it.", "local", [AttachmentRpc.take]],
+  [
+    "The verbs that have `attach` and `branch` take their files and commits with them.",
+    "local",
+    [AttachmentRpc.take, CommitRpc.take],
+  ],
   ["The library's `work` is made of them.", "local", Object.values(WorkerRpc)],
   ["`allHosts` finds with it which hosts answer.", "peer", [HostRpc.ping]],
   ["`rig up` introduces a rig's hosts to each other with it.", "manage", [HostRpc.introduce]],

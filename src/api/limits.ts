@@ -9,6 +9,9 @@ export const LIMITS = {
   attachmentBytes: 1024 * MIB,
   /** Of one message or item. */
   attachments: 100,
+  /** Of the patches in one diff, and of the files that it lists. */
+  diffBytes: 2 * MIB,
+  diffFiles: 3000,
   nameLength: 128,
   fileBytes: MIB,
   fileNesting: 64,

@@ -34,6 +34,8 @@ import { Notifications } from "../features/notifications/notifications.js";
 import { outboxRoutes } from "../features/outbox/handlers.js";
 import { pipelineRoutes } from "../features/pipelines/handlers.js";
 import { Pipelines } from "../features/pipelines/pipelines.js";
+import { branchRoutes } from "../features/queue/branch-handlers.js";
+import { Branches } from "../features/queue/branches.js";
 import { queueRoutes } from "../features/queue/handlers.js";
 import { ItemStore } from "../features/queue/item-store.js";
 import { itemRetention, Queue } from "../features/queue/queue.js";
@@ -118,6 +120,7 @@ const SERVICES = [
   notifyRoutes,
   digestRoutes,
   queueRoutes,
+  branchRoutes,
   workerRoutes,
   ({ engine, pipelines }: Parts) => runRoutes(engine, (run, resume) => pipelines.unlessReplaced(run, resume)),
 ];
@@ -156,7 +159,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(async () => seats.registry.abandon());
   onStop(sendPlainReplies(home, store, messages.messageStore, log));
   seats.registry.on("prompt", (seat) => messages.guard.resetForPerson(seat));
-  const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages), timer, log);
+  const queue = new Queue(store, new ItemStore(mesh, seats.registry, messages, commits), timer, log);
   onStop(() => queue.stop());
   const { itemStore } = queue;
   const stuck = defineStuckAlerts(alerts, itemStore, timer);
@@ -227,6 +230,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     mesh,
     attachments,
     commits,
+    branches: new Branches(store, itemStore, seats.registry),
     seats,
     transcripts,
     usage,

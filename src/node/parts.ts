@@ -11,6 +11,7 @@ import type { Messages } from "../features/messages/messages.js";
 import type { Send } from "../features/messages/raw-answers.js";
 import type { Notifications } from "../features/notifications/notifications.js";
 import type { Pipelines } from "../features/pipelines/pipelines.js";
+import type { Branches } from "../features/queue/branches.js";
 import type { Queue } from "../features/queue/queue.js";
 import type { Engine } from "../features/runs/engine.js";
 import type { FailureAlerts } from "../features/runs/failure-alerts.js";
@@ -43,6 +44,7 @@ export interface Parts {
   mesh: Mesh;
   attachments: Attachments;
   commits: Commits;
+  branches: Branches;
   seats: Seats;
   transcripts: Transcripts;
   usage: Usage;

@@ -32,10 +32,12 @@ export function brief(item: QueueItem): object {
     blockedOn,
     attempt,
     summary: titleOf(item),
+    notSent: item.change?.notSent.length ? item.change.notSent : undefined,
   };
 }
 
 export function itemText(item: QueueItem, { fields }: Printer): string {
+  const { change } = item;
   const until = item.progress?.until && `until ${item.progress.until}`;
   const details = fields({
     Item: item.qitemId,
@@ -47,6 +49,10 @@ export function itemText(item: QueueItem, { fields }: Printer): string {
     Tags: item.tags.join(", "),
     Task: item.taskId,
     Summary: item.summary,
+    Change:
+      change && `${change.ref} · ${[change.base, change.commit].flatMap((id) => id?.slice(0, 12) ?? []).join("..")}`,
+    Repository: change?.repository,
+    "Not sent": change?.notSent.join(", "),
     "Blocked on": item.blockedOn,
     After: item.after.join(", "),
     "Not before": item.notBefore,

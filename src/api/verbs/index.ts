@@ -1,6 +1,7 @@
 // Every verb. These modules export only verbs, groups of verbs and types.
 export * from "./backup.js";
 export * from "./chatroom.js";
+export * from "./diff.js";
 export * from "./digest.js";
 export * from "./hosts.js";
 export * from "./inbox.js";

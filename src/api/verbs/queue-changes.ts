@@ -1,4 +1,5 @@
 import { attach, takeFiles, WITH_FILES } from "../client/attachments.js";
+import { branch, takeChange } from "../client/branches.js";
 import { brief, itemFrom, itemText, type QueueItem, queuedNotes } from "../client/items.js";
 import { RigError } from "../errors.js";
 import { choice, flag, host, json, no, required, seconds, source, text } from "../fields.js";
@@ -76,10 +77,22 @@ export const changes = {
   done: verb({
     ...change,
     summary: "Finish an item, with nothing to follow",
-    input: { ...common, result: json("result", "what came of it", { tool: "Text or any JSON" }), attach, attempt },
+    input: {
+      ...common,
+      result: json("result", "what came of it", { tool: "Text or any JSON" }),
+      attach,
+      branch,
+      attempt,
+    },
     run: async (input, { call, client, options }) => {
+      const change = input.branch ? await takeChange(client, input.branch, options) : undefined;
       const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
-      return itemFrom(await call({ verb: "done", resultJson: input.result, files, ...input }, files && WITH_FILES));
+      return itemFrom(
+        await call(
+          { verb: "done", resultJson: input.result, files, change, ...input },
+          (files || change) && WITH_FILES,
+        ),
+      );
     },
     tool: { description: "Finish an item when nothing is left to do. Its creator gets your result.", answer: brief },
     command: showsItem(`done $ID --result '{"tests": "green"}'`),

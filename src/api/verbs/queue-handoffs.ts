@@ -1,4 +1,5 @@
 import { attach, takeFiles, WITH_FILES } from "../client/attachments.js";
+import { branch, takeChange } from "../client/branches.js";
 import { brief, itemFrom, itemText, type QueueItem, queuedNotes } from "../client/items.js";
 import { content, flag, hostNamed, no, required, source, text } from "../fields.js";
 import { mintItemId } from "../ids.js";
@@ -32,6 +33,11 @@ const input = {
     help: "a file for the successor; repeat it for more (default: the same files)",
     tool: "Paths; replace the item's files",
   },
+  branch: {
+    ...branch,
+    help: "give the successor the commits of this branch (default: HEAD; without it, the same change)",
+    tool: "",
+  },
   note,
   attempt,
   source,
@@ -58,9 +64,10 @@ const handoff = verb({
   },
   run: async (input, { call, client, options }): Promise<HandedOff> => {
     const to = targetOf(input.to, input.host);
+    const change = input.branch ? await takeChange(client, input.branch, options) : undefined;
     const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
-    const request = { ...input, to, files, successorId: mintItemId(), waitMs: SEND_WAIT_MS };
-    const { closed, created, queued } = await call(request, files && WITH_FILES);
+    const request = { ...input, to, files, change, successorId: mintItemId(), waitMs: SEND_WAIT_MS };
+    const { closed, created, queued } = await call(request, (files || change) && WITH_FILES);
     return { closed: itemFrom(closed), created: itemFrom(created), queued };
   },
   tool: {

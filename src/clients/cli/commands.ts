@@ -11,6 +11,7 @@ export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["ui"], () => import("./commands/ui.js")],
   [["send", "broadcast"], () => import("./commands/send.js")],
   [["queue"], () => import("./commands/queue.js")],
+  [["diff"], () => import("../../api/verbs/diff.js")],
   [["chatroom"], () => import("../../api/verbs/chatroom.js")],
   [["state"], () => import("../../api/verbs/state.js")],
   [["mcp"], () => import("./commands/mcp.js")],

@@ -16,7 +16,7 @@ export const TOPICS: Record<string, string[]> = {
     "validate",
     "spec",
   ],
-  "Messages and work": ["send", "broadcast", "queue", "chatroom", "state", "inbox", "answer", "outbox"],
+  "Messages and work": ["send", "broadcast", "queue", "diff", "chatroom", "state", "inbox", "answer", "outbox"],
   "Workflows and pipelines": ["run", "list", "get", "resume", "cancel", "schedule", "dry-run", "status", "mcp"],
   Watching: ["ui", "digest", "notify", "stats", "usage", "logs", "events"],
   Hosts: ["host", "daemon", "backup"],

@@ -31,8 +31,8 @@ export function queueHelpers(client: NodeClient): QueueHelpers {
         // It is awaited below, perhaps much later.
         outcome.catch(() => {});
         outcomes.push(outcome);
-        // An item is sent only once its files are taken, and the next must not pass it.
-        await outcomes.at(item.attach?.length ? -1 : -CREATES_IN_FLIGHT);
+        // An item is sent only once its files and commits are taken, and the next must not pass it.
+        await outcomes.at(item.attach?.length || item.branch ? -1 : -CREATES_IN_FLIGHT);
       }
       return Promise.all(outcomes);
     },

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { and, desc, eq } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import { KeyedMutex } from "../../base/mutex.js";
@@ -26,6 +26,8 @@ export interface Fetch {
   ref?: string | undefined;
   /** Gives the commit this item's ref, until the item is archived. */
   item?: string | undefined;
+  /** An empty repository does not take it. */
+  relatedOnly?: boolean;
 }
 
 /**
@@ -113,8 +115,9 @@ export class Commits {
     if (!isCommitId(commit) || (ref !== undefined && !/^refs\/rig\/[^\s\p{Cc}]+$/u.test(ref)))
       throw new RigError("invalid_argument", "That is no commit id, or no ref under refs/rig/.", "Correct it.");
     const repository = typeof into === "object" ? into : await this.#open(into ?? (await this.#own(commit)), signal);
+    const history = into === undefined ? "any" : order.relatedOnly ? "related" : "related, or first";
     const receive = (supplier: Supplier): Promise<void> =>
-      receiveCommit(repository, supplier, { commit, anyHistory: into === undefined, owner: this.#self });
+      receiveCommit(repository, supplier, { commit, history, owner: this.#self });
     await this.#fetches.run(`${commit} ${repository.path}`, async () => {
       if (from === this.#self) {
         const isThere = (await this.refsTo(commit)).some((row) => row.repository === repository.path && !row.item);
@@ -124,6 +127,23 @@ export class Commits {
       await this.#setRefs(repository, order);
     });
     return repository;
+  }
+
+  /** As `fetch`, into the first that shares history with the commit: of `folders`, then of those known, then the home's. */
+  async fetchIntoRelated(order: Fetch, folders: string[], signal: AbortSignal): Promise<Repository> {
+    const known = await this.store.db.selectDistinct({ path: commitRefs.repository }).from(commitRefs);
+    const tried = new Set<string>();
+    for (const folder of new Set([...folders, ...known.map(({ path }) => path)])) {
+      const into = await Repository.find(folder, signal);
+      if (!into || tried.has(into.path) || into.path.startsWith(realPath(this.#folder) + sep)) continue;
+      tried.add(into.path);
+      try {
+        return await this.fetch({ ...order, into, relatedOnly: true }, signal);
+      } catch (error) {
+        if (!(error instanceof RigError && error.code === "unrelated_repository")) throw error;
+      }
+    }
+    return this.fetch(order, signal);
   }
 
   async #open(folder: string, signal?: AbortSignal): Promise<Repository> {

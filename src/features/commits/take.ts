@@ -2,14 +2,7 @@ import { RigError } from "../../api/errors.js";
 import { visible } from "../../base/visible.js";
 import { Git } from "../../platform/git/git.js";
 import { lines, notARepository, Repository } from "../../platform/git/repository.js";
-import {
-  emptyTree,
-  forkPoint,
-  mainLines,
-  pointersBetween,
-  readerOf,
-  uncommittedPaths,
-} from "../../platform/git/work.js";
+import { emptyTree, findBase, pointersBetween, readerOf, uncommittedPaths } from "../../platform/git/work.js";
 import { realPath } from "../../platform/git/worktree.js";
 import { MOST_NOT_SENT, type StoredChange } from "./change.js";
 
@@ -65,19 +58,9 @@ export async function checkCommitted(folder: string, signal: AbortSignal | undef
   );
 }
 
-/** Where the work at `commit`, on the ref `name`, has left the main line. */
-export async function findBase(
-  git: Git,
-  { commit, name }: Pick<Resolved, "commit" | "name">,
-  declared: string | undefined,
-): Promise<string | undefined> {
-  const [usual, begunFrom] = await Promise.all([mainLines(git), declared && git.commit(declared)]);
-  return forkPoint(git, commit, [...usual.filter((each) => each !== name), ...(begunFrom ? [begunFrom] : [])]);
-}
-
 export async function describeChange(resolved: Resolved, declaredBase: string | undefined): Promise<StoredChange> {
   const { repository, commit, name } = resolved;
-  const fork = await findBase(repository.git, resolved, declaredBase);
+  const fork = await findBase(repository.git, commit, name, declaredBase);
   const branch = name?.startsWith("refs/heads/") ? name.slice("refs/heads/".length) : undefined;
   if (fork && fork !== commit) return { branch, ...(await changeBetween(repository.git, fork, commit)) };
   const parent = await repository.git.commit(`${commit}^`);

@@ -8,28 +8,43 @@ import { loadItem, ownerOf, sourceOf } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import type { ItemRow } from "./tables.js";
 
-/** Keeps, fetches or stops fetching the files that a change concerns. */
-export function trackFiles(tx: Transaction, { attachments, self }: ItemStore, { before, after }: ItemChange): void {
-  const { id: owner, files, answerFiles, fetching } = after;
+export function carriesAny({ files, answerFiles, change, answerChange }: ItemRow): boolean {
+  return files !== null || answerFiles !== null || change !== null || answerChange !== null;
+}
+
+/** Keeps, fetches or stops fetching the files and the commits of an item. */
+export function trackFiles(
+  tx: Transaction,
+  { attachments, commits, self }: ItemStore,
+  { before, after }: ItemChange,
+): void {
+  const { id: owner, files, answerFiles, change, answerChange } = after;
   const source = sourceOf(after);
   if (answerFiles && answerFiles !== before?.answerFiles && after.host === self)
     attachments.keep(tx, { kind: "answer", owner, files: answerFiles, from: ownerOf(after), to: source });
-  if (!files) return;
+  if (answerChange && answerChange.commit !== before?.answerChange?.commit)
+    commits.lend(tx, answerChange.commit, source.host, owner);
+  if (change && !before) {
+    commits.lend(tx, change.commit, after.host, owner);
+    // Also from this host, the commits have yet to reach the recipient's repository.
+    if (after.host === self) after.fetching = true;
+  }
+  if (!files && !change) return;
   const parcel = {
     kind: "item",
     owner,
-    files,
+    files: files ?? [],
     from: source,
     to: { seat: after.destination, host: after.host },
   } as const;
   const wasOpen = before !== undefined && isOpen(before.state);
-  if (!fetching) {
+  if (!after.fetching) {
     if (!before) attachments.keep(tx, parcel);
   } else if (!isOpen(after.state)) attachments.drop(tx, "item", owner, after.destination);
   else if (!wasOpen) attachments.fetch(tx, parcel, before ? tx.seq() : after.seq);
 }
 
-/** Puts a snapshot off until the files of its answer are here, so that nobody learns of the answer before them. */
+/** Puts a snapshot off until the files and commits of its answer are here, so that nobody learns of the answer before them. */
 export function deferSnapshot(
   tx: Transaction,
   { attachments }: ItemStore,
@@ -51,20 +66,25 @@ export function resumeAfterTransfers(itemStore: ItemStore, apply: ApplySnapshot)
   attachments.onEnded.set("item", async (tx, { owner }, failure) => {
     const before = await loadItem(tx.db, owner);
     if (!before?.fetching || !isOpen(before.state)) return;
-    const note = `Its attachments did not arrive. ${failure?.message} ${failure?.hint}`;
+    const what = before.change && failure?.code !== "attachment_lost" ? "commits" : "attachments";
+    const note = `Its ${what} did not arrive. ${failure?.message} ${failure?.hint}`;
+    const resultJson = what === "commits" ? JSON.stringify(failure) : undefined;
     const { after } = itemStore.automatic(
       tx,
       before,
-      failure ? { verb: "reconcile", state: "failed", note } : { verb: "receive" },
+      failure ? { verb: "reconcile", state: "failed", note, resultJson } : { verb: "receive" },
     );
     await itemStore.record(tx, [{ before, after: failure ? after : { ...after, fetching: null } }]);
   });
 
   attachments.onEnded.set("answer", async (tx, { owner, fromHost, toSeat, seq, deferred }, failure) => {
     const record = decode(ItemSnapshot, Buffer.from(deferred ?? "", "base64"));
-    await apply(tx, fromHost, { record: failure ? { ...record, answerFiles: [] } : record, seq });
+    await apply(tx, fromHost, {
+      record: failure ? { ...record, answerFiles: [], answerChange: undefined } : record,
+      seq,
+    });
     if (!failure) return;
-    const body = `The files that were sent back with queue item ${owner} did not arrive. ${failure.message}`;
+    const body = `The ${record.answerChange ? "commits and files" : "files"} that were sent back with queue item ${owner} did not arrive. ${failure.message}`;
     await itemStore.messages.notify(tx, [{ to: toSeat, orOperator: true, body }]);
   });
 }
@@ -74,7 +94,7 @@ export function tellFilesStayed(tx: Transaction, itemStore: ItemStore, stayed: I
   const notices = stayed.map((item) => ({
     to: item.claimedBy ?? item.destination,
     orOperator: true,
-    body: `The files of your answer to queue item ${item.id} were not sent: the rigmesh on ${item.sourceHost} is too old to carry files. Upgrade it there, and send them in a message.`,
+    body: `The ${item.answerChange ? "commits and files" : "files"} of your answer to queue item ${item.id} were not sent: the rigmesh on ${item.sourceHost} is too old to carry files. Upgrade it there, and send them in a message.`,
   }));
   return itemStore.messages.notify(tx, notices);
 }

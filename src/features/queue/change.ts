@@ -9,6 +9,7 @@ import { isoTime } from "../../api/rpc.js";
 import { checkSeen } from "../../api/seen.js";
 import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { checkChange } from "../commits/change.js";
 import { checkNoCycle, namesAnItem } from "./awaited.js";
 import { isAnswered, itemNotFound, loadItem, loadItems, notesLength } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
@@ -54,12 +55,17 @@ export function changeFrom(request: ChangeItemRequest): Change {
   checkResultJson(request.resultJson);
   checkSize("blocker", request.blockedOn, LIMITS.referenceBytes);
   checkSize("closure target", request.closureTarget, LIMITS.referenceBytes);
-  if (request.files.length > 0 && request.verb !== "done")
-    throw new RigError("invalid_argument", "Only `done` sends files back.", "Use `rig queue done ID --attach PATH`.");
+  if ((request.files.length > 0 || request.change) && request.verb !== "done")
+    throw new RigError(
+      "invalid_argument",
+      "Only `done` sends files or commits back.",
+      "Use `rig queue done ID --attach PATH`.",
+    );
   // A blocker implies the state `blocked`.
   const state = request.state ?? (request.blockedOn === undefined ? undefined : "blocked");
   return {
     ...request,
+    change: checkChange(request.change),
     wakeAfterMs: request.wakeAfter === undefined ? undefined : milliseconds(request.wakeAfter, "duration"),
     verb: oneOf("queue verb", request.verb, CHANGE_VERBS),
     state: state === undefined ? undefined : oneOf("state", state, ITEM_STATES),

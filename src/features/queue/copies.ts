@@ -5,7 +5,8 @@ import { checkSender } from "../../api/sender.js";
 import { ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { checkFiles, type StoredFile, sameFiles } from "../attachments/files.js";
+import { checkFiles, sameFiles } from "../attachments/files.js";
+import { checkChange } from "../commits/change.js";
 import type { Arrival } from "../hosts/records.js";
 import { deferSnapshot } from "./attached.js";
 import { checkResultJson } from "./change.js";
@@ -64,16 +65,17 @@ export async function applyUpdates(
   await splitIfRowsLarge(tx.db, items, ids);
   const copies = await loadItems(tx.db, ids);
   const changes: ItemChange[] = [];
-  const answers = arrivals.map(({ record: { item = Item.create(), steps, index, answerFiles } }) => {
+  const answers = arrivals.map(({ record }) => {
+    const { item = Item.create(), steps, index } = record;
     const before = copies.get(item.qitemId);
     if (!isCopyOn(before, peerId)) return OUT_OF_STEP;
     const { history } = before;
     if (hasStep(history, index + steps.length - 1, steps.at(-1))) return undefined;
     if (index !== history.length - 1 || !hasStep(history, index, steps[0])) return OUT_OF_STEP;
     // Only a snapshot can be put off until its files are here.
-    if (hasNewFiles(before, answerFiles)) return OUT_OF_STEP;
+    if (bringsMore(before, record)) return OUT_OF_STEP;
     return attempt(() => {
-      const change = follow(tx, before, item, history.concat(steps.slice(1)), answerFiles);
+      const change = follow(tx, before, item, history.concat(steps.slice(1)), record);
       copies.set(before.id, change.after);
       changes.push(change);
       return undefined;
@@ -110,7 +112,7 @@ export async function applySnapshots(
       answers.push(undefined);
       continue;
     }
-    const change = attempt(() => follow(tx, before, item, transitions, record.answerFiles));
+    const change = attempt(() => follow(tx, before, item, transitions, record));
     answers.push(change instanceof RigError ? change : undefined);
     if (change instanceof RigError) {
       // Nothing more will come of an item that has closed, so whoever waits for it must learn of it now.
@@ -120,15 +122,19 @@ export async function applySnapshots(
     } else if (hasEnded(before) && !continues(transitions, before.history) && isUnsettled(change.after)) {
       sendClosure(tx, itemStore, before);
     } else if (successorOf(before)) continue;
-    else if (fetched || !hasNewFiles(before, record.answerFiles)) apply(change);
+    else if (fetched || !bringsMore(before, record)) apply(change);
     else deferSnapshot(tx, itemStore, before, change.after.answerFiles ?? [], { record, seq });
   }
   await itemStore.record(tx, changes);
   return answers;
 }
 
-function hasNewFiles(copy: ItemRow, files: StoredFile[]): boolean {
-  return files.length > 0 && !sameFiles(copy.answerFiles, files);
+type Answer = Pick<ItemUpdate, "answerFiles" | "answerChange">;
+
+/** Whether the answer has files or commits that must be fetched first. */
+function bringsMore(copy: ItemRow, { answerFiles, answerChange }: Answer): boolean {
+  if (answerChange && answerChange.commit !== copy.answerChange?.commit) return true;
+  return answerFiles.length > 0 && !sameFiles(copy.answerFiles, answerFiles);
 }
 
 /** Stores a copy that this host has lost to a restore, or to being set up anew. */
@@ -157,7 +163,7 @@ async function remakeCopy(
 }
 
 /** The change that gives a copy the state and history that its host reports. */
-function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[], files: StoredFile[]): ItemChange {
+function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[], answer: Answer): ItemChange {
   const time = (text: string | undefined): number | null => (text === undefined ? null : parseTime("time", text));
   const state = oneOf("state", item.state, ITEM_STATES);
   checkResultJson(item.resultJson);
@@ -176,7 +182,13 @@ function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[
     closureReason: item.closureReason ?? null,
     closureTarget: item.closureTarget ?? null,
     result,
-    answerFiles: checkFiles(files),
+    answerFiles: checkFiles(answer.answerFiles),
+    answerChange: checkChange(answer.answerChange),
+    // The item's host may have found where the change begins.
+    change:
+      copy.change?.baseIsGuess && !answer.answerChange && item.change?.commit === copy.change.commit
+        ? checkChange({ ...item.change, author: copy.change.author })
+        : copy.change,
     history,
     size: copy.body.length + (result?.length ?? 0) + notesLength(history),
     updatedAt: time(item.tsUpdated) ?? tx.now,

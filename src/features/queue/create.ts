@@ -4,6 +4,7 @@ import type { CreateItemRequest, CreateItemResponse, Item } from "../../api/gen/
 import { mintItemId } from "../../api/ids.js";
 import type { Address } from "../../api/names.js";
 import { checkBareSeat } from "../../api/targets.js";
+import { isOpen } from "../../api/vocabulary.js";
 import { loadArchived } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -95,7 +96,8 @@ export async function createItems(
 
 /**
  * Runs `write`, which stores the item `id`, and gives that item's host up to `waitMs` to take it. A refusal in that
- * time is thrown, and leaves no copy behind; a later one reaches the source as a message.
+ * time is thrown, and leaves no copy behind; a later one reaches the source as a message. On this host it
+ * waits as long for the item's commits to reach the recipient.
  */
 export async function writeAndAwaitHost<T extends { created: ItemRow }>(
   store: Store,
@@ -104,7 +106,17 @@ export async function writeAndAwaitHost<T extends { created: ItemRow }>(
   write: () => Promise<T>,
 ): Promise<T & { queued: boolean }> {
   const { id, host, waitMs } = to;
-  if (host === itemStore.self || waitMs === 0) return { queued: host !== itemStore.self, ...(await write()) };
+  if (host === itemStore.self || waitMs === 0) {
+    const written = { queued: host !== itemStore.self, ...(await write()) };
+    if (written.created.fetching && waitMs > 0) {
+      const settled = await itemStore.pending.until([written.created.destination], waitMs, undefined, async () => {
+        const item = await loadItem(store.db, id);
+        return item?.fetching && isOpen(item.state) ? undefined : item;
+      });
+      written.created = settled ?? written.created;
+    }
+    return written;
+  }
 
   const deadline = performance.now() + waitMs;
   const watch = itemStore.answers.watch([id], waitMs);
@@ -163,6 +175,7 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
       expiresAt,
       taskId,
       files,
+      change: request.change,
       after: request.after,
       notBefore: request.notBefore,
       quiet: request.noNudge,

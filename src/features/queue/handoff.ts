@@ -6,7 +6,7 @@ import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkItemSeen, checkNote } from "./change.js";
 import { writeAndAwaitHost } from "./create.js";
-import { filesOf, idReuse, itemNotFound, loadItems, newItem, priorityOf } from "./item.js";
+import { changeOf, filesOf, idReuse, itemNotFound, loadItems, newItem, priorityOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import type { ItemRow } from "./tables.js";
 import { transition } from "./transitions.js";
@@ -73,6 +73,7 @@ export async function handOff(
       tier: before.tier ?? undefined,
       tags: before.tags,
       files: request.files.length > 0 ? request.files : filesOf(before),
+      change: request.change ?? changeOf(before),
       chain: [...before.chain, id],
       hops: itemStore.isAgent(caller) ? (before.hops ?? 0) + 1 : undefined,
       taskId: before.taskId ?? undefined,

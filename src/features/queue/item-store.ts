@@ -8,10 +8,11 @@ import { Waiters } from "../../base/waiters.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Attachments } from "../attachments/attachments.js";
+import type { Commits } from "../commits/commits.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Messages } from "../messages/messages.js";
 import type { SeatDirectory, SeatEntry } from "../seats/directory.js";
-import { trackFiles } from "./attached.js";
+import { carriesAny, trackFiles } from "./attached.js";
 import {
   awaitsSuccessor,
   filesOf,
@@ -68,6 +69,7 @@ export class ItemStore {
     readonly mesh: Mesh,
     readonly seats: SeatDirectory,
     readonly messages: Messages,
+    readonly commits: Commits,
   ) {
     this.self = mesh.self.id;
     this.attachments = messages.messageStore.attachments;
@@ -131,7 +133,7 @@ export class ItemStore {
     const looping = given.filter((change) => this.#loops(change));
     const holds = looping.map(({ after }) => this.automatic(tx, after, { verb: "block", blockedOn: LOOP_GUARD }));
     const changes = holds.length === 0 ? given : [...given, ...holds];
-    for (const change of changes) if (change.after.files || change.after.answerFiles) trackFiles(tx, this, change);
+    for (const change of changes) if (carriesAny(change.after)) trackFiles(tx, this, change);
     // First, because it reads: a read after the rows are staged would cost the commit another round trip.
     await this.messages.notify(
       tx,
@@ -185,7 +187,7 @@ export class ItemStore {
   #insert(tx: Transaction, item: ItemRow): void {
     if (item.host !== this.self) {
       item.urgency = COPY_URGENCY + PRIORITIES.indexOf(priorityOf(item));
-      const kind = item.turn ? ITEM_THAT_WAITS : item.files ? ITEM_WITH_FILES : ITEM;
+      const kind = item.turn ? ITEM_THAT_WAITS : item.files || item.change ? ITEM_WITH_FILES : ITEM;
       item.recordSeq = this.mesh.outbox.add(tx, item.host, kind, item.id, {
         source: sourceOf(item),
         item: toItem(item),
@@ -221,11 +223,13 @@ export class ItemStore {
       // This keeps it out of the archive until the successor's outcome has come back.
       closedAt: awaitsSuccessor(item) ? null : closedAt,
     });
-    const { answerFiles, fetching, wakeAt } = item;
+    const { answerFiles, answerChange, change, fetching, wakeAt } = item;
     // The time of one that waits its turn may have been set since `before` was read.
     if (wakeAt !== before.wakeAt || (isWaiting(before) && !isWaiting(item))) tx.update(items, item.id, { wakeAt });
     if (answerFiles !== before.answerFiles || fetching !== before.fetching)
       tx.update(items, item.id, { answerFiles, fetching });
+    if (answerChange !== before.answerChange) tx.update(items, item.id, { answerChange });
+    if (change !== before.change) tx.update(items, item.id, { change });
     if (item.host === this.self && item.sourceHost !== this.self)
       this.mesh.report(tx, item.sourceHost, ITEM_UPDATE, item.id, toUpdate(item, before.history.length - 1));
   }

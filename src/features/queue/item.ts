@@ -10,6 +10,7 @@ import { indexBy } from "../../base/collections.js";
 import { stringifyJson } from "../../base/json.js";
 import { anyOf, type Database, prepared } from "../../platform/store/database.js";
 import { checkFiles, type StoredFile, sameFiles } from "../attachments/files.js";
+import { checkChange, itemRef, type StoredChange } from "../commits/change.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 
 /** The closure reason of a copy whose host would not take the item. */
@@ -37,6 +38,8 @@ export interface ItemDraft {
   tier?: string | undefined;
   tags: string[];
   files?: StoredFile[] | null | undefined;
+  /** Its commit must be pinned on this host. */
+  change?: StoredChange | null | undefined;
   chain?: string[];
   hops?: number | undefined;
   taskId?: string | undefined;
@@ -119,6 +122,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     summary,
     body,
     files: checkFiles(draft.files),
+    change: checkChange(draft.change),
     quiet: draft.quiet,
     chain: draft.chain?.map(checkId) ?? [],
     hops: draft.hops || null,
@@ -144,6 +148,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     closureTarget: null,
     result: null,
     answerFiles: null,
+    answerChange: null,
     fetching: null,
     history: [{ ts: isoTime(now), verb: "create", state, actorSession: triple(source) }],
     size: body.length + (summary?.length ?? 0),
@@ -233,6 +238,7 @@ export function sameContent(a: ItemRow, b: ItemRow): boolean {
     sameTurn &&
     a.taskId === b.taskId &&
     a.body === b.body &&
+    a.change?.commit === b.change?.commit &&
     sameFiles(a.files, b.files)
   );
 }
@@ -243,8 +249,14 @@ export function filesOf({ files, answerFiles }: ItemRow): StoredFile[] | null {
   return [...files.filter(({ name }) => !answerFiles.some((file) => file.name === name)), ...answerFiles];
 }
 
+/** That of its answer, or else the one that came with it. */
+export function changeOf({ change, answerChange }: ItemRow): StoredChange | null {
+  return answerChange ?? change;
+}
+
 /** Callers are given `ItemStore.present` instead, which knows where the attachments are. */
 export function toItem(row: ItemRow, attachments: Attachment[] = []): Item {
+  const change = changeOf(row);
   return {
     qitemId: row.id,
     tsCreated: isoTime(row.createdAt),
@@ -275,6 +287,7 @@ export function toItem(row: ItemRow, attachments: Attachment[] = []): Item {
     attempt: row.attempt,
     taskId: row.taskId ?? undefined,
     attachments,
+    change: change ? { ref: itemRef(row.id), ...change } : undefined,
     resultSchemaJson: row.resultSchema ? stringifyJson(row.resultSchema) : undefined,
   };
 }

@@ -1,11 +1,20 @@
+import { notSentNotes } from "../../api/client/branches.js";
 import { type Address, OPERATOR, splitTriple, triple } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
+import { itemRef, type StoredChange } from "../commits/change.js";
 import { type Notice, preview } from "../messages/notices.js";
 import { isWaiting, LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 function summaryOf(item: ItemRow): string {
   return item.summary ?? preview(item.body);
+}
+
+/** Where the commits are, for whoever has just been given them. */
+export function changeLines(id: string, change: StoredChange | null): string[] {
+  if (!change) return [];
+  const line = `Change: ${itemRef(id)} (${change.commit.slice(0, 12)}). \`rig diff ${id}\` shows it.`;
+  return [line, ...notSentNotes(change)];
 }
 
 /** The operator gets no nudge: the item itself shows in the inbox. */
@@ -16,7 +25,7 @@ export function nudgeFor(item: ItemRow): Notice[] {
     {
       to: item.destination,
       from: sourceOf(item),
-      body,
+      body: [body, ...changeLines(item.id, item.change)].join("\n"),
       files: item.files,
       merge: { topic: "nudge", subject: item.id },
       seq: item.seq,
@@ -51,7 +60,7 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
     notices.push({
       to: source.seat,
       from,
-      body,
+      body: [body, ...changeLines(after.id, after.answerChange)].join("\n"),
       files: after.answerFiles,
       merge: { topic: "closed", subject: after.id },
     });
@@ -66,7 +75,7 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
     notices.push({
       to: source.seat,
       from,
-      body,
+      body: [body, ...changeLines(after.id, after.answerChange)].join("\n"),
       files: after.answerFiles,
       merge: { topic: "closed", subject: after.id },
     });

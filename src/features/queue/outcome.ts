@@ -60,6 +60,7 @@ export async function passOutcomesBack(tx: Transaction, itemStore: ItemStore, ch
           ...before,
           result,
           answerFiles: answered ? successor.answerFiles : null,
+          answerChange: answered ? successor.answerChange : null,
           size,
           history,
           updatedAt: tx.now,

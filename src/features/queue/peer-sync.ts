@@ -4,6 +4,7 @@ import { OPERATOR, triple } from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkFiles } from "../attachments/files.js";
+import { checkChange } from "../commits/change.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Notice } from "../messages/notices.js";
 import { resumeAfterTransfers, tellFilesStayed } from "./attached.js";
@@ -64,7 +65,8 @@ async function receiveOffers(
         seq,
         hops,
       });
-      return files.length === 0 ? row : { ...row, files: checkFiles(files), fetching: true };
+      if (files.length === 0 && !item.change) return row;
+      return { ...row, files: checkFiles(files), change: checkChange(item.change), fetching: true };
     }),
   );
   return (await createItems(tx, itemStore, offered)).map((result) => {
@@ -116,7 +118,7 @@ async function settleUpdates(tx: Transaction, itemStore: ItemStore, settlements:
   const withFiles: ItemRow[] = [];
   await forEachItem(tx.db, [...refused], (item) => {
     if (item) itemStore.sendSnapshot(tx, item);
-    if (item?.answerFiles && isOld) withFiles.push(item);
+    if ((item?.answerFiles || item?.answerChange) && isOld) withFiles.push(item);
   });
   await tellFilesStayed(tx, itemStore, withFiles);
 }

@@ -11,6 +11,7 @@ import { preview } from "../messages/notices.js";
 import { changeAsAnswer } from "./alert-choices.js";
 import { lastTransition, loadItems, ownerOf, sourceOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import { changeLines } from "./notices.js";
 import { isQuestion } from "./questions.js";
 import { type ItemRow, items } from "./tables.js";
 
@@ -36,7 +37,7 @@ function questionAlert(item: ItemRow, asked: number, { attachments }: ItemStore)
     return {
       ...alert,
       summary: preview(title),
-      detail: [body, ...attachedLines(attachments.paths(item.files))].join("\n"),
+      detail: [body, ...attachedLines(attachments.paths(item.files)), ...changeLines(id, item.change)].join("\n"),
       body: summary ?? undefined,
       from: sourceOf(item),
     };

@@ -4,6 +4,7 @@ import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
 import { type ItemState, PRIORITIES, type Tier } from "../../api/vocabulary.js";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
 import type { StoredFile } from "../attachments/files.js";
+import type { StoredChange } from "../commits/change.js";
 
 /**
  * Added to a copy's `urgency`. In the index, a seat's own items then come before however many were sent to its
@@ -29,6 +30,7 @@ export const items = schema.table(
     summary: payload<string>("summary"),
     body: payload<string>("body").notNull(),
     files: payload<StoredFile[]>("files"),
+    change: payload<StoredChange>("change"),
     quiet: boolean("quiet").notNull(),
     /** The ids of the items that were handed off to make this one, oldest first. */
     chain: payload<string[]>("chain").notNull(),
@@ -63,9 +65,10 @@ export const items = schema.table(
     closureTarget: payload<string>("closure_target"),
     /** JSON text, as it was given. */
     result: payload<string>("result"),
-    /** The files that came with the result. */
+    /** The files and the commits that came with the result. */
     answerFiles: payload<StoredFile[]>("answer_files"),
-    /** Its `files` have yet to reach this host, so nobody can take it. */
+    answerChange: payload<StoredChange>("answer_change"),
+    /** Its `files` or its `change` have yet to reach their place on this host, so nobody can take it. */
     fetching: boolean("fetching"),
     /** Kept in the row, so that it travels to the copy and into the archive with it. */
     history: payload<Transition[]>("history").notNull(),

@@ -13,6 +13,7 @@ import {
   TIER_MINUTES,
 } from "../../api/vocabulary.js";
 import type { StoredFile } from "../attachments/files.js";
+import type { StoredChange } from "../commits/change.js";
 import { isWaiting, LOST, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
@@ -55,6 +56,7 @@ export interface Change {
   resultJson?: string | undefined;
   /** For `done`: they go back with the result. */
   files?: StoredFile[] | undefined;
+  change?: StoredChange | null | undefined;
   /** The claim that the caller believes it holds. */
   attempt?: number | undefined;
   /** For `claim`. */
@@ -151,6 +153,7 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
     wakeAt: state === "blocked" ? wakeTimeOf(item, change, now) : null,
     result,
     answerFiles: change.files?.length ? change.files : isOpen(state) ? null : item.answerFiles,
+    answerChange: change.change ?? (isOpen(state) ? null : item.answerChange),
     size: item.size - (item.result?.length ?? 0) + (result?.length ?? 0) + (note?.length ?? 0),
     history: [
       ...item.history,
@@ -275,8 +278,8 @@ function wrongState({ id, state, handedOffTo }: ItemRow, verb: Verb): RigError {
   return new RigError("qitem_already_terminal", `${id} is already ${state}.`, hint, { state });
 }
 
-function stillFetching({ id, sourceHost, state }: ItemRow): RigError {
-  const message = `The attachments of ${id} are still on their way from ${sourceHost}.`;
+function stillFetching({ id, sourceHost, state, change }: ItemRow): RigError {
+  const message = `The ${change ? "commits" : "attachments"} of ${id} are still on their way from ${sourceHost}.`;
   return new RigError("qitem_not_claimable", message, "Its seat is nudged when they are here.", { state });
 }
 

@@ -26,8 +26,8 @@ const TOLERATED = [
 
 export interface Receipt {
   commit: string;
-  /** Takes a history that has nothing in common with its own, as an empty repository does. */
-  anyHistory: boolean;
+  /** What the repository takes. "first" is any history, if it has none yet. */
+  history: "any" | "related" | "related, or first";
   /** Of the receiving host. No two transfers of one commit to one repository may run under it at once. */
   owner: string;
 }
@@ -48,7 +48,7 @@ export async function receiveCommit(repository: Repository, supplier: Supplier, 
   if (lacking.have.includes(commit) && (await isComplete(repository.git, commit))) return;
   const { have, cutOff } = lacking;
   const shallow = repository.shallowCommits();
-  const mustRelate = !receipt.anyHistory && !isEmpty;
+  const mustRelate = receipt.history === "related" || (receipt.history !== "any" && !isEmpty);
   if (mustRelate) checkRelated(repository, lacking, shallow.length > 0);
 
   const question = { have: have.filter((id) => id !== commit), shallow, onlyIfRelated: mustRelate && !have.length };

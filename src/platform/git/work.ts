@@ -39,6 +39,17 @@ export async function forkPoint(git: Git, commit: string, revisions: string[]): 
   return revisions.length > 0 ? git.ask("merge-base", commit, ...revisions) : undefined;
 }
 
+/** Where the work at `commit`, on the ref `name`, has left the main line or the branch that it was `begunFrom`. */
+export async function findBase(
+  git: Git,
+  commit: string,
+  name: string | undefined,
+  begunFrom: string | undefined,
+): Promise<string | undefined> {
+  const [usual, declared] = await Promise.all([mainLines(git), begunFrom && git.commit(begunFrom)]);
+  return forkPoint(git, commit, [...usual.filter((each) => each !== name), ...(declared ? [declared] : [])]);
+}
+
 /** Git knows this tree without storing it. */
 export function emptyTree(git: Git): Promise<string> {
   return git.run("hash-object", "-t", "tree", "--stdin");

@@ -15,9 +15,9 @@ async function createFromFile(path: string, defaults: Partial<NewItem>, json: bo
     const message = "--id names one item, and --from-file makes many.";
     throw new RigError("invalid_argument", message, 'Give each line its own "id".');
   }
-  if (defaults.attach) {
-    const message = "--attach is for one item, and --from-file makes many.";
-    throw new RigError("invalid_argument", message, "Create each item that has files by itself.");
+  if (defaults.attach || defaults.branch) {
+    const message = `${defaults.attach ? "--attach" : "--branch"} is for one item, and --from-file makes many.`;
+    throw new RigError("invalid_argument", message, "Create each item that has files or commits by itself.");
   }
   const { createMany } = await import("../queue/create-many.js");
   const result: CreatedMany = { total: 0, created: 0, failed: 0, ids: [], errors: [] };

@@ -1,0 +1,28 @@
+import { visible } from "../../base/visible.js";
+import type { Field } from "../fields.js";
+import type { Change } from "../gen/rigmesh/v1/commits.js";
+import { CommitRpc } from "../services.js";
+import { WITH_FILES } from "./attachments.js";
+import type { CallOptions, NodeClient } from "./node-client.js";
+
+export const branch: Field<string | boolean, string> = {
+  type: "string",
+  help: "send the commits of this branch with it (default: HEAD of this folder)",
+  cli: "--branch [ref]",
+  tool: "HEAD or a branch, to send its commits",
+  parse: (given) =>
+    given === true ? "HEAD" : given === false ? "" : typeof given === "string" && given ? given : undefined,
+  expected: "a branch's name, or true for HEAD",
+};
+
+/** Has this host keep the commit as it is now. `options` are those of the call that it is for. */
+export function takeChange(client: NodeClient, revision: string, options: CallOptions): Promise<Change> {
+  const { host: forHost, source, signal, start, unattended } = options;
+  const request = { revision, directory: process.cwd(), forHost, unattended };
+  return client.call(CommitRpc.take, request, { source, signal, ...(start === false && { start }), ...WITH_FILES });
+}
+
+export function notSentNotes(change: Pick<Change, "notSent"> | null | undefined): string[] {
+  if (!change?.notSent.length) return [];
+  return [`Only the pointers of these travel, not what they point to: ${visible(change.notSent.join(", "))}.`];
+}

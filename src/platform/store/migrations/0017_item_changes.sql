@@ -1,0 +1,2 @@
+ALTER TABLE "rigmesh"."items" ADD COLUMN "change" text;
+ALTER TABLE "rigmesh"."items" ADD COLUMN "answer_change" text;
