@@ -11,7 +11,7 @@ const FEATURES = [
   ["runs"],
   ["workers", "supervision"],
   ["queue", "state"],
-  ["messages", "chat", "transcripts"],
+  ["messages", "chat", "transcripts", "terminals"],
   ["agents", "attachments", "commits"],
   ["seats"],
   ["layouts"],

@@ -9,6 +9,7 @@ import {
   NotifyRpc,
   PipelineRpc,
   RunRpc,
+  TerminalRpc,
   ViewRpc,
   WorkerRpc,
 } from "./services.js";
@@ -23,6 +24,7 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
     [NodeRpc.compareSettings, NodeRpc.checkDatabase, NodeRpc.stop],
   ],
   ["They are streams that carry what other calls give.", "local", [NodeRpc.pipe, EventRpc.watch]],
+  ["`rig attach` and the page show a terminal with it. Peers open a byte stream.", "local", [TerminalRpc.open]],
   ["The commands that rigs and pipelines share choose by it.", "local", [PipelineRpc.identify]],
   [
     "The verbs that have `attach` and `branch` take their files and commits with them.",

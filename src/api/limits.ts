@@ -20,6 +20,9 @@ export const LIMITS = {
   /** For one template, schema check or JSONPath. */
   userCodeMs: 5000,
   seatsPerHost: 1000,
+  /** That other hosts and dashboards have open on its seats, and the columns or rows of one. */
+  terminalsPerHost: 64,
+  terminalCells: 1000,
   notifiers: 32,
   /** Of a notifier's URL or command. */
   notifierLength: 8192,

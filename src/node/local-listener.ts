@@ -12,13 +12,15 @@ import type { CallFrame } from "../api/gen/rigmesh/v1/common.js";
 import { nodeSocket } from "../api/home.js";
 import { LIMITS } from "../api/limits.js";
 import { grpcMethod } from "../api/rpc.js";
-import { EventRpc, NodeRpc } from "../api/services.js";
+import { EventRpc, NodeRpc, TerminalRpc } from "../api/services.js";
 import { canceled, Multiplexer } from "../platform/grpc/multiplexer.js";
 import { grpcFailure } from "../platform/grpc/status.js";
 import type { Store } from "../platform/store/store.js";
 import { headerOf, isOurs } from "./call-header.js";
+import type { Parts } from "./parts.js";
 import type { Router } from "./router.js";
 import { addStandardServices } from "./standard-services.js";
+import { terminalStream } from "./terminal-stream.js";
 import { watchEvents } from "./watch-events.js";
 
 /** When the node stops, calls that are at work get this long to finish. */
@@ -29,7 +31,7 @@ const DRAIN_MS = 500;
 const asIs = (bytes: Buffer): Buffer => bytes;
 
 /** Serves the whole contract on the home's Unix socket. Whoever can open the home is trusted. */
-export async function listenLocally(home: string, router: Router, store: Store): Promise<() => Promise<void>> {
+export async function listenLocally({ home, store, terminals }: Parts, router: Router): Promise<() => Promise<void>> {
   const server = new Server({
     "grpc.enable_channelz": 0,
     "grpc.max_receive_message_length": LIMITS.rpcBytes,
@@ -40,7 +42,9 @@ export async function listenLocally(home: string, router: Router, store: Store):
   server.register(path, pipe(router, store), responseSerialize, requestDeserialize, "bidi");
   const watch = grpcMethod(EventRpc.watch);
   server.register(watch.path, watchEvents(router), watch.responseSerialize, watch.requestDeserialize, "serverStream");
-  addStandardServices(server, store, [...router.routes.keys()]);
+  const open = grpcMethod(TerminalRpc.open);
+  server.register(open.path, terminalStream(terminals), open.responseSerialize, open.requestDeserialize, "bidi");
+  addStandardServices(server, store, [...router.routes.keys(), open.path]);
 
   const socket = nodeSocket(home);
   rmSync(socket, { force: true });

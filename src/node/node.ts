@@ -62,6 +62,7 @@ import { loadStored } from "../features/supervision/records.js";
 import { seatWork } from "../features/supervision/seat-work.js";
 import { Supervision } from "../features/supervision/supervision.js";
 import { taskRoutes } from "../features/tasks/handlers.js";
+import { Terminals } from "../features/terminals/terminals.js";
 import { transcriptRoutes } from "../features/transcripts/handlers.js";
 import { Transcripts } from "../features/transcripts/transcripts.js";
 import { HookEndpoint } from "../features/triggers/endpoint.js";
@@ -110,6 +111,7 @@ const SERVICES = [
   messageRoutes,
   chatRoutes,
   starterRoutes,
+  ({ terminals }: Parts) => terminals.routes(),
   transcriptRoutes,
   viewRoutes,
   stateRoutes,
@@ -232,6 +234,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     commits,
     branches: new Branches(store, itemStore, seats.registry),
     seats,
+    terminals: new Terminals(mesh, seats),
     transcripts,
     usage,
     failures,
@@ -274,7 +277,7 @@ export async function startNode(
   start: Start,
 ): Promise<void> {
   const parts = await assemble(home, settings, log, onStop);
-  const { store, self, mesh, seats } = parts;
+  const { self, mesh, seats } = parts;
   const sealedItems = new SealedItems(parts.engine, parts.queue.itemStore);
   await sealedItems.load();
   const router = new Router(
@@ -305,7 +308,7 @@ export async function startNode(
   parts.triggers.start();
   parts.schedules.start();
   onStop(() => parts.schedules.stop());
-  onStop(await listenLocally(home, router, store));
+  onStop(await listenLocally(parts, router));
   parts.declared.start([...declaredPeers(parts), ...declaredRigs(parts, start.restoreRigs)]);
   onStop(() => parts.declared.stop());
   log.info({ selfHostId: self.id, host: settings.host, port: tcp.port, pid: process.pid }, "the node is serving");

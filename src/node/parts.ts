@@ -19,6 +19,7 @@ import type { Schedules } from "../features/schedules/schedules.js";
 import type { Seats } from "../features/seats/seats.js";
 import type { State } from "../features/state/state.js";
 import type { Supervision } from "../features/supervision/supervision.js";
+import type { Terminals } from "../features/terminals/terminals.js";
 import type { Transcripts } from "../features/transcripts/transcripts.js";
 import type { HookEndpoint } from "../features/triggers/endpoint.js";
 import type { Triggers } from "../features/triggers/triggers.js";
@@ -46,6 +47,7 @@ export interface Parts {
   commits: Commits;
   branches: Branches;
   seats: Seats;
+  terminals: Terminals;
   transcripts: Transcripts;
   usage: Usage;
   failures: FailureAlerts;

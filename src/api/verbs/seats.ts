@@ -140,7 +140,10 @@ export const attach = verb({
   access: "local",
   effect: "reads",
   summary: "Give the command that joins a seat's terminal",
-  input: { target: required(text("a seat or a rig")) },
+  input: {
+    target: required(text("a seat or a rig")),
+    targetHost: text("the linked host that it is on", { cli: "--host <id>" }),
+  },
   args: ["target"],
   run: (input, { call }) => call(input),
   tool: FOR_PEOPLE,

@@ -1,9 +1,17 @@
-import { Client, type ClientDuplexStream, credentials, Metadata, type ServiceError, status } from "@grpc/grpc-js";
+import {
+  type ChannelOptions,
+  Client,
+  type ClientDuplexStream,
+  credentials,
+  Metadata,
+  type ServiceError,
+  status,
+} from "@grpc/grpc-js";
 import { RigError } from "../../api/errors.js";
 import { type CallFrame, CallHeader } from "../../api/gen/rigmesh/v1/common.js";
 import { nodeSocket } from "../../api/home.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
-import { encode, failureIn, grpcMethod, HEADER_KEY } from "../../api/rpc.js";
+import { encode, failureIn, grpcMethod, HEADER_KEY, type Method } from "../../api/rpc.js";
 import { NodeRpc } from "../../api/services.js";
 import { canceled, type Invocation, Multiplexer } from "../../platform/grpc/multiplexer.js";
 
@@ -17,7 +25,7 @@ export class Transport {
   readonly #client: Client;
   #pipe: { stream: ClientDuplexStream<CallFrame, CallFrame>; calls: Multiplexer; idle: NodeJS.Timeout } | undefined;
 
-  constructor(home: string) {
+  constructor(home: string, options: ChannelOptions = {}) {
     this.#client = new Client(`unix:${nodeSocket(home)}`, credentials.createInsecure(), {
       "grpc.default_authority": "localhost",
       "grpc.enable_http_proxy": 0,
@@ -26,6 +34,7 @@ export class Transport {
       "grpc.use_local_subchannel_pool": 1,
       "grpc.max_receive_message_length": LIMITS.rpcBytes,
       "grpc-node.max_session_memory": Number.MAX_SAFE_INTEGER,
+      ...options,
     });
   }
 
@@ -49,8 +58,7 @@ export class Transport {
   /** Shares one stream with all other calls. */
   batched(invocation: Invocation, signal?: AbortSignal): Promise<Buffer> {
     if (!this.#pipe) {
-      const { path, requestSerialize, responseDeserialize } = grpcMethod(NodeRpc.pipe);
-      const stream = this.#client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize);
+      const stream = this.duplex(NodeRpc.pipe);
       const calls = new Multiplexer((frame) => stream.write(frame));
       stream.on("data", (frame: CallFrame) => calls.receive(frame));
       stream.on("error", (error: ServiceError) => calls.close(unreachable(error.details)));
@@ -64,6 +72,11 @@ export class Transport {
     }
     const { calls, idle } = this.#pipe;
     return calls.call(invocation, signal).finally(() => calls.unanswered === 0 && idle.refresh());
+  }
+
+  duplex<Request, Response>(method: Method<Request, Response>): ClientDuplexStream<Request, Response> {
+    const { path, requestSerialize, responseDeserialize } = grpcMethod(method);
+    return this.#client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize);
   }
 
   close(reason: RigError = canceled()): void {
@@ -88,7 +101,7 @@ function unreachable(details: string, fields: Record<string, unknown> = {}): Rig
   );
 }
 
-function toFailure(error: ServiceError): RigError {
+export function toFailure(error: Error & Partial<ServiceError>): RigError {
   const failure = failureIn(error);
   if (failure) return failure;
   if (error.details === "Cancelled on client") return canceled();
@@ -101,5 +114,5 @@ function toFailure(error: ServiceError): RigError {
     );
   }
   if (error.code === status.DEADLINE_EXCEEDED) return unreachable("it took too long", { timedOut: true });
-  return unreachable(error.details);
+  return unreachable(error.details ?? error.message);
 }

@@ -41,6 +41,5 @@ export function seatRoutes(
     })),
     route(SeatRpc.whoami, (_request, call) => overview.whoami(call.caller.seat, work)),
     route(SeatRpc.capture, ({ seat, lines }) => overview.capture(seat, lines)),
-    route(SeatRpc.attach, ({ target }) => overview.attach(target)),
   ];
 }

@@ -37,11 +37,15 @@ export async function hasUnreadInput(tty: string): Promise<boolean | undefined> 
   }
 }
 
+/** Runs `stty` on the terminal at `tty`, and gives what it printed. */
+export async function stty(tty: string, ...words: string[]): Promise<string> {
+  const flag = process.platform === "linux" ? "-F" : "-f";
+  return (await runProcess(["stty", flag, tty, ...words], { timeoutMs: STTY_TIMEOUT_MS })).stdout;
+}
+
 /** `lines`: the program gets whole lines. `echo`: what is typed is shown. */
 export async function terminalMode(tty: string): Promise<{ lines: boolean; echo: boolean }> {
-  const flag = process.platform === "linux" ? "-F" : "-f";
-  const { stdout } = await runProcess(["stty", flag, tty, "-a"], { timeoutMs: STTY_TIMEOUT_MS });
-  const settings = stdout.split(/\s+/);
+  const settings = (await stty(tty, "-a")).split(/\s+/);
   return { lines: !settings.includes("-icanon"), echo: !settings.includes("-echo") };
 }
 

@@ -52,18 +52,23 @@ export function register(program: Command): void {
   verb(program, "attach", "Join a seat's terminal; Ctrl-b d leaves it, and Ctrl-b s picks another", [
     "rig attach dev-main@shop",
     "rig attach shop",
+    "rig attach dev-main@shop@build-1",
   ])
     .argument("[target]", "a seat, a rig, a pipeline's file or one of its agents (default: the pipeline here)")
+    .addOption(hostOption("the seat or rig is on this linked host"))
     .action(async (target = "", options) => {
       const { attachPipeline } = await import("../pipeline/commands.js");
-      if (await attachPipeline(target, options)) return;
-      const { sessionName, argv } = await seats.attach.perform(rig, { target });
+      if (options.host === undefined && (await attachPipeline(target, options))) return;
+      const { sessionName, argv, host } = await seats.attach.perform(rig, { target, targetHost: options.host });
       const command = shellWords(argv);
-      if (options.json) return print(toJson({ sessionName, command, argv }));
+      if (options.json) return print(toJson({ sessionName, host, command, argv }));
       if (!process.stdin.isTTY) {
-        const hint = `Read the pane with \`rig capture ${sessionName}\`, or run this in a terminal: ${command}`;
+        const capture = `rig capture ${sessionName}${host ? ` --host ${host}` : ""}`;
+        const hint = `Read the pane with \`${capture}\`, or run this in a terminal: ${command}`;
         throw new RigError("invalid_argument", "Attaching needs a terminal.", hint);
       }
-      process.exitCode = await join(argv);
+      process.exitCode = await (host
+        ? (await import("../remote-terminal.js")).joinRemote(rig.home, sessionName, host)
+        : join(argv));
     });
 }
