@@ -22,9 +22,20 @@ export async function fromHosts<T>(
   ask: (via: CallOptions) => Promise<T>,
 ): Promise<T[]> {
   if (!allHosts) return [await ask(options)];
+  const [host, ...others] = await allHostIds(client);
+  const [own, theirs] = await Promise.all([ask({ ...options, host }), fromOtherHosts(client, others, options, ask)]);
+  return [own, ...theirs];
+}
+
+/** The same for some linked hosts. */
+export async function fromOtherHosts<T>(
+  client: NodeClient,
+  hosts: string[],
+  options: CallOptions,
+  ask: (via: CallOptions) => Promise<T>,
+): Promise<T[]> {
   const outcomes = await Promise.all(
-    (await allHostIds(client)).map(async (host, index) => {
-      if (index === 0) return { host, value: await ask({ ...options, host }) };
+    hosts.map(async (host) => {
       try {
         await client.call(HostRpc.ping, {}, { host, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
         return { host, value: await ask({ ...options, host }) };

@@ -68,7 +68,8 @@ const send = verb({
   },
   command: {
     examples: ['rig chatroom send shop "The schema is frozen"'],
-    text: (line) => `Posted #${line.cursor} to ${line.rig} as ${line.sender}.`,
+    text: ({ queued, cursor, rig, sender }) =>
+      queued ? `Queued: it is posted when the home of ${rig} is back.` : `Posted #${cursor} to ${rig} as ${sender}.`,
   },
   page: NO_CHAT,
 });

@@ -1,5 +1,5 @@
 import { milliseconds } from "../client/duration.js";
-import { fromHosts } from "../client/hosts.js";
+import { fromHosts, fromOtherHosts } from "../client/hosts.js";
 import { formatCost, formatCount, joinUsage, USAGE_GROUPS, type UsageRow, type UsageRows } from "../client/usage.js";
 import { allHosts, choice, host, text, withDefault } from "../fields.js";
 import type { Column, Printer } from "../printer.js";
@@ -47,7 +47,9 @@ export const usage = verb({
   run: async ({ since, by, allHosts }, { call, client, options }) => {
     const windowMs = milliseconds(since, "length of time");
     const reports = await fromHosts(client, allHosts, options, (via) => call({ windowMs, by }, via));
-    return joinUsage(reports, by, allHosts === true);
+    const { rigs, otherHosts = [] } = (!allHosts && !options.host && reports[0]) || {};
+    const rest = await fromOtherHosts(client, otherHosts, options, (via) => call({ windowMs, by, rigs }, via));
+    return joinUsage([...reports, ...rest], by, allHosts === true);
   },
   tool: FOR_PEOPLE,
   command: {

@@ -8,6 +8,8 @@ export const chatLines = schema.table(
   {
     seq: int53("seq").primaryKey(),
     id: name("id").notNull(),
+    /** Its place in its room. Unlike `seq`, it stays when the room moves to another host. */
+    cursor: int53("cursor").notNull(),
     rig: name("rig").notNull(),
     at: int53("at").notNull(),
     kind: name<"message" | "topic">("kind").notNull(),
@@ -18,7 +20,7 @@ export const chatLines = schema.table(
   },
   (table) => [
     index("chat_lines_by_id").on(table.id),
-    index("chat_lines_by_rig").on(table.rig, table.seq),
+    index("chat_lines_by_rig").on(table.rig, table.cursor),
     index("chat_lines_topics").on(table.rig, table.seq).where(sql`kind = 'topic'`),
     index("chat_lines_by_time").on(table.at).where(sql`kind = 'message'`),
   ],

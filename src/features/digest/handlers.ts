@@ -23,7 +23,7 @@ export function digestRoutes({ alerts, usage }: { alerts: Alerts; usage: Usage }
       return {
         host,
         parts: parts.filter(({ count }) => count > 0),
-        usage: await usage.report("rig", since, host),
+        usage: await usage.report("rig", since),
         alerts: entries.map((alert) => ({ ...alert, detail: preview(alert.detail), body: preview(alert.body) })),
         alertCount: [...alerts.definitions.keys()].reduce((sum, code) => sum + alerts.open.count(code), 0),
       };

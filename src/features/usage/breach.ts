@@ -4,11 +4,12 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { totalTokens } from "../agents/file-format.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
 import type { Budget } from "../seats/spec/budget.js";
-import { dayOf, midnightBefore } from "./calendar.js";
+import { midnightBefore } from "./calendar.js";
 import { add, type Figures, isUnpriced, NANO, NOTHING, UNKNOWN } from "./figures.js";
 import type { HeldItems } from "./held-items.js";
+import { type BudgetDay, localDay, sharesOfItem, sharesOfRig } from "./shares.js";
 import { budgetAnswers, usageResponses } from "./tables.js";
-import { dayTotals, itemTotal } from "./totals.js";
+import { dayTotals } from "./totals.js";
 
 /** One limit over one day or one item. */
 export interface Limit {
@@ -35,6 +36,11 @@ export interface Standing {
   breach: Breach | undefined;
   /** The most that is used of any of its limits, from 0 on. */
   used: number;
+  dayEndsAt: number;
+}
+
+export function rigOf(subject: string): string {
+  return subject.includes("@") ? parseSeat(subject).rig : subject;
 }
 
 function budgetOf(registry: SeatRegistry, rig: string, owner: string | undefined): Budget | undefined {
@@ -51,17 +57,41 @@ async function spentToday(tx: Transaction, dimension: "rig" | "seat", keys: stri
   return [...(await dayTotals(tx.db, dimension, keys, midnightBefore(tx.now))).values()].reduce(add, NOTHING);
 }
 
-async function dayLimits(tx: Transaction, registry: SeatRegistry, owner: string): Promise<Limit[]> {
-  const isRig = !owner.includes("@");
-  const budget = budgetOf(registry, isRig ? owner : parseSeat(owner).rig, owner);
-  if (!budget) return [];
-  const replicas = isRig ? [] : registry.replicas(owner).map(({ name }) => name);
-  const today = await spentToday(tx, isRig ? "rig" : "seat", [owner, ...replicas]);
-  const spent = { usd_per_day: today.nanoUsd / NANO, tokens_per_day: totalTokens(today) };
-  return (["usd_per_day", "tokens_per_day"] as const).flatMap((kind) => {
+/** What a rig, pool or seat has used in its rig's day, on all hosts. */
+async function usedToday(
+  tx: Transaction,
+  registry: SeatRegistry,
+  owner: string,
+): Promise<{ day: BudgetDay; sums: Array<{ tokens: number; nanoUsd: number }> }> {
+  const { layouts } = registry;
+  const [rig, layout] = [rigOf(owner), layouts.get(rigOf(owner))];
+  const keys = [owner, ...(owner === rig ? [] : (layout ?? registry).replicas(owner).map(({ name }) => name))];
+  if (layout) {
+    const { day, shares } = await sharesOfRig(tx, layout, layouts.self);
+    return { day, sums: shares.filter(({ key }) => owner === rig || keys.includes(key)) };
+  }
+  const today = await spentToday(tx, owner === rig ? "rig" : "seat", keys);
+  return { day: localDay(tx.now), sums: [{ tokens: totalTokens(today), nanoUsd: today.nanoUsd }] };
+}
+
+function total<Figure extends string>(sums: Array<Record<Figure, number>>, figure: Figure): number {
+  return sums.reduce((sum, one) => sum + one[figure], 0);
+}
+
+async function dayLimits(
+  tx: Transaction,
+  registry: SeatRegistry,
+  owner: string,
+): Promise<{ day?: BudgetDay; limits: Limit[] }> {
+  const budget = budgetOf(registry, rigOf(owner), owner);
+  if (!budget) return { limits: [] };
+  const { day, sums } = await usedToday(tx, registry, owner);
+  const spent = { usd_per_day: total(sums, "nanoUsd") / NANO, tokens_per_day: total(sums, "tokens") };
+  const limits = (["usd_per_day", "tokens_per_day"] as const).flatMap((kind) => {
     const amount = budget[kind];
-    return amount ? { id: `${owner} ${kind} ${amount} ${dayOf(tx.now)}`, kind, amount, spent: spent[kind] } : [];
+    return amount ? { id: `${owner} ${kind} ${amount} ${day.name}`, kind, amount, spent: spent[kind] } : [];
   });
+  return { day, limits };
 }
 
 async function unpricedModel(tx: Transaction, seat: string): Promise<string | undefined> {
@@ -80,12 +110,12 @@ async function seatLimits(tx: Transaction, registry: SeatRegistry, held: HeldIte
   const limits: Limit[] = [];
   const [item, amount] = [held.now(seat), budgets.find((budget) => budget.usd_per_item)?.usd_per_item];
   if (item && amount) {
-    const spent = (await itemTotal(tx.db, item)).nanoUsd / NANO;
+    const spent = total(await sharesOfItem(tx, item, registry.layouts.self), "nanoUsd") / NANO;
     limits.push({ id: `${item} ${amount}`, kind: "usd_per_item", amount, spent, about: item });
   }
   if (isUnpriced(await spentToday(tx, "seat", [seat]))) {
     const about = await unpricedModel(tx, seat);
-    limits.push({ id: `${seat} price ${dayOf(tx.now)}`, kind: "price", amount: 0, spent: 0, about });
+    limits.push({ id: `${seat} price ${localDay(tx.now).name}`, kind: "price", amount: 0, spent: 0, about });
   }
   return limits;
 }
@@ -97,7 +127,8 @@ export async function standingOf(
   held: HeldItems,
   subject: string,
 ): Promise<Standing> {
-  const limits = [...(await dayLimits(tx, registry, subject)), ...(await seatLimits(tx, registry, held, subject))];
+  const { day = localDay(tx.now), limits } = await dayLimits(tx, registry, subject);
+  limits.push(...(await seatLimits(tx, registry, held, subject)));
   const ids = limits.flatMap(({ id, spent, amount }) => (spent >= amount ? id : []));
   const answers =
     ids.length === 0 ? [] : await tx.db.select().from(budgetAnswers).where(inArray(budgetAnswers.id, ids));
@@ -108,5 +139,6 @@ export async function standingOf(
   return {
     breach: answered.find(({ spent, allowed }) => spent >= allowed),
     used: Math.max(0, ...answered.map(({ spent, allowed }) => (allowed > 0 ? spent / allowed : 0))),
+    dayEndsAt: day.end,
   };
 }

@@ -1,23 +1,21 @@
 import { EventEmitter } from "node:events";
 import { alertGone } from "../../api/alerts.js";
-import { parseSeat } from "../../api/names.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
 import type { Alerts } from "../alerts/alerts.js";
 import type { AlertSource, Answer } from "../alerts/definition.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
-import { type Standing, standingOf } from "./breach.js";
+import { rigOf, type Standing, standingOf } from "./breach.js";
 import { budgetAlert, holdReason, occurrenceOf, raisedLimit } from "./budget-alert.js";
-import { midnightAfter } from "./calendar.js";
 import type { HeldItems } from "./held-items.js";
 import { budgetAnswers } from "./tables.js";
 
 /**
  * Decides which seats have spent too much. Nothing of that is stored but people's answers: it follows from the sums and
- * the rigs' plans. `change` names each seat whose hold may have begun or ended.
+ * the rigs' plans. `change` names each seat whose hold may have begun or ended, and `judged` follows each look at the sums.
  */
-export class Budgets extends EventEmitter<{ change: [seat: string] }> {
+export class Budgets extends EventEmitter<{ change: [seat: string]; judged: [] }> {
   /** By rig, pool or seat. */
   readonly standings = new Map<string, Standing>();
   readonly #alert: AlertSource;
@@ -35,6 +33,7 @@ export class Budgets extends EventEmitter<{ change: [seat: string] }> {
     this.#alert = alerts.define({ code: "budget.reached", severity: "warning", kind: "seat", answer });
     this.#review = timer.schedule("budgets", () => this.reviewAll());
     registry.onSave.push(async (tx) => tx.afterCommit(() => this.#review.scan()));
+    registry.layouts.on("change", () => this.#review.scan());
   }
 
   /** Why the seat is to be sent nothing. */
@@ -49,16 +48,20 @@ export class Budgets extends EventEmitter<{ change: [seat: string] }> {
     for (const subject of new Set([...seats].flatMap((seat) => this.#subjectsOf(seat)))) await this.#judge(tx, subject);
   }
 
+  /** The same where another host's word has changed it. */
+  async reviewRig(tx: Transaction, rig: string): Promise<void> {
+    for (const subject of this.#subjectsIn(rig)) await this.#judge(tx, subject);
+  }
+
   /** Gives the time of the next review, if there is a budget. */
-  async reviewAll(): Promise<number | undefined> {
-    const next = await this.store.write(async (tx) => {
-      const subjects = new Set(this.registry.all().flatMap(({ name }) => this.#subjectsOf(name)));
+  reviewAll(): Promise<number | undefined> {
+    return this.store.write(async (tx) => {
+      const subjects = new Set(this.registry.allRigs().flatMap(({ name }) => this.#subjectsIn(name)));
       this.#alert.keepOnly(tx, (subject) => subjects.has(subject));
-      for (const subject of new Set([...subjects, ...this.standings.keys()])) await this.#judge(tx, subject);
-      return subjects.size > 0 ? midnightAfter(tx.now) : undefined;
+      const ends: number[] = [];
+      for (const subject of new Set([...subjects, ...this.standings.keys()])) ends.push(await this.#judge(tx, subject));
+      return subjects.size > 0 ? Math.min(...ends) : undefined;
     });
-    if (next !== undefined) this.#review.dueAt(next);
-    return next;
   }
 
   stop(): Promise<void> {
@@ -71,13 +74,27 @@ export class Budgets extends EventEmitter<{ change: [seat: string] }> {
     return [entry.rig, ...(entry.pool ? [entry.pool] : []), seat];
   }
 
-  async #judge(tx: Transaction, subject: string): Promise<void> {
+  /** Those of this host's seats, and at the home of a rig across hosts also the rig and its pools. */
+  #subjectsIn(rig: string): string[] {
+    const { layouts } = this.registry;
+    const own = this.registry.seatsOf(rig).flatMap(({ plan }) => this.#subjectsOf(plan.name));
+    const owners = this.registry.rig(rig)?.plan.budgets?.map(({ owner }) => owner) ?? [];
+    return [...new Set([...own, ...owners.filter((owner) => layouts.get(rig)?.hostOf(owner) === layouts.self)])];
+  }
+
+  /** Resolves to when its day ends. */
+  async #judge(tx: Transaction, subject: string): Promise<number> {
     const standing = await standingOf(tx, this.registry, this.held, subject);
-    const { breach, used } = standing;
-    const rig = subject.includes("@") ? parseSeat(subject).rig : subject;
-    if (!breach || breach.quiet || !this.registry.rig(rig)?.up) this.#alert.clear(tx, subject);
+    const { breach, used, dayEndsAt } = standing;
+    const { layouts } = this.registry;
+    const rig = rigOf(subject);
+    // Every host holds its own seats, and only the home asks about the rig or a pool.
+    const asks = this.registry.rig(rig)?.up && (layouts.get(rig)?.hostOf(subject) ?? layouts.self) === layouts.self;
+    if (!breach || breach.quiet || !asks) this.#alert.clear(tx, subject);
     else if (this.#alert.occurrence(subject, tx) !== occurrenceOf(breach)) this.#alert.raise(tx, budgetAlert(breach));
     tx.afterCommit(() => {
+      this.#review.dueAt(dayEndsAt);
+      this.emit("judged");
       const before = this.standings.get(subject)?.breach;
       if (breach || used > 0) this.standings.set(subject, standing);
       else this.standings.delete(subject);
@@ -86,16 +103,17 @@ export class Budgets extends EventEmitter<{ change: [seat: string] }> {
         if ([rig, plan.pool, plan.name].includes(subject)) this.emit("change", plan.name);
       }
     });
+    return dayEndsAt;
   }
 
   async #answer(tx: Transaction, { alert, choice, text, record }: Answer): Promise<void> {
     record(tx);
-    const { breach } = await standingOf(tx, this.registry, this.held, alert.subject);
+    const { breach, dayEndsAt } = await standingOf(tx, this.registry, this.held, alert.subject);
     if (!breach || occurrenceOf(breach) !== alert.occurrence) throw alertGone(alert.id);
     const { id, subject, kind, allowed } = breach;
     const raisedTo = choice === "raise" ? raisedLimit(breach, text) : allowed;
     tx.delete(budgetAnswers, id);
-    tx.insert(budgetAnswers, { id, raisedTo, quietUntil: choice === "raise" ? tx.now : midnightAfter(tx.now) });
+    tx.insert(budgetAnswers, { id, raisedTo, quietUntil: choice === "raise" ? tx.now : dayEndsAt });
     if (choice === "raise" && kind !== "price") tx.emit("budget.raised", subject, { limit: kind, to: raisedTo });
     await this.#judge(tx, subject);
   }

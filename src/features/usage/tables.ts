@@ -68,6 +68,23 @@ export const budgetAnswers = schema.table("budget_answers", {
   quietUntil: int53("quiet_until").notNull(),
 });
 
+/** What other hosts have reported of the seats and items of a rig that they share with this one. */
+export const usageShares = schema.table(
+  "usage_shares",
+  {
+    id: name("id").primaryKey(),
+    /** The rig of a seat, or else the item. */
+    owner: name("owner").notNull(),
+    key: name("key").notNull(),
+    host: name("host").notNull(),
+    since: int53("since").notNull(),
+    tokens: doublePrecision("tokens").notNull(),
+    nanoUsd: doublePrecision("nano_usd").notNull(),
+    updatedAt: int53("updated_at").notNull(),
+  },
+  (table) => [index("usage_shares_by_owner").on(table.owner)],
+);
+
 export type ResponseRow = typeof usageResponses.$inferSelect;
 export type TotalRow = typeof usageTotals.$inferSelect;
 export type AnswerRow = typeof budgetAnswers.$inferSelect;

@@ -1,13 +1,15 @@
-import { and, eq, gte, inArray, lt, sql } from "drizzle-orm";
+import { and, eq, gte, inArray, lt, type SQL, sql } from "drizzle-orm";
 import { indexBy } from "../../base/collections.js";
 import { type Retention, ROWS_A_MOVE } from "../../platform/store/archive.js";
 import { anyOf, type Database, prepared } from "../../platform/store/database.js";
 import { DAY_MS, HOUR_MS } from "./calendar.js";
 import { add, type Figures, NOTHING } from "./figures.js";
-import { budgetAnswers, type TotalRow, usageResponses, usageTotals } from "./tables.js";
+import { budgetAnswers, type TotalRow, usageResponses, usageShares, usageTotals } from "./tables.js";
 
 export const DIMENSIONS = ["seat", "rig", "item", "model", "day"] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
+
+export const MOST_ROWS = 10_000;
 
 /** After this only the sums of whole days are kept. */
 const DETAIL_DAYS = 35;
@@ -42,15 +44,25 @@ export async function itemTotal(db: Database, item: string): Promise<Figures> {
   return (await db.select().from(usageTotals).where(days)).reduce<Figures>(add, NOTHING);
 }
 
-/** The dearest `limit` keys since a time. It reads whole days, the hours before the first, and the responses before those. */
+/**
+ * The dearest `limit` keys since a time. It reads whole days, the hours before the first, and the responses before those.
+ * Only the sums of seats and rigs say whose they are, so with `rigs` all others come from the responses.
+ */
 export async function totalsSince(
   db: Database,
   dimension: Dimension,
   since: number,
   limit: number,
+  rigs: string[] = [],
 ): Promise<Array<Figures & { key: string }>> {
   const columns = sql`input, cache_read, cache_write, output, nano_usd, unknown`;
-  const totals = sql`select key, ${columns} from ${usageTotals} where dimension = ${dimension} and start >= ${since}`;
+  const isOfRigs = (rig: SQL): SQL => (rigs.length === 0 ? sql`true` : sql`${rig} = any(${sql.param(rigs)}::text[])`);
+  const isSummed = rigs.length === 0 || dimension === "seat" || dimension === "rig";
+  const rigOfKey = dimension === "seat" ? sql`split_part(key, '@', 2)` : sql`key`;
+  const totals = sql`
+    select key, ${columns} from ${usageTotals}
+    where dimension = ${dimension} and start >= ${since} and ${isSummed ? isOfRigs(rigOfKey) : sql`false`}`;
+  const unsummed = isSummed ? sql`at < ${since + HOUR_MS} and hour < ${since}` : sql`true`;
   return db.execute<Pick<TotalRow, keyof Figures | "key">>(sql`
     select key, sum(input) as input, sum(cache_read) as "cacheRead", sum(cache_write) as "cacheWrite",
       sum(output) as output, sum(nano_usd) as "nanoUsd", bit_or(unknown) as unknown
@@ -60,7 +72,7 @@ export async function totalsSince(
       ${totals} and parent > ${Math.max(0, since - LONGEST_DAY_MS)} and parent < ${since}
       union all
       select ${usageResponses[dimension]}, ${columns} from ${usageResponses}
-      where at >= ${since} and at < ${since + HOUR_MS} and hour < ${since}
+      where at >= ${since} and ${unsummed} and ${isOfRigs(sql`rig`)}
     ) parts
     group by key order by "nanoUsd" desc, output desc, key limit ${limit}`);
 }
@@ -73,6 +85,7 @@ export const usageRetention: Retention = async (tx) => {
     [usageResponses, lt(usageResponses.at, detail)],
     [usageTotals, and(inArray(dimension, [...DIMENSIONS]), gte(parent, 1), lt(parent, detail))],
     [usageTotals, and(inArray(dimension, [...DIMENSIONS]), eq(parent, 0), lt(start, kept))],
+    [usageShares, lt(usageShares.updatedAt, detail)],
     [budgetAnswers, lt(budgetAnswers.quietUntil, kept)],
   ] as const;
   let deleted = 0;

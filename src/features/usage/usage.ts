@@ -6,20 +6,21 @@ import { Loop } from "../../base/loop.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Timer } from "../../platform/timer/timer.js";
 import type { Alerts } from "../alerts/alerts.js";
+import { otherHostsOf } from "../layouts/other-hosts.js";
 import type { ItemChange, ItemStore } from "../queue/item-store.js";
 import { COPY_URGENCY, items } from "../queue/tables.js";
 import type { Seats } from "../seats/seats.js";
 import { hasBudget } from "./breach.js";
+import { BudgetSync } from "./budget-sync.js";
 import { Budgets } from "./budgets.js";
 import { midnightBefore } from "./calendar.js";
 import { add, type Figures, NOTHING, toSum } from "./figures.js";
 import { HeldItems } from "./held-items.js";
 import { SeatMeter } from "./seat-meter.js";
 import { usageCursors } from "./tables.js";
-import { type Dimension, dayTotals, totalsSince } from "./totals.js";
+import { type Dimension, dayTotals, MOST_ROWS, totalsSince } from "./totals.js";
 import { UsageStore } from "./usage-store.js";
 
-const MOST_ROWS = 10_000;
 const MOST_ITEMS = 1000;
 
 export interface UsageParts {
@@ -43,6 +44,7 @@ export class Usage {
   readonly #reload: Loop;
   readonly #claimsChanged = new Set<string>();
   readonly #reviewClaims: Loop;
+  #sync: BudgetSync | undefined;
   #stopped = false;
 
   private constructor(private readonly parts: UsageParts) {
@@ -84,22 +86,28 @@ export class Usage {
     return usage;
   }
 
-  /** Has responses count for the items that their seats hold. */
+  /** Has responses count for the items that their seats hold, and for their rig's budget on its other hosts. */
   follow(itemStore: ItemStore): void {
+    const { store, log, seats } = this.parts;
+    this.#sync = new BudgetSync({ store, log, registry: seats.registry, itemStore, budgets: this.budgets });
     itemStore.onChange.push((tx, changes) => {
       if (this.#meters.size > 0) tx.afterCommit(() => this.#itemsChanged(changes, tx.now));
     });
   }
 
   /** The sums since a time, the dearest first, with all that the agents have written by now. */
-  async report(by: Dimension | "host", since: number, host: string): Promise<UsageReport> {
+  async report(by: Dimension | "host", since: number, rigs: string[] = []): Promise<UsageReport> {
+    const { store, seats } = this.parts;
+    const host = seats.layouts.self;
     const meters = [...this.#meters.values()].map((meter) => meter.catchUp());
     // A seat whose files cannot be read is logged by its own loop, and must not hide the others.
     await Promise.allSettled([...meters, ...this.#removals.values()]);
     const most = by === "item" ? MOST_ITEMS : MOST_ROWS;
-    const found = await totalsSince(this.parts.store.db, by === "host" ? "day" : by, Math.max(1, since), most + 1);
+    const dimension = by !== "host" ? by : rigs.length > 0 ? "rig" : "day";
+    const found = await totalsSince(store.db, dimension, Math.max(1, since), most + 1, rigs);
     const rows = by === "host" && found.length > 0 ? [{ key: host, ...found.reduce<Figures>(add, NOTHING) }] : found;
-    return { host, sums: rows.slice(0, most).map((row) => toSum(row.key, row)), more: rows.length > most };
+    const sums = rows.slice(0, most).map((row) => toSum(row.key, row));
+    return { host, sums, more: rows.length > most, ...otherHostsOf(seats.layouts.all(), host) };
   }
 
   /** What `rig ps` shows of a seat. */
@@ -114,7 +122,7 @@ export class Usage {
   async stop(): Promise<void> {
     this.#stopped = true;
     const running = [this.budgets, this.#reload, this.#reviewClaims, ...this.#meters.values()];
-    await Promise.all([...running.map((part) => part.stop()), ...this.#removals.values()]);
+    await Promise.all([this.#sync?.stop(), ...running.map((part) => part.stop()), ...this.#removals.values()]);
   }
 
   #load(): Promise<void> {
@@ -168,10 +176,11 @@ export class Usage {
 
   #itemsChanged(changes: ItemChange[], time: number): void {
     for (const { before, after } of changes) {
-      if (after.urgency >= COPY_URGENCY) continue;
+      const isHere = after.urgency < COPY_URGENCY;
+      if (!isHere && (!before || before.urgency >= COPY_URGENCY)) continue;
       for (const seat of [before?.claimedBy, after.claimedBy]) {
         if (!seat || !this.#meters.has(seat)) continue;
-        this.#held.changed(seat, after, time);
+        this.#held.changed(seat, isHere ? after : { ...after, claimedBy: null }, time);
         if (hasBudget(this.parts.seats.registry, seat)) this.#claimsChanged.add(seat);
       }
     }
