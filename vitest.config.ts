@@ -5,6 +5,7 @@ import { defineConfig } from "vitest/config";
 export const HEAVY = [
   "test/faults/peers.test.ts",
   "test/**/*.netns.test.ts",
+  "test/branches/faults.test.ts",
   "test/runs/bounds.test.ts",
   "test/store/{damage,large-rows,years}.test.ts",
   "test/workers/content-pipeline.test.ts",

@@ -1,5 +1,6 @@
+import { resolve } from "node:path";
 import { visible } from "../../base/visible.js";
-import type { Field } from "../fields.js";
+import { directory, type Field } from "../fields.js";
 import type { Change } from "../gen/rigmesh/v1/commits.js";
 import { CommitRpc } from "../services.js";
 import { WITH_FILES } from "./attachments.js";
@@ -15,10 +16,12 @@ export const branch: Field<string | boolean, string> = {
   expected: "a branch's name, or true for HEAD",
 };
 
+export const checkout = { ...directory, help: "the folder that `branch` is in (default: the process's)" };
+
 /** Has this host keep the commit as it is now. `options` are those of the call that it is for. */
-export function takeChange(client: NodeClient, revision: string, options: CallOptions): Promise<Change> {
+export function takeChange(client: NodeClient, revision: string, options: CallOptions, folder = "."): Promise<Change> {
   const { host: forHost, source, signal, start, unattended } = options;
-  const request = { revision, directory: process.cwd(), forHost, unattended };
+  const request = { revision, directory: resolve(folder), forHost, unattended };
   return client.call(CommitRpc.take, request, { source, signal, ...(start === false && { start }), ...WITH_FILES });
 }
 

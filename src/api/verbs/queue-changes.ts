@@ -1,5 +1,5 @@
 import { attach, takeFiles, WITH_FILES } from "../client/attachments.js";
-import { branch, takeChange } from "../client/branches.js";
+import { branch, checkout, takeChange } from "../client/branches.js";
 import { brief, itemFrom, itemText, type QueueItem, queuedNotes } from "../client/items.js";
 import { RigError } from "../errors.js";
 import { choice, flag, host, json, no, required, seconds, source, text } from "../fields.js";
@@ -82,10 +82,11 @@ export const changes = {
       result: json("result", "what came of it", { tool: "Text or any JSON" }),
       attach,
       branch,
+      directory: checkout,
       attempt,
     },
     run: async (input, { call, client, options }) => {
-      const change = input.branch ? await takeChange(client, input.branch, options) : undefined;
+      const change = input.branch ? await takeChange(client, input.branch, options, input.directory) : undefined;
       const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
       return itemFrom(
         await call(

@@ -1,5 +1,5 @@
 import { attach, takeFiles, WITH_FILES } from "../client/attachments.js";
-import { branch, takeChange } from "../client/branches.js";
+import { branch, checkout, takeChange } from "../client/branches.js";
 import { brief, itemFrom, itemText, type QueueItem, queuedNotes } from "../client/items.js";
 import { content, flag, hostNamed, no, required, source, text } from "../fields.js";
 import { mintItemId } from "../ids.js";
@@ -38,6 +38,7 @@ const input = {
     help: "give the successor the commits of this branch (default: HEAD; without it, the same change)",
     tool: "",
   },
+  directory: checkout,
   note,
   attempt,
   source,
@@ -64,7 +65,7 @@ const handoff = verb({
   },
   run: async (input, { call, client, options }): Promise<HandedOff> => {
     const to = targetOf(input.to, input.host);
-    const change = input.branch ? await takeChange(client, input.branch, options) : undefined;
+    const change = input.branch ? await takeChange(client, input.branch, options, input.directory) : undefined;
     const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
     const request = { ...input, to, files, change, successorId: mintItemId(), waitMs: SEND_WAIT_MS };
     const { closed, created, queued } = await call(request, (files || change) && WITH_FILES);

@@ -1,5 +1,5 @@
 import { attach, takeFiles } from "../client/attachments.js";
-import { branch, takeChange } from "../client/branches.js";
+import { branch, checkout, takeChange } from "../client/branches.js";
 import { brief, itemFrom, itemText, queuedNotes } from "../client/items.js";
 import { RigError, refusalOnly } from "../errors.js";
 import { choice, content, flag, hostNamed, list, no, required, source, text } from "../fields.js";
@@ -34,6 +34,7 @@ const create = verb({
     ),
     attach,
     branch,
+    directory: checkout,
     summary: text("one line, for lists and the nudge", { tool: "One line" }),
     priority: choice(PRIORITIES, `${PRIORITIES.join(", ")} (default: routine)`, { tool: "" }),
     tier: choice(TIERS, `sets a deadline from the claim: ${TIERS.join(", ")}`, {
@@ -67,7 +68,7 @@ const create = verb({
     const request = Object.assign(input, {
       id: input.id ?? mintItemId(),
       destination: targetOf(input.destination, input.host),
-      change: input.branch ? await takeChange(client, input.branch, options) : undefined,
+      change: input.branch ? await takeChange(client, input.branch, options, input.directory) : undefined,
       files: input.attach?.length ? await takeFiles(client, input.attach, options) : undefined,
       noNudge: input.nudge === false,
       waitMs: input.waitMs ?? SEND_WAIT_MS,
