@@ -50,7 +50,7 @@ test("a branch waits for a host that is away, outlasts an amend and gc, and come
   await link.heal();
   expect(await arrival(far, SEAT, "handoff: login")).toContain("refs/rig/login");
   expect(theirs.at("refs/rig/login")).toBe(commit);
-  for (const host of [near, far]) expect((await host.rig(["diff", "login"])).stdout).toMatch(/\+one\n[^]*\+two\n$/);
+  for (const host of [near, far]) expect((await host.rig(["diff", "login"])).stdout).toMatch(/\+one\n.*\+two\n$/s);
 
   theirs.git("checkout", "-b", "fix", "refs/rig/login");
   const fixed = theirs.commit({ "fix.js": "three\n" });

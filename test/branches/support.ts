@@ -34,6 +34,7 @@ export class Repo {
   clone(path, ...flags) {
     this.git("clone", ...flags, `file://${this.path}`, path);
     const clone = new Repo(path);
+    clone.git("update-ref", "--no-deref", "-d", "refs/remotes/origin/HEAD");
     clone.git("remote", "remove", "origin");
     return clone;
   }

@@ -7,13 +7,14 @@ import { KeyedMutex } from "../../base/mutex.js";
 import { receiveCommit } from "../../platform/git/receive.js";
 import { formatOf, initRepository, isCommitId, notARepository, Repository } from "../../platform/git/repository.js";
 import { type Supplier, supplyFrom } from "../../platform/git/supply.js";
+import { MAIN_NAMES } from "../../platform/git/work.js";
 import { realPath } from "../../platform/git/worktree.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Mesh } from "../hosts/mesh.js";
 import { commitsLost, itemRef, type StoredChange } from "./change.js";
 import { COMMIT_STREAM, serveCommits, withPeerSupplier } from "./stream.js";
-import { commitRefs, commitUses } from "./tables.js";
+import { commitRefs, commitUses, type RefRow } from "./tables.js";
 import { checkCommitted, describeChange, resolveRevision, type TakeOptions } from "./take.js";
 
 export interface Fetch {
@@ -91,7 +92,7 @@ export class Commits {
   }
 
   /** Newest first. */
-  refsTo(commit: string): Promise<Array<typeof commitRefs.$inferSelect>> {
+  refsTo(commit: string): Promise<RefRow[]> {
     return this.store.db
       .select()
       .from(commitRefs)
@@ -164,16 +165,17 @@ export class Commits {
 
   /** The rows come first, so that a crash leaves no ref that nothing would delete. */
   #setRefs(repository: Repository, { commit, from, ref, item }: Omit<Fetch, "into">): Promise<void> {
-    const row = (ref: string, item: string | null) => {
+    const row = (ref: string, item: string | null): Omit<RefRow, "createdAt"> => {
       const key = createHash("sha256").update(`${repository.path}\0${ref}`).digest("base64url");
       return { key, repository: repository.path, ref, commit, item, fromHost: from };
     };
     const pin = row(`refs/rig-kept/${this.#self.replaceAll(".", ",")}/${commit}`, null);
     const named = item === undefined ? undefined : row(itemRef(item), item);
     return this.refLocks.run(repository.path, async () => {
-      if (named) await this.#checkFree(repository, named);
+      if (named?.item) await this.#checkFree(repository, named, named.item);
       const rows = named ? [pin, named] : [pin];
       await this.store.write((tx) => {
+        if (ref) tx.delete(commitRefs, row(ref, null).key);
         for (const each of rows) {
           tx.delete(commitRefs, each.key);
           tx.insert(commitRefs, { createdAt: tx.now, ...each });
@@ -185,12 +187,14 @@ export class Commits {
   }
 
   /** Senders choose items' ids, so an item called "main" must not move the tip that the merge queue keeps there. */
-  async #checkFree({ git }: Repository, { key, ref, commit }: { key: string; ref: string; commit: string }) {
-    if (/^refs\/rig\/qitem-/.test(ref) || (await this.store.db.$count(commitRefs, eq(commitRefs.key, key))) > 0) return;
-    const branch = ref.replace("refs/rig/", "refs/heads/");
-    const [now, namesake] = await Promise.all([git.commit(ref), git.commit(branch)]);
-    if (!namesake && (!now || now === commit || (await git.ask("merge-base", "--is-ancestor", now, commit)) === ""))
-      return;
+  async #checkFree({ git }: Repository, { key, ref, commit }: Omit<RefRow, "createdAt">, item: string): Promise<void> {
+    if (item.startsWith("qitem-") || (await this.store.db.$count(commitRefs, eq(commitRefs.key, key))) > 0) return;
+    if (!MAIN_NAMES.includes(item)) {
+      const now = await git.commit(ref);
+      if (!now || now === commit) return;
+      // Another host on this machine has made it, for the same item.
+      if (await this.store.db.$count(commitUses, and(eq(commitUses.commit, now), eq(commitUses.item, item)))) return;
+    }
     throw new RigError("git_failed", `The name ${ref} is taken in ${git.folder}.`, "Give the item another id.");
   }
 

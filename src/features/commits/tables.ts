@@ -19,6 +19,8 @@ export const commitRefs = schema.table(
   (table) => [index("commit_refs_by_commit").on(table.commit)],
 );
 
+export type RefRow = typeof commitRefs.$inferSelect;
+
 /** Keeps a commit, and lets `toHost` fetch it, until `item` is archived. With no item it lasts as long as a closed one. */
 export const commitUses = schema.table(
   "commit_uses",

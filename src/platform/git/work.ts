@@ -1,10 +1,14 @@
 import { Git } from "./git.js";
 import { lines } from "./repository.js";
 
+export const MAIN_NAMES = ["main", "master", "trunk", "develop"];
+
 /** Where main lines are looked for. */
-const MAIN_LINES = ["main", "master", "trunk", "develop"]
-  .flatMap((name) => [`refs/heads/${name}`, `refs/remotes/*/${name}`, `refs/rig/${name}`])
-  .concat("refs/remotes/*/HEAD");
+const MAIN_LINES = MAIN_NAMES.flatMap((name) => [
+  `refs/heads/${name}`,
+  `refs/remotes/*/${name}`,
+  `refs/rig/${name}`,
+]).concat("refs/remotes/*/HEAD");
 
 /**
  * Git for reading a checkout's files. Whoever works there may have written its configuration, so the filters that it
