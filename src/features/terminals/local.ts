@@ -5,6 +5,7 @@ import { PseudoTerminal, type Size } from "../../platform/process/pseudo-termina
 import { clientFor } from "../../platform/tmux/health.js";
 import { knownTerminalType } from "../../platform/tmux/terminal-type.js";
 import type { Seats } from "../seats/seats.js";
+import { withBoundedBacklog } from "./backlog.js";
 import type { Inputs, Screen } from "./terminal.js";
 
 /** A terminal that does not know its size says 0. */
@@ -22,7 +23,7 @@ async function feed(terminal: PseudoTerminal, inputs: Inputs): Promise<void> {
 
 /**
  * Terminals on this host's seats. Each is an ordinary tmux client, so all that holds for a person at this machine
- * holds for its viewer. tmux skips what a slow client cannot take, and draws the screen anew when it can.
+ * holds for its viewer.
  */
 export class LocalTerminals {
   readonly #open = new Set<PseudoTerminal>();
@@ -54,7 +55,8 @@ export class LocalTerminals {
       };
       feed(terminal, inputs).then(leave, leave);
       try {
-        yield* terminal.output;
+        const { pid } = terminal;
+        yield* withBoundedBacklog(terminal, () => this.#written(pid));
       } catch (error) {
         signal.throwIfAborted();
         if (!left) throw error;
@@ -77,6 +79,11 @@ export class LocalTerminals {
     const { PATH, HOME, TERMINFO, TERMINFO_DIRS } = process.env;
     const argv = [program, ...(trueColor ? ["-T", "RGB"] : []), ...args];
     return PseudoTerminal.open(argv, { PATH, HOME, TERMINFO, TERMINFO_DIRS, TERM }, usableSize(size));
+  }
+
+  async #written(pid: number): Promise<number> {
+    const format = `#{?#{==:#{client_pid},${pid}},#{client_written},}`;
+    return Number((await this.seats.tmux.run(["list-clients", "-F", format])).join(""));
   }
 
   /** These clients have no shell from which to be resumed, so `Ctrl-b Ctrl-z` would hang them. */

@@ -74,7 +74,7 @@ export class PseudoTerminal {
   }
 
   /** While it is not read, the program's writes block. */
-  get output(): AsyncIterable<Buffer> {
+  get output(): Readable {
     return this.child.stdout;
   }
 
@@ -87,9 +87,10 @@ export class PseudoTerminal {
     await stty(this.tty, ...sizeWords(size));
   }
 
-  close(): void {
+  /** Whoever reads `output` gets the `reason`. */
+  close(reason?: Error): void {
     const { pid, exitCode, signalCode, stdout } = this.child;
     if (pid !== undefined && exitCode === null && signalCode === null) signalProcess(-pid, "SIGKILL");
-    stdout.destroy();
+    stdout.destroy(reason);
   }
 }
