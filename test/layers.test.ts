@@ -6,6 +6,7 @@ import { packagePath } from "../src/base/programs.js";
 /** A part imports only from the rows below its own. */
 const FEATURES = [
   ["views", "notifications", "digest", "events", "tasks", "outbox", "mcp"],
+  ["moves"],
   ["schedules", "triggers"],
   ["pipelines", "usage", "jobs"],
   ["runs"],

@@ -31,9 +31,11 @@ const oldestWhere = (due: SQL) =>
       from unnest(${sql.placeholder("seats")}::text[]) wanted))`),
   );
 
+/** The files of a forwarded message come from whichever host passed it on. */
+const FILES_HOST = "case when messages.forwarded is null then messages.sender_host else t.from_host end";
 const oldestDue = oldestWhere(IS_DUE);
 const oldestClear = oldestWhere(
-  sql`${IS_DUE} and ${isClear({ seq: "messages.seq", toSeat: "messages.seat", fromSeat: "messages.sender_seat", fromHost: "messages.sender_host" })}`,
+  sql`${IS_DUE} and ${isClear({ seq: "messages.seq", toSeat: "messages.seat", fromSeat: "messages.sender_seat", fromHost: FILES_HOST })}`,
 );
 
 interface Step {
@@ -99,6 +101,11 @@ export class Delivery {
 
   async #deliverAll(seat: string, delivery: SeatDelivery): Promise<void> {
     const { seats } = this.messageStore;
+    if (!delivery.finished && this.messageStore.movedAway(seat)) {
+      delivery.heldFor = undefined;
+      while (!this.#stopped && (await this.store.write((tx) => this.#forwardNext(tx, seat))));
+      return;
+    }
     if (delivery.heldFor !== undefined && delivery.heldFor === this.messageStore.seats.blocker(seat)) return;
     delivery.heldFor = undefined;
     for (;;) {
@@ -143,13 +150,23 @@ export class Delivery {
     }
   }
 
+  /** One that came by a later move than this host knows of waits here for its seat. */
+  async #forwardNext(tx: Transaction, seat: string): Promise<boolean> {
+    const move = this.messageStore.movedAway(seat);
+    const [message] = await oldestClear(tx.db).execute({ seats: [seat] });
+    if (!move || !message || (message.forwarded?.epoch ?? 0) > move.epoch) return false;
+    this.messageStore.forward(tx, message, move);
+    return true;
+  }
+
   /** A notice may name an operator, but its words are the node's. */
-  #isFromUser({ kind, senderSeat, senderHost, topic }: Message): boolean {
+  #isFromUser({ kind, senderSeat, senderHost, topic, forwarded }: Message): boolean {
     const { self, mesh } = this.messageStore;
     // An agent takes the node's interrupt for its user's, and then goes on for no one else.
     if (topic === UNPAUSE_TOPIC) return true;
     if (kind !== "message" || senderSeat !== OPERATOR) return false;
-    return senderHost === self || mesh.registry.get(senderHost)?.manage === true;
+    const manages = (host: string): boolean => mesh.registry.get(host)?.manage === true;
+    return senderHost === self || [senderHost, ...(forwarded?.via ?? [])].every(manages);
   }
 
   /** Ends each seat's last delivery and begins its next in one commit. A message is returned as it was found. */

@@ -8,9 +8,11 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import type { Attachments, Parcel } from "../attachments/attachments.js";
 import type { StoredFile } from "../attachments/files.js";
 import type { Mesh } from "../hosts/mesh.js";
+import type { Move } from "../layouts/layout.js";
 import type { SeatDirectory } from "../seats/directory.js";
-import { messageKey, partId, reportOf, senderOf, watchKey } from "./message.js";
-import { MESSAGE, MESSAGE_REPORT, MESSAGE_WITH_FILES } from "./records.js";
+import { messageKey, partId, recordOf, reportOf, senderOf, watchKey } from "./message.js";
+import { UNPAUSE_TOPIC } from "./notices.js";
+import { MESSAGE, MESSAGE_FORWARD, MESSAGE_REPORT, MESSAGE_WITH_FILES } from "./records.js";
 import { type Message, messages, type Stage } from "./tables.js";
 
 export interface Progress {
@@ -55,9 +57,10 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
 
   /** Throws if the message cannot be taken. A seat on another host is checked there, not here. */
   check(message: Message): void {
-    if (message.host !== this.self) this.mesh.checkReady(message.host);
+    const { host } = this.#moveToFollow(message) ?? message;
+    if (host !== this.self) this.mesh.checkReady(host);
     else if (message.kind === "broadcast") this.#audience(message);
-    else if (!isForOperator(message)) {
+    else if (!isForOperator(message) && !this.movedAway(message.seat)) {
       const { refusal } = this.seats.require(message.seat);
       if (refusal && message.kind !== "raw") throw refusal;
       for (const check of this.onCheck) check(message);
@@ -65,32 +68,50 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
   }
 
   /** Stores a new message and sets it on its way. It throws before staging anything, or not at all. */
-  place(tx: Transaction, message: Message): Placed {
-    this.check(message);
+  place(tx: Transaction, given: Message): Placed {
+    this.check(given);
+    const move = this.#moveToFollow(given);
+    const message = move ? { ...given, host: move.host, forwarded: { via: [], epoch: move.epoch } } : given;
+    if (move && move.host !== this.self)
+      return { message: this.insert(tx, { ...message, ...this.#passOn(tx, message, move) }), parts: [] };
     if (message.host !== this.self) {
-      const { id, seat, scope, body, chain, sentAt: sentAtMs } = message;
-      const record = { id, sender: senderOf(message), seat, scope: scope ?? undefined, body, chain, sentAtMs };
-      const recordSeq = this.mesh.outbox.add(
-        tx,
-        message.host,
-        message.files ? MESSAGE_WITH_FILES : MESSAGE,
-        message.key,
-        {
-          ...record,
-          raw: message.kind === "raw",
-          files: message.files ?? [],
-        },
-      );
+      const kind = message.files ? MESSAGE_WITH_FILES : MESSAGE;
+      const recordSeq = this.mesh.outbox.add(tx, message.host, kind, message.key, recordOf(message));
       return {
         message: this.insert(tx, { ...message, status: "queued", stage: "away", reason: null, recordSeq }),
         parts: [],
       };
     }
-    if (message.kind !== "broadcast") return { message: this.#accept(tx, message), parts: [] };
+    if (message.kind !== "broadcast") return { message: this.accept(tx, message), parts: [] };
     const seats = this.#audience(message);
     const spread = { ...message, parts: seats.length };
-    const parts = seats.map((seat, index) => this.#accept(tx, partOf(spread, index, seat)));
+    const parts = seats.map((seat, index) => this.accept(tx, partOf(spread, index, seat)));
     return { message: this.insert(tx, { ...spread, status: "delivered", stage: "closed", reason: null }), parts };
+  }
+
+  /** The move that has taken a seat to another host, to which this one is linked. */
+  movedAway(seat: string): Move | undefined {
+    const move = this.seats.layouts.of(seat)?.moveOf(seat);
+    return move && this.mesh.registry.get(move.host) && this.seats.layouts.hostOf(seat) ? move : undefined;
+  }
+
+  /** Sends a stored message after its seat. */
+  forward(tx: Transaction, message: Message, move: Move): void {
+    const changes = this.#passOn(tx, message, move);
+    tx.update(messages, message.key, changes);
+    this.#announce(tx, { ...message, ...changes });
+  }
+
+  /** Gives the `seq` of the record. */
+  sendForward(tx: Transaction, message: Message, { host, epoch }: Move): number {
+    const { kind, status, reason, parts, topic } = message;
+    const ended = isFinal(status) ? { ended: status, reason: reason ?? undefined } : {};
+    const record = { message: recordOf(message), epoch, notice: kind === "notice", unpauses: topic === UNPAUSE_TOPIC };
+    return this.mesh.outbox.add(tx, host, MESSAGE_FORWARD, message.key, {
+      ...record,
+      ...ended,
+      parts: parts ?? undefined,
+    });
   }
 
   /** Stores a new message that waits for `rig outbox release`. */
@@ -123,8 +144,7 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     tx.update(messages, message.key, changes);
     if (status === message.status && reason === message.reason) return changed;
     // A notice may name a sender on another host, but that host has no row for it.
-    if (message.senderHost !== this.self && message.kind !== "notice")
-      this.mesh.report(tx, message.senderHost, MESSAGE_REPORT, message.key, reportOf(changed));
+    if (message.kind !== "notice") this.#report(tx, changed);
     return this.#announce(tx, changed);
   }
 
@@ -135,11 +155,42 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     return { status: "held", stage: "due", reason: this.seats.blocker(message.seat) ?? null };
   }
 
-  #accept(tx: Transaction, message: Message): Message {
-    if (!message.files || message.kind === "notice" || message.senderHost === this.self)
-      return this.insert(tx, { ...message, ...this.arrive(tx, message) });
-    this.attachments.fetch(tx, parcelOf(message, message.files), message.seq);
+  /** Stores a message for a seat of this host. `host` has its files. */
+  accept(
+    tx: Transaction,
+    message: Message,
+    host = message.kind === "notice" ? this.self : message.senderHost,
+  ): Message {
+    if (!message.files || host === this.self) return this.insert(tx, { ...message, ...this.arrive(tx, message) });
+    const from = { seat: message.senderSeat, host };
+    this.attachments.fetch(tx, { ...parcelOf(message, message.files), from }, message.seq);
     return this.insert(tx, { ...message, status: "held", stage: "fetching", reason: FETCHING });
+  }
+
+  /** This host's own messages go straight to where a seat has moved, also from an old address. */
+  #moveToFollow({ seat, host, senderHost, kind }: Message): Move | undefined {
+    const layout = senderHost === this.self || kind === "notice" ? this.seats.layouts.of(seat) : undefined;
+    const move = layout?.moveOf(seat);
+    if (!move || !layout?.hosts.includes(host)) return undefined;
+    return move.host === this.self ? move : this.movedAway(seat);
+  }
+
+  /** Nobody waits for news of a notice, so its row is closed at once. */
+  #passOn(tx: Transaction, message: Message, move: Move): Partial<Message> {
+    const { host, epoch } = move;
+    if (message.files) this.attachments.keep(tx, parcelOf({ ...message, host }, message.files));
+    const recordSeq = this.sendForward(tx, message, move);
+    const changes = { host, recordSeq, forwarded: { via: message.forwarded?.via ?? [], epoch }, updatedAt: tx.now };
+    return message.kind === "notice"
+      ? { ...changes, status: "delivered", stage: "closed", reason: `it was passed on to ${host}` }
+      : { ...changes, status: "queued", stage: "away", reason: null };
+  }
+
+  #report(tx: Transaction, message: Message): void {
+    const { senderHost: origin, key, forwarded } = message;
+    if (origin !== this.self) this.mesh.report(tx, origin, MESSAGE_REPORT, key, reportOf(message));
+    for (const host of forwarded?.via ?? [])
+      if (host !== origin) this.mesh.report(tx, host, MESSAGE_REPORT, key, { ...reportOf(message), origin });
   }
 
   #announce(tx: Transaction, message: Message): Message {

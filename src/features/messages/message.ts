@@ -1,4 +1,4 @@
-import type { MessageReport, Receipt } from "../../api/gen/rigmesh/v1/messages.js";
+import type { MessageRecord, MessageReport, Receipt } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Address } from "../../api/names.js";
 import { indexBy } from "../../base/collections.js";
 import { anyOf, type Database, prepared } from "../../platform/store/database.js";
@@ -7,6 +7,29 @@ import { type BroadcastScope, type Message, messages } from "./tables.js";
 
 export function messageKey(id: string, origin: string): string {
   return `${id}@${origin}`;
+}
+
+/** The latest time that an envelope can show. */
+const YEAR_10000 = 253_402_300_800_000;
+
+/** For a time that a peer gives. */
+export function sentTime(given: number, now: number): number {
+  return given < YEAR_10000 ? given : now;
+}
+
+export function recordOf(message: Message): MessageRecord {
+  const { id, seat, scope, body, chain, sentAt: sentAtMs, kind, files } = message;
+  return {
+    id,
+    sender: senderOf(message),
+    seat,
+    scope: scope ?? undefined,
+    body,
+    chain,
+    sentAtMs,
+    raw: kind === "raw",
+    files: files ?? [],
+  };
 }
 
 export function senderOf(message: Message): Address {
@@ -52,6 +75,7 @@ export function newMessage(
     recordSeq: null,
     topic: null,
     merged: null,
+    forwarded: null,
     sentAt: now,
     updatedAt: now,
   };
@@ -59,9 +83,10 @@ export function newMessage(
 
 /** Whether a repeated id is a retry, rather than a mistake. */
 export function sameContent(a: Message, b: Message): boolean {
-  const signature = ({ kind, senderSeat, seat, host, scope }: Message): string =>
-    JSON.stringify([kind, senderSeat, seat, host, scope?.rig, scope?.pod]);
-  return signature(a) === signature(b) && a.body === b.body && sameFiles(a.files, b.files);
+  const signature = ({ kind, senderSeat, seat, scope }: Message): string =>
+    JSON.stringify([kind, senderSeat, seat, scope?.rig, scope?.pod]);
+  const sameHost = a.host === b.host || a.forwarded !== null;
+  return sameHost && signature(a) === signature(b) && a.body === b.body && sameFiles(a.files, b.files);
 }
 
 export function partId(broadcast: Message, index: number): string {

@@ -42,6 +42,7 @@ export async function notify(tx: Transaction, messageStore: MessageStore, notice
     const notice = mayMerge(given, messageStore) ? given : { ...given, merge: undefined };
     const seat = messageStore.seats.find(notice.to);
     if (notice.to === OPERATOR || (seat && !seat.refusal)) return [notice];
+    if (messageStore.movedAway(notice.to)) return [{ ...notice, merge: undefined }];
     return notice.orOperator ? [{ ...notice, to: OPERATOR }] : [];
   });
   const seats = [...new Set(addressed.flatMap((notice) => (notice.merge ? notice.to : [])))];

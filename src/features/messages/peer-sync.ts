@@ -13,28 +13,40 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { checkFiles } from "../attachments/files.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Peer } from "../hosts/registry.js";
+import { followMoves, receiveForwards } from "./forward.js";
 import { IS_OPEN, oldestPage } from "./mailbox.js";
-import { type Draft, loadMessages, loadParts, messageKey, newMessage, reportOf, sameContent } from "./message.js";
+import {
+  type Draft,
+  loadMessages,
+  loadParts,
+  messageKey,
+  newMessage,
+  reportOf,
+  sameContent,
+  sentTime,
+} from "./message.js";
 import { isFinal, type MessageStore, type Progress, partOf } from "./message-store.js";
 import { bounce } from "./notices.js";
 import { reconcileMessages } from "./reconcile.js";
-import { MESSAGE, MESSAGE_CANCEL, MESSAGE_REPORT, MESSAGE_WITH_FILES } from "./records.js";
+import { MESSAGE, MESSAGE_CANCEL, MESSAGE_FORWARD, MESSAGE_REPORT, MESSAGE_WITH_FILES } from "./records.js";
 import { checkDraft, idReuse } from "./send.js";
 import { type Message, messages } from "./tables.js";
-
-/** The latest time that an envelope can show. */
-const YEAR_10000 = 253_402_300_800_000;
 
 /** Handles a peer's messages, and its answers and reports about ours. */
 export function registerMessageRecords(messageStore: MessageStore): void {
   const { handlers, membership } = messageStore.mesh;
-  const settle = (tx: Transaction, _peer: string, settlements: Settlement[]): Promise<void> =>
-    settleSent(tx, messageStore, settlements);
+  const settle = (tx: Transaction, peerId: string, settlements: Settlement[]): Promise<void> =>
+    settleSent(tx, messageStore, peerId, settlements);
   for (const kind of [MESSAGE_WITH_FILES, MESSAGE])
     handlers.register(kind, {
       receive: (tx, peer, arrivals) => receiveMessages(tx, messageStore, peer, arrivals),
       settle,
     });
+  handlers.register(MESSAGE_FORWARD, {
+    receive: (tx, peer, arrivals) => receiveForwards(tx, messageStore, peer, arrivals),
+    settle,
+  });
+  messageStore.seats.layouts.onChange.push((tx, before, after) => followMoves(tx, messageStore, before, after));
   messageStore.attachments.onEnded.set("message", async (tx, { owner }, failure) => {
     const message = (await loadMessages(tx.db, [owner])).get(owner);
     if (message?.stage !== "fetching") return;
@@ -90,7 +102,7 @@ async function receiveMessages(
   const drafts = arrivals.map(({ record, seq }) =>
     attempt(() => ({
       ...newMessage(draftFrom(record, peer, messageStore.self), seq, tx.now),
-      sentAt: record.sentAtMs < YEAR_10000 ? record.sentAtMs : tx.now,
+      sentAt: sentTime(record.sentAtMs, tx.now),
     })),
   );
   const keys = drafts.flatMap((draft) => (draft instanceof RigError ? [] : draft.key));
@@ -124,8 +136,11 @@ async function receiveCancels(
       : message;
   const answers: Buffer[] = [];
   for (const { record } of arrivals) {
-    const key = messageKey(record.id, peer.id);
-    const message = (await loadMessages(tx.db, [key])).get(key) ?? (await findArchived(tx.db, messages, key));
+    const { id, origin = peer.id } = record;
+    const key = messageKey(id, origin);
+    const found = (await loadMessages(tx.db, [key])).get(key) ?? (await findArchived(tx.db, messages, key));
+    const message = origin === peer.id || found?.forwarded?.via.includes(peer.id) ? found : undefined;
+    if (message?.stage === "away") messageStore.mesh.report(tx, message.host, MESSAGE_CANCEL, key, { id, origin });
     const report = message
       ? reportOf(cancel(message), (await loadParts(tx.db, message)).map(cancel))
       : MessageReport.fromPartial({ id: record.id, status: "canceled" });
@@ -138,22 +153,29 @@ function progressIn({ status, reason }: MessageReport): Progress {
   return { status: oneOf("message status", status, MESSAGE_STATUSES), reason };
 }
 
+/** The host that a message went to may report on it. One that had its seat before a move may still say how it ended. */
+function mayReport({ seats, self }: MessageStore, peer: Peer, message: Message, { status }: MessageReport): boolean {
+  if (message.host === peer.id) return true;
+  const hadSeat = message.forwarded !== null && seats.layouts.of(message.seat)?.hosts.includes(peer.id) === true;
+  return hadSeat && message.host !== self && status !== "held" && status !== "queued";
+}
+
 async function applyReports(
   tx: Transaction,
   messageStore: MessageStore,
   peer: Peer,
   arrivals: Arrival<MessageReport>[],
 ): Promise<undefined[]> {
-  const keyOf = (report: MessageReport): string => messageKey(report.id, messageStore.self);
+  const keyOf = (report: MessageReport): string => messageKey(report.id, report.origin ?? messageStore.self);
   const keys = arrivals.map(({ record }) => keyOf(record));
   await splitIfRowsLarge(tx.db, messages, keys);
   const stored = await loadMessages(tx.db, keys);
   const changed: Message[] = [];
   for (const { record } of arrivals) {
     const message = stored.get(keyOf(record));
-    // Only the host that a message went to may report on it. A final status stands, unless it was only `unconfirmed`.
+    // A final status stands, unless it was only `unconfirmed`.
     const confirms = message?.status === "unconfirmed" && record.status === "delivered";
-    if (message?.host !== peer.id || (isFinal(message.status) && !confirms)) continue;
+    if (!message || !mayReport(messageStore, peer, message, record) || (isFinal(message.status) && !confirms)) continue;
     const advanced = messageStore.advance(tx, message, progressIn(record));
     stored.set(message.key, advanced);
     changed.push(advanced);
@@ -168,7 +190,12 @@ function removed(peerId: string, written: boolean): Progress {
     : { status: "failed", reason: `${peerId} was removed before the message could be sent.` };
 }
 
-async function settleSent(tx: Transaction, messageStore: MessageStore, settlements: Settlement[]): Promise<void> {
+async function settleSent(
+  tx: Transaction,
+  messageStore: MessageStore,
+  peerId: string,
+  settlements: Settlement[],
+): Promise<void> {
   const stored = await loadMessages(
     tx.db,
     settlements.map(({ subject }) => subject),
@@ -176,7 +203,7 @@ async function settleSent(tx: Transaction, messageStore: MessageStore, settlemen
   const changed: Message[] = [];
   for (const { subject, outcome } of settlements) {
     const message = stored.get(subject);
-    if (!message || isFinal(message.status)) continue;
+    if (message?.host !== peerId || isFinal(message.status)) continue;
     let progress: Progress;
     let spread = message;
     if (outcome.kind === "abandoned") {

@@ -82,7 +82,7 @@ async function listOpen(db: Database, between: SQL | undefined, afterSeq: number
   );
 }
 
-/** Leaves out those that this host does not have as going from `origin` to `host`. */
+/** Leaves out those that this host does not have as going from `origin` to `host`, or after a seat that has moved. */
 async function statusesOf(
   db: Database,
   entries: OpenEntry[],
@@ -96,6 +96,8 @@ async function statusesOf(
     keys.filter((key) => !stored.has(key)),
   );
   return [...stored.values(), ...archived.values()].flatMap((message) =>
-    message.host === host ? { id: message.id, state: message.status, reason: message.reason ?? undefined } : [],
+    message.host === host || message.forwarded
+      ? { id: message.id, state: message.status, reason: message.reason ?? undefined }
+      : [],
   );
 }

@@ -60,6 +60,8 @@ export const messages = schema.table(
     /** Waiting notices with one topic for one seat merge; `merged` says what this one stands for. */
     topic: name("topic"),
     merged: payload<{ count: number; subjects: string[] }>("merged"),
+    /** If its seat has moved: the hosts that passed it here, and the last move that it has followed. */
+    forwarded: payload<{ via: string[]; epoch: number }>("forwarded"),
     sentAt: int53("sent_at").notNull(),
     updatedAt: int53("updated_at").notNull(),
   },

@@ -10,7 +10,7 @@ import { asks, PLACE_VARIABLE, parseScript, SCRIPT_VARIABLE, SPEND_VARIABLE, spe
 
 const SMALL_HEAP = ["--max-semi-space-size=1", "--v8-pool-size=1"];
 
-function placeFile(home: string, seat: string): string {
+export function placeFile(home: string, seat: string): string {
   return join(home, "stubs", seat);
 }
 
