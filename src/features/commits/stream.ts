@@ -28,7 +28,8 @@ export function serveCommits(
     const supplier = await supplierFor(decode(CommitsRequest, request).commit, peer.id, closed.signal);
     return async (stream) => {
       stream.on("close", () => closed.abort()).setTimeout(PACK_TIMEOUT_MS, () => stream.destroy());
-      const answer = (fields: Partial<CommitsAnswer>): void => writeFrame(stream, encode(CommitsAnswer, fields));
+      const answer = (fields: Partial<CommitsAnswer>): void =>
+        writeFrame(stream, encode(CommitsAnswer, CommitsAnswer.create(fields)));
       for (;;) {
         const { history, pack } = decode(CommitsQuestion, await readFrame(stream));
         try {
@@ -102,7 +103,7 @@ async function readFrame(stream: Socket): Promise<Buffer> {
 async function readBytes(stream: Socket, count: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   for (let left = count; left > 0; ) {
-    const chunk: Buffer | null = stream.read(Math.min(left, stream.readableLength) || undefined);
+    const chunk: Buffer | null = stream.read(Math.min(left, stream.readableLength) || 1);
     if (chunk) {
       chunks.push(chunk);
       left -= chunk.length;
