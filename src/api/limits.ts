@@ -20,6 +20,9 @@ export const LIMITS = {
   /** For one template, schema check or JSONPath. */
   userCodeMs: 5000,
   seatsPerHost: 1000,
+  /** All the files that a rig names, if it spans hosts. Its repository is not counted. */
+  rigFileBytes: 32 * MIB,
+  rigFiles: 10_000,
   /** That other hosts and dashboards have open on its seats, and the columns or rows of one. */
   terminalsPerHost: 64,
   terminalCells: 1000,

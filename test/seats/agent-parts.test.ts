@@ -11,6 +11,7 @@ import { mergeSettings } from "../../src/features/agents/fragments.js";
 import { Journal, journalPath, messageIdIn, record } from "../../src/features/agents/journal.js";
 import { activityOn, showsUnsent } from "../../src/features/agents/screen.js";
 import { renderEnvelope } from "../../src/features/messages/envelope.js";
+import { teamOf } from "../../src/features/seats/part.js";
 import { readRig } from "../../src/features/seats/spec/read-rig.js";
 import { rigFile } from "./support.js";
 
@@ -127,12 +128,14 @@ test("the briefing names the seat and its peers, and ends with the guidance", ()
   ];
   const edges = [{ kind: "delegates_to", from: "dev.lead", to: "dev.qa" }];
   const { plan } = readRig(write("rig.yaml", rigFile("shop", members, { edges, culture_file: "culture.md" })));
-  const [lead, qa] = plan.seats.map((seat) => briefing({ home: "/home", hostId: "attic", rig: plan, seat }));
+  const [lead, qa] = plan.seats.map((seat) =>
+    briefing({ home: "/home", hostId: "attic", rig: plan, team: teamOf(plan, undefined, "attic"), seat }),
+  );
   expect(lead).toMatch(/You are dev-lead@shop.*Your role: Plans.*- dev-qa@shop: codex; Reviews; you give it work\n/s);
   expect(qa).toMatch(/- dev-lead@shop: claude-code; Plans; it gives you work\n.*rig_send.*\n\nBe kind\.$/s);
   expect(qa).toContain("reach you as dev-qa@shop@attic.\n");
   const seat = { ...plan.seats[1], name: "dev-qa-2@shop", pool: "dev-qa@shop", worktree: true };
-  expect(briefing({ home: "/home", hostId: "attic", rig: plan, seat })).toMatch(
+  expect(briefing({ home: "/home", hostId: "attic", rig: plan, team: teamOf(plan, undefined, "attic"), seat })).toMatch(
     /rig\/shop\/dev-qa-2\..* pool dev-qa@shop:/,
   );
 });

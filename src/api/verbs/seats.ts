@@ -19,8 +19,9 @@ export const ps = verb({
   effect: "reads",
   summary: "List seats",
   input: scope,
-  run: async ({ rig, allHosts }, { call, client, options }) => {
-    const answers = await fromHosts(client, allHosts, options, (via) => call({ rig: allHosts ? undefined : rig }, via));
+  run: async ({ rig, host, allHosts }, { call, client, options }) => {
+    const request = { rig: allHosts ? undefined : rig, wholeRigs: !allHosts && host === undefined };
+    const answers = await fromHosts(client, allHosts, options, (via) => call(request, via));
     return answers.flatMap(({ seats }) => seats).filter(({ rigName }) => rig === undefined || rigName === rig);
   },
   tool: {
@@ -36,8 +37,9 @@ export const rigs = verb({
   effect: "reads",
   summary: "List rigs",
   input: scope,
-  run: async ({ rig, allHosts }, { call, client, options }) => {
-    const answers = await fromHosts(client, allHosts, options, (via) => call({ rig: allHosts ? undefined : rig }, via));
+  run: async ({ rig, host, allHosts }, { call, client, options }) => {
+    const request = { rig: allHosts ? undefined : rig, wholeRigs: !allHosts && host === undefined };
+    const answers = await fromHosts(client, allHosts, options, (via) => call(request, via));
     return answers.flatMap(({ rigs }) => rigs).filter(({ name }) => rig === undefined || name === rig);
   },
   tool: no("rig_ps names each seat's rig."),
@@ -65,7 +67,11 @@ export const whoami = verb({
         Member: identity?.logicalId,
         Runtime: identity?.runtime,
         Holds: heldItems.join(", "),
-        Peers: peers.map((peer) => peer.sessionName).join(", "),
+        Peers: peers
+          .map(({ sessionName, host }) =>
+            peers.some((peer) => peer.host !== identity?.host) ? `${sessionName} (${host})` : sessionName,
+          )
+          .join(", "),
         "Edges to": edgesText(edges?.outgoing, "to"),
         "Edges from": edgesText(edges?.incoming, "from"),
       }),

@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
+import type { RosterSeat } from "../layouts/layout.js";
 import type { LaunchRequest } from "../seats/runtimes/runtime.js";
-import type { EdgeKind, Resource, RigPlan, SeatPlan } from "../seats/spec/plan.js";
+import type { EdgeKind, Resource } from "../seats/spec/plan.js";
 import { SeatWorktree } from "../seats/worktrees/seat-worktree.js";
 
-type Briefed = Pick<LaunchRequest, "home" | "hostId" | "rig" | "seat">;
+type Briefed = Pick<LaunchRequest, "home" | "hostId" | "rig" | "team" | "seat">;
 
 /** An edge as told to the seat at its start, and to the seat at its end. */
 const RELATIONS: Record<EdgeKind, [string, string]> = {
@@ -28,20 +29,22 @@ export function readText(path: string): string {
   return new TextDecoder().decode(readFileSync(path)).trim();
 }
 
-function describePeer(rig: RigPlan, self: SeatPlan, peer: SeatPlan): string {
+function describePeer({ rig, seat: self }: Briefed, peer: RosterSeat): string {
+  const peerId = `${peer.pod}.${peer.member}`;
   const relations = rig.edges.flatMap(({ kind, from, to }) => {
-    if (from === self.logicalId && to === peer.logicalId) return RELATIONS[kind][0];
-    return from === peer.logicalId && to === self.logicalId ? RELATIONS[kind][1] : [];
+    if (from === self.logicalId && to === peerId) return RELATIONS[kind][0];
+    return from === peerId && to === self.logicalId ? RELATIONS[kind][1] : [];
   });
-  const role = peer.role?.trim().split("\n")[0] ?? (peer.label === peer.member ? [] : peer.label);
-  const facts = [peer.runtime, role, ...new Set(relations)].flat();
+  const facts = [rig.part ? `on ${peer.host}` : [], peer.runtime, peer.role ?? [], ...new Set(relations)].flat();
   return `- ${peer.name}: ${facts.join("; ")}`;
 }
 
-function describePlace({ home, hostId, seat }: Briefed): string {
+function describePlace({ home, hostId, rig, seat }: Briefed): string {
   const pool = `You are one of the pool ${seat.pool}: an item for it goes to whichever replica calls rig_queue_next first.`;
   return [
-    `You run on the host ${hostId}; seats on other hosts reach you as ${seat.name}@${hostId}.`,
+    rig.part
+      ? `You run on the host ${hostId}. Your rig spans hosts: a peer's name reaches it on any of them, but a path does not, so give files with \`attach\` and commits with \`branch\`.`
+      : `You run on the host ${hostId}; seats on other hosts reach you as ${seat.name}@${hostId}.`,
     seat.worktree
       ? `You have a git worktree of your own: commit on its branch, ${new SeatWorktree(home, seat).branch}.`
       : [],
@@ -53,9 +56,9 @@ function describePlace({ home, hostId, seat }: Briefed): string {
 
 /** Who the agent is, who its peers are and how to reach them; then the seat's guidance, in layer order. */
 export function briefing(request: Briefed): string {
-  const { rig, seat } = request;
-  const peers = rig.seats.filter(({ name }) => name !== seat.name);
-  const listed = peers.slice(0, MAX_PEERS).map((peer) => describePeer(rig, seat, peer));
+  const { rig, team, seat } = request;
+  const peers = team.filter(({ name }) => name !== seat.name);
+  const listed = peers.slice(0, MAX_PEERS).map((peer) => describePeer(request, peer));
   if (peers.length > MAX_PEERS) listed.push(`- and ${peers.length - MAX_PEERS} more`);
   return [
     "# Your seat",

@@ -14,6 +14,8 @@ export interface RecordKind<T> {
   codec: Codec<T>;
   /** Whether a user asked for it, unlike a status report. `rig host rm` needs --force while any such record waits. */
   work: boolean;
+  /** It is committed before the records that follow it are looked at, since they depend on what it puts in memory. */
+  barrier?: boolean;
 }
 
 export interface Arrival<T> {
@@ -61,6 +63,7 @@ function verdictOf(answer: Buffer | undefined | RigError): Verdict {
 export class RecordHandlers {
   readonly #receivers = new Map<string, (tx: Transaction, peer: Peer, slots: Slot[]) => Promise<void>>();
   readonly #settlers = new Map<string, RecordHandler<unknown>["settle"]>();
+  readonly #barriers = new Set<string>();
   readonly workKinds: string[] = [];
 
   constructor(
@@ -70,6 +73,7 @@ export class RecordHandlers {
 
   register<T>(kind: RecordKind<T>, handler: RecordHandler<T>): void {
     if (kind.work) this.workKinds.push(kind.name);
+    if (kind.barrier) this.#barriers.add(kind.name);
     this.#settlers.set(kind.name, handler.settle);
     this.#receivers.set(kind.name, async (tx, peer, slots) => {
       const arrivals = slots.flatMap((slot) => {
@@ -85,6 +89,8 @@ export class RecordHandlers {
 
   /** Resolves after the commit. It rejects only if the database cannot take anything now. */
   async receive(peer: Peer, records: OutboxRecord[]): Promise<Verdict[]> {
+    const cut = records.findIndex(({ kind }) => this.#barriers.has(kind)) + 1;
+    if (cut > 0 && cut < records.length) return this.#receiveInTwo(peer, records, cut);
     try {
       return await this.store.write(async (tx) => {
         const verdict = verdictOf(
@@ -105,16 +111,14 @@ export class RecordHandlers {
     } catch (error) {
       if (outage(error)) throw error;
       // A record that breaks its handler is refused alone, or it would block the link for good.
-      if (records.length > 1) {
-        const half = records.length >> 1;
-        return [
-          ...(await this.receive(peer, records.slice(0, half))),
-          ...(await this.receive(peer, records.slice(half))),
-        ];
-      }
+      if (records.length > 1) return this.#receiveInTwo(peer, records, records.length >> 1);
       this.log.error({ err: error, peer: peer.id, kind: records[0]?.kind }, "a record broke its handler");
       return [verdictOf(RigError.from(error))];
     }
+  }
+
+  async #receiveInTwo(peer: Peer, records: OutboxRecord[], cut: number): Promise<Verdict[]> {
+    return [...(await this.receive(peer, records.slice(0, cut))), ...(await this.receive(peer, records.slice(cut)))];
   }
 
   async settle(tx: Transaction, peerId: string, settled: Array<Settlement & { kind: string }>): Promise<void> {

@@ -118,18 +118,23 @@ export function withMoves(layout: StoredLayout, moves: Move[]): StoredLayout {
 }
 
 /**
- * Takes from a peer's layout what is newer and the peer's to say. The roster decides what runs, so it needs `manage`.
- * The home may start, stop and move. Any of the rig's hosts may say that it gave a seat away, or was given one.
+ * Takes from a peer's layout what is newer and the peer's to say. The roster decides what runs, so it needs `manage`:
+ * the peer's, or that of the host that signed it. The home may start, stop and move.
+ * Any of the rig's hosts may say that it gave a seat away, or was given one.
  */
 export function merge(
   ours: Layout,
   theirs: StoredLayout,
   peer: { id: string; manage: boolean },
   self: string,
+  signedByManager: boolean,
 ): StoredLayout {
   const { stored } = ours;
   const news = newsIn(theirs, stored);
   const controls = peer.manage || peer.id === ours.home;
+  const roster = ((peer.manage || signedByManager) && news.roster) || stored.roster;
+  // The `rig up` that made a roster gave its intent the same version.
+  const isRostersUp = news.intent?.state === "up" && news.intent.version === roster.version;
   const mayMove = ({ name, host }: Move): boolean => {
     // A seat comes with its conversation and its work, so only the hand-over itself puts one here.
     if (host === self) return false;
@@ -138,8 +143,8 @@ export function merge(
   };
   return {
     ...withMoves(stored, news.moves?.filter(mayMove) ?? []),
-    roster: (peer.manage && news.roster) || stored.roster,
-    intent: (controls && news.intent) || stored.intent,
+    roster,
+    intent: ((controls || isRostersUp) && news.intent) || stored.intent,
     guests: [...stored.guests, ...((controls && news.guests) || [])],
   };
 }

@@ -11,9 +11,10 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { RecordKind } from "../hosts/records.js";
 import { checkLayout, Layout, type Move, merge, newsIn, type StoredLayout, withMoves } from "./layout.js";
+import { isSignedBy } from "./signature.js";
 import { rigLayouts } from "./tables.js";
 
-const LAYOUT: RecordKind<LayoutRecord> = { name: "rig.layout", codec: LayoutRecord, work: false };
+const LAYOUT: RecordKind<LayoutRecord> = { name: "rig.layout", codec: LayoutRecord, work: false, barrier: true };
 
 interface Sender {
   id: string;
@@ -122,7 +123,7 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
   async announce(tx: Transaction, rig: string, hosts?: string[]): Promise<void> {
     const row = await this.#readRow(tx, rig);
     if (!row) return;
-    const record = { layout: row.layout.stored, offersPack: row.layout.origin === this.self, reply: false };
+    const record = { layout: row.layout.stored, reply: false };
     for (const host of hosts ?? row.layout.hosts) this.mesh.report(tx, host, LAYOUT, rig, record);
   }
 
@@ -140,11 +141,11 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     return row.layout;
   }
 
-  /** Why this host would not take a rig from `peer`. */
-  refusal({ name, id }: StoredLayout, peer: Sender, known = this.get(name)): RigError | undefined {
-    if (!peer.manage) return needsManage(this.self, peer.id);
+  /** Refuses a rig whose name another has here. */
+  nameClash({ name, id, roster }: StoredLayout, known = this.get(name)): RigError | undefined {
     // A host that has deleted its rig and made another may be heard before the deletion is.
-    if (known ? known.stored.id === id || known.origin === peer.id : !this.hasPlainRig(name)) return undefined;
+    const isFree = known ? known.stored.id === id || known.origin === roster.origin : !this.hasPlainRig(name);
+    if (isFree) return undefined;
     return new RigError(
       "rig_name_taken",
       `${this.self} has another rig named ${name}.`,
@@ -152,41 +153,42 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     );
   }
 
-  /** Takes from a peer's layout what is newer and the peer's to say. */
+  /** Takes from a peer's layout what is newer and the peer's to say. Resolves to why it took none, if it should have. */
   async receive(tx: Transaction, peer: Sender, record: LayoutRecord): Promise<RigError | undefined> {
     const theirs = attempt(() => checkLayout(record.layout));
     if (theirs instanceof RigError) return theirs;
-    const { name } = theirs;
-    const ours = (await this.#readRow(tx, name))?.layout;
-    if (ours?.stored.id !== theirs.id) {
-      if (!record.offersPack || !this.#isLive(new Layout(theirs))) return undefined;
-      const refusal = this.refusal(theirs, peer, await this.read(tx, name));
-      if (refusal) return refusal;
-      // Its home may know more by now.
-      await this.announce(tx, name, [(await this.save(tx, theirs, peer.id)).home]);
-      return undefined;
+    const { name, roster } = theirs;
+    const stored = (await this.#readRow(tx, name))?.layout;
+    const known = stored?.stored.id === theirs.id ? stored : undefined;
+    const signer = this.mesh.registry.get(roster.origin);
+    const signed = signer?.manage === true && isSignedBy(theirs, signer.certificate);
+    const denied = needsManage(this.self, peer.id);
+    if (!known) {
+      const isStale = stored?.origin === roster.origin && stored.stored.roster.version > roster.version;
+      if (isStale || !this.#isLive(new Layout(theirs))) return undefined;
+      if (!peer.manage && !signed) return denied;
     }
-    if (!peer.manage && !ours.hosts.includes(peer.id)) return needsManage(this.self, peer.id);
-    const merged = merge(ours, theirs, peer, this.self);
-    const serves = record.offersPack && peer.manage && merged.roster.pack === theirs.roster.pack;
-    if (!isDeepStrictEqual(merged, ours.stored)) {
-      const refusal = this.#isLive(ours) || !this.#isLive(new Layout(merged)) ? undefined : this.refusal(merged, peer);
-      if (refusal) return refusal;
-      const after = await this.save(tx, merged, serves ? peer.id : undefined);
-      // Whoever has been given something may have passed it on, and said so before we could believe it.
+    const ours =
+      known ?? new Layout({ ...theirs, intent: { version: 0, state: "down", fresh: false }, moves: [], guests: [] });
+    if (!peer.manage && !ours.hosts.includes(peer.id) && !(signed && new Layout(theirs).hosts.includes(peer.id)))
+      return denied;
+    const merged = merge(ours, theirs, peer, this.self, signed);
+    if (!known || !isDeepStrictEqual(merged, ours.stored)) {
+      const clash = this.#isLive(new Layout(merged)) && this.nameClash(merged, await this.read(tx, name));
+      if (clash) return clash;
+      const newRoster = !known || merged.roster !== ours.stored.roster;
+      const after = await this.save(tx, merged, newRoster ? peer.id : undefined);
+      // A new roster goes ahead of any message to its seats. And whoever was given something may have passed it on, and
+      // said so before we could believe it.
       const holders = newsIn(merged, ours.stored).moves?.map(({ host }) => host) ?? [];
-      const told = new Set(after.home === this.self ? after.hosts : holders);
+      const told = new Set(newRoster || after.home === this.self ? [...ours.hosts, ...after.hosts] : holders);
       told.delete(peer.id);
       await this.announce(tx, name, [...told]);
     }
     if (!record.reply && Object.keys(newsIn(merged, theirs)).length > 0)
-      this.mesh.report(tx, peer.id, LAYOUT, name, {
-        layout: merged,
-        offersPack: ours.origin === this.self,
-        reply: true,
-      });
-    const { roster, intent } = newsIn(theirs, merged);
-    return peer.id === theirs.roster.origin && (roster ?? intent) ? needsManage(this.self, peer.id) : undefined;
+      this.mesh.report(tx, peer.id, LAYOUT, name, { layout: merged, reply: true });
+    const ignored = newsIn(theirs, merged);
+    return peer.id === roster.origin && (ignored.roster ?? ignored.intent) ? denied : undefined;
   }
 
   #isLive(layout: Layout): boolean {

@@ -5,6 +5,6 @@ import type { StoredLayout } from "./layout.js";
 export const rigLayouts = schema.table("rig_layouts", {
   name: name("name").primaryKey(),
   layout: payload<StoredLayout>("layout").notNull(),
-  /** The host that serves the pack of its roster. */
+  /** The host that its roster came from, which is the first to be asked for the roster's pack. */
   source: name("source").notNull(),
 });

@@ -69,6 +69,15 @@ export class MessageSender {
   async broadcast(request: BroadcastRequest, caller: Caller, signal: () => AbortSignal): Promise<Receipt[]> {
     const { rig, pod, body } = request;
     const id = request.id || mintMessageId();
+    const layout =
+      rig === undefined || request.host !== undefined ? undefined : this.messageStore.seats.layouts.get(rig);
+    const hosts = new Set(layout?.seats.flatMap((seat) => ((pod ?? seat.pod) === seat.pod ? seat.host : [])));
+    if (hosts.size > 0) {
+      const toEach = [...hosts].map((host) =>
+        this.broadcast({ ...request, id: `${id}.${host}`, host }, caller, signal),
+      );
+      return (await Promise.all(toEach)).flat();
+    }
     const to = { seat: "", host: this.messageStore.mesh.resolve(request.host ?? this.messageStore.self) };
     const { message, parts } = await this.#post(
       { id, kind: "broadcast", sender: caller, to, scope: { rig, pod }, body, files: checkFiles(request.files) },

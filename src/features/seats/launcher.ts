@@ -14,6 +14,7 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import { seatEnvironment } from "./environment.js";
 import { LaunchRecords } from "./launch-records.js";
+import { teamOf } from "./part.js";
 import type { Launch, LaunchRequest } from "./runtimes/runtime.js";
 import type { Seat } from "./seat.js";
 import type { SeatRegistry } from "./seat-registry.js";
@@ -36,6 +37,9 @@ export class Launcher {
   readonly callers = new Map<string, NodeJS.ProcessEnv>();
   private readonly records: LaunchRecords;
   private readonly recorded = new WeakSet<Pane>();
+  /** The MCP servers of each request, before their templates were filled in. */
+  private readonly writtenServers = new WeakMap<LaunchRequest, string>();
+  private readonly launched = new WeakMap<Pane, { env: SeatPlan["env"]; servers: string | undefined }>();
   /** By rig, for the start that is under way. */
   private readonly setups = new Map<string, AbortController>();
 
@@ -55,7 +59,21 @@ export class Launcher {
 
   /** Whether a start of this seat has ever succeeded. */
   hasRun(name: string): boolean {
-    return this.registry.seat(name) !== undefined && !this.records.neverStarted(name);
+    const seat = this.registry.seat(name);
+    return seat !== undefined && !seat.plan.awaited && !this.records.neverStarted(name);
+  }
+
+  /** Names what differs between a running seat and its file, of the values that are kept out of the database. */
+  async changedValues({ plan, pane }: Seat, rig: RigPlan, wanted: SeatPlan): Promise<string[]> {
+    const names = [...new Set([...Object.keys(plan.env), ...Object.keys(wanted.env)])];
+    const launched = pane && this.launched.get(pane);
+    // Of a seat that outlived the node that started it, only tmux knows the values.
+    const before = launched?.env ?? (names.length > 0 ? await pane?.environment().catch(() => undefined) : undefined);
+    const now = launched ? wanted.env : seatEnvironment({}, wanted, { home: this.home, token: "" });
+    const differs = (name: string): boolean =>
+      !(name in plan.env && name in wanted.env) || (before !== undefined && before[name] !== now[name]);
+    const servers = launched && plan.runtime in AGENT_CLIS && launched.servers !== JSON.stringify(rig.mcpServers);
+    return [...names.filter(differs).map((name) => `the variable ${name}`), ...(servers ? ["MCP servers"] : [])];
   }
 
   hasRunHere(name: string): boolean {
@@ -71,7 +89,9 @@ export class Launcher {
     }
     const env = seatEnvironment(caller, seat, { home: this.home, token: this.seatToken(seat.name) });
     const filled = seat.runtime in AGENT_CLIS ? { ...rig, mcpServers: this.agentServers(rig, env) } : rig;
-    const request = { home: this.home, hostId: this.hostId, rig: filled, seat, env, occasion };
+    const team = teamOf(rig, this.registry.layouts.get(rig.name), this.hostId);
+    const request = { home: this.home, hostId: this.hostId, rig: filled, team, seat, env, occasion };
+    this.writtenServers.set(request, JSON.stringify(rig.mcpServers));
     // A setup may install the program, such as `.venv/bin/python`, so that is checked after it.
     const checkLater = seat.command?.[0]?.includes("/") && this.worktrees.isSetupDue(seat);
     if (!checkLater) this.registry.runtimes[seat.runtime].check({ ...request, seat: { ...seat, cwd } });
@@ -177,6 +197,7 @@ export class Launcher {
       launch = await this.registry.runtimes[plan.runtime].launch(request);
       const { resumed, note, undo, ...program } = launch;
       const pane = await this.tmux.open({ ...program, name: plan.name, cwd: plan.cwd, label: occasion });
+      this.launched.set(pane, { env: plan.env, servers: this.writtenServers.get(request) });
       await Promise.race([seat.occupy(pane), sleep(START_TIMEOUT_MS, undefined, { ref: false })]);
       const asking = plan.runtime in AGENT_CLIS && (await seat.activity()) === "needs_input";
       if (!pane.alive) {

@@ -1,15 +1,16 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { messageOf, RigError } from "../../api/errors.js";
 import type { DownResponse, RigChange, SeatChange } from "../../api/gen/rigmesh/v1/seats.js";
 import { LIMITS } from "../../api/limits.js";
 import { indexBy } from "../../base/collections.js";
 import { KeyedMutex } from "../../base/mutex.js";
+import { describeDifferences, guidanceDigest, withLiveSettings } from "./differences.js";
 import type { SeatWork } from "./directory.js";
 import { type Guidance, noGuidance, proveWritable, readGuidance, writeGuidance } from "./guidance.js";
 import { type Launcher, seatChange } from "./launcher.js";
 import type { Overview } from "./overview.js";
+import { partOf } from "./part.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import { type RigSource, recordOf, reread } from "./source.js";
 import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
@@ -25,9 +26,10 @@ export interface UpOptions {
   work?: SeatWork;
 }
 
-/** What only a new launch can change. */
-function launchSettings({ runtime, command, cwd, model, effort, permissionPolicy, env }: SeatPlan): unknown[] {
-  return [runtime, command, cwd, model, effort, permissionPolicy, Object.keys(env).sort()];
+export function refuseRemoval(file: string, seats: string[]): void {
+  if (seats.length === 0) return;
+  const message = `${file} does not have ${seats.join(", ")}, which would be stopped and removed.`;
+  throw new RigError("confirmation_required", message, "Run the command again with --yes.", { seats });
 }
 
 /** `rig up`, `down` and `restart`. Those on one rig run one at a time. */
@@ -44,20 +46,26 @@ export class Lifecycle {
   ) {}
 
   /** Brings a rig in line with its file. All that can be checked is checked before anything changes. */
-  up(source: RigSource, options: UpOptions): Promise<RigChange> {
-    const { plan } = source;
-    return this.exclusively(plan.name, async () => {
+  up(whole: RigSource, options: UpOptions): Promise<RigChange> {
+    return this.exclusively(whole.plan.name, async () => {
+      const source = this.ownPart(whole);
+      const { plan } = source;
+      // The `rig up` that changed the layout has asked.
+      const confirmed = options.yes || options.plan || plan.part !== undefined;
       const wanted = new Set(plan.seats.map((seat) => seat.name));
       const extra = this.registry.seatsOf(plan.name).filter((seat) => !wanted.has(seat.plan.name));
-      if (extra.length > 0 && !options.yes && !options.plan) {
-        const seats = extra.map((seat) => seat.plan.name);
-        const message = `${plan.file} does not have ${seats.join(", ")}, which would be stopped and removed.`;
-        throw new RigError("confirmation_required", message, "Run the command again with --yes.", { seats });
+      if (!confirmed) {
+        refuseRemoval(
+          plan.file,
+          extra.map((seat) => seat.plan.name),
+        );
+        this.checkSameProject(plan);
       }
-      if (!options.yes && !options.plan) this.checkSameProject(plan);
-      const placed = await Promise.all(plan.seats.map((seat) => this.worktrees.place(seat, options.env)));
+      const known = plan.seats.filter((seat) => !seat.awaited);
+      const placed = await Promise.all(known.map((seat) => this.worktrees.place(seat, options.env)));
       const due = placed.filter((seat) => this.registry.seat(seat.name)?.status !== "running");
-      const left = placed.filter((each) => !due.includes(each)).map((seat) => this.leftRunning(seat));
+      const running = placed.filter((each) => !due.includes(each));
+      const left = await Promise.all(running.map((seat) => this.leftRunning(plan, seat, options.plan)));
       const notes = await options.work?.removalNotes(plan);
       const removed = extra.map(({ plan: seat }) =>
         seatChange(seat, options.plan ? "remove" : "removed", ...(notes?.(seat) ?? [])),
@@ -91,8 +99,13 @@ export class Lifecycle {
     );
   }
 
+  /** Ends the worktree setups of a start that is under way, for which a stop would otherwise wait. */
+  interrupt(rig: string): void {
+    this.launcher.interrupt(rig);
+  }
+
   down(name: string, forget: boolean): Promise<DownResponse> {
-    this.launcher.interrupt(name);
+    this.interrupt(name);
     return this.exclusively(name, async () => {
       const record = this.registry.requireRig(name);
       const seats = this.registry.seatsOf(name);
@@ -138,9 +151,9 @@ export class Lifecycle {
     const record = this.registry.requireRig(rig);
     const hint = `Run \`rig up ${rig}\`.`;
     if (!record.up) throw new RigError("seat_not_running", `The rig ${rig} is stopped.`, hint);
-    const source = reread(record);
+    const source = this.ownPart(reread(record));
     source.plan.jobs = record.plan.jobs;
-    const wanted = source.plan.seats.filter((seat) => seat.name === name);
+    const wanted = source.plan.seats.filter((seat) => seat.name === name && !seat.awaited);
     const due = await Promise.all(wanted.map((seat) => this.worktrees.place(seat, options.env)));
     const [change] = due.length > 0 ? await this.relaunch(source, record.plan.seats, due, options, []) : [];
     if (change) return change;
@@ -148,7 +161,7 @@ export class Lifecycle {
   }
 
   /** Two projects may well both call their rig `dev`, and one's agents must not get the other's work. */
-  private checkSameProject({ name, file }: RigPlan): void {
+  checkSameProject({ name, file }: RigPlan): void {
     const running = this.registry.rig(name)?.plan.file;
     if (!running || !existsSync(running) || this.overview.rigStatus(name) === "stopped") return;
     if (realpathSync(dirname(running)) === realpathSync(dirname(file))) return;
@@ -182,12 +195,16 @@ export class Lifecycle {
       return options.fresh || neverRan.has(name) ? "fresh_start" : "restore";
     };
     const requests = due.map((seat) => this.launcher.prepare(rig, seat, occasionOf(seat), options.env));
-    // Guidance is read from a file at any time, so running seats get the new one too. So it is with supervision.
+    // Guidance is read from a file at any time, so running seats get the new one too. So it is with schemas.
     const current = indexBy(plan.seats, (seat) => seat.name);
     rig.seats = seats.map((seat) => {
       const hasFolder = starting.has(seat.name) || existsSync(seat.cwd);
-      const { supervise, account } = current.get(seat.name) ?? seat;
-      return { ...seat, supervise, account, guidance: hasFolder ? (current.get(seat.name)?.guidance ?? []) : [] };
+      const wanted = current.get(seat.name);
+      return {
+        ...withLiveSettings(seat, wanted ?? seat),
+        guidance: hasFolder ? (wanted?.guidance ?? []) : [],
+        guidanceDigest: starting.has(seat.name) ? guidanceDigest(seat) : seat.guidanceDigest,
+      };
     });
     const guidance = readGuidance(this.registry.runtimes, rig, occasionOf);
     if (options.plan) return due.map((seat) => seatChange(seat, "start"));
@@ -196,7 +213,8 @@ export class Lifecycle {
     for (const { name } of due) this.launcher.callers.set(name, options.env);
     const kept = new Set(members.map((seat) => seat.name));
     const removed = this.registry.seatsOf(plan.name).filter((seat) => !kept.has(seat.plan.name));
-    const joins = ({ name }: SeatPlan): boolean => !this.registry.seat(name);
+    const joins = ({ name }: SeatPlan): boolean =>
+      !this.registry.seat(name) || this.registry.requireSeat(name).plan.awaited === true;
     const notes = await this.worktrees.create(due, options.env, joins, async () => {
       proveWritable(guidance);
       await this.launcher.stop(removed);
@@ -230,12 +248,23 @@ export class Lifecycle {
     return kept;
   }
 
-  private leftRunning(wanted: SeatPlan): SeatChange {
-    const { plan } = this.registry.requireSeat(wanted.name);
+  private async leftRunning(rig: RigPlan, wanted: SeatPlan, planned = false): Promise<SeatChange> {
+    const seat = this.registry.requireSeat(wanted.name);
+    const { plan } = seat;
     if (!existsSync(plan.cwd))
       return seatChange(plan, "running", `its folder has gone; run \`rig restart ${plan.name}\``);
-    if (isDeepStrictEqual(launchSettings(plan), launchSettings(wanted))) return seatChange(plan, "running");
-    return seatChange(plan, "running", `its settings have changed; \`rig restart ${plan.name}\` applies them`);
+    const values = await this.launcher.changedValues(seat, rig, wanted);
+    return seatChange(plan, "running", ...describeDifferences(plan, wanted, values, planned));
+  }
+
+  /** Of a rig that spans hosts, this host's part as the layout has it now. */
+  private ownPart(source: RigSource): RigSource {
+    const { name, part } = source.plan;
+    if (!part) return source;
+    const { layouts } = this.registry;
+    const layout = layouts.get(name);
+    if (!layout?.up) throw new RigError("seat_not_running", `The rig ${name} is stopped.`, `Run \`rig up ${name}\`.`);
+    return { ...source, plan: partOf(source.plan, layout, layouts.self) };
   }
 
   private checkSeatLimit(added: number): void {

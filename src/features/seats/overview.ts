@@ -4,11 +4,12 @@ import { isoTime } from "../../api/rpc.js";
 import { shellWords } from "../../base/shell.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
+import type { RosterSeat } from "../layouts/layout.js";
 import type { SeatWork } from "./directory.js";
+import { rosterSeat, teamOf } from "./part.js";
 import type { Seat } from "./seat.js";
 import type { Condition, SeatMonitor, SeatState } from "./seat-monitor.js";
 import type { SeatRegistry } from "./seat-registry.js";
-import type { SeatPlan } from "./spec/plan.js";
 import type { RigRecord } from "./tables.js";
 
 const DEFAULT_CAPTURE_LINES = 50;
@@ -28,8 +29,8 @@ function activityOf(state: SeatState | undefined, condition: Condition | undefin
   return { state: condition.state, until: isoTime(condition.until ?? null), detail: condition.detail };
 }
 
-function identityOf({ rig, logicalId, pod, member, name, runtime }: SeatPlan): wire.SeatIdentity {
-  return { rigName: rig, logicalId, podId: pod, memberId: member, sessionName: name, runtime };
+function identityOf(rigName: string, { pod, member, name, runtime, host }: RosterSeat): wire.SeatIdentity {
+  return { rigName, logicalId: `${pod}.${member}`, podId: pod, memberId: member, sessionName: name, runtime, host };
 }
 
 /** What the seats of this host are doing. It changes nothing. */
@@ -53,6 +54,7 @@ export class Overview {
           runningCount: seats.filter(({ seat }) => seat.status === "running").length,
           attentionCount: seats.filter(({ attention }) => attention).length,
           host: this.host,
+          hosts: [this.host],
           file: plan.file,
         };
       }),
@@ -94,9 +96,13 @@ export class Overview {
       const hint = "Run it inside a seat, or set OPENRIG_SESSION_NAME to one. For this host's id, use `rig host id`.";
       throw new RigError("not_in_a_seat", `You are ${name}, which is not a seat of this host.`, hint);
     }
-    const { seats, edges } = this.registry.requireRig(self.rig).plan;
-    const identity = identityOf(self);
-    const members = (id: string): wire.SeatIdentity[] => seats.filter((seat) => seat.logicalId === id).map(identityOf);
+    const { plan } = this.registry.requireRig(self.rig);
+    const { edges } = plan;
+    const seats = teamOf(plan, this.registry.layouts.get(self.rig), this.host).map((seat) =>
+      identityOf(self.rig, seat),
+    );
+    const identity = identityOf(self.rig, rosterSeat(self, this.host));
+    const members = (id: string): wire.SeatIdentity[] => seats.filter((seat) => seat.logicalId === id);
     const outgoing = edges
       .filter((edge) => edge.from === self.logicalId)
       .flatMap(({ kind, to }) => members(to).map((peer) => ({ kind, from: identity, to: peer })));
@@ -105,7 +111,7 @@ export class Overview {
       .flatMap(({ kind, from }) => members(from).map((peer) => ({ kind, from: peer, to: identity })));
     return {
       identity,
-      peers: seats.filter((seat) => seat.name !== name).map(identityOf),
+      peers: seats.filter((seat) => seat.sessionName !== name),
       edges: { outgoing, incoming },
       heldItems: (await work.claims([self]))(name).slice(0, MOST_HELD_ITEMS),
     };

@@ -120,15 +120,17 @@ export class SeatRegistry extends EventEmitter<SeatEvents> implements SeatDirect
   }
 
   /** Stores a rig, or deletes it if there is no `record`. Seats that it loses must have been stopped. */
-  async save(name: string, record: RigRecord | undefined): Promise<void> {
+  save(name: string, record: RigRecord | undefined): Promise<void> {
+    return this.store.write((tx) => this.stage(tx, name, record));
+  }
+
+  async stage(tx: Transaction, name: string, record: RigRecord | undefined): Promise<void> {
     const wasUp = this.records.get(name)?.up ?? false;
-    await this.store.write(async (tx) => {
-      tx.delete(rigs, name);
-      if (record) tx.insert(rigs, record);
-      if (record?.up !== wasUp) tx.emit(record ? `rig.${record.up ? "up" : "down"}` : "rig.deleted", name);
-      tx.afterCommit(() => this.apply(name, record, false));
-      for (const hook of this.onSave) await hook(tx, name, record);
-    });
+    tx.delete(rigs, name);
+    if (record) tx.insert(rigs, record);
+    if (record?.up !== wasUp) tx.emit(record ? `rig.${record.up ? "up" : "down"}` : "rig.deleted", name);
+    tx.afterCommit(() => this.apply(name, record, false));
+    for (const hook of this.onSave) await hook(tx, name, record);
   }
 
   /** Ends the deliveries that wait for a busy agent, which could otherwise keep the node from stopping. */
@@ -174,13 +176,19 @@ export class SeatRegistry extends EventEmitter<SeatEvents> implements SeatDirect
       const message = `"${name}" is not a seat's name, which is pod-member@rig.`;
       throw unknown("unknown_destination_rig", message, name, meant.length > 0 ? meant : all);
     }
-    const replicas = this.replicas(name).map((replica) => replica.name);
+    const layout = this.layouts.get(rig);
+    const replicas = (layout ?? this).replicas(name).map((replica) => replica.name);
     if (replicas.length > 0) {
       const hint = `Name a replica, such as ${replicas[0]}, or give the pool an item with \`rig queue create --destination ${name}\`.`;
       const choices = replicas.slice(0, MOST_CHOICES);
       throw new RigError("unknown_destination_seat", `${name} is a pool of seats, not one seat.`, hint, { choices });
     }
-    const names = this.requireRig(rig, "unknown_destination_rig").plan.seats.map((plan) => plan.name);
+    const elsewhere = layout?.hostOf(name);
+    if (elsewhere) {
+      const message = `${name} is on ${elsewhere}, not on ${this.layouts.self}.`;
+      throw new RigError("unknown_destination_seat", message, `Name it as ${name}@${elsewhere}.`);
+    }
+    const names = (layout ?? this.requireRig(rig, "unknown_destination_rig").plan).seats.map((seat) => seat.name);
     throw unknown("unknown_destination_seat", `The rig ${rig} has no seat "${name}".`, name, names);
   }
 

@@ -1,7 +1,8 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { RigError } from "../../api/errors.js";
+import { parseJson } from "../../base/json.js";
 import { nearest } from "../../base/nearest.js";
 import { otherKind } from "../../platform/files/kind.js";
 import { formatProblem, invalidFile } from "../../platform/files/problem.js";
@@ -40,14 +41,33 @@ function read(file: string, cwd: string | null): RigSource {
   return { plan, cwd, warnings: problems.map(formatProblem) };
 }
 
-/** Reads a known rig's file again. */
-export function reread(record: RigRecord, cwd = record.cwd): RigSource {
+/** The whole of a rig that spans hosts, with this host's paths. Nothing until its files have arrived. */
+export function readPart(file: string): RigSource | undefined {
+  return existsSync(file) ? parseJson<RigSource>(readFileSync(file, "utf8")) : undefined;
+}
+
+/** Reads a known rig's file again or, if it spans hosts, what this host was given of it. */
+export function reread(record: RigRecord): RigSource {
+  if (!record.plan.part) return rereadFile(record);
+  const source = readPart(record.plan.part);
+  if (source) return source;
+  const hint = `Run \`rig up\` again on the host that has ${record.plan.file}.`;
+  throw new RigError("file_not_found", `The files of the rig ${record.name} have not reached this host.`, hint);
+}
+
+export function rereadFile(record: RigRecord, cwd = record.cwd): RigSource {
   // An upgrade can move the package, and its starters with it.
   const file = (isStarterPath(record.plan.file, record.name) && starterFile(record.name)) || record.plan.file;
   const hint = "Run `rig up FILE` with the rig's file.";
   if (!existsSync(file)) {
-    if (!record.whole || cwd !== record.cwd) throw new RigError("file_not_found", `${file} has gone.`, hint);
-    return { plan: record.plan, cwd, warnings: [`${file} has gone, so the rig is as it was last read.`] };
+    const given = record.plan.part && cwd === record.cwd ? readPart(record.plan.part) : undefined;
+    if (!given && (!record.whole || record.plan.part || cwd !== record.cwd))
+      throw new RigError("file_not_found", `${file} has gone.`, hint);
+    return {
+      plan: given?.plan ?? record.plan,
+      cwd,
+      warnings: [`${file} has gone, so the rig is as it was last read.`],
+    };
   }
   const source = read(file, cwd);
   if (source.plan.name === record.name) return source;
@@ -98,7 +118,7 @@ export function findSource(
   if (starter) return readStarter(starter, cwd ?? callerFolder);
   const record = registry.rig(target);
   if (!record) throw nothingToBoot(registry, target);
-  const source = reread(record, cwd);
+  const source = rereadFile(record, cwd);
   if (cwd === undefined) source.warnings.push(...starterElsewhere(record, callerFolder));
   return source;
 }

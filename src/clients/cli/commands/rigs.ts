@@ -16,11 +16,18 @@ const CHANGE_COLUMNS: Column<SeatChange>[] = [
   ["RESULT", (seat) => seat.outcome + (seat.detail ? `: ${seat.detail}` : ""), paintState],
 ];
 
-function describe({ name, status, seats, attachCommand }: RigChange, planned: boolean, host?: string): string {
+function changeTable(seats: SeatChange[], ifNone: string): string {
+  const hosts: Column<SeatChange>[] = seats.some(({ host }) => host) ? [["HOST", (seat) => seat.host]] : [];
+  return table(seats, CHANGE_COLUMNS.toSpliced(1, 0, ...hosts), ifNone);
+}
+
+function describe({ name, status, seats, attachCommand, home }: RigChange, planned: boolean, host?: string): string {
   const heading = planned ? `Plan for ${name}; nothing was changed.` : `${paint("bold", name)}: ${paintState(status)}`;
   const where = host ? `On ${host}, attach` : "Attach";
   const attach = attachCommand && !planned ? [`${where} with \`rig attach ${name}\`, or: ${attachCommand}`] : [];
-  return [heading, table(seats, CHANGE_COLUMNS, "It has no seats."), ...attach].join("\n");
+  return [heading, changeTable(seats, "It has no seats."), ...(home ? [`Its home is ${home}.`] : []), ...attach].join(
+    "\n",
+  );
 }
 
 function registerValidate(program: Command): void {
@@ -111,7 +118,7 @@ export function register(program: Command): void {
     .action(async (typed = "", options) => {
       if (await restartAgent(typed, options)) return;
       const change = await withProgress("Restarting", verbs.restart.perform(rig, { ...options, seat: typed }));
-      output(options, change, () => table([change], CHANGE_COLUMNS, ""));
+      output(options, change, () => changeTable([change], ""));
       if (change.outcome === "failed") process.exitCode = 1;
     });
 }

@@ -1,5 +1,6 @@
 import type { Environment } from "../../../api/environment.js";
 import type { Pane } from "../../../platform/tmux/pane.js";
+import type { RosterSeat } from "../../layouts/layout.js";
 import type { Delivery, DeliveryOutcome } from "../directory.js";
 import type { Occasion, RigPlan, SeatPlan } from "../spec/plan.js";
 import type { Prompt } from "./prompt.js";
@@ -11,6 +12,8 @@ export interface LaunchRequest {
   home: string;
   hostId: string;
   rig: RigPlan;
+  /** The rig's seats on all hosts. */
+  team: RosterSeat[];
   seat: SeatPlan;
   /** The seat's whole environment. */
   env: Environment;

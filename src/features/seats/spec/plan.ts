@@ -33,6 +33,8 @@ export interface RigPlan {
   name: string;
   summary?: string;
   file: string;
+  /** Its home, as written. */
+  host?: string;
   /**
    * Set if this is one host's part of a rig that spans hosts: the file that the part is read from again. `seats` then
    * has only that host's, and only the home has `jobs`.
@@ -85,6 +87,14 @@ export interface SeatPlan {
   /** Always there for `command` and `worker`. Passed on as written; it runs in `cwd`. */
   command?: string[];
   cwd: string;
+  /** Its `cwd` as written, if that is absolute or under `~`: a folder of whichever host it runs on. */
+  ownFolder?: string;
+  /** The hosts that its member may run on, as written. */
+  hosts?: string[];
+  /** Its host knows of it, but has not been given its plan. The rest of this is made up, and it cannot start. */
+  awaited?: boolean;
+  /** Of the guidance that a running agent was launched with. */
+  guidanceDigest?: string | undefined;
   /** Only what the file declares: the rig's, then the member's. */
   env: Record<string, string>;
   model?: string;

@@ -62,6 +62,7 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
     name: rig.name,
     summary: rig.summary?.trim(),
     file: file.path,
+    host: rig.host,
     pods: pods.map(({ id, label = id, summary }) => ({ id, label, summary: summary?.trim() })),
     edges: topology.edges,
     seats,

@@ -49,6 +49,7 @@ const DOTTED_NAME = name(
   "^[A-Za-z0-9_][A-Za-z0-9._-]*$",
   'A name is made of letters, digits, "_" and, after the first, "-" and ".".',
 );
+const HOST = name("^[A-Za-z0-9][A-Za-z0-9._-]*$", "The id or alias of this host or a linked one, as in `rig host ls`.");
 const LABEL = text("A name for people to read.");
 const SUMMARY = text("What it is for.");
 const PERMISSION_POLICY = text(
@@ -106,6 +107,11 @@ const MEMBER = record(
     profile: text("One of the agent's profiles."),
     ...PREFERENCES,
     cwd: { ...filled("The folder it works in, relative to this file."), default: "." },
+    host: either(
+      "Where it runs: a host, or a list of hosts to spread its replicas over.",
+      HOST,
+      list("A list such as `[build-1, build-2]`.", HOST, { minItems: 1 }),
+    ),
     env: ENV,
     permission_policy: PERMISSION_POLICY,
     permissions: PERMISSIONS,
@@ -157,6 +163,7 @@ export const RIG_SCHEMA = {
       version: VERSION,
       name: DOTTED_NAME,
       summary: SUMMARY,
+      host: HOST,
       culture_file: filled("Guidance for every seat: a path, relative to this file."),
       docs: list("Files for people to read.", record("Write `{ path: README.md }`.", { path: PATH }, ["path"])),
       startup: STARTUP,

@@ -41,7 +41,14 @@ export function planSeats(member: Member, around: PlanContext): SeatPlan[] {
   const { spec, place } = member;
   const { inherited, rig } = around;
   const cwd = around.cwd ?? place.file.resolve(spec.cwd ?? ".");
-  if (!around.cwd) present(within(place, "cwd"), cwd, "folder");
+  const ownFolder = !around.cwd && /^(\/|~$|~\/)/.test(spec.cwd ?? "") ? spec.cwd : undefined;
+  const hosts = spec.host === undefined ? undefined : [spec.host].flat();
+  // The host that it runs on checks a folder of its own.
+  if (!around.cwd && !(ownFolder && (hosts ?? rig.host))) present(within(place, "cwd"), cwd, "folder");
+  if (hosts && hosts.length > member.seats.length) {
+    const message = `${member.logicalId} has fewer seats than hosts, so some of them get none.`;
+    place.file.warn([...place.at, "host"], message, `Add \`replicas: ${hosts.length}\`, or name fewer hosts.`);
+  }
   checkSchemas(member);
   const own = startupLayer(place, spec.startup);
   const runtime = runtimeOf(member, inherited);
@@ -58,6 +65,8 @@ export function planSeats(member: Member, around: PlanContext): SeatPlan[] {
     runtime,
     command: spec.command,
     cwd,
+    ownFolder,
+    hosts,
     env: { ...rig.env, ...spec.env },
     model: spec.model || inherited.model || undefined,
     effort: spec.effort || inherited.effort || undefined,
