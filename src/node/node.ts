@@ -18,6 +18,7 @@ import { eventRoutes } from "../features/events/handlers.js";
 import { defineClonedAlert } from "../features/hosts/cloned-alert.js";
 import { hostRoutes } from "../features/hosts/handlers.js";
 import { seatToken } from "../features/hosts/identity.js";
+import { Invites } from "../features/hosts/invites.js";
 import { Mesh } from "../features/hosts/mesh.js";
 import { jobChecker } from "../features/jobs/check.js";
 import { JobStarter } from "../features/jobs/starter.js";
@@ -92,7 +93,7 @@ import { openHost } from "./open-host.js";
 import type { Parts } from "./parts.js";
 import { Router } from "./router.js";
 import { type Settings, saveSettings } from "./settings.js";
-import { listenOnTcp } from "./tcp-listener.js";
+import { TcpListener } from "./tcp-listener.js";
 
 /** Registers something to undo when the node stops. The last one registered runs first. */
 export type OnStop = (stop: () => void | Promise<void>) => void;
@@ -100,7 +101,6 @@ export type OnStop = (stop: () => void | Promise<void>) => void;
 const SERVICES = [
   nodeRoutes,
   eventRoutes,
-  hostRoutes,
   ({ seats, supervision, usage, starter }: Parts) =>
     seatRoutes(seats, seatWork(supervision.parts), (seat) => usage.glance(seat), jobChecker(starter)),
   scheduleRoutes,
@@ -280,17 +280,18 @@ export async function startNode(
   const { self, mesh, seats } = parts;
   const sealedItems = new SealedItems(parts.engine, parts.queue.itemStore);
   await sealedItems.load();
+  const tcp = new TcpListener(parts);
+  const invites = new Invites(home, mesh, parts.store.clock, settings, () => tcp.openToPeers());
   const router = new Router(
-    sealedItems.wrap(SERVICES.flatMap((routes) => routes(parts))),
+    sealedItems.wrap([...hostRoutes(parts, invites), ...SERVICES.flatMap((routes) => routes(parts))]),
     mesh,
     log,
     registerMetrics(parts),
   );
 
   await parts.attachments.start();
-  const tcp = await listenOnTcp(parts);
+  await tcp.listen(() => mesh.registry.all().length > 0 || invites.open > 0);
   onStop(() => tcp.close());
-  settings.port = tcp.port;
   mesh.start({
     serve: (invocation, abort, peer) => router.serve(invocation, abort, peer),
     seatNames: () => seats.registry.all().map(({ name }) => name),
@@ -311,5 +312,5 @@ export async function startNode(
   onStop(await listenLocally(parts, router));
   parts.declared.start([...declaredPeers(parts), ...declaredRigs(parts, start.restoreRigs)]);
   onStop(() => parts.declared.stop());
-  log.info({ selfHostId: self.id, host: settings.host, port: tcp.port, pid: process.pid }, "the node is serving");
+  log.info({ selfHostId: self.id, host: settings.host, port: settings.port, pid: process.pid }, "the node is serving");
 }

@@ -21,6 +21,8 @@ export interface DeclaredPeer {
 export interface Settings {
   host: string;
   port: number;
+  /** An invite made the node serve peers on every interface, although `host` is loopback. */
+  openToPeers?: true | undefined;
   databaseUrl?: string | undefined;
   pairingKey?: string | undefined;
   /** The token behind `pairingKey` is too easy to guess for a new pairing. */
@@ -120,6 +122,7 @@ function variable<K extends keyof Settings>(
 const VARIABLES = [
   variable("OPENRIG_HOST", "host", String),
   variable("OPENRIG_PORT", "port", wholeNumber(0, 65535)),
+  variable("OPENRIG_OPEN_TO_PEERS", "openToPeers", (text, name) => wholeNumber(0, 1)(text, name) === 1 || undefined),
   variable("OPENRIG_DATABASE_URL", "databaseUrl", String),
   variable("OPENRIG_AUTH_BEARER_TOKEN", "pairingKey", pairingKeyFrom),
   variable("OPENRIG_AUTH_BEARER_TOKEN", "weakToken", (text) => isWeakToken(text) || undefined),

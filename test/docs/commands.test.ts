@@ -12,6 +12,7 @@ import { PAGES } from "./pages.js";
 const ONLY_PARSED = {
   "needs a terminal, or does not end": /^rig (attach|ui|daemon run|chatroom wait)|--follow|logs -f/,
   "changes the machine, or names another one": /^rig daemon (un)?install|:\/\/(?!build-1:7433)/,
+  "listens on the machine's interfaces": /^rig host invite(?!.*--address 127)/,
   "needs a real agent": /\bpair\b(?<!show pair)/,
   "needs a server or a shell of the reader's": /^rig (mcp call|completion fish)|mcp:tracker|pr-audit/,
   "is slow, and has a test of its own": /^rig (demo|backup restore)/,
@@ -128,6 +129,7 @@ describe.each(pages)("$path", ({ path, blocks, lines }) => {
     if (line.startsWith("cd ")) cwd = join(cwd, line.slice(3));
     const id = /\$(ID|RUN|ALERT)/.test(line) ? await idFor(line, top) : "";
     const env = { ...shellEnv(), ID: id, RUN: id, ALERT: id, API_KEY: "corrected" };
+    if (line.includes("$CODE")) env.CODE = (await far.json(["host", "invite", "--address", far.url])).code;
     if (/^rig (whoami|queue (next|claim|unclaim))/.test(line)) env.OPENRIG_SESSION_NAME = SEAT;
     const command = line.startsWith("cd ") ? "true" : line.replace("http://build-1:7433", far.url);
     const outcome = await promisify(execFile)("bash", ["-c", command], { cwd, env }).catch((error) => error);

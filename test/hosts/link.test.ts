@@ -1,57 +1,10 @@
-import { once } from "node:events";
-import { createServer } from "node:net";
-import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { MessageCancel } from "../../src/api/gen/rigmesh/v1/messages.js";
-import { mintIdentity } from "../../src/features/hosts/identity.js";
-import { Mesh } from "../../src/features/hosts/mesh.js";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { HEARTBEAT_MS } from "../../src/features/hosts/wire.js";
-import { events } from "../../src/platform/store/tables.js";
-import { FaultyProxy } from "../faults/proxy.js";
-import { log, openStore } from "../store/support.js";
-import { DATABASES } from "../support/host.js";
-
-const NOTE = { name: "note", codec: MessageCancel, work: true };
+import { side, until } from "./support.js";
 
 // Only the heartbeat uses an interval, so these tests decide when it beats.
 beforeEach(() => vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] }));
 afterEach(() => vi.useRealTimers());
-
-/** Unlike `expect.poll`, this does not move the fake clock. */
-async function until(holds) {
-  while (!(await holds())) await new Promise((resolve) => setTimeout(resolve, 5));
-}
-
-/** A mesh in this process, which others reach through `proxy`. */
-async function side(id) {
-  const { store } = await openStore(DATABASES.at(-1));
-  const mesh = new Mesh(await mintIdentity(store, id), store, log, { host: "127.0.0.1", port: 0 });
-  const [received, settled] = [[], []];
-  mesh.handlers.register(NOTE, {
-    receive: async (tx, _peer, arrivals) => {
-      const ids = arrivals.map(({ record }) => record.id);
-      if (ids.includes("poison")) throw new Error("a bug");
-      tx.afterCommit(() => received.push(...ids));
-      return [];
-    },
-    settle: async (tx, _peer, settlements) =>
-      tx.afterCommit(() => settled.push(...settlements.map(({ outcome }) => outcome.kind))),
-  });
-  await mesh.load();
-  mesh.start({ serve: () => new Promise(() => {}), seatNames: () => [`seat@${id}`] });
-  const server = createServer((socket) => mesh.server.accept(socket.on("error", () => {})));
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const proxy = await FaultyProxy.to(server.address().port);
-  onTestFinished(() => Promise.all([mesh.stop(), proxy.close(), server.close()]));
-  const link = () => mesh.links()[0];
-  return {
-    ...{ store, mesh, proxy, received, settled, link },
-    learn: ({ mesh: { self } }, url) =>
-      store.write((tx) => mesh.registry.insert(tx, { ...self, url, aliases: [], manage: false, writtenThrough: 0 })),
-    becomes: (state) => until(() => link().state === state),
-    post: (...ids) => store.write((tx) => ids.map((id) => mesh.outbox.add(tx, link().peer.id, NOTE, id, { id }))),
-    history: async () => (await store.db.select().from(events).orderBy(events.seq)).map(({ kind }) => kind),
-  };
-}
 
 /** `a` dials `b`, which has no address for `a`. */
 async function linked() {

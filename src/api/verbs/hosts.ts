@@ -1,5 +1,5 @@
 import { oneOf } from "../errors.js";
-import { choice, flag, no, required, text } from "../fields.js";
+import { choice, flag, list, no, required, text } from "../fields.js";
 import { HostRpc, NodeRpc } from "../services.js";
 import { group, verb } from "../verb.js";
 import { FOR_OPERATORS, FOR_PEOPLE } from "./common.js";
@@ -19,10 +19,56 @@ const changesTrust = {
 const token = text("the other host's token", { cli: no("Every user can read a command's arguments.") });
 
 export const host = group("Link this host to others", {
+  invite: verb({
+    ...changesTrust,
+    rpc: HostRpc.createInvite,
+    summary: "Print a line that links another host to this one; it works once, for 15 minutes",
+    input: {
+      manage: flag("let the host that joins manage this one"),
+      addresses: list("where the other host reaches this one (default: this one's interfaces)", {
+        cli: "--address <host:port>",
+      }),
+    },
+    run: (input, { call }) => call(input),
+    command: {
+      examples: ["rig host invite --manage", "rig host invite --address 127.0.0.1:7434"],
+      notes: ({ hostId, urls, manage, port, startedListening, loopbackOnly }) => [
+        ...(startedListening ? [`This node now listens for peers on port ${port} of all its interfaces.`] : []),
+        ...(loopbackOnly ? [`This node listens on loopback alone: the address must lead to 127.0.0.1:${port}.`] : []),
+        `Within 15 minutes, paste this on one host that can reach ${urls.map((url) => url.slice("http://".length)).join(" or ")}.${manage ? ` It may then manage ${hostId}.` : ""}`,
+      ],
+      text: ({ code }) => `rig host join ${code}`,
+    },
+  }),
+
+  join: verb({
+    ...changesTrust,
+    rpc: HostRpc.join,
+    summary: "Link this host and the one that made an invite, in both directions",
+    input: {
+      code: required(text("what `rig host invite` printed; - reads it from stdin", { cli: "<code...>" })),
+      manage: flag("let the host that invited manage this one"),
+    },
+    args: ["code"],
+    run: async (input, { call }) => {
+      const { host, ...outcome } = await call(input);
+      return { ...host, ...outcome };
+    },
+    command: {
+      examples: ["rig host join $CODE"],
+      progress: "Joining",
+      text: ({ alreadyLinked, id, url, status, manage, mayManage }) =>
+        [
+          `${alreadyLinked ? "Still linked" : "Linked"} to ${id} at ${url}; the link is ${status}.`,
+          `This host may ${mayManage ? "" : "not "}manage ${id}, and ${id} may ${manage ? "" : "not "}manage this host.`,
+        ].join("\n"),
+    },
+  }),
+
   add: verb({
     ...changesTrust,
     rpc: HostRpc.add,
-    summary: "Link this host and another, in both directions",
+    summary: "Link this host and another with a token, in both directions",
     input: {
       url: required(text("where the other node listens", { cli: "--url <url>" })),
       id: text("a second name for it; its own id is read from it", { cli: "--id <alias>" }),
@@ -62,13 +108,14 @@ export const host = group("Link this host to others", {
           [
             ["ID", ({ id, aliases }) => (aliases.length > 0 ? `${id} (${aliases.join(", ")})` : id)],
             ["STATUS", ({ status }) => status, paintState],
+            ["VIA", ({ via }) => via],
             ["SEEN", ({ lastSeen }) => age(lastSeen)],
             ["RTT", ({ rttMs }) => rttMs && `${rttMs.toFixed(1)} ms`],
             ["BACKLOG", ({ backlog }) => backlog],
             ["MAY MANAGE", ({ manage }) => (manage ? "yes" : "no")],
             ["URL", ({ url }) => url],
           ],
-          "No host is linked. Add one with `rig host add`.",
+          "No host is linked. Run `rig host invite` on one, and paste its line on the other.",
         ),
     },
   }),

@@ -1,10 +1,12 @@
 import { failedCheck, passedCheck } from "../../api/checks.js";
 import { RigError } from "../../api/errors.js";
 import type { Check } from "../../api/gen/rigmesh/v1/hosts.js";
-import { fetchCertificate } from "./dial.js";
+import { fetchCertificate, findHost } from "./dial.js";
 import { fingerprintOf } from "./identity.js";
 import type { Mesh } from "./mesh.js";
 import { pairingKeyFrom } from "./pairing-key.js";
+import { urlsOf } from "./registry.js";
+import { lost } from "./wire.js";
 
 const WAIT_MS = 3000;
 
@@ -24,8 +26,13 @@ export async function diagnose(mesh: Mesh, host: string, token: string | undefin
 
   link.redial();
   const up = await link.reach(WAIT_MS);
+  const { via } = link.path;
+  const urls = urlsOf(link.peer);
   const address = async (): Promise<string> => {
+    if (!url && via) throw lost(`This host has no address for ${id}, and ${id} has not reached this one.`);
     if (!url) return `${id} cannot be dialed from here; it dials this host.`;
+    if (urls.length > 1)
+      return `${(await findHost(urls, fingerprintOf(certificate))).url} answers with the pinned key.`;
     if (fingerprintOf(await fetchCertificate(url)) === fingerprintOf(certificate))
       return `${url} answers with the pinned key.`;
     throw new RigError(
@@ -39,7 +46,7 @@ export async function diagnose(mesh: Mesh, host: string, token: string | undefin
     up
       ? passedCheck(
           "link",
-          `The link is up${link.rttMs === undefined ? "" : `, with a round trip of ${link.rttMs.toFixed(1)} ms`}.`,
+          `The link is up${via ? ` via ${via}, which cannot read it` : ""}${link.rttMs === undefined ? "" : `, with a round trip of ${link.rttMs.toFixed(1)} ms`}.`,
         )
       : failedCheck(
           "link",

@@ -5,15 +5,21 @@ import { type Route, route } from "../../platform/grpc/route.js";
 import { diagnose } from "./diagnose.js";
 import type { Identity } from "./identity.js";
 import { acceptIntroduction } from "./introductions.js";
+import type { Invites } from "./invites.js";
+import { joinHost } from "./join.js";
 import type { Link } from "./link.js";
 import type { Mesh } from "./mesh.js";
 import { type Bind, ownUrls } from "./own-addresses.js";
 import { credentialFrom } from "./pairing-key.js";
 
-export function hostRoutes({ mesh, self, settings }: { mesh: Mesh; self: Identity; settings: Bind }): Route[] {
-  const describe = ({ peer, state, lastSeenAt, rttMs, problem }: Link): LinkedHost => ({
+export function hostRoutes(
+  { mesh, self, settings }: { mesh: Mesh; self: Identity; settings: Bind },
+  invites: Invites,
+): Route[] {
+  const describe = ({ peer, state, lastSeenAt, rttMs, problem, path }: Link): LinkedHost => ({
     id: peer.id,
-    url: peer.url ?? undefined,
+    url: path.url ?? peer.url ?? undefined,
+    via: path.via,
     status: state === "up" ? "up" : "down",
     lastSeen: isoTime(lastSeenAt),
     rttMs: rttMs && Math.round(rttMs * 100) / 100,
@@ -26,6 +32,11 @@ export function hostRoutes({ mesh, self, settings }: { mesh: Mesh; self: Identit
   });
 
   return [
+    route(HostRpc.createInvite, (request) => invites.create(request)),
+    route(HostRpc.join, async (request) => {
+      const { link, ...outcome } = await joinHost(mesh, settings, request);
+      return { host: describe(link), ...outcome };
+    }),
     route(HostRpc.add, async (request) => {
       const { link, alreadyLinked } = await mesh.membership.add({
         ...request,

@@ -48,7 +48,7 @@ export async function acceptIntroduction(mesh: Mesh, introducer: string, request
   const hosts = request.hosts.map(({ id, certificate, urls }) => ({
     id: checkHostId(id),
     certificate: oneCertificate(certificate),
-    ...addressesFrom(urls.slice(0, LIMITS.addressesPerHost).map(normalizeUrl)),
+    ...addressesFrom(urls.slice(0, LIMITS.addressesPerHost).map((url) => normalizeUrl(url))),
   }));
   if (new Set(hosts.flatMap(({ id, certificate }) => [id, certificate])).size < 2 * hosts.length)
     throw new RigError("invalid_argument", "The introduction names a host or a key twice.", "Name each once.");

@@ -2,25 +2,19 @@ import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import { RigError } from "../../api/errors.js";
 import type { Hello, LinkFrame } from "../../api/gen/rigmesh/v1/peer.js";
-import { type Backoff, backoffMs } from "../../base/backoff.js";
-import { Loop } from "../../base/loop.js";
 import { Waiters } from "../../base/waiters.js";
 import type { Invocation } from "../../platform/grpc/multiplexer.js";
 import { lineageOf } from "./clones.js";
-import { dial } from "./dial.js";
-import { checkProtocol, PeerRpc, PROTOCOL } from "./protocol.js";
+import { Dialer, REDIAL } from "./dialer.js";
+import { checkProtocol, PROTOCOL } from "./protocol.js";
 import { Reconciliation } from "./reconcile.js";
 import type { Peer } from "./registry.js";
-import { type LinkContext, Session } from "./session.js";
+import { type LinkContext, type Path, Session } from "./session.js";
 import type { Streams } from "./streams.js";
-import { lost, Wire } from "./wire.js";
+import { lost, type Wire } from "./wire.js";
 
-/** The jitter keeps the peers of a restarted hub from dialing in step. */
-const REDIAL: Backoff = { firstMs: 100, maxMs: 3000, jitter: true };
 /** How long a stream gets to show that its node still runs, when a later start of that node says hello. */
 const PROBE_MS = 1500;
-/** Ends a dial that `redial` replaces. It says nothing about the peer, so it is never shown. */
-const REDIALED = lost("It is being dialed again.");
 /** How long a caller waits for one more try at a host that was down a moment ago. */
 const RETRY_WAIT_MS = 250;
 
@@ -30,7 +24,7 @@ const RETRY_WAIT_MS = 250;
  *   connecting ── hello ──▶ up ── silence or a broken stream ──▶ down ── hello ──▶ up
  *        └── the first dial fails ──▶ down
  *
- * While it is not up it dials, if the peer has an address, and it takes a stream that the peer dials at any time.
+ * Its `Dialer` works until it is up and direct, and it takes a stream that the peer dials at any time.
  */
 export class Link {
   state: "connecting" | "up" | "down" = "connecting";
@@ -40,14 +34,15 @@ export class Link {
   seats: ReadonlySet<string> = new Set();
   #session: Session | undefined;
   #writtenThrough: number;
-  #failures = 0;
   #failedAt = Number.NEGATIVE_INFINITY;
   #stopped = false;
   #reconciliation: { peerLinkId: string; pass: Reconciliation } | undefined;
   readonly #id = randomUUID();
-  readonly #wires = new Set<Wire>();
+  readonly #wires = new Map<Wire, Path>();
+  /** The current one, and relayed ones that it replaced, which are finishing their calls and streams. */
+  readonly #sessions = new Set<Session>();
   readonly #changes = new Waiters();
-  readonly #dialer: Loop;
+  readonly #dialer: Dialer;
   readonly #ending = new Set<Promise<void>>();
 
   /** `seqAtStart` is above every record of earlier runs, any of which a run that crashed may have written. */
@@ -57,14 +52,18 @@ export class Link {
     seqAtStart: number,
   ) {
     this.#writtenThrough = peer.writtenThrough ?? seqAtStart;
-    this.#dialer = new Loop(`dial ${peer.id}`, context.log, () => this.#dial());
-    // A peer with no address is given the time of one of its own redials.
-    if (peer.url) this.#dialer.wake();
-    else this.#dialer.wakeIn(REDIAL.maxMs);
+    this.#dialer = new Dialer(context, this, (reason) => {
+      this.#failedAt = performance.now();
+      this.#become("down", reason);
+    });
   }
 
   get isDirect(): boolean {
-    return this.#session !== undefined;
+    return this.#session !== undefined && this.path.via === undefined;
+  }
+
+  get path(): Path {
+    return this.#session?.origin ?? {};
   }
 
   get rttMs(): number | undefined {
@@ -90,11 +89,19 @@ export class Link {
 
   /** Starts afresh, as after a change of address. */
   redial(): void {
-    if (this.#session) return;
-    for (const wire of this.#wires) wire.close(REDIALED);
-    this.state = "connecting";
-    this.#failures = 0;
-    this.#dialer.wake();
+    if (this.isDirect) return;
+    this.#dialer.restart();
+    for (const [wire, { via }] of this.#wires) if (via === undefined) wire.close(lost("It is being dialed again."));
+    if (!this.#session) this.state = "connecting";
+  }
+
+  lookForRelay(): void {
+    this.#dialer.lookForRelay();
+  }
+
+  /** Waits at most `waitMs` for the first direct dial to work or fail. */
+  async firstDial(waitMs: number): Promise<void> {
+    if (this.state === "connecting" && !this.#dialer.directProblem) await this.reach(waitMs);
   }
 
   /** Resolves to whether the link is up, waiting at most `waitMs`, and far less for a host that is known to be down. */
@@ -103,7 +110,7 @@ export class Link {
     const known = this.state === "down";
     if (known && (!this.peer.url || performance.now() - this.#failedAt < REDIAL.firstMs)) return false;
     const watch = this.#changes.watch(["state"], known ? Math.min(waitMs, RETRY_WAIT_MS) : waitMs);
-    if (known) this.#dialer.wake();
+    if (known) this.#dialer.dialNow();
     await watch.next();
     watch.close();
     return this.#session !== undefined;
@@ -130,8 +137,9 @@ export class Link {
     throw new RigError("protocol_mismatch", message, "Upgrade it there.");
   }
 
-  acceptStream(socket: Socket): void {
-    if (this.#session) void this.#session.streams.accept(socket);
+  acceptStream(socket: Socket, via: string | undefined): void {
+    const session = [...this.#sessions].findLast(({ origin }) => origin.via === via);
+    if (session) void session.streams.accept(socket);
     else socket.destroy();
   }
 
@@ -147,9 +155,9 @@ export class Link {
   }
 
   /** Takes over a stream whose other end has shown this peer's certificate. Resolves when the stream has closed. */
-  async adopt(wire: Wire, dialedByUs: boolean): Promise<RigError> {
+  async adopt(wire: Wire, path: Path, onUp?: () => void): Promise<RigError> {
     if (this.#stopped) wire.close(lost("Its node is stopping."));
-    this.#wires.add(wire);
+    this.#wires.set(wire, path);
     let session: Session | undefined;
     // The peer may send these before we have accepted its hello.
     const early: LinkFrame[] = [];
@@ -162,12 +170,13 @@ export class Link {
       checkProtocol(hello.protocol);
       wire.onFrame = (frame) => void early.push(frame);
       this.#admit(wire, hello, () => {
-        session = this.#begin(wire, hello, dialedByUs);
+        session = this.#begin(wire, hello, path);
+        onUp?.();
         wire.onFrame = receive;
         for (const frame of early.splice(0)) receive(frame);
       }).catch((error) => wire.close(RigError.from(error)));
     };
-    if (dialedByUs) this.#sayHello(wire);
+    if (path.connect) this.#sayHello(wire);
     const reason = await wire.closed;
     this.#wires.delete(wire);
     if (session) this.#end(session, reason);
@@ -178,22 +187,8 @@ export class Link {
     this.#stopped = true;
     const dialing = this.#dialer.stop();
     if (this.#session) this.#end(this.#session, reason);
-    for (const wire of this.#wires) wire.close(reason);
+    for (const wire of this.#wires.keys()) wire.close(reason);
     await Promise.all([dialing, ...this.#ending]);
-  }
-
-  async #dial(): Promise<void> {
-    const { url, certificate } = this.peer;
-    if (this.#session) return;
-    let reason = lost("It has no address that this host can dial, and it has not dialed in.");
-    if (url) {
-      const { stream, hangUp } = dial(this.context.self, { url, certificate }, PeerRpc.link);
-      reason = await this.adopt(new Wire(stream, hangUp), true);
-    }
-    if (this.#session || reason === REDIALED || url !== this.peer.url) return;
-    this.#failedAt = performance.now();
-    this.#become("down", reason);
-    if (url) this.#dialer.wakeIn(backoffMs(REDIAL, ++this.#failures));
   }
 
   #sayHello(wire: Wire): void {
@@ -219,16 +214,15 @@ export class Link {
     begin();
   }
 
-  #begin(wire: Wire, hello: Hello, dialedByUs: boolean): Session {
+  #begin(wire: Wire, hello: Hello, path: Path): Session {
     const { bootId, linkId, streams: hasStreams } = hello;
     const current = this.#session;
     const duplicate = lost("Another stream took the place of this one.");
-    // When both sides dial at once, both keep the stream that the lower id dialed.
-    const crossed = current?.origin.bootId === bootId && current.origin.dialedByUs !== dialedByUs;
-    if (crossed && dialedByUs !== this.context.self.id < this.peer.id) throw duplicate;
+    const sameNode = current?.origin.bootId === bootId;
+    if (sameNode && keepsPlace(current.origin, path, this.context.self.id < this.peer.id)) throw duplicate;
 
     // The side that was dialed answers only now, so that a caller who is refused never counts the link as up.
-    if (!dialedByUs) this.#sayHello(wire);
+    if (!path.connect) this.#sayHello(wire);
     this.context.clones.accept(this.peer, hello);
     if (this.#reconciliation?.peerLinkId !== linkId)
       this.#reconciliation = { peerLinkId: linkId, pass: new Reconciliation(this.context.comparisons, this.peer.id) };
@@ -236,20 +230,30 @@ export class Link {
       this.context,
       this.peer,
       wire,
-      { dialedByUs, bootId, hasStreams },
+      { ...path, bootId, hasStreams },
       this.#reconciliation.pass,
     );
     this.#session = session;
-    if (current) this.#end(current, duplicate);
-    this.#failures = 0;
+    this.#sessions.add(session);
+    if (sameNode && current.origin.via !== undefined && path.via === undefined) this.#retire(current);
+    else if (current) this.#end(current, duplicate);
     this.#become("up", undefined);
+    this.#dialer.sessionChanged();
     this.announceSeats();
     wire.ping();
     session.pump.wake();
     return session;
   }
 
+  #retire(session: Session): void {
+    session.retire();
+    this.#writtenThrough = Math.max(this.#writtenThrough, session.writtenThrough);
+    this.context.log.info({ peer: this.peer.id }, "the link is direct");
+    this.context.stateChanged();
+  }
+
   #end(session: Session, reason: RigError): void {
+    this.#sessions.delete(session);
     session.wire.close(reason);
     const ending = session.end().finally(() => this.#ending.delete(ending));
     this.#ending.add(ending);
@@ -258,7 +262,7 @@ export class Link {
     this.#session = undefined;
     this.peer.lastSeenAt = this.#heardAt(session);
     this.#become("down", reason);
-    this.#dialer.wakeIn(REDIAL.firstMs);
+    this.#dialer.sessionChanged();
   }
 
   #heardAt({ wire }: Session): number {
@@ -276,15 +280,26 @@ export class Link {
     const { store, registry, log } = this.context;
     const { id, lastSeenAt } = this.peer;
     const writtenThrough = this.#writtenThrough;
-    log.info({ peer: id, reason: problem?.message }, `the link is ${state}`);
+    const { via } = this.path;
+    log.info({ peer: id, via, reason: problem?.message }, `the link is ${state}`);
     // If this is lost, the next start assumes that every record was written, which is the safe side.
     const saving = store
       .write((tx) => {
-        tx.emit(`host.${state}`, id, problem && { reason: problem.message });
+        tx.emit(`host.${state}`, id, { reason: problem?.message, via });
         if (state === "down") registry.update(tx, this.peer, { lastSeenAt, writtenThrough });
       })
       .catch(() => {})
       .finally(() => this.#ending.delete(saving));
     this.#ending.add(saving);
   }
+}
+
+/**
+ * Whether the stream in use stays when the same node offers another. Both ends must agree: a direct one beats a relayed
+ * one, and of two that crossed, the one that the lower id dialed wins. Otherwise the older has been given up.
+ */
+function keepsPlace(current: Path, offered: Path, ourIdIsLower: boolean): boolean {
+  if ((current.via === undefined) !== (offered.via === undefined)) return current.via === undefined;
+  const [dialedCurrent, dialedOffered] = [current.connect !== undefined, offered.connect !== undefined];
+  return dialedCurrent !== dialedOffered && dialedCurrent === ourIdIsLower;
 }

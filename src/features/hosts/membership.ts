@@ -2,14 +2,13 @@ import { eq } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import type { AddHostRequest, RemoveHostResponse } from "../../api/gen/rigmesh/v1/hosts.js";
 import { checkHostId, looksGenerated } from "../../api/names.js";
-import { isLoopback, urlOf } from "../../base/addresses.js";
 import { mutex } from "../../base/mutex.js";
 import { sha256 } from "../../base/secrets.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { normalizeUrl } from "./dial.js";
 import { fingerprintOf } from "./identity.js";
 import type { Link } from "./link.js";
-import { type Bind, isLoopbackOnly } from "./own-addresses.js";
+import { type Bind, isLoopbackOnly, observedUrl } from "./own-addresses.js";
 import { answerPairing, type HostKey, pairWith } from "./pairing.js";
 import type { Credential } from "./pairing-key.js";
 import type { PeerStream } from "./protocol.js";
@@ -38,7 +37,7 @@ export class Membership {
    */
   readonly beforeRemove: Array<(tx: Transaction, peerId: string, afterSeq: number) => Promise<number | undefined>> = [];
   /** Called in the commit that deletes a host. */
-  readonly onRemove: Array<(tx: Transaction, peerId: string) => Promise<void>> = [];
+  readonly onRemove: Array<(tx: Transaction, peerId: string, fingerprint: string) => Promise<void>> = [];
   /** Changes run one at a time, because each is checked against the registry in memory. */
   readonly #exclusive = mutex();
 
@@ -67,16 +66,31 @@ export class Membership {
       const aliases = [...new Set([...(known?.aliases ?? []), wanted ?? server.id])].filter(
         (name) => name !== server.id,
       );
-      const details = { url, otherUrls: null, introducedBy: null, aliases, tokenPointer: request.tokenPointer };
-      if (known) registry.update(tx, known, details);
-      else this.insert(tx, server, details);
-      if (known) this.#forgetClones(tx, known);
-      return known !== undefined;
+      return this.admit(tx, server, { url, otherUrls: null, aliases, tokenPointer: request.tokenPointer });
     });
-    const link = this.context.link(server.id);
+    return { link: await this.firstContact(server.id, alreadyLinked), alreadyLinked };
+  }
+
+  /** Gives the link to a host that was just added a moment to come up. */
+  async firstContact(id: string, alreadyLinked: boolean): Promise<Link> {
+    const link = this.context.link(id);
     if (alreadyLinked) link.redial();
     await link.waitUntilUp(FIRST_CONTACT_MS);
-    return { link, alreadyLinked };
+    return link;
+  }
+
+  /**
+   * Links a host on an operator's word, or changes one that is linked, and says whether it was. Without `manage` it keeps
+   * what it may do. Call it inside `change`, after `checkNewcomer`.
+   */
+  admit(tx: Transaction, host: HostKey, details: Partial<Peer>, manage = false): boolean {
+    const known = this.context.registry.get(host.id);
+    const changes = { ...details, introducedBy: null, manage: manage || known?.manage === true };
+    if (known) this.context.registry.update(tx, known, changes);
+    else this.insert(tx, host, { url: null, ...changes });
+    if (known) this.#forgetClones(tx, known);
+    if (manage) tx.emit("host.allowed", host.id, { manage });
+    return known !== undefined;
   }
 
   /** Pairs with the host at `url`, which stores us. We store nothing. `key` is from `pairingKeyFrom`. */
@@ -91,9 +105,7 @@ export class Membership {
     return answerPairing(self, settings.pairingKey, stream, (caller, bind) =>
       this.change(async (tx) => {
         registry.checkNewcomer(caller.id, caller.certificate);
-        const local = isLoopback(remoteAddress);
-        // Through a tunnel, the address that we see is our own.
-        const url = (local ? bind.port === settings.port : bind.loopbackOnly) ? null : urlOf(remoteAddress, bind.port);
+        const url = observedUrl(settings, remoteAddress, bind);
         const known = registry.get(caller.id);
         const keySpent = await this.keyIsSpent(tx);
         if (known) this.#forgetClones(tx, known);
@@ -161,11 +173,12 @@ export class Membership {
 
   async #delete(tx: Transaction, { id, certificate }: Peer): Promise<void> {
     const { settings } = this.context;
-    for (const hook of this.onRemove) await hook(tx, id);
+    const fingerprint = fingerprintOf(certificate);
+    for (const hook of this.onRemove) await hook(tx, id, fingerprint);
     if (settings.pairingKey && !(await this.keyIsSpent(tx)))
       tx.insert(spentKeys, { digest: sha256(settings.pairingKey) });
     tx.delete(peers, id);
-    tx.insert(removedHosts, { id, fingerprint: fingerprintOf(certificate) });
+    tx.insert(removedHosts, { id, fingerprint });
     tx.emit("host.removed", id);
   }
 

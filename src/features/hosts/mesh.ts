@@ -19,6 +19,7 @@ import { notPaired, PeerServer } from "./peer-server.js";
 import { answerComparison, type Comparison } from "./reconcile.js";
 import { RecordHandlers, type RecordKind } from "./records.js";
 import { Registry } from "./registry.js";
+import { Relay } from "./relay.js";
 import type { LinkContext } from "./session.js";
 import type { StreamHandler } from "./streams.js";
 import { identity } from "./tables.js";
@@ -28,7 +29,7 @@ const ANNOUNCE_DELAY_MS = 20;
 
 /** This host's links. Features register their records with `handlers` before `start`. */
 export class Mesh extends EventEmitter<{
-  /** A link's state has changed, from connecting to down too. */
+  /** A link's state has changed, from connecting to down too, or from relayed to direct. */
   link: [];
 }> {
   readonly registry: Registry;
@@ -37,6 +38,7 @@ export class Mesh extends EventEmitter<{
   readonly server: PeerServer;
   readonly membership: Membership;
   readonly clones: Clones;
+  readonly relay: Relay;
   /** The byte streams that peers may open, by name. */
   readonly streams = new Map<string, StreamHandler>();
   /** The host of a seat or pool whose rig spans hosts. */
@@ -61,9 +63,12 @@ export class Mesh extends EventEmitter<{
     this.outbox = new Outbox(this.handlers, (peerId) => this.#links.get(peerId)?.wake());
     this.clones = new Clones(self.id, store, this.registry);
     this.membership = new Membership({ ...this.#parts(), settings, link: (host) => this.link(host) });
+    const linkFor = (fingerprint: string | undefined): Link | undefined =>
+      this.#links.get(this.registry.withFingerprint(fingerprint)?.id ?? "");
+    this.relay = new Relay(self, linkFor, this.streams);
     this.server = new PeerServer(self, {
       pair: (stream, remoteAddress) => this.membership.answer(stream, remoteAddress),
-      linkFor: (fingerprint) => this.#links.get(this.registry.withFingerprint(fingerprint)?.id ?? ""),
+      linkFor,
     });
     this.#announcer = new Loop("seat names", log, async () => {
       const names = String(this.#context?.seatNames());
@@ -89,12 +94,14 @@ export class Mesh extends EventEmitter<{
     this.store.write((tx) => tx.db.update(identity).set({ bootIds }).execute()).catch(() => {});
     const stateChanged = (): void => {
       this.emit("link");
+      for (const link of this.#links.values()) link.lookForRelay();
     };
     this.#context = {
       ...this.#parts(),
       ...hooks,
       bootIds,
       stateChanged,
+      links: () => this.links(),
       comparisons: this.#comparisons,
       streams: this.streams,
     };

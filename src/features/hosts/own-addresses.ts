@@ -34,3 +34,14 @@ export function ownUrls(bind: Bind): string[] {
     .slice(0, LIMITS.addressesPerHost)
     .map((address) => urlOf(address, bind.port));
 }
+
+/** Where to dial a caller back, from where it called and where it says that it listens. */
+export function observedUrl(
+  own: Bind,
+  remoteAddress: string,
+  caller: { port: number; loopbackOnly: boolean },
+): string | null {
+  // Through a tunnel, the address that we see is our own.
+  const unknown = isLoopback(remoteAddress) ? caller.port === own.port : caller.loopbackOnly;
+  return unknown ? null : urlOf(remoteAddress, caller.port);
+}

@@ -1,14 +1,14 @@
 import type { Socket } from "node:net";
 import { createServer, type SecureContextOptions, type TLSSocket, type Server as TlsServer } from "node:tls";
-import { Server, ServerCredentials, type ServerDuplexStream } from "@grpc/grpc-js";
+import { type handleUnaryCall, Server, ServerCredentials, type ServerDuplexStream } from "@grpc/grpc-js";
 import { RigError } from "../../api/errors.js";
-import type { Chunk, PairStep } from "../../api/gen/rigmesh/v1/peer.js";
+import type { AdmitRequest, AdmitResponse, Chunk, PairStep } from "../../api/gen/rigmesh/v1/peer.js";
 import { grpcMethod } from "../../api/rpc.js";
 import { grpcFailure } from "../../platform/grpc/status.js";
 import type { Identity } from "./identity.js";
 import type { Link } from "./link.js";
 import { PAIRING_TIMEOUT_MS } from "./pairing.js";
-import { CHANNEL_OPTIONS, PeerRpc, STREAM_PROTOCOL } from "./protocol.js";
+import { CHANNEL_OPTIONS, HANDSHAKE_TIMEOUT_MS, PeerRpc, STREAM_PROTOCOL } from "./protocol.js";
 import { lost, Wire } from "./wire.js";
 
 export interface PeerServerHooks {
@@ -36,7 +36,7 @@ export class PeerServer {
       requestCert: true,
       rejectUnauthorized: false,
       ALPNProtocols: ["h2", STREAM_PROTOCOL],
-      handshakeTimeout: 10_000,
+      handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
     };
     this.#tls = createServer({ ...options, ...this.#context([]) }, (socket) =>
       socket.alpnProtocol === STREAM_PROTOCOL ? this.#stream(socket) : injector.injectConnection(socket),
@@ -47,6 +47,15 @@ export class PeerServer {
   /** grpc-js shows a client's certificate only if TLS verified it, so the pinned ones are the trusted authorities. */
   trust(certificates: string[]): void {
     this.#tls.setSecureContext(this.#context(certificates));
+  }
+
+  serveAdmit(admit: (request: AdmitRequest, remoteAddress: string) => Promise<AdmitResponse>): void {
+    const handle: handleUnaryCall<AdmitRequest, AdmitResponse> = (call, reply) =>
+      void admit(call.request, remoteAddressOf(call)).then(
+        (response) => reply(null, response),
+        (error) => reply(grpcFailure(error)),
+      );
+    this.#grpc.addService({ admit: grpcMethod(PeerRpc.admit) }, { admit: handle });
   }
 
   accept(socket: Socket): void {
@@ -67,7 +76,7 @@ export class PeerServer {
     const refuse = (error: unknown): boolean => stream.emit("error", grpcFailure(error));
     const timer = setTimeout(() => refuse(lost("Pairing took too long.")), PAIRING_TIMEOUT_MS);
     this.hooks
-      .pair(stream, stream.getPeer().replace(/:\d+$/, ""))
+      .pair(stream, remoteAddressOf(stream))
       .then(() => stream.end(), refuse)
       .finally(() => clearTimeout(timer));
   }
@@ -75,22 +84,26 @@ export class PeerServer {
   #stream(socket: TLSSocket): void {
     socket.on("error", () => {});
     const link = socket.authorized ? this.hooks.linkFor(socket.getPeerCertificate().fingerprint256) : undefined;
-    if (link) link.acceptStream(socket);
+    if (link) link.acceptStream(socket, undefined);
     else socket.destroy();
   }
 
   #link(stream: ServerDuplexStream<Chunk, Chunk>): void {
     const refuse = (reason: RigError): boolean => stream.emit("error", grpcFailure(reason));
     const link = this.hooks.linkFor(stream.getAuthContext().sslPeerCertificate?.fingerprint256);
-    if (link) void link.adopt(new Wire(stream, refuse), false);
+    if (link) void link.adopt(new Wire(stream, refuse), {});
     else refuse(notPaired(this.self.id));
   }
+}
+
+function remoteAddressOf(call: { getPeer(): string }): string {
+  return call.getPeer().replace(/:\d+$/, "");
 }
 
 export function notPaired(self: string): RigError {
   return new RigError(
     "unauthorized",
     `${self} is not paired with this caller.`,
-    `Pair again with \`rig host add\`, using the token of ${self}.`,
+    `Run \`rig host invite\` on ${self}, or pair again with \`rig host add\` and its token.`,
   );
 }

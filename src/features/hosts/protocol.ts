@@ -23,6 +23,11 @@ export function checkProtocol(theirs: number): void {
 /** The ALPN protocol of a connection that carries a byte stream. */
 export const STREAM_PROTOCOL = "rigmesh-stream";
 
+/** The ALPN protocol of a link inside a relay's byte stream. */
+export const RELAYED_LINK_PROTOCOL = "rigmesh-link";
+
+export const HANDSHAKE_TIMEOUT_MS = 10_000;
+
 export const CHUNK_BYTES = 64 * 1024;
 
 export const CHANNEL_OPTIONS = {

@@ -63,7 +63,7 @@ export class Registry {
       `No host named ${JSON.stringify(name.slice(0, 128))} is linked to ${this.self.id}.`,
       guess
         ? `Did you mean ${guess}?`
-        : "See `rig host ls`, or link it with `rig host add --url http://HOST:7433 --bearer-env NAME`.",
+        : "See `rig host ls`, or link it: run `rig host invite` there, and paste its line here.",
       { linked: names },
     );
   }

@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { RigError } from "../../api/errors.js";
 import type { Ack, Batch, LinkFrame, OutboxRecord } from "../../api/gen/rigmesh/v1/peer.js";
 import type { Log } from "../../base/log.js";
@@ -7,14 +8,14 @@ import { outage } from "../../platform/store/database.js";
 import { MOST_ROWS_A_PAGE } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Clones } from "./clones.js";
-import { dialStream } from "./dial.js";
 import type { Identity } from "./identity.js";
+import type { Link } from "./link.js";
 import type { Outbox, OutboxRow } from "./outbox.js";
 import type { Comparison, Reconciliation } from "./reconcile.js";
 import type { Outcome, RecordHandlers } from "./records.js";
 import type { Peer, Registry } from "./registry.js";
 import { type StreamHandler, Streams } from "./streams.js";
-import type { Wire } from "./wire.js";
+import { lost, type Wire } from "./wire.js";
 
 /** What links need from the mesh around them. */
 export interface LinkContext {
@@ -31,8 +32,21 @@ export interface LinkContext {
   streams: ReadonlyMap<string, StreamHandler>;
   serve(invocation: Invocation, abort: Abortable, peer: Peer): Promise<Buffer>;
   seatNames(): string[];
+  links(): Link[];
   stateChanged(): void;
 }
+
+/** The way that a wire takes to its peer. */
+export interface Path {
+  /** The peer that relays it. */
+  via?: string;
+  /** The address that we dialed. */
+  url?: string;
+  /** Makes one more connection the same way. Only the side that dialed has it. */
+  connect?: () => Promise<Socket>;
+}
+
+const DRAIN_CHECK_MS = 1000;
 
 /** The life of one stream after both sides have said hello: records go both ways, and so do calls and byte streams. */
 export class Session {
@@ -43,7 +57,10 @@ export class Session {
   writtenThrough = 0;
   #settledThrough = 0;
   #marked = false;
+  /** It carries no more records. */
   #ended = false;
+  #peerDrained = false;
+  #draining: NodeJS.Timeout | undefined;
   /** The commit of the last ack. What the peer says next may refer to what that commit stores. */
   #settling: Promise<unknown> = Promise.resolve();
   #acknowledge: ((ack: Ack | undefined) => void) | undefined;
@@ -52,29 +69,39 @@ export class Session {
     private readonly context: LinkContext,
     private readonly peer: Peer,
     readonly wire: Wire,
-    readonly origin: { dialedByUs: boolean; bootId: string; hasStreams: boolean },
+    readonly origin: Path & { bootId: string; hasStreams: boolean },
     private readonly reconciliation: Reconciliation,
   ) {
     this.calls = new Multiplexer(
       (calls) => wire.send({ calls }),
       (invocation, abort) => context.serve(invocation, abort, peer),
     );
-    const { url, certificate } = peer;
-    const connect = origin.dialedByUs && url ? () => dialStream(context.self, { url, certificate }) : undefined;
+    const { connect } = origin;
     this.streams = new Streams({ peer, wire, handlers: context.streams, log: context.log, connect });
     this.pump = new Loop(`outbox for ${peer.id}`, context.log, () => this.#drain());
   }
 
-  receive({ calls, ack, batch, streamOpen, streamAnswer }: LinkFrame): void {
+  receive({ calls, ack, batch, streamOpen, streamAnswer, drained }: LinkFrame): void {
     if (calls) this.calls.receive(calls);
     if (ack) this.#acknowledge?.(ack);
     if (batch) void this.#store(batch);
     if (streamOpen) void this.streams.receiveOpen(streamOpen);
     if (streamAnswer) this.streams.receiveAnswer(streamAnswer);
+    if (drained) this.#peerDrained = true;
+  }
+
+  /** Leaves the records to another session. The wire stays until the calls and streams of both sides have ended. */
+  retire(): void {
+    void this.#stopRecords();
+    this.#draining = setInterval(() => {
+      if (this.calls.unanswered > 0 || !this.streams.isIdle) return;
+      if (this.#peerDrained) this.wire.close(lost("A direct link took the place of this one."));
+      else this.wire.send({ drained: true });
+    }, DRAIN_CHECK_MS);
   }
 
   end(): Promise<void> {
-    this.#ended = true;
+    clearInterval(this.#draining);
     const broken = new RigError(
       "host_unreachable",
       `The link to ${this.peer.id} broke before it answered.`,
@@ -82,6 +109,11 @@ export class Session {
     );
     this.calls.close(broken);
     this.streams.close(broken);
+    return this.#stopRecords();
+  }
+
+  #stopRecords(): Promise<void> {
+    this.#ended = true;
     this.#acknowledge?.(undefined);
     return this.pump.stop();
   }

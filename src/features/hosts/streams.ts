@@ -12,7 +12,7 @@ export type StreamHandler = (request: Buffer, peer: Peer) => Promise<(stream: So
 
 /** A stream's connection begins with its id, which is a UUID. */
 const ID_BYTES = 36;
-const OPEN_TIMEOUT_MS = 15_000;
+export const OPEN_TIMEOUT_MS = 15_000;
 const KEEPALIVE_MS = 10_000;
 
 interface Dependencies {
@@ -34,6 +34,10 @@ export class Streams {
   #closed: RigError | undefined;
 
   constructor(private readonly parts: Dependencies) {}
+
+  get isIdle(): boolean {
+    return this.#opening.size + this.#sockets.size === 0;
+  }
 
   /** Each direction ends by itself. The stream is destroyed with an error if the link goes down. */
   open(name: string, request: Buffer): Promise<Socket> {

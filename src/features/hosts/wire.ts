@@ -17,7 +17,7 @@ export function lost(why: string): RigError {
 }
 
 /**
- * Frames over one gRPC stream, dialed or accepted. It has a heartbeat of its own because a grpc-js server answers a
+ * Frames over one stream, dialed or accepted, direct or relayed. It has a heartbeat of its own because a grpc-js server answers a
  * missed keepalive by waiting for its streams to end, which a link never does.
  */
 export class Wire {
@@ -43,7 +43,7 @@ export class Wire {
       this.#finish = resolve;
     });
     stream.on("data", (chunk: Chunk) => this.#receive(chunk));
-    stream.on("error", (error: ServiceError) => this.close(failureIn(error) ?? lost(describe(error))));
+    stream.on("error", (error: ServiceError | RigError) => this.close(reasonFor(error)));
     for (const event of ["end", "cancelled"]) stream.on(event, () => this.close(lost("The connection was closed.")));
     // Beats are counted rather than timed, so a pause of this process does not count against the peer.
     this.#heartbeat = setInterval(() => {
@@ -115,6 +115,10 @@ export class Wire {
       this.close(RigError.from(error));
     }
   }
+}
+
+function reasonFor(error: ServiceError | RigError): RigError {
+  return error instanceof RigError ? error : (failureIn(error) ?? lost(describe(error)));
 }
 
 function describe({ details = "" }: ServiceError): string {

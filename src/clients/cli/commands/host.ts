@@ -5,7 +5,7 @@ import { HostRpc } from "../../../api/services.js";
 import { host } from "../../../api/verbs/hosts.js";
 import { printChecks } from "../checks.js";
 import { addCommands, noFlags, onCommand, withoutMandatoryFlags } from "../declared.js";
-import { readText } from "../input.js";
+import { readText, textFrom } from "../input.js";
 import { rig } from "../verb.js";
 
 const LONGEST_TOKEN_BYTES = 4096;
@@ -35,6 +35,17 @@ function pointerFrom({ bearerEnv, bearerFile }: { bearerEnv?: string; bearerFile
 
 export function register(program: Command): void {
   addCommands(program, { host });
+
+  // A code that was pasted with breaks, or with its command, arrives as several words.
+  let words: () => string[];
+  onCommand(
+    host.join,
+    (command) => {
+      words = () => command.args;
+      return command;
+    },
+    async ({ perform, show }) => show(await perform({ code: await textFrom(words().join(" "), undefined, "code") })),
+  );
 
   onCommand(
     host.add,
