@@ -4,8 +4,9 @@ import { request } from "node:http";
 import { dirname } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { readIfThere, rigFile } from "../seats/support.js";
-import { changeItem, createItem, handOffItem, itemTransitions, send, showItem, startRun } from "../support/calls.js";
+import { changeItem, handOffItem, itemTransitions, send, showItem, startRun } from "../support/calls.js";
 import { arrival, received, startLoggingHost, upStubs } from "../support/seats.js";
+import { create, onPage, shows, watchedPage } from "./locators.js";
 import { launchBrowser, startUi } from "./support.js";
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
@@ -14,16 +15,8 @@ let b;
 let ui;
 let browser;
 let page;
-const faults = [];
-
-const region = (name) => page.getByRole("region", { name, exact: true });
-const link = (name) => page.getByRole("link", { name, exact: true });
-const button = (name, within = page) => within.getByRole("button", { name, exact: true });
-const need = (hasText) => region("Needs you").getByRole("listitem").filter({ hasText });
-const shows = (locator, text) => expect.poll(async () => (await locator.allInnerTexts()).join("\n")).toContain(text);
-const open = (route, params = {}) => page.goto(`${ui.url}#/${route}?${new URLSearchParams(params)}`);
-const create = async (host, destination, summary) =>
-  (await createItem(host.client(), { destination, summary, body: "work" })).item.qitemId;
+let faults;
+const { region, link, button, need, open, confirm } = onPage(() => ({ page, ui }));
 
 async function ask(path, options = {}) {
   const [response] = await once(request(new URL(path, ui.url), options).end(options.body), "response");
@@ -33,11 +26,7 @@ async function ask(path, options = {}) {
 beforeAll(async () => {
   [a, b, browser] = await Promise.all([startLoggingHost(), startLoggingHost(), launchBrowser()]);
   ui = await startUi(a);
-  page = await browser.newPage();
-  page.on("dialog", (dialog) => dialog.accept());
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (line) => /Content Security|Trusted/i.test(line.text()) && faults.push(line.text()));
-  page.on("request", (sent) => sent.url().startsWith(ui.url) || faults.push(sent.url()));
+  ({ page, faults } = await watchedPage(browser, ui));
 });
 afterEach(() => expect(faults.splice(0)).toEqual([]));
 afterAll(async () => {
@@ -162,6 +151,7 @@ test("the queue lists each item once, filters, and follows a handoff chain both 
   await open("item", { host: a.id, id: await create(a, "dev-lead@shop", "Unwanted") });
   await shows(page.getByRole("heading", { level: 1 }), "Unwanted");
   await button("Cancel item").click();
+  await confirm();
   await shows(region("History"), "canceled");
 });
 
@@ -182,12 +172,15 @@ test("a run is resumed, rerun from a step and canceled", async () => {
   await button("Resume").click();
   await link("hold, running").waitFor();
   await button("Cancel run").click();
+  await confirm();
   await link("hold, canceled").waitFor();
   await link("count, succeeded").click();
   await button("Rerun from here", region("Step count")).click();
+  await confirm();
   await shows(page.getByRole("figure", { name: "Output", exact: true }), "round-2");
   await link("hold, running").waitFor();
   await button("Cancel run").click();
+  await confirm();
   await link("hold, canceled").click();
   const answer = region("Step hold").getByLabel("Its output, as JSON");
   await answer.fill("approved");
@@ -208,7 +201,7 @@ test("a host that is down keeps its last state and its backlog, and comes back",
   await send(a.client(), `dev-one@far@${b.id}`, "never mind");
   const regretted = region("Messages").getByRole("listitem").filter({ hasText: "never mind" });
   await button("Take back", regretted).click();
-  await regretted.waitFor({ state: "detached" });
+  await shows(regretted, "canceled");
   await open("");
   const host = region(`host ${b.id}`);
   await shows(host, "Last known state");
@@ -227,7 +220,7 @@ test("a host that is down keeps its last state and its backlog, and comes back",
 test("the page outlives a restart of its own node", async () => {
   await a.stop();
   await shows(page.getByRole("status"), "Reconnecting");
-  await shows(need(a.id), "rig daemon start");
+  await shows(page.getByRole("alert"), "rig daemon start");
   await a.start();
   await shows(page.getByRole("status"), "Live");
   await send(a.client({ seat: "dev-lead@shop" }), "human@host", "after the restart");

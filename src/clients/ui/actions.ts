@@ -4,7 +4,8 @@ import { RigError } from "../../api/errors.js";
 import { type Field, takesJson } from "../../api/fields.js";
 import { verbsIn } from "../../api/verb.js";
 import * as VERBS from "../../api/verbs/index.js";
-import type { Params } from "./protocol.js";
+import { outcomeOf } from "./outcomes.js";
+import type { Outcome, Params } from "./protocol.js";
 
 /** All that the page can do: the verbs whose declarations allow it. */
 const ACTIONS = verbsIn(VERBS).filter(({ verb }) => verb.page === true);
@@ -19,12 +20,15 @@ function inputFrom(field: Field, text: string | undefined): unknown {
   return field.type === "string" ? text : Number(text);
 }
 
-/** `params` are the verb's inputs. `host` is unset for our own. */
-export async function performAction(client: NodeClient, name: string, params: Params): Promise<void> {
+/** `params` are the verb's inputs, with `on` for the host to run it on, and `seen` and `version` for a `Seen`. */
+export async function performAction(client: NodeClient, name: string, params: Params): Promise<Outcome> {
   const verb = ACTIONS.find(({ path }) => path.join(".") === name)?.verb;
   if (!verb) throw new RigError("invalid_argument", `The page cannot do "${name}".`, "Reload the page.");
   const input = Object.entries(verb.input).map(([key, field]) => [key, inputFrom(field, params[key])]);
-  const result = await verb.perform(client, Object.fromEntries(input));
+  const { on: host, seen: subject, version = "" } = params;
+  const seen = subject === undefined ? undefined : { subject, version };
+  const result = await verb.perform(client, Object.fromEntries(input), { host, seen });
   const failure = verb.pageFailure?.(result);
   if (failure) throw failure;
+  return outcomeOf(verb, result);
 }

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { NodeClient } from "../../api/client/node-client.js";
 import { RigError } from "../../api/errors.js";
 import type { Event } from "../../api/gen/rigmesh/v1/events.js";
 import { stringifyJson } from "../../base/json.js";
 import { visible } from "../../base/visible.js";
-import type { Client } from "../core/client.js";
 import type { Params, Reading } from "./protocol.js";
-import type { View } from "./views.js";
+import type { View } from "./views/view.js";
 
 const REST_MS = 30;
-const SETTLE_MS = 200;
 const RETRY_MS = 2000;
 
 /** One view of one host, read again whenever it may have changed, for as long as anyone listens. */
@@ -23,7 +22,7 @@ export class Feed {
   readonly #listeners = new Set<(json: string) => void>();
 
   constructor(
-    private readonly client: Client,
+    private readonly client: NodeClient,
     private readonly view: View<unknown>,
     private readonly params: Params,
     /** The linked host that it is read from; none for our own. */
@@ -66,7 +65,7 @@ export class Feed {
     for (let fresh = false; ; fresh = !this.#failed) {
       this.#stale = false;
       const startedAt = performance.now();
-      const asking = { client, params, options: { host, signal, start: false } };
+      const asking = { client, params, options: { host, signal } };
       const reading: Reading<unknown> = await view.read(asking, fresh ? this.#value : undefined).then(
         (value) => ({ value }),
         (error) => ({ value: this.#value, error: RigError.from(error).toJSON() }),
@@ -77,7 +76,7 @@ export class Feed {
       // Under a flood of events, a view takes at most half of its host's time.
       await sleep(view.touchedBy ? Math.min(Math.max(performance.now() - startedAt, REST_MS), RETRY_MS) : REST_MS);
       if (this.#failed) await this.#pause(signal, RETRY_MS);
-      else if (view.touchedBy) await this.#pause(signal, view.settling?.(this.#value) ? SETTLE_MS : undefined);
+      else if (view.touchedBy) await this.#pause(signal, view.againMs?.(this.#value, params));
       if (signal.aborted) return;
     }
   }

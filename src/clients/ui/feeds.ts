@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { NodeClient } from "../../api/client/node-client.js";
 import { RigError } from "../../api/errors.js";
 import type { Event } from "../../api/gen/rigmesh/v1/events.js";
 import { EventRpc } from "../../api/services.js";
-import type { Client } from "../core/client.js";
 import { Feed } from "./feed.js";
 import { type Reading, splitParams, type Views, withParams } from "./protocol.js";
-import { VIEWS, type View } from "./views.js";
+import type { View } from "./views/view.js";
+import { VIEWS } from "./views/views.js";
 
 const WAIT_MS = 60_000;
 const RECONNECT_MS = 500;
@@ -24,7 +25,7 @@ export class Feeds {
   readonly #peers = new Map<string, AbortController>();
 
   constructor(
-    private readonly client: Client,
+    private readonly client: NodeClient,
     private readonly self: string,
   ) {
     this.#follow(self, new AbortController().signal);
@@ -81,7 +82,7 @@ export class Feeds {
     while (!signal.aborted) {
       const connected = after !== undefined;
       const request = { after, waitMs: connected ? WAIT_MS : 0 };
-      const page = await this.client.call(EventRpc.read, request, { host, signal, start: false }).catch(() => {});
+      const page = await this.client.call(EventRpc.read, request, { host, signal }).catch(() => {});
       after = page?.cursor;
       if (page || connected) this.#tell(host, connected ? page?.events : undefined);
       if (!page) await sleep(RECONNECT_MS);

@@ -8,7 +8,9 @@ import type { Alert } from "../../api/gen/rigmesh/v1/alerts.js";
 import type { HostList } from "../../api/gen/rigmesh/v1/hosts.js";
 import type { Mail } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
-import type { HostMap, PaneText, QueueCounts } from "../../api/gen/rigmesh/v1/views.js";
+import type { SeatSummary } from "../../api/gen/rigmesh/v1/seats.js";
+import type { TranscriptEntry } from "../../api/gen/rigmesh/v1/transcripts.js";
+import type { FateOfMail, HostMap, PaneText, QueueCounts } from "../../api/gen/rigmesh/v1/views.js";
 import type * as VERBS from "../../api/verbs/index.js";
 
 export type ItemLine = Pick<
@@ -16,10 +18,20 @@ export type ItemLine = Pick<
   "qitemId" | "host" | "state" | "priority" | "sourceSession" | "destinationSession" | "tsCreated" | "tsUpdated"
 > & { title: string; dueAt: string | undefined };
 
-/** An item of a handoff chain. One whose host is away is known by its id alone. */
+/** An item of a handoff chain. One whose host is away is known only by its id, or by the seat that it went to. */
 export interface ChainLink {
-  id: string;
+  name: string;
   item?: ItemLine | undefined;
+}
+
+export type AlertLine = Alert & { version: string };
+
+export interface ItemDetail {
+  item: QueueItem;
+  history: Transition[];
+  chain: ChainLink[];
+  /** The host that was asked, if it is not ours. It has only a copy, unless it is the item's own. */
+  readFrom: string | undefined;
 }
 
 export type StepLine = Omit<StepInfo, "config" | "input" | "output"> & { name: string };
@@ -29,15 +41,21 @@ export interface Views {
   hosts: HostList;
   map: HostMap;
   counts: QueueCounts;
-  inbox: Listing<Alert>;
+  inbox: Listing<AlertLine>;
+  alerts: AlertLine[];
+  fate: FateOfMail;
+  seat: { summary: SeatSummary | undefined; held: ItemLine[] };
+  conversation: Listing<TranscriptEntry>;
   outbox: Listing<Mail>;
   screen: PaneText;
   messages: Listing<Mail>;
   items: Listing<ItemLine>;
-  item: { item: QueueItem; history: Transition[]; chain: ChainLink[] };
+  item: ItemDetail;
   runs: Listing<RunInfo>;
   run: Omit<RunReport, "steps"> & { steps: StepLine[] };
   step: StepInfo | undefined;
+  /** `cut` counts the lines that were left out of its middle. */
+  log: { lines: string[]; cut: number };
 }
 
 /** With an `error`, the `value` is the last one known. */
@@ -57,6 +75,20 @@ type PathsOnPage<Tree> = {
 /** The path of a verb that has a `page`, such as `queue.done`. Its parameters are the verb's inputs. */
 export type ActionName = PathsOnPage<typeof VERBS>;
 
+/** What an action's result adds to the fact that it was done. */
+export interface Outcome {
+  note?: string | undefined;
+  /** The id of the item that it made. */
+  made?: string;
+}
+
+export const DEFAULT_ROWS = 50;
+export const MOST_ROWS = 1000;
+
+export function rowLimit({ limit }: Params): number {
+  return Math.min(Math.max(Math.trunc(Number(limit)) || DEFAULT_ROWS, 1), MOST_ROWS);
+}
+
 export type Params = Record<string, string | undefined>;
 
 /** `name?a=b`, without the parameters that are unset. */
@@ -68,4 +100,10 @@ export function withParams(name: string, params: Params = {}): string {
 export function splitParams(text: string): { name: string; params: Params } {
   const [name = "", ...query] = text.split("?");
   return { name, params: Object.fromEntries(new URLSearchParams(query.join("?"))) };
+}
+
+/** The media type of a file that a browser can draw and cannot run. SVG is not among them. */
+export function imageType(name: string): string | undefined {
+  const ending = /\.(png|jpe?g|gif|webp|avif)$/i.exec(name)?.[1];
+  return ending && `image/${ending.toLowerCase().replace("jpg", "jpeg")}`;
 }

@@ -3,12 +3,14 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import type { NodeClient } from "../../api/client/node-client.js";
 import { RigError } from "../../api/errors.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
 import { packagePath } from "../../base/programs.js";
-import type { Client } from "../core/client.js";
 import { performAction } from "./actions.js";
 import { Feeds } from "./feeds.js";
+import { openFile } from "./files.js";
 import { splitParams } from "./protocol.js";
 
 const HEADERS = {
@@ -64,14 +66,14 @@ function stream(response: ServerResponse, feeds: Feeds, queries: string[]): void
   }
 }
 
-async function act(client: Client, self: string, name: string, request: IncomingMessage): Promise<unknown> {
+async function act(client: NodeClient, self: string, name: string, request: IncomingMessage): Promise<unknown> {
   if (!(Number(request.headers["content-length"]) <= MOST_BODY_BYTES)) throw tooLarge("request", MOST_BODY_BYTES);
   const { params } = splitParams(await text(request));
   return performAction(client, name, { ...params, host: params.host === self ? undefined : params.host });
 }
 
 /** Serves on a free port of 127.0.0.1, and resolves to the page's address. Nothing is logged: each path holds the token. */
-export async function serve(client: Client, self: string): Promise<string> {
+export async function serve(client: NodeClient, self: string): Promise<string> {
   const token = randomBytes(24).toString("base64url");
   const feeds = new Feeds(client, self);
   const assets = new Map(
@@ -83,8 +85,11 @@ export async function serve(client: Client, self: string): Promise<string> {
     if (rest === undefined) return answer(response, 403, "text/plain", "Open the address that `rig ui` printed.\n");
     const [path = "", query] = rest.split("?");
     if (request.method === "POST") {
-      await act(client, self, path, request);
-      return answer(response, 200, "application/json", "{}");
+      return answer(response, 200, "application/json", JSON.stringify(await act(client, self, path, request)));
+    }
+    if (path === "file") {
+      const { headers, pieces } = await openFile(client, splitParams(rest).params);
+      return pipeline(pieces, response.writeHead(200, { ...HEADERS, ...headers }));
     }
     if (path === "live") return stream(response, feeds, new URLSearchParams(query).getAll("q"));
     const { type, body } = assets.get(path) ?? {};
@@ -93,7 +98,8 @@ export async function serve(client: Client, self: string): Promise<string> {
 
   const server = createServer({ maxHeaderSize: MOST_HEADER_BYTES }, (request, response) =>
     handle(request, response).catch((error) => {
-      if (response.headersSent) response.end();
+      // An answer that broke off must not look whole.
+      if (response.headersSent) response.destroy();
       else answer(response, 400, "application/json", JSON.stringify(RigError.from(error)));
     }),
   );

@@ -1,30 +1,17 @@
 import { type JSX, render } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { ItemPage } from "./item.js";
+import { Confirmation } from "./acting/confirm.js";
+import { Tray } from "./acting/tray.js";
+import { alertCount } from "./alerts/needs.js";
 import { useLost } from "./live.js";
-import { type Host, Hosts, useHosts } from "./mesh.js";
-import { alertsOf } from "./needs.js";
-import { Overview } from "./overview.js";
+import { Hosts, useHosts } from "./mesh.js";
+import { Overview } from "./overview/overview.js";
+import { PAGES, SECTIONS } from "./pages.js";
 import { Failure } from "./parts.js";
-import { QueuePage } from "./queue.js";
-import { href, type Route, useRoute } from "./route.js";
-import { RunPage } from "./run.js";
-import { RunsPage } from "./runs.js";
-import { SeatPage } from "./seat.js";
+import { href, useRoute } from "./route.js";
+import { SeatList } from "./seat-names.js";
 
-const PAGES = new Map<string, (props: { hosts: Host[]; route: Route }) => JSX.Element>([
-  ["seat", SeatPage],
-  ["queue", QueuePage],
-  ["item", ItemPage],
-  ["runs", RunsPage],
-  ["run", RunPage],
-]);
-
-const SECTIONS = [
-  { label: "Overview", pages: ["", "seat"] },
-  { label: "Queue", pages: ["queue", "item"] },
-  { label: "Runs", pages: ["runs", "run"] },
-];
+const startOf = ({ pages }: (typeof SECTIONS)[number]): string => href(Object.keys(pages)[0] ?? "");
 
 const root = document.documentElement;
 root.style.colorScheme = localStorage.getItem("theme") ?? "";
@@ -45,11 +32,14 @@ addEventListener("keydown", (event) => {
   }
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const section = SECTIONS[Number(key) - 1];
-  if (section) location.assign(href(section.pages[0] ?? ""));
+  if (section) location.assign(startOf(section));
   if (key === "t") switchTheme();
   if (key !== "/") return;
   event.preventDefault();
-  document.querySelector<HTMLElement>("input[type=search], textarea")?.focus();
+  const field =
+    document.querySelector<HTMLElement>("main :is(input[type=search], .composer textarea)") ??
+    document.querySelector<HTMLElement>("main .field");
+  field?.focus();
 });
 
 function App(): JSX.Element {
@@ -57,12 +47,12 @@ function App(): JSX.Element {
   const hosts = useHosts();
   const lost = useLost();
   const main = useRef<HTMLElement>(null);
-  const needs = alertsOf(hosts).length;
+  const needs = alertCount(hosts);
   const Page = PAGES.get(route.name) ?? Overview;
   const nodeDown = hosts[0]?.down;
 
   useEffect(() => {
-    document.title = `${needs > 0 ? `(${needs}) ` : ""}rigmesh`;
+    document.title = `${needs ? `(${needs}) ` : ""}rigmesh`;
   }, [needs]);
   useLayoutEffect(() => {
     scrollTo(0, 0);
@@ -77,16 +67,16 @@ function App(): JSX.Element {
           rigmesh
         </a>
         <nav aria-label="Pages">
-          {SECTIONS.map(({ label, pages }, index) => (
+          {SECTIONS.map((section, index) => (
             <a
-              key={label}
-              href={href(pages[0] ?? "")}
-              aria-current={pages.includes(route.name)}
+              key={section.label}
+              href={startOf(section)}
+              aria-current={Object.hasOwn(section.pages, route.name)}
               aria-keyshortcuts={String(index + 1)}
               title={`Key: ${index + 1}`}
             >
-              {label}
-              {index === 0 && needs > 0 && <span class="count warn">{needs}</span>}
+              {section.label}
+              {index === 0 && needs && <span class="count warn">{needs}</span>}
             </a>
           ))}
         </nav>
@@ -95,12 +85,21 @@ function App(): JSX.Element {
         </span>
         <button type="button" class="theme" aria-label="Switch theme" title="Switch theme (t)" onClick={switchTheme} />
       </header>
-      <main ref={main} tabIndex={-1}>
+      <main ref={main} tabIndex={-1} class={lost || nodeDown ? "out-of-date" : ""}>
         {lost && (
           <Failure message="The dashboard has stopped." hint="This is the last known state. Run `rig ui` again." />
         )}
+        {nodeDown && !lost && (
+          <Failure
+            message={`The node of ${hosts[0]?.id} does not answer.`}
+            hint="This is the last known state; its seats may well be running. Start it with `rig daemon start`."
+          />
+        )}
         <Hosts.Provider value={hosts}>{hosts.length > 0 && <Page hosts={hosts} route={route} />}</Hosts.Provider>
       </main>
+      <SeatList hosts={hosts} />
+      <Tray />
+      <Confirmation />
     </>
   );
 }

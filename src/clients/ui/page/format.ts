@@ -20,11 +20,25 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export function dollars(amount: number): string {
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD" });
+}
+
+export function bytes(count: number): string {
+  if (count < 1024) return plural(count, "byte");
+  return count < 2 ** 20 ? `${(count / 1024).toFixed(1)} KiB` : `${(count / 2 ** 20).toFixed(1)} MiB`;
+}
+
+/** About how wide a tile must be to show this name whole. */
+export function tileWidth(name: string, least: number): number {
+  return Math.max(least, 24 + name.length * 7 + (name.match(/[A-Zmw]/g)?.length ?? 0) * 4);
+}
+
 const TONES: Record<string, string[]> = {
   good: ["up", "idle", "delivered", "done", "succeeded"],
   busy: ["working", "in-progress", "running", "starting", "retrying"],
   warn: ["needs_input", "blocked", "waiting", "held", "queued", "unconfirmed", "urgent", "overdue"],
-  bad: ["down", "exited", "failed", "denied", "critical"],
+  bad: ["down", "exited", "failed", "denied", "critical", "stuck"],
   moved: ["handed-off"],
 };
 

@@ -1,25 +1,46 @@
 import type { JSX } from "preact";
 import type { Mail } from "../../../api/gen/rigmesh/v1/messages.js";
-import { Action } from "./action.js";
-import { Age, Badge, Who } from "./parts.js";
+import { splitTriple } from "../../../api/names.js";
+import { Action } from "./acting/action.js";
+import { Age, Badge, LastKnown, Who } from "./parts.js";
 
-/** `holder` is the host that can take it back. */
-export function MailLine({ mail, who, holder }: { mail: Mail; who: string; holder?: string | undefined }): JSX.Element {
-  const { id, status, reason, sentAt, preview } = mail;
+interface MailProps {
+  mail: Mail;
+  who: string;
+  /** The host that can take it back. */
+  holder: string | undefined;
+  stale?: boolean | undefined;
+}
+
+export function MailLine({ mail, who, holder, stale }: MailProps): JSX.Element {
+  const { kind, from, sessionName, status, reason, sentAt, preview } = mail;
+  const id = kind === "item" ? mail.id : `${mail.id}@${splitTriple(from).host}`;
+  const what = `The ${kind === "item" ? kind : "message"} to ${sessionName}`;
+  const unsure = status === "unconfirmed";
   return (
     <li>
       <header>
         <Badge state={status} />
         <Who triple={who} />
+        {stale && <LastKnown />}
         <Age at={sentAt} />
       </header>
       <p class="text">{preview}</p>
-      {reason && status !== "delivered" && (
+      {status !== "delivered" && (
         <div class="actions">
           <span class="reason">{reason}</span>
-          {holder && ["queued", "held", "unconfirmed"].includes(status) && (
-            <Action action="outbox.cancel" params={{ host: holder, id }}>
-              {status === "unconfirmed" ? "Clear" : "Take back"}
+          {["queued", "held", "unconfirmed"].includes(status) && (
+            <Action
+              key={unsure}
+              action="outbox.cancel"
+              params={{ host: holder, id }}
+              done={
+                unsure
+                  ? `${what} is cleared. It may have arrived.`
+                  : () => ({ host: holder, id, what, wanted: "cancellation" })
+              }
+            >
+              {unsure ? "Clear" : "Take back"}
             </Action>
           )}
         </div>

@@ -1,7 +1,8 @@
 import { createContext } from "preact";
+import { useContext } from "preact/hooks";
 import type { LinkedHost } from "../../../api/gen/rigmesh/v1/hosts.js";
 import type { Views } from "../protocol.js";
-import { useView, useViews } from "./live.js";
+import { useLost, useView, useViews } from "./live.js";
 
 /** A host as every page sees it. For one that is down, the views are the last known. */
 export interface Host {
@@ -10,7 +11,10 @@ export interface Host {
   name: string;
   /** Unset for the host that serves the page. */
   link: LinkedHost | undefined;
+  /** Nothing is heard from it, so whatever is shown of it is the last known. */
   down: boolean;
+  /** That is only because our own node, or `rig ui`, has stopped. */
+  unknown: boolean;
   problem: string | undefined;
   map: Views["map"] | undefined;
   counts: Views["counts"] | undefined;
@@ -22,6 +26,7 @@ export const Hosts = createContext<Host[]>([]);
 /** This host first; none until the node has answered. */
 export function useHosts(): Host[] {
   const { value, error } = useView("hosts");
+  const lost = useLost();
   const ids = value ? [value.selfHostId, ...value.hosts.map(({ id }) => id)] : [];
   const each = ids.map((host) => ({ host }));
   const [maps, counts, inboxes] = [useViews("map", each), useViews("counts", each), useViews("inbox", each)];
@@ -32,13 +37,18 @@ export function useHosts(): Host[] {
       id,
       name: link?.aliases[0] ?? id,
       link,
-      down: link?.status === "down" || failure !== undefined,
+      down: lost || link?.status === "down" || failure !== undefined,
+      unknown: lost || (link !== undefined && (error ?? maps[0]?.error) !== undefined),
       problem: error?.message ?? link?.problem ?? failure?.message,
       map: maps[index]?.value,
       counts: counts[index]?.value,
       inbox: inboxes[index]?.value,
     };
   });
+}
+
+export function useHost(id: string | undefined): Host | undefined {
+  return useContext(Hosts).find((host) => host.id === id);
 }
 
 export function seatsOf({ map }: Host): Views["map"]["rigs"][number]["seats"] {

@@ -2,11 +2,11 @@ import type { ComponentChildren, JSX } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { ErrorJson } from "../../../api/errors.js";
 import { splitTriple } from "../../../api/names.js";
-import { stringifyJson } from "../../../base/json.js";
+import { visible } from "../../../base/visible.js";
 import type { Reading } from "../protocol.js";
 import { age, tone, words } from "./format.js";
 import { Hosts } from "./mesh.js";
-import { href, type Route, seatHref } from "./route.js";
+import { seatHref } from "./route.js";
 
 export interface Parent {
   children?: ComponentChildren;
@@ -46,7 +46,7 @@ export function SeatName({ triple }: { triple: string }): JSX.Element {
   const elsewhere = useContext(Hosts)[0]?.id !== host;
   return (
     <span title={triple}>
-      {seat}
+      {visible(seat)}
       {host && elsewhere && (
         <span class="faint">
           @<HostName id={host} />
@@ -66,13 +66,26 @@ export function Who({ triple }: { triple: string }): JSX.Element {
   );
 }
 
-export function Panel({ title, aside, children }: Parent & { title: string; aside?: ComponentChildren }): JSX.Element {
+/** Marks what was read before its host stopped answering. */
+export function LastKnown(): JSX.Element {
+  return <span class="stale">Last known state</span>;
+}
+
+interface PanelProps extends Parent {
+  title: string;
+  aside?: ComponentChildren;
+  /** What it shows, so that it can say if that is missing or old. */
+  reading?: Reading<unknown>;
+}
+
+export function Panel({ title, aside, reading, children }: PanelProps): JSX.Element {
   return (
     <section class="panel" aria-label={title}>
       <header>
         <h2>{title}</h2>
         {aside}
       </header>
+      {reading && <Trouble reading={reading} />}
       {children}
     </section>
   );
@@ -82,7 +95,7 @@ export function Empty({ title, command, children }: Parent & { title: string; co
   return (
     <div class="empty">
       <strong>{title}</strong>
-      <p>{children}</p>
+      {children && <p>{children}</p>}
       {command && <code>{command}</code>}
     </div>
   );
@@ -90,23 +103,28 @@ export function Empty({ title, command, children }: Parent & { title: string; co
 
 /** A hint, with what it quotes in backticks set as code. */
 export function Hint({ text }: { text: string }): JSX.Element {
-  return <>{text.split("`").map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}</>;
+  return (
+    <span>
+      {visible(text)
+        .split("`")
+        .map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}
+    </span>
+  );
 }
 
 export function Failure({ message, hint }: Pick<ErrorJson, "message" | "hint">): JSX.Element {
   return (
     <p class="notice bad" role="alert">
-      <strong>{message}</strong>
-      <span>
-        <Hint text={hint} />
-      </span>
+      <strong>{visible(message)}</strong>
+      <Hint text={hint} />
     </p>
   );
 }
 
 /** Says why a reading is missing or old. */
 export function Trouble({ reading: { value, error } }: { reading: Reading<unknown> }): JSX.Element | null {
-  if (!error) return null;
+  // That our own node has stopped is said once, above every page.
+  if (!error || (value && error.error === "node_unreachable")) return null;
   return <Failure message={error.message} hint={value ? "This is the last known state." : error.hint} />;
 }
 
@@ -123,65 +141,5 @@ export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): 
           ),
       )}
     </dl>
-  );
-}
-
-const MOST_SHOWN = 100_000;
-
-/** Text as it is, and anything else as JSON. */
-export function Data({ label, value }: { label: string; value: unknown }): JSX.Element {
-  const [whole, setWhole] = useState(false);
-  const text = typeof value === "string" ? value : stringifyJson(value ?? null, 2);
-  const cut = !whole && text.length > MOST_SHOWN;
-  return (
-    <figure class="data" aria-label={label}>
-      <figcaption>{label}</figcaption>
-      <pre>{cut ? text.slice(0, MOST_SHOWN) : text}</pre>
-      {cut && (
-        <button type="button" onClick={() => setWhole(true)}>
-          Show all {text.length.toLocaleString()} characters
-        </button>
-      )}
-    </figure>
-  );
-}
-
-interface TabsProps {
-  route: Route;
-  param: string;
-  tabs: Array<{ value?: string; label: string; count?: number }>;
-}
-
-/** Links that set one parameter of the route. */
-export function Tabs({ route: { name, params }, param, tabs }: TabsProps): JSX.Element {
-  return (
-    <nav class="tabs" aria-label={param}>
-      {tabs.map(({ value, label, count }) => (
-        <a
-          key={label}
-          href={href(name, { ...params, limit: "", [param]: value })}
-          aria-current={params[param] === value}
-        >
-          <span>{label}</span>
-          {count !== undefined && <span class="count">{count.toLocaleString()}</span>}
-        </a>
-      ))}
-    </nav>
-  );
-}
-
-const MOST_ROWS = 1000;
-
-export function rowLimit({ params }: Route): number {
-  return Number(params.limit) || 50;
-}
-
-export function More({ route }: { route: Route }): JSX.Element {
-  const limit = rowLimit(route);
-  if (limit >= MOST_ROWS) return <p class="more">These are the newest {MOST_ROWS.toLocaleString()}.</p>;
-  return (
-    <a class="more" href={href(route.name, { ...route.params, limit: String(Math.min(limit * 4, MOST_ROWS)) })}>
-      Show older
-    </a>
   );
 }

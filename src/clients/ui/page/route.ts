@@ -1,10 +1,17 @@
 import { useEffect, useState } from "preact/hooks";
 import { splitTriple } from "../../../api/names.js";
 import { type Params, splitParams, withParams } from "../protocol.js";
+import type { Host } from "./mesh.js";
 
 export interface Route {
   name: string;
   params: Params;
+}
+
+export interface PageProps {
+  /** This host first. */
+  hosts: Host[];
+  route: Route;
 }
 
 export function href(page: string, params?: Params): string {
@@ -13,6 +20,12 @@ export function href(page: string, params?: Params): string {
 
 export function seatHref(triple: string): string {
   return href("seat", splitTriple(triple));
+}
+
+/** Changes the route without a step in the browser's history. */
+export function replaceRoute(address: string): void {
+  history.replaceState(null, "", address);
+  dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
 export function useRoute(): Route {

@@ -1,11 +1,13 @@
 import type { JSX } from "preact";
-import { ITEM_STATES, isOpen, OPEN_STATES } from "../../../api/vocabulary.js";
-import type { ItemLine } from "../protocol.js";
-import { words } from "./format.js";
-import { useViews } from "./live.js";
-import { type Host, openItems, seatsOf } from "./mesh.js";
-import { Age, Badge, Empty, More, rowLimit, Tabs, Trouble, Who } from "./parts.js";
-import { href, type Route } from "./route.js";
+import { ITEM_STATES, isOpen, OPEN_STATES } from "../../../../api/vocabulary.js";
+import { type ItemLine, rowLimit } from "../../protocol.js";
+import { words } from "../format.js";
+import { Filter, More, Tabs } from "../lists.js";
+import { useViews } from "../live.js";
+import { openItems, useHost } from "../mesh.js";
+import { Age, Badge, Empty, LastKnown, Trouble, useNow, Who } from "../parts.js";
+import { href, type PageProps } from "../route.js";
+import { SEAT_LIST } from "../seat-names.js";
 
 /** An item's own host has the last word, unless a copy has heard of a later change than was last read from there. */
 function merge(lists: Array<{ host: string; items: ItemLine[] }>): ItemLine[] {
@@ -20,29 +22,17 @@ function merge(lists: Array<{ host: string; items: ItemLine[] }>): ItemLine[] {
   return [...best.values()].sort((a, b) => b.tsCreated.localeCompare(a.tsCreated));
 }
 
-function Filters({ hosts, route: { params } }: { hosts: Host[]; route: Route }): JSX.Element {
-  const set = (name: string) => (event: { currentTarget: { value: string } }) =>
-    location.assign(href("queue", { ...params, [name]: event.currentTarget.value.trim() }));
-  const seats = new Set(hosts.flatMap(seatsOf).map(({ name }) => name));
+function Filters({ hosts, route }: PageProps): JSX.Element {
+  const { params } = route;
   return (
-    <div class="actions">
-      {Object.entries({ destination: "To seat", source: "From seat" }).map(([name, label]) => (
-        <input
-          key={name + params[name]}
-          type="search"
-          list="seats"
-          aria-label={label}
-          placeholder={label}
-          defaultValue={params[name]}
-          onChange={set(name)}
-        />
-      ))}
-      <datalist id="seats">
-        {["human@host", ...seats].map((name) => (
-          <option key={name} value={name} />
-        ))}
-      </datalist>
-      <select aria-label="Host" value={params.host ?? ""} onChange={set("host")}>
+    <div class="actions filters">
+      <Filter route={route} param="destination" label="To seat" list={SEAT_LIST} />
+      <Filter route={route} param="source" label="From seat" list={SEAT_LIST} />
+      <select
+        aria-label="Host"
+        value={params.host ?? ""}
+        onChange={({ currentTarget }) => location.assign(href("queue", { ...params, host: currentTarget.value }))}
+      >
         <option value="">All hosts</option>
         {hosts.map(({ id, name }) => (
           <option key={id} value={id}>
@@ -50,12 +40,17 @@ function Filters({ hosts, route: { params } }: { hosts: Host[]; route: Route }):
           </option>
         ))}
       </select>
+      <a class="button primary" href={href("new")}>
+        New item
+      </a>
     </div>
   );
 }
 
 function Row({ item, from }: { item: ItemLine; from: string | undefined }): JSX.Element {
   const { qitemId: id, state, priority, dueAt } = item;
+  const now = useNow(dueAt && Date.parse(dueAt) > Date.now() ? 1000 : undefined);
+  const stale = useHost(item.host)?.down;
   return (
     <tr>
       <td>
@@ -65,7 +60,8 @@ function Row({ item, from }: { item: ItemLine; from: string | undefined }): JSX.
         <div>
           <a href={href("item", { host: from, id })}>{item.title.trim() || id}</a>
           {priority !== "routine" && <Badge state={priority} />}
-          {dueAt && Date.parse(dueAt) < Date.now() && <Badge state="overdue" />}
+          {dueAt && Date.parse(dueAt) < now && <Badge state="overdue" />}
+          {stale && <LastKnown />}
         </div>
       </td>
       <td>
@@ -81,13 +77,13 @@ function Row({ item, from }: { item: ItemLine; from: string | undefined }): JSX.
   );
 }
 
-export function QueuePage({ hosts, route }: { hosts: Host[]; route: Route }): JSX.Element {
-  const { host: only, ...filter } = route.params;
+export function QueuePage({ hosts, route }: PageProps): JSX.Element {
+  const { host: only, state, limit } = route.params;
+  const [destination, source] = [route.params.destination?.trim(), route.params.source?.trim()];
+  const partial = [destination, source].find((name) => name && !/^[\w-]+(@[\w.-]+){1,2}$/.test(name));
+  const filter = { state, limit, destination, source, livingOn: only };
   // Every host is asked, since one may hold copies of the items of another that is down.
-  const readings = useViews(
-    "items",
-    hosts.map(({ id }) => ({ ...filter, host: id })),
-  );
+  const readings = useViews("items", partial ? [] : hosts.map(({ id }) => ({ ...filter, host: id })));
   const isDown = (id: string): boolean => hosts.find((host) => host.id === id)?.down ?? true;
   const chosen = hosts.filter(({ id }) => !only || id === only);
   const lists = hosts.map(({ id: host }, index) => ({ host, items: readings[index]?.value?.entries ?? [] }));
@@ -126,18 +122,23 @@ export function QueuePage({ hosts, route }: { hosts: Host[]; route: Route }): JS
               </tr>
             </thead>
             <tbody>
-              {items.slice(0, rowLimit(route)).map((item) => (
+              {items.slice(0, rowLimit(filter)).map((item) => (
                 <Row key={`${item.host} ${item.qitemId}`} item={item} from={readFrom(item)} />
               ))}
             </tbody>
           </table>
         )}
-        {items.length === 0 && readings[0]?.value && (
-          <Empty title="No items here" command='rig queue create --destination SEAT --body "…"'>
+        {partial && (
+          <Empty title={`${partial} is not a seat's whole name`}>Go on typing, or choose one of the suggestions.</Empty>
+        )}
+        {items.length === 0 && readings.length > 0 && readings.every(({ value, error }) => value ?? error) && (
+          <Empty title="No items here">
             An item is work that one seat owns. Choose another state above, or make one.
           </Empty>
         )}
-        {(items.length > rowLimit(route) || readings.some(({ value }) => value?.more)) && <More route={route} />}
+        {(items.length > rowLimit(filter) || readings.some(({ value }) => value?.more)) && (
+          <More route={route} command="rig queue list --all-hosts" />
+        )}
       </div>
     </div>
   );

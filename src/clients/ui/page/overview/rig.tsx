@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { MapRig, MapSeat } from "../../../api/gen/rigmesh/v1/views.js";
-import { parseSeat } from "../../../api/names.js";
-import { plural, seatState, tone, words } from "./format.js";
-import { Diagram } from "./graph.js";
-import type { Shape } from "./layout.js";
-import type { Host } from "./mesh.js";
-import { href } from "./route.js";
+import type { MapRig, MapSeat } from "../../../../api/gen/rigmesh/v1/views.js";
+import { parseSeat } from "../../../../api/names.js";
+import { plural, seatState, tileWidth, tone, words } from "../format.js";
+import { Diagram } from "../graph.js";
+import type { Shape } from "../layout.js";
+import type { Host } from "../mesh.js";
+import { href } from "../route.js";
 
 /** Beyond this a graph is too large to read, and seats are drawn as tiles. */
 const MOST_IN_A_GRAPH = 30;
@@ -17,6 +17,10 @@ function groupBy(seats: MapSeat[], key: "pod" | "logicalId"): Map<string, MapSea
   const groups = new Map<string, MapSeat[]>();
   for (const seat of seats) groups.set(seat[key], [...(groups.get(seat[key]) ?? []), seat]);
   return groups;
+}
+
+function memberOf({ name, pod }: MapSeat): string {
+  return parseSeat(name).member.slice(pod.length + 1);
 }
 
 function SeatTile({ host, seat }: { host: Host; seat: MapSeat }): JSX.Element {
@@ -32,7 +36,7 @@ function SeatTile({ host, seat }: { host: Host; seat: MapSeat }): JSX.Element {
         aria-label={label}
         title={`${label} (${seat.runtime})`}
       >
-        <b>{parseSeat(seat.name).member.slice(seat.pod.length + 1)}</b>
+        <b>{memberOf(seat)}</b>
         <small>{words(state)}</small>
         {pending && <span class="count">{pending.toLocaleString()}</span>}
       </a>
@@ -55,7 +59,10 @@ function shapeOf(members: Map<string, MapSeat[]>, { edges }: MapRig): Shape {
     nodes: [...members].map(([id, replicas]) => ({
       id,
       group: replicas[0]?.pod,
-      width: span(Math.ceil(replicas.length / REPLICAS_A_COLUMN), SEAT.width),
+      width: span(
+        Math.ceil(replicas.length / REPLICAS_A_COLUMN),
+        Math.max(...replicas.map((seat) => tileWidth(memberOf(seat), SEAT.width))),
+      ),
       height: span(Math.min(replicas.length, REPLICAS_A_COLUMN), SEAT.height),
     })),
   };

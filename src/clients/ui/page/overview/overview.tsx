@@ -1,20 +1,20 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import { plural, seatState, tone, words } from "./format.js";
-import { type Host, openItems, seatsOf } from "./mesh.js";
-import { Needs } from "./needs.js";
-import { Age, Badge, Empty } from "./parts.js";
+import { Needs } from "../alerts/needs.js";
+import { plural, seatState, tone, words } from "../format.js";
+import { Filter } from "../lists.js";
+import { type Host, openItems, seatsOf } from "../mesh.js";
+import { Age, Badge, Empty, LastKnown } from "../parts.js";
+import { href, type PageProps } from "../route.js";
 import { Rig } from "./rig.js";
-import { href } from "./route.js";
 import { Undelivered } from "./undelivered.js";
 
 const SEAT_STATES = ["working", "idle", "up", "starting", "needs_input", "exited", "stopped"];
 
-function Link({ host: { link, down } }: { host: Host }): JSX.Element {
+function Link({ host: { link, down, unknown } }: { host: Host }): JSX.Element {
   if (!link) return <span class="faint">this host</span>;
   return (
     <>
-      {down && link.lastSeen && (
+      {down && !unknown && link.lastSeen && (
         <span class="faint">
           last seen <Age at={link.lastSeen} />
         </span>
@@ -26,7 +26,7 @@ function Link({ host: { link, down } }: { host: Host }): JSX.Element {
 }
 
 function HostCard({ host, search }: { host: Host; search: string }): JSX.Element {
-  const { id, name, down, map, link } = host;
+  const { id, name, down, unknown, map, link } = host;
   const rigs = (map?.rigs ?? []).map((rig) => ({
     rig,
     shown: rig.seats.filter((seat) =>
@@ -38,9 +38,9 @@ function HostCard({ host, search }: { host: Host; search: string }): JSX.Element
       <header>
         <h2>{name}</h2>
         {name !== id && <span class="faint">{id}</span>}
-        <Badge state={down ? "down" : "up"} />
+        <Badge state={unknown ? "unknown" : down ? "down" : "up"} />
         <Link host={host} />
-        {down && <span class="stale">{map ? "Last known state" : "Not seen since the dashboard started"}</span>}
+        {down && (map ? <LastKnown /> : <span class="stale">Not seen since the dashboard started</span>)}
       </header>
       <div class="rigs">
         {rigs.map(({ rig, shown }) => shown.length > 0 && <Rig key={rig.name} host={host} rig={rig} shown={shown} />)}
@@ -57,12 +57,13 @@ function HostCard({ host, search }: { host: Host; search: string }): JSX.Element
 
 function Summary({ hosts }: { hosts: Host[] }): JSX.Element {
   const up = hosts.filter(({ down }) => !down);
-  const states = up.flatMap(seatsOf).map(({ state }) => seatState(state));
+  const blind = hosts[0]?.down;
+  const states = (blind ? hosts : up).flatMap(seatsOf).map(({ state }) => seatState(state));
   return (
     <div class="summary">
       <div>
         <b>
-          {up.length}
+          {blind ? "?" : up.length}
           <span class="faint"> / {hosts.length}</span>
         </b>
         hosts up
@@ -71,6 +72,7 @@ function Summary({ hosts }: { hosts: Host[] }): JSX.Element {
         <a key={state} href={href("queue", { state })}>
           <b>{openItems(hosts, state).toLocaleString()}</b>
           {words(state)}
+          {up.length < hosts.length && <i>as last known</i>}
         </a>
       ))}
       <div class="census">
@@ -95,24 +97,19 @@ function Summary({ hosts }: { hosts: Host[] }): JSX.Element {
   );
 }
 
-export function Overview({ hosts }: { hosts: Host[] }): JSX.Element {
-  const [search, setSearch] = useState("");
+export function Overview({ hosts, route }: PageProps): JSX.Element {
+  const search = route.params.find?.trim().toLowerCase() ?? "";
   return (
     <div class="overview">
       <div class="stack">
-        <Needs hosts={hosts} />
-        <Undelivered hosts={hosts} />
+        <Needs hosts={hosts} route={route} />
+        <Undelivered hosts={hosts} route={route} />
       </div>
       <div class="stack">
         <Summary hosts={hosts} />
         <header class="heading">
           <h1>Mesh</h1>
-          <input
-            type="search"
-            aria-label="Find a seat"
-            placeholder="Find a seat by name or state   /"
-            onInput={(event) => setSearch(event.currentTarget.value.trim().toLowerCase())}
-          />
+          <Filter route={route} param="find" label="Find a seat" placeholder="Find a seat by name or state" />
         </header>
         <div class="hosts">
           {hosts.map((host) => (

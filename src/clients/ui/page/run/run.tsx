@@ -1,16 +1,18 @@
 import type { JSX } from "preact";
-import type { Params, StepLine, Views } from "../protocol.js";
-import { Action } from "./action.js";
-import { duration, tone } from "./format.js";
-import { Diagram } from "./graph.js";
-import type { Shape } from "./layout.js";
-import { useView } from "./live.js";
-import { Age, Badge, Data, Facts, Failure, HostName, Panel, Trouble, useNow, Who } from "./parts.js";
-import { href, type Route } from "./route.js";
+import { useLayoutEffect } from "preact/hooks";
+import type { Params, Views } from "../../protocol.js";
+import { Action } from "../acting/action.js";
+import { Data } from "../data.js";
+import { duration, tileWidth, tone } from "../format.js";
+import { Diagram } from "../graph.js";
+import type { Shape } from "../layout.js";
+import { useView } from "../live.js";
+import { Age, Badge, Facts, Failure, HostName, LastKnown, Panel, Trouble, useNow, Who } from "../parts.js";
+import { href, type PageProps } from "../route.js";
+import { STUCK, Step } from "./step.js";
 
 /** Beyond this a layout takes seconds, and the timeline says more. */
 const MOST_IN_A_GRAPH = 200;
-const STUCK = ["failed", "waiting", "canceled"];
 
 interface StepsProps {
   run: Views["run"];
@@ -18,10 +20,23 @@ interface StepsProps {
   chosen: string | undefined;
 }
 
+/** Scrolls the graph or the timeline, and not the page, so that the chosen step is in its middle. */
+function useChosenInView(box: string, chosen: string | undefined): void {
+  useLayoutEffect(() => {
+    const scroller = document.querySelector(box);
+    const step = scroller?.querySelector('[aria-current="true"]')?.getBoundingClientRect();
+    if (!scroller || !step) return;
+    const { left, right, top, bottom } = scroller.getBoundingClientRect();
+    if (step.left < left || step.right > right) scroller.scrollLeft += (step.left + step.right - left - right) / 2;
+    if (step.top < top || step.bottom > bottom) scroller.scrollTop += (step.top + step.bottom - top - bottom) / 2;
+  }, [chosen]);
+}
+
 function StepGraph({ run: { steps }, params, chosen }: StepsProps): JSX.Element {
+  useChosenInView(".panel > .scroller", chosen);
   const shape: Shape = {
     direction: "LR",
-    nodes: steps.map(({ name }) => ({ id: name, width: 168, height: 46 })),
+    nodes: steps.map(({ name }) => ({ id: name, width: tileWidth(name, 168), height: 46 })),
     edges: steps.flatMap(({ name, depends_on }) => depends_on.map((from) => ({ from, to: name }))),
   };
   const draw = (step: string): JSX.Element => {
@@ -50,6 +65,7 @@ function StepGraph({ run: { steps }, params, chosen }: StepsProps): JSX.Element 
 
 function Timeline({ run, params, chosen }: StepsProps): JSX.Element {
   const now = useNow(run.status === "running" ? 250 : undefined);
+  useChosenInView(".timeline", chosen);
   const spans = run.steps.map(({ name, status, started_at, finished_at }) => {
     const start = started_at ? Date.parse(started_at) : undefined;
     return { name, status, start, end: finished_at ? Date.parse(finished_at) : start && now };
@@ -71,7 +87,10 @@ function Timeline({ run, params, chosen }: StepsProps): JSX.Element {
             <span class="track">
               {start && end && <span style={{ left: percent(start - first), width: percent(end - start) }} />}
             </span>
-            <span class="faint">{start && end ? duration(end - start) : status}</span>
+            <span class="faint">
+              {status}
+              {start && end && ` · ${duration(end - start)}`}
+            </span>
           </a>
         ))}
       </div>
@@ -79,56 +98,7 @@ function Timeline({ run, params, chosen }: StepsProps): JSX.Element {
   );
 }
 
-function Step({ step: { name, status, ...step }, params }: { step: StepLine; params: Params }): JSX.Element {
-  const { value } = useView("step", { ...params, step: name });
-  const rerun = `Run ${name} and every step after it again?`;
-  return (
-    <Panel title={`Step ${name}`} aside={<Badge state={status} />}>
-      <div class="stack padded">
-        {step.error && <Failure message={step.error} hint={step.hint ?? ""} />}
-        <Facts
-          facts={{
-            Action: step.action,
-            Attempts: String(step.attempts),
-            After: step.depends_on.join(", "),
-            "Waits on": step.handle,
-          }}
-        />
-        {status !== "pending" && (
-          <div class="actions">
-            <Action action="runs.resume" params={{ ...params, from: name }} confirm={rerun}>
-              Rerun from here
-            </Action>
-            {STUCK.includes(status) && (
-              <>
-                <Action action="runs.resume" params={{ ...params, step: name, skip: "yes" }}>
-                  Skip
-                </Action>
-                <Action
-                  action="runs.resume"
-                  params={{ ...params, step: name }}
-                  field="output"
-                  ask="Its output, as JSON"
-                >
-                  Answer
-                </Action>
-              </>
-            )}
-          </div>
-        )}
-      </div>
-      {value && (
-        <>
-          {status !== "pending" && <Data label="Input" value={value.input} />}
-          {status === "succeeded" && <Data label="Output" value={value.output} />}
-          <Data label="Config" value={value.config} />
-        </>
-      )}
-    </Panel>
-  );
-}
-
-export function RunPage({ route }: { route: Route }): JSX.Element {
+export function RunPage({ route }: PageProps): JSX.Element {
   const { host, id, step: asked } = route.params;
   const params = { host, id };
   const reading = useView("run", params);
@@ -136,22 +106,30 @@ export function RunPage({ route }: { route: Route }): JSX.Element {
   if (!run) return <Trouble reading={reading} />;
   const step =
     run.steps.find(({ name }) => name === asked) ??
-    run.steps.find(({ status }) => STUCK.includes(status)) ??
+    STUCK.flatMap((stuck) => run.steps.filter(({ status }) => status === stuck))[0] ??
     run.steps[0];
+  const seen = { subject: run.id, version: String(run.cursor) };
   const steps = { run, params, chosen: step?.name };
   return (
     <div class="stack" key={id}>
       <header class="heading">
         <h1>{run.name}</h1>
         <Badge state={run.status} />
+        {reading.error && <LastKnown />}
         <div class="actions">
           {STUCK.includes(run.status) && (
-            <Action primary action="runs.resume" params={params}>
+            <Action primary action="runs.resume" params={params} seen={seen} done="The run goes on.">
               Resume
             </Action>
           )}
           {["running", "waiting"].includes(run.status) && (
-            <Action action="runs.cancel" params={params} confirm="Cancel this run? Its programs will be ended.">
+            <Action
+              action="runs.cancel"
+              params={params}
+              seen={seen}
+              confirm="Cancel this run? Its programs will be ended."
+              done="The run is canceled."
+            >
               Cancel run
             </Action>
           )}
@@ -169,7 +147,7 @@ export function RunPage({ route }: { route: Route }): JSX.Element {
       <Trouble reading={reading} />
       {run.error && !run.steps.some(({ error }) => error) && <Failure message={run.error} hint={run.hint ?? ""} />}
       {run.steps.length <= MOST_IN_A_GRAPH && <StepGraph {...steps} />}
-      <div class="split even">
+      <div class="split even run">
         <div class="stack">
           <Timeline {...steps} />
           <Panel title="Run">
@@ -177,7 +155,7 @@ export function RunPage({ route }: { route: Route }): JSX.Element {
             {run.outputs && <Data label="Outputs" value={run.outputs} />}
           </Panel>
         </div>
-        {step && <Step key={step.name} step={step} params={params} />}
+        {step && <Step key={step.name} step={step} params={params} seen={seen} />}
       </div>
     </div>
   );

@@ -1,18 +1,22 @@
 import type { JSX } from "preact";
-import { RUN_STATUSES } from "../../../api/runs.js";
-import { duration } from "./format.js";
-import { useViews } from "./live.js";
-import type { Host } from "./mesh.js";
-import { Age, Badge, Empty, HostName, More, rowLimit, Tabs, Trouble } from "./parts.js";
-import { href, type Route } from "./route.js";
+import { RUN_STATUSES } from "../../../../api/runs.js";
+import { rowLimit } from "../../protocol.js";
+import { duration, plural } from "../format.js";
+import { More, Tabs } from "../lists.js";
+import { useViews } from "../live.js";
+import { Age, Badge, Empty, HostName, LastKnown, Trouble } from "../parts.js";
+import { href, type PageProps } from "../route.js";
 
-export function RunsPage({ hosts, route }: { hosts: Host[]; route: Route }): JSX.Element {
+export function RunsPage({ hosts, route }: PageProps): JSX.Element {
   const readings = useViews(
     "runs",
     hosts.map(({ id }) => ({ ...route.params, host: id })),
   );
   const runs = readings
-    .flatMap(({ value }, index) => value?.entries.map((run) => ({ ...run, host: hosts[index]?.id })) ?? [])
+    .flatMap(
+      ({ value, error }, index) =>
+        value?.entries.map((run) => ({ ...run, host: hosts[index]?.id, stale: error })) ?? [],
+    )
     .sort((a, b) => b.started_at.localeCompare(a.started_at));
   const tabs = [{ label: "all" }, ...RUN_STATUSES.map((value) => ({ value, label: value }))];
   return (
@@ -35,7 +39,7 @@ export function RunsPage({ hosts, route }: { hosts: Host[]; route: Route }): JSX
               </tr>
             </thead>
             <tbody>
-              {runs.slice(0, rowLimit(route)).map(({ id, host, ...run }) => (
+              {runs.slice(0, rowLimit(route.params)).map(({ id, host, ...run }) => (
                 <tr key={`${host} ${id}`}>
                   <td>
                     <Badge state={run.status} />
@@ -44,12 +48,13 @@ export function RunsPage({ hosts, route }: { hosts: Host[]; route: Route }): JSX
                     <div>
                       <a href={href("run", { host, id })}>{run.name}</a>
                       <span class="reason">{run.error}</span>
+                      {run.stale && <LastKnown />}
                     </div>
                   </td>
                   <td>
                     <HostName id={host} />
                   </td>
-                  <td>{run.step_count}</td>
+                  <td>{plural(run.step_count, "step")}</td>
                   <td>{run.finished_at && duration(run.duration_ms)}</td>
                   <td>
                     <Age at={run.started_at} />
@@ -59,12 +64,14 @@ export function RunsPage({ hosts, route }: { hosts: Host[]; route: Route }): JSX
             </tbody>
           </table>
         )}
-        {runs.length === 0 && readings[0]?.value && (
+        {runs.length === 0 && readings.every(({ value, error }) => value ?? error) && (
           <Empty title="No runs here" command="rig run workflow.yaml">
             A run is a graph of steps that can be taken up again after any failure.
           </Empty>
         )}
-        {(runs.length > rowLimit(route) || readings.some(({ value }) => value?.more)) && <More route={route} />}
+        {(runs.length > rowLimit(route.params) || readings.some(({ value }) => value?.more)) && (
+          <More route={route} command="rig runs" />
+        )}
       </div>
     </div>
   );

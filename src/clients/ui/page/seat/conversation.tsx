@@ -1,0 +1,55 @@
+import type { JSX } from "preact";
+import type { TranscriptEntry } from "../../../../api/gen/rigmesh/v1/transcripts.js";
+import { LongText } from "../data.js";
+import { words } from "../format.js";
+import { More } from "../lists.js";
+import { useView } from "../live.js";
+import { Age, Empty, Panel } from "../parts.js";
+import { Following } from "./following.js";
+import type { SeatProps } from "./place.js";
+
+function Entry({ entry: { kind, text, at, tool, failed } }: { entry: TranscriptEntry }): JSX.Element {
+  if (kind === "screen") return <pre>{text}</pre>;
+  if (kind === "notice") return <p class="aside">{text}</p>;
+  if (kind === "tool_call" || kind === "tool_result") {
+    return (
+      <details class={failed ? "tool bad" : "tool"}>
+        <summary>
+          <b>{kind === "tool_call" ? (tool ?? "tool") : `↳ ${failed ? "failed" : "result"}`}</b> {text.slice(0, 200)}
+        </summary>
+        <LongText text={text} lines={200} />
+      </details>
+    );
+  }
+  return (
+    <div class={`turn ${kind === "error" ? "bad" : kind}`}>
+      <header>
+        <b>{words(kind)}</b> {at && <Age at={at} />}
+      </header>
+      <LongText prose text={text} lines={60} />
+    </div>
+  );
+}
+
+export function Conversation({ host, seat, route }: SeatProps): JSX.Element {
+  const reading = useView("conversation", { host, seat, limit: route.params.turns });
+  const { entries = [], more } = reading.value ?? {};
+  const said = entries.filter(({ kind, text }) => text || kind !== "screen");
+  // An entry keeps its key while older ones drop off the start, so one that was opened stays open.
+  const repeats = new Map<string, number>();
+  const keyOf = ({ kind, at, callId }: TranscriptEntry): string => {
+    const key = `${kind} ${at} ${callId}`;
+    return `${key} ${repeats.set(key, (repeats.get(key) ?? 0) + 1).get(key)}`;
+  };
+  return (
+    <Panel title="Conversation" reading={reading}>
+      <Following kind="conversation">
+        {more && <More route={route} param="turns" command={`rig transcript ${seat}@${host}`} />}
+        {reading.value && said.length === 0 && <Empty title="Nothing has been said yet" />}
+        {said.map((entry) => (
+          <Entry key={keyOf(entry)} entry={entry} />
+        ))}
+      </Following>
+    </Panel>
+  );
+}

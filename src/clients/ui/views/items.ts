@@ -1,0 +1,34 @@
+import { queue } from "../../../api/verbs/index.js";
+import { type ItemDetail, rowLimit } from "../protocol.js";
+import { chainOf, lineOf, orOurCopy } from "./chain.js";
+import { isOf, type ViewsNamed } from "./view.js";
+
+export const ITEM_VIEWS: ViewsNamed<"items" | "item"> = {
+  items: {
+    read: async ({ client, params, options }) => {
+      const { state, destination, source, livingOn } = params;
+      const which = state === "overdue" ? { overdue: true } : { states: state && state !== "all" ? [state] : [] };
+      const query = { ...which, closedToo: state === "all", allRigs: true, destination, source, livingOn };
+      const { entries, more } = await queue.list.perform(client, { ...query, limit: rowLimit(params) }, options);
+      return { entries: entries.map(lineOf), more };
+    },
+    touchedBy: (event) => isOf(event, "queue."),
+    againMs: (_, { state }) => (state === "overdue" ? 1000 : undefined),
+  },
+  item: {
+    read: async ({ client, params: { id = "" }, options }): Promise<ItemDetail> => {
+      const found = await orOurCopy(options, async (via) => {
+        const [item, history] = await Promise.all([
+          queue.show.perform(client, { id }, via),
+          queue.transitions.perform(client, { id }, via),
+        ]);
+        return { item, history, readFrom: via.host };
+      });
+      return { ...found, chain: await chainOf(client, found.item, options) };
+    },
+    touchedBy: (event) => isOf(event, "queue.", "host."),
+    anyHost: true,
+    // Its progress follows its seat, and the clock.
+    againMs: ({ item }) => item.progress && 2000,
+  },
+};
