@@ -8,6 +8,7 @@ import {
   NodeRpc,
   NotifyRpc,
   PipelineRpc,
+  PoolRpc,
   RunRpc,
   TerminalRpc,
   ViewRpc,
@@ -37,6 +38,7 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ["An introduction passes on what it gives.", "peer", [HostRpc.addresses]],
   ["The host of an `agent` step's item opens its body with it.", "peer", [RunRpc.itemSecrets]],
   ["A notifier's host follows its peers' alerts with them.", "peer", [NotifyRpc.watchAlerts, NotifyRpc.readAlerts]],
+  ["The hosts of a pool's replicas take its items from its home with them.", "peer", Object.values(PoolRpc)],
   ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],
 ];
 

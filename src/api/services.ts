@@ -11,6 +11,7 @@ import { MessageServiceDefinition, OutboxServiceDefinition } from "./gen/rigmesh
 import { NodeServiceDefinition } from "./gen/rigmesh/v1/node.js";
 import { NotifyServiceDefinition } from "./gen/rigmesh/v1/notify.js";
 import { PipelineServiceDefinition } from "./gen/rigmesh/v1/pipelines.js";
+import { PoolServiceDefinition } from "./gen/rigmesh/v1/pools.js";
 import { QueueServiceDefinition } from "./gen/rigmesh/v1/queue.js";
 import { RunServiceDefinition } from "./gen/rigmesh/v1/runs.js";
 import { ScheduleServiceDefinition } from "./gen/rigmesh/v1/schedules.js";
@@ -37,6 +38,7 @@ export const InboxRpc = methodsOf(InboxServiceDefinition);
 export const NotifyRpc = methodsOf(NotifyServiceDefinition);
 export const DigestRpc = methodsOf(DigestServiceDefinition);
 export const QueueRpc = methodsOf(QueueServiceDefinition);
+export const PoolRpc = methodsOf(PoolServiceDefinition);
 export const WorkerRpc = methodsOf(WorkerServiceDefinition);
 export const AttachmentRpc = methodsOf(AttachmentServiceDefinition);
 export const CommitRpc = methodsOf(CommitServiceDefinition);

@@ -1,9 +1,9 @@
-import { fromHosts } from "../client/hosts.js";
+import { fromHosts, fromOtherHosts } from "../client/hosts.js";
 import { brief, itemFrom, itemTable, itemText, type QueueItem } from "../client/items.js";
 import type { CallOptions, NodeClient } from "../client/node-client.js";
 import { collectPages, joinListings, type Listing } from "../client/pages.js";
 import { allHosts, flag, host, limit, list, no, text, withDefault } from "../fields.js";
-import type { ListItemsRequest } from "../gen/rigmesh/v1/queue.js";
+import type { ListItemsRequest, OtherHosts } from "../gen/rigmesh/v1/queue.js";
 import { QueueRpc } from "../services.js";
 import { targetOf } from "../targets.js";
 import { verb } from "../verb.js";
@@ -21,20 +21,29 @@ async function listItems(
   { allHosts, limit, ...query }: Partial<ListItemsRequest> & { allHosts: boolean | undefined; limit: number },
   { client, options }: { client: NodeClient; options: CallOptions },
 ): Promise<Listing<QueueItem>> {
-  const listings = await fromHosts(client, allHosts, options, async (via) => ({
+  let rest: OtherHosts = { rigs: [], otherHosts: [] };
+  const ask = async (via: CallOptions, rigs: string[] = []) => ({
     host: via.host,
     ...(await collectPages(limit, async (page) => {
-      const { items, next } = await client.call(QueueRpc.list, { ...query, ...page }, via);
+      const { items, next, rest: others } = await client.call(QueueRpc.list, { ...query, ...page, rigs }, via);
+      if (!via.host && others) rest = others;
       return { entries: items.map(itemFrom), next };
     })),
-  }));
+  });
+  const listings = await fromHosts(client, allHosts, options, ask);
+  // This host has copies of most of a rig's items, so one of its hosts that is away fails no call.
+  const { onMissingHost = () => {} } = options;
+  const { rigs, otherHosts } = rest;
+  listings.push(...(await fromOtherHosts(client, otherHosts, { ...options, onMissingHost }, (via) => ask(via, rigs))));
   // An item is listed once, as its own host has it; a copy stands in only if that host did not list it.
-  const atHome = new Set(
-    listings.flatMap(({ entries, host }) => entries.filter((item) => item.host === host).map((item) => item.qitemId)),
+  const isOwn = (item: QueueItem, host?: string): boolean =>
+    host ? item.host === host : !otherHosts.includes(item.host);
+  const listed = new Set(
+    listings.flatMap(({ entries, host }) => entries.filter((item) => isOwn(item, host)).map((item) => item.qitemId)),
   );
   const own = listings.map(({ entries, more, host }) => ({
     more,
-    entries: entries.filter((item) => item.host === host || !atHome.has(item.qitemId)),
+    entries: entries.filter((item) => isOwn(item, host) || (!listed.has(item.qitemId) && listed.add(item.qitemId))),
   }));
   return joinListings(own, limit, (a, b) => b.tsCreated.localeCompare(a.tsCreated));
 }

@@ -4,7 +4,7 @@ import { isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { StoredFile } from "../attachments/files.js";
 import type { Arrival } from "../hosts/records.js";
-import { loadItem, ownerOf, sourceOf } from "./item.js";
+import { followerOf, loadItem, ownerOf, sourceOf } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import type { ItemRow } from "./tables.js";
 
@@ -16,14 +16,15 @@ export function carriesAny({ files, answerFiles, change, answerChange }: ItemRow
 export function trackFiles(
   tx: Transaction,
   { attachments, commits, self }: ItemStore,
-  { before, after }: ItemChange,
+  { before, after, sender }: ItemChange,
 ): void {
   const { id: owner, files, answerFiles, change, answerChange } = after;
   const source = sourceOf(after);
+  const follower = { seat: source.seat, host: followerOf(after) };
   if (answerFiles && answerFiles !== before?.answerFiles && after.host === self)
-    attachments.keep(tx, { kind: "answer", owner, files: answerFiles, from: ownerOf(after), to: source });
+    attachments.keep(tx, { kind: "answer", owner, files: answerFiles, from: ownerOf(after), to: follower });
   if (answerChange && answerChange.commit !== before?.answerChange?.commit)
-    commits.lend(tx, answerChange.commit, source.host, owner);
+    commits.lend(tx, answerChange.commit, follower.host, owner);
   if (change && !before) {
     commits.lend(tx, change.commit, after.host, owner);
     // Also from this host, the commits have yet to reach the recipient's repository.
@@ -34,25 +35,28 @@ export function trackFiles(
     kind: "item",
     owner,
     files: files ?? [],
-    from: source,
+    from: { seat: source.seat, host: sender ?? source.host },
     to: { seat: after.destination, host: after.host },
   } as const;
   const wasOpen = before !== undefined && isOpen(before.state);
+  const hasLeft = before?.host === self && after.host !== self;
+  if (change && hasLeft) commits.lend(tx, change.commit, after.host, owner);
   if (!after.fetching) {
-    if (!before) attachments.keep(tx, parcel);
+    if (!before || hasLeft) attachments.keep(tx, parcel);
   } else if (!isOpen(after.state)) attachments.drop(tx, "item", owner, after.destination);
-  else if (!wasOpen) attachments.fetch(tx, parcel, before ? tx.seq() : after.seq);
+  else if (!wasOpen || sender) attachments.fetch(tx, parcel, before ? tx.seq() : after.seq);
 }
 
 /** Puts a snapshot off until the files and commits of its answer are here, so that nobody learns of the answer before them. */
 export function deferSnapshot(
   tx: Transaction,
-  { attachments }: ItemStore,
+  { attachments, self }: ItemStore,
   copy: ItemRow,
   files: StoredFile[],
   { record, seq }: Arrival<ItemSnapshot>,
 ): void {
-  const parcel = { kind: "answer", owner: copy.id, files, from: ownerOf(copy), to: sourceOf(copy) } as const;
+  const to = { seat: copy.sourceSeat, host: copy.sourceHost === self ? self : followerOf(copy) };
+  const parcel = { kind: "answer", owner: copy.id, files, from: ownerOf(copy), to } as const;
   attachments.fetch(tx, parcel, seq, encode(ItemSnapshot, record).toString("base64"));
 }
 

@@ -25,7 +25,16 @@ export class Branches {
     onFetch.set("answer", async ({ owner, fromHost, deferred }, signal) => {
       const change = checkChange(decode(ItemSnapshot, Buffer.from(deferred ?? "", "base64")).answerChange);
       const copy = change && (await loadItem(store.db, owner));
-      if (copy) await this.bringAnswer(copy, change.commit, fromHost, signal);
+      if (!copy) return;
+      // A host that passes the answer on must have it to give.
+      if (copy.sourceHost !== itemStore.self)
+        await this.bringAnywhere(
+          copy,
+          copy.destination,
+          { commit: change.commit, from: fromHost, item: owner },
+          signal,
+        );
+      await this.bringAnswer(copy, change.commit, fromHost, signal);
     });
   }
 

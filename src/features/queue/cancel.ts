@@ -1,7 +1,7 @@
 import { type Caller, nodeCaller } from "../../api/caller.js";
 import { attempt, type RigError } from "../../api/errors.js";
 import type { ItemCancel } from "../../api/gen/rigmesh/v1/queue.js";
-import { checkId, OPERATOR } from "../../api/names.js";
+import { checkHostId, checkId, OPERATOR } from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
@@ -10,7 +10,7 @@ import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Notice } from "../messages/notices.js";
 import { checkNote } from "./change.js";
 import { FoundItems, findItem } from "./find.js";
-import { isUnsettled, itemNotFound, loadItem, loadItems, successorOf } from "./item.js";
+import { followerOf, isGone, isUnsettled, itemNotFound, loadItem, loadItems, successorOf } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { ITEM_CANCEL } from "./records.js";
 import { type ItemRow, items } from "./tables.js";
@@ -37,7 +37,8 @@ export async function cancelRemoteItem(
   const before = await loadItem(tx.db, id);
   if (!before) throw itemNotFound(id);
   const after = transition(before, { verb: "update", state: "canceled", note }, itemStore.actor(caller), tx.now);
-  if (!(await itemStore.mesh.withdraw(tx, before.host, before.recordSeq))) {
+  // One that has changed hosts has a copy or an owner elsewhere, which must hear of it.
+  if (before.follower !== null || !(await itemStore.mesh.withdraw(tx, before.host, before.recordSeq))) {
     sendCancel(tx, itemStore, before, caller, note);
     return before;
   }
@@ -50,7 +51,7 @@ export function sendCancel(tx: Transaction, itemStore: ItemStore, copy: ItemRow,
   const { id, host } = copy;
   if (isUnsettled(copy)) tx.update(items, id, { cancelRequestedAt: tx.now });
   // The node's own cancellations go under the operator's name, which the other host lets cancel.
-  const actor = { seat: caller.operator ? OPERATOR : caller.seat, host: itemStore.self };
+  const actor = caller.operator ? { seat: OPERATOR, host: itemStore.self } : { seat: caller.seat, host: caller.host };
   itemStore.mesh.report(tx, host, ITEM_CANCEL, id, { id, actor, note, successorsToo: true });
 }
 
@@ -87,11 +88,19 @@ export async function receiveCancels(
   const cancel = (record: ItemCancel): undefined => {
     const { id, actor, note } = record;
     checkNote(note);
-    const caller = { ...checkSender(actor, peerId), inSeat: false, operator: false };
     const before = found.get(id);
-    if (before?.host !== itemStore.self || before.sourceHost !== peerId) throw itemNotFound(id);
-    if (isOpen(before.state) || !mayCancel(before, caller)) {
-      const after = transition(before, { verb: "update", state: "canceled", note }, caller, tx.now);
+    // The peer learns where it has gone, and cancels it there.
+    if (before?.follower && (before.host === peerId || isGone(before))) return;
+    if (!before || ![before.sourceHost, followerOf(before)].includes(peerId)) throw itemNotFound(id);
+    // A host that has passed the item on has judged the cancel already, and speaks for its sender.
+    const relayed = peerId === before.follower && peerId !== before.sourceHost;
+    const origin = relayed ? checkHostId(actor?.host ?? "") : peerId;
+    const caller = { ...checkSender(actor, origin), inSeat: false, operator: false };
+    const allowed = relayed || mayCancel(before, caller);
+    if (before.host !== itemStore.self && allowed) return void sendCancel(tx, itemStore, before, caller, note);
+    if (isOpen(before.state) || !allowed) {
+      const actor = { ...caller, operator: relayed };
+      const after = transition(before, { verb: "update", state: "canceled", note }, actor, tx.now);
       found.willChange(tx, after);
       changes.push({ before, after });
     } else {
@@ -119,7 +128,7 @@ export async function settleCancels(
   const notices: Notice[] = [];
   for (const copy of (await loadItems(tx.db, [...refusals.keys()])).values()) {
     const error = refusals.get(copy.id);
-    if (!error || !isUnsettled(copy) || successorOf(copy)) continue;
+    if (!error || !isUnsettled(copy) || successorOf(copy) || copy.host !== peerId) continue;
     if (error.code === "qitem_not_found") {
       changes.push(...(await giveUpOn(tx, itemStore, copy, { verb: "lose", note: `${peerId} does not have it.` })));
     } else {

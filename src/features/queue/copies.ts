@@ -1,6 +1,14 @@
 import { attempt, oneOf, RigError } from "../../api/errors.js";
 import { Item, type ItemSnapshot, type ItemUpdate, type Transition } from "../../api/gen/rigmesh/v1/queue.js";
-import { type Address, checkId, checkSeatName, NODE_SENDER, splitTriple, triple } from "../../api/names.js";
+import {
+  type Address,
+  checkHostId,
+  checkId,
+  checkSeatName,
+  NODE_SENDER,
+  splitTriple,
+  triple,
+} from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
 import { ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
@@ -16,6 +24,7 @@ import {
   continues,
   hasStep,
   isAnswered,
+  isGone,
   isUnsettled,
   lastTransition,
   loadItem,
@@ -34,7 +43,7 @@ const OUT_OF_STEP = new RigError("state_conflict", "The copy lacks the step befo
 
 /** Whether the row follows an item on that host. One that the host refused shares no more than an id with any there. */
 export function isCopyOn(row: ItemRow | undefined, host: string): row is ItemRow {
-  return row?.host === host && row.closureReason !== REFUSED;
+  return row?.host === host && row.closureReason !== REFUSED && !isGone(row);
 }
 
 /**
@@ -142,12 +151,21 @@ async function remakeCopy(
   tx: Transaction,
   itemStore: ItemStore,
   peerId: string,
-  { item = Item.create(), noNudge: quiet }: ItemSnapshot,
+  { item = Item.create(), noNudge: quiet, transitions }: ItemSnapshot,
   seq: number,
 ): Promise<ItemRow> {
   const { seat, host = "" } = splitTriple(item.sourceSession);
-  const row = rowFromPeer(tx, item, { source: checkSender({ seat, host }, itemStore.self), host: peerId, quiet, seq });
-  const copy = { ...row, urgency: COPY_URGENCY + row.urgency, updatedAt: parseTime("time", item.tsUpdated) };
+  // A pool's home also has copies of the items that it has lent, whoever their source is.
+  const hasMoved = transitions.some(({ verb }) => verb === "move");
+  const isLent = hasMoved && itemStore.seats.layouts.of(item.destinationSession)?.hosts.includes(peerId);
+  const source = checkSender({ seat, host }, isLent ? checkHostId(host) : itemStore.self);
+  const row = rowFromPeer(tx, item, { source, host: peerId, quiet, seq });
+  const copy = {
+    ...row,
+    follower: hasMoved ? host : null,
+    urgency: COPY_URGENCY + row.urgency,
+    updatedAt: parseTime("time", item.tsUpdated),
+  };
   tx.insert(items, copy);
 
   // If it is the successor of an item that the restore has opened again, the work would have two owners.
@@ -163,7 +181,7 @@ async function remakeCopy(
 }
 
 /** The change that gives a copy the state and history that its host reports. */
-function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[], answer: Answer): ItemChange {
+export function follow(tx: Transaction, copy: ItemRow, item: Item, history: Transition[], answer: Answer): ItemChange {
   const time = (text: string | undefined): number | null => (text === undefined ? null : parseTime("time", text));
   const state = oneOf("state", item.state, ITEM_STATES);
   checkResultJson(item.resultJson);

@@ -1,21 +1,23 @@
 import type { Caller } from "../../api/caller.js";
+import { RigError, refusalOnly } from "../../api/errors.js";
 import type { Change } from "../../api/gen/rigmesh/v1/commits.js";
 import type { Progress } from "../../api/gen/rigmesh/v1/queue.js";
 import { mintItemId } from "../../api/ids.js";
 import { triple } from "../../api/names.js";
 import { needsManage } from "../../api/remote.js";
-import { decode, encode, pathOf } from "../../api/rpc.js";
-import { QueueRpc } from "../../api/services.js";
+import { PoolRpc, QueueRpc } from "../../api/services.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import { checkFiles, type StoredFile } from "../attachments/files.js";
 import { checkChange } from "../commits/change.js";
+import { otherHostsOf } from "../layouts/other-hosts.js";
 import type { Branches } from "./branches.js";
 import { changeFrom } from "./change.js";
 import { handoff } from "./handoff.js";
-import { filterFrom, newestItems } from "./list.js";
+import { isGone, itemNotFound } from "./item.js";
+import { filterFrom, layoutsListed, newestItems } from "./list.js";
 import type { Queue } from "./queue.js";
 import type { ItemRow } from "./tables.js";
 import { transition } from "./transitions.js";
@@ -60,14 +62,37 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
   }
 
   /** Only an item's own host knows what its seat is doing. */
-  async function remoteProgress({ id, host, state }: ItemRow, caller: Caller): Promise<Progress | undefined> {
+  async function remoteProgress({ id, host, state, follower }: ItemRow, caller: Caller): Promise<Progress | undefined> {
     const { mesh, self } = itemStore;
-    if (!isOpen(state) || caller.host !== self || mesh.findLink(host)?.state !== "up") return undefined;
-    const { requestType, responseType } = QueueRpc.show;
-    const header = { source: triple(caller) };
-    const invocation = { path: pathOf(QueueRpc.show), header, request: encode(requestType, { id }) };
-    const answer = await mesh.call(host, invocation, AbortSignal.timeout(PROGRESS_WAIT_MS)).catch(() => undefined);
-    return answer && decode(responseType, answer).progress;
+    const mayAsk = caller.host === self || (caller.host === follower && caller.host !== host);
+    if (!isOpen(state) || !mayAsk || mesh.findLink(host)?.state !== "up") return undefined;
+    const asked = mesh.ask(host, QueueRpc.show, { id }, AbortSignal.timeout(PROGRESS_WAIT_MS));
+    return (await asked.catch(() => undefined))?.progress;
+  }
+
+  /** A replica is nudged about items that are still at its pool's home, so an id that is unknown here is asked there. */
+  async function findOrAsk<T>(id: string, call: Call, forward: (host: string) => Promise<T>): Promise<ItemRow | T> {
+    const item = await queue.find(id);
+    if (item && !isGone(item)) return item;
+    const homes = item ? [item.host] : itemStore.seats.layouts.all().map(({ home }) => home);
+    for (const host of new Set(call.peer ? [] : homes)) {
+      if (itemStore.mesh.findLink(host)?.state !== "up") continue;
+      const answer = await forward(host).catch(refusalOnly);
+      if (!(answer instanceof RigError)) return answer;
+    }
+    if (item) return item;
+    throw itemNotFound(id);
+  }
+
+  /** Brings a pool's item from its home for the replica that calls, unless it is here already or is not the pool's. */
+  async function claimAtHome(id: string, { caller, signal }: Call, note?: string): Promise<ItemRow | undefined> {
+    const { pool, home = "" } = queue.borrowing.poolOf(caller) ?? {};
+    const known = await queue.find(id);
+    if (known && (itemStore.decides(known) || known.destination !== pool)) return undefined;
+    const [claimed] = await queue.borrowing.borrow(home, { pool, seat: caller.seat, id, note }, signal);
+    if (claimed) return claimed;
+    const message = `${id} has yet to arrive from ${home} with all that it carries.`;
+    throw new RigError("qitem_not_claimable", message, "Try again, or take the next with `rig queue next`.");
   }
 
   return [
@@ -81,10 +106,13 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
         [(before, limit) => newestItems(store.db, filter, before, limit)],
         request,
       );
-      return { items: entries.map(present), next };
+      const rest = otherHostsOf(layoutsListed(request, call.caller, itemStore), itemStore.self);
+      return { items: entries.map(present), next, rest };
     }),
-    route(QueueRpc.show, async ({ id }, { caller }) => {
-      const item = await queue.require(id);
+    route(QueueRpc.show, async ({ id }, call, forward) => {
+      const { caller } = call;
+      const item = await findOrAsk(id, call, forward);
+      if ("qitemId" in item) return item;
       const progress = (await remoteProgress(item, caller)) ?? (await supervision.progressOf(item));
       const shown = Object.assign(present(item), { progress });
       if (shown.change)
@@ -93,8 +121,17 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
         )?.repository;
       return shown;
     }),
-    route(QueueRpc.transitions, async ({ id }) => ({ transitions: (await queue.require(id)).history })),
+    route(QueueRpc.transitions, async ({ id }, call, forward) => {
+      const item = await findOrAsk(id, call, forward);
+      return "transitions" in item ? item : { transitions: item.history };
+    }),
     route(QueueRpc.change, async (request, call, forward) => {
+      const takes = ["claim", "done", "block"].includes(request.verb) || (request.state ?? "canceled") !== "canceled";
+      if (takes && request.attempt === undefined && queue.borrowing.poolOf(call.caller)) {
+        const isClaim = changeFrom(request).verb === "claim";
+        const claimed = await claimAtHome(request.id, call, isClaim ? request.note : undefined);
+        if (claimed && isClaim) return present(claimed);
+      }
       if (request.files.length > 0) request.files = await moveFiles(request.id, request.files, call);
       if (request.change) {
         request.change = await moveCommits(request.id, request.change, call);
@@ -113,8 +150,16 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
     route(QueueRpc.next, async ({ count, waitMs }, call) => ({
       items: (await queue.next(call.caller, count, waitMs, call.signal)).map(present),
     })),
+    route(PoolRpc.borrow, async (request, { caller, signal }) => ({
+      ids: await queue.lending.lend(request, caller.host, signal),
+    })),
+    route(PoolRpc.report, (request, { caller }) => {
+      itemStore.remoteReplicas.report(request, caller.host, store.clock.now());
+      return {};
+    }),
     route(QueueRpc.handoff, async (given, call, forward) => {
       const request = { ...given, successorId: given.successorId || mintItemId() };
+      if (request.attempt === undefined && queue.borrowing.poolOf(call.caller)) await claimAtHome(request.id, call);
       if (request.files.length > 0) request.files = await moveFiles(request.id, request.files, call);
       if (request.change) request.change = await moveCommits(request.id, request.change, call);
       const item = await queue.require(request.id);

@@ -26,6 +26,10 @@ export class ItemCounts {
     return this.#counts.get(`${state} ${destination}`) ?? 0;
   }
 
+  open(destination: string): number {
+    return OPEN_STATES.reduce((sum, state) => sum + this.count(state, destination), 0);
+  }
+
   /** Those that have an item in `state`. */
   destinations(state: ItemState): string[] {
     return [...this.#counts].flatMap(([key, count]) => {

@@ -21,12 +21,14 @@ import {
   LOOP_GUARD,
   lastTransition,
   priorityOf,
+  reportsTo,
   sourceOf,
   toItem,
 } from "./item.js";
 import { ItemCounts } from "./item-counts.js";
 import { noticesFor, nudgeFor } from "./notices.js";
-import { ITEM, ITEM_SNAPSHOT, ITEM_THAT_WAITS, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
+import { AWAITED_ENDED, ITEM, ITEM_SNAPSHOT, ITEM_THAT_WAITS, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
+import { RemoteReplicas } from "./remote-replicas.js";
 import { checkInput } from "./schemas.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Change, transition } from "./transitions.js";
@@ -38,6 +40,10 @@ export interface ItemChange {
   after: ItemRow;
   /** The sender of its notices, if that is not whoever made the change. */
   noticeSender?: Address;
+  /** The host that the item has just come from, if it lived there. */
+  sender?: string;
+  /** It leaves for its claimant's host in this commit. */
+  lent?: boolean;
 }
 
 const blockedBy = prepared((db) =>
@@ -52,6 +58,7 @@ export class ItemStore {
   readonly self: string;
   readonly attachments: Attachments;
   readonly counts: ItemCounts;
+  readonly remoteReplicas: RemoteReplicas;
   /** By destination: an item has become pending. */
   readonly pending = new Waiters();
   /** By id: another host has accepted the item, or refused it. */
@@ -74,6 +81,7 @@ export class ItemStore {
     this.self = mesh.self.id;
     this.attachments = messages.messageStore.attachments;
     this.counts = new ItemCounts(this.self);
+    this.remoteReplicas = new RemoteReplicas(this);
   }
 
   /** The item as callers see it. */
@@ -104,12 +112,13 @@ export class ItemStore {
   /** Throws if a new item cannot be taken. A seat on another host is checked there, not here. */
   checkDestination(item: ItemRow): void {
     if (item.host !== this.self) this.mesh.checkReady(item.host);
-    else if (item.destination !== OPERATOR) checkInput(item, this.requireMember(item.destination));
+    else if (item.destination !== OPERATOR && !this.#hasLeft(item.destination))
+      checkInput(item, this.requireMember(item.destination));
   }
 
   /** The seat of this name, or a replica of the pool of this name. */
   member(name: string): SeatEntry | undefined {
-    return this.seats.find(name) ?? this.seats.replicas(name)[0];
+    return this.seats.find(name) ?? this.seats.replicas(name)[0] ?? this.remoteReplicas.entry(name);
   }
 
   requireMember(name: string): SeatEntry {
@@ -137,7 +146,8 @@ export class ItemStore {
     // First, because it reads: a read after the rows are staged would cost the commit another round trip.
     await this.messages.notify(
       tx,
-      changes.flatMap(({ before, after, noticeSender }) => {
+      changes.flatMap(({ before, after, noticeSender, sender }) => {
+        if (sender) return [];
         if (before) return noticesFor(before, after, this.self, noticeSender);
         return after.host === this.self && !isWaiting(after) && !this.#loops({ before, after }) ? nudgeFor(after) : [];
       }),
@@ -146,7 +156,7 @@ export class ItemStore {
       if (before) this.#update(tx, before, after);
       else this.#insert(tx, after);
       const { verb, actorSession: actor } = lastTransition(after) ?? {};
-      tx.emit(`queue.${before ? after.state : "created"}`, after.id, {
+      tx.emit(`queue.${verb === "move" ? "moved" : before ? after.state : "created"}`, after.id, {
         verb,
         actor,
         destination: triple({ seat: after.destination, host: after.host }),
@@ -168,14 +178,21 @@ export class ItemStore {
 
   /** Sends the item's state and whole history to its source's copy. */
   sendSnapshot(tx: Transaction, item: ItemRow, options?: { rewind: boolean; whole?: boolean }): void {
-    if (item.host === this.self && item.sourceHost !== this.self)
-      this.mesh.report(tx, item.sourceHost, ITEM_SNAPSHOT, item.id, toSnapshot(item, options));
+    const follower = reportsTo(item, this.self);
+    if (follower) this.mesh.report(tx, follower, ITEM_SNAPSHOT, item.id, toSnapshot(item, options));
+  }
+
+  /** Whether it is a seat that has moved to another host, where its items are then passed on to. */
+  #hasLeft(seat: string): boolean {
+    const move = this.seats.layouts.of(seat)?.moveOf(seat);
+    return move !== undefined && move.host !== this.self;
   }
 
   /** Whether this is a new item that the loop guard holds. One for a person ends the loop by itself. */
-  #loops({ before, after: { hops, host, destination, turn } }: ItemChange): boolean {
+  #loops({ before, sender, after: { hops, host, destination, turn } }: ItemChange): boolean {
     return (
       !before &&
+      !sender &&
       !turn &&
       hops !== null &&
       host === this.self &&
@@ -230,14 +247,22 @@ export class ItemStore {
       tx.update(items, item.id, { answerFiles, fetching });
     if (answerChange !== before.answerChange) tx.update(items, item.id, { answerChange });
     if (change !== before.change) tx.update(items, item.id, { change });
-    if (item.host === this.self && item.sourceHost !== this.self)
-      this.mesh.report(tx, item.sourceHost, ITEM_UPDATE, item.id, toUpdate(item, before.history.length - 1));
+    if (item.follower !== null) {
+      const { host, urgency, follower, recordSeq } = item;
+      tx.update(items, item.id, { host, urgency, follower, recordSeq });
+    }
+    const follower = reportsTo(item, this.self);
+    if (follower) this.mesh.report(tx, follower, ITEM_UPDATE, item.id, toUpdate(item, before.history.length - 1));
   }
 
   async #unblock(tx: Transaction, changes: ItemChange[]): Promise<void> {
     const closed = new Map(changes.flatMap(({ after }) => (isOpen(after.state) ? [] : [[after.id, after.state]])));
     if (closed.size === 0) return;
     const dependents = await blockedBy(tx.db).execute({ blockers: [...closed.keys()].map((id) => JSON.stringify(id)) });
+    // One that has left for another host may be unable to see its blocker from there.
+    for (const { id, host, follower, blockedOn: awaited } of dependents)
+      if (host !== this.self && follower !== null && awaited)
+        this.mesh.report(tx, host, AWAITED_ENDED, id, { id, awaited });
     await this.record(
       tx,
       dependents

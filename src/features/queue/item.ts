@@ -18,6 +18,12 @@ export const REFUSED = "refused";
 /** The closure reason of a copy whose host no longer has the item. */
 export const LOST = "lost";
 
+/** The closure reason of what is left of an item that has gone to another host, if no copy follows it. */
+export const MOVED = "moved";
+
+/** The blocker of a pool's item on a host that was restored, until it is known that no other host has taken it. */
+export const AFTER_RESTORE = "word from the rig's other hosts";
+
 /** The blocker of an item that the loop guard holds. */
 export const LOOP_GUARD = "external:loop guard";
 
@@ -94,6 +100,11 @@ export function nextLook({ turn, expiresAt }: ItemRow, now: number): number | nu
   return ahead.length > 0 ? Math.min(...ahead) : null;
 }
 
+/** Without those that the node adds. */
+function ownTags(tags: string[]): string[] {
+  return tags.filter((tag) => tag !== "cross-host" && !tag.startsWith("from-host:"));
+}
+
 /** Checks a draft and makes its row. A forwarded item is tagged by the host that it came from, as we know it. */
 export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
   const { source, to, body, summary = null } = draft;
@@ -101,7 +112,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
   checkSize("summary", draft.summary, LIMITS.summaryBytes);
   if (body.trim() === "")
     throw new RigError("invalid_argument", "The item has no body.", "Say what the work is with --body or --body-file.");
-  const tags = draft.tags.filter((tag) => tag !== "cross-host" && !tag.startsWith("from-host:"));
+  const tags = ownTags(draft.tags);
   for (const tag of tags) checkNameLength("tag", tag);
   if (tags.length > LIMITS.tagsPerItem) {
     throw new RigError("limit_exceeded", `The item is over the limit of ${LIMITS.tagsPerItem} tags.`, "Use fewer.");
@@ -131,6 +142,7 @@ export function newItem(draft: ItemDraft, seq: number, now: number): ItemRow {
     expiresAt: draft.expiresAt === undefined ? null : parseTime("expiry", draft.expiresAt),
     turn,
     createdAt: now,
+    follower: null,
     recordSeq: null,
     cancelRequestedAt: null,
     state,
@@ -167,6 +179,30 @@ export function sourceOf(item: ItemRow): Address {
 
 export function ownerOf(item: ItemRow): Address {
   return { seat: item.claimedBy ?? item.destination, host: item.host };
+}
+
+export function followerOf(item: ItemRow): string {
+  return item.follower ?? item.sourceHost;
+}
+
+/** The host that `self` tells of this row's changes. A copy passes them on if the item's host does not. */
+export function reportsTo(item: ItemRow, self: string): string | undefined {
+  const follower = followerOf(item);
+  return follower === self || follower === item.host || isGone(item) ? undefined : follower;
+}
+
+export function isGone(item: ItemRow): boolean {
+  return item.closureReason === MOVED;
+}
+
+/** When the item last changed hosts, or 0. */
+export function movedAt({ history }: ItemRow): number {
+  const move = history.findLast(({ verb }) => verb === "move");
+  return move ? Date.parse(move.ts) : 0;
+}
+
+export function isTakeable(item: ItemRow | undefined, self: string): boolean {
+  return item?.state === "pending" && item.host === self && !item.fetching;
 }
 
 export function notesLength(history: Transition[]): number {
@@ -220,21 +256,12 @@ export function continues(history: Transition[], prefix: Transition[]): boolean 
 
 /** Whether a repeated id is a retry. Its times are left out, as a retry may compute them from a later moment. */
 export function sameContent(a: ItemRow, b: ItemRow): boolean {
-  const signature = ({
-    host,
-    destination,
-    sourceSeat,
-    sourceHost,
-    urgency,
-    tier,
-    tags,
-    summary,
-    chain,
-  }: ItemRow): string =>
-    JSON.stringify([host, destination, sourceSeat, sourceHost, urgency % COPY_URGENCY, tier, tags, summary, chain]);
+  const signature = ({ destination, sourceSeat, sourceHost, urgency, tier, tags, summary, chain }: ItemRow): string =>
+    JSON.stringify([destination, sourceSeat, sourceHost, urgency % COPY_URGENCY, tier, ownTags(tags), summary, chain]);
   const sameTurn = a.turn?.after.join() === b.turn?.after.join();
   return (
     signature(a) === signature(b) &&
+    (a.host === b.host || (a.follower ?? b.follower) !== null) &&
     sameTurn &&
     a.taskId === b.taskId &&
     a.body === b.body &&

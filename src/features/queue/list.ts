@@ -2,10 +2,12 @@ import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { oneOf } from "../../api/errors.js";
 import type { ListItemsRequest } from "../../api/gen/rigmesh/v1/queue.js";
-import { checkHostId, checkSeatName, parseSeat } from "../../api/names.js";
+import { checkHostId, checkId, checkSeatName, parseSeat } from "../../api/names.js";
 import { ITEM_STATES, OPEN_STATES, PRIORITIES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
 import { type Page, pageOf, withinBytes } from "../../platform/store/paging.js";
+import type { Layout } from "../layouts/layout.js";
+import { MOVED } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 
@@ -75,6 +77,20 @@ async function newestOf(db: Database, candidates: SQL, limit: number): Promise<P
   return pageOf(rows, limit);
 }
 
+function ofRigs(rigs: string[]): SQL {
+  const wanted = sql`any(${sql.param(rigs.map(checkId))}::text[])`;
+  return sql`(split_part(destination, '@', 2) = ${wanted} or split_part(source_seat, '@', 2) = ${wanted})`;
+}
+
+/** The rigs across hosts whose items on their other hosts belong in the list too. */
+export function layoutsListed(request: ListItemsRequest, caller: Caller, { self, seats }: ItemStore): Layout[] {
+  if (caller.host !== self || request.sent || request.livingOn) return [];
+  const own = seats.find(caller.seat);
+  if (request.mine)
+    return own?.pool && seats.layouts.hostOf(own.pool) !== self ? [seats.layouts.of(own.pool) ?? []].flat() : [];
+  return seats.layouts.all().filter(({ name }) => request.allRigs || !own || name === own.rig);
+}
+
 /** What a caller's flags mean. Names are compared as triples where the caller gave or has a host. */
 export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore: ItemStore, now: number): ItemFilter {
   const asked = request.states.map((state) => oneOf("state", state, ITEM_STATES));
@@ -93,11 +109,15 @@ export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore:
   const from = request.sent
     ? caller
     : request.source && { seat: request.source.seat, host: hostOf(request.source.suffix) };
-  const pool = request.mine ? itemStore.actor(caller).pool : undefined;
+  const roster = itemStore.seats.layouts.of(caller.seat)?.seats;
+  const remote = roster?.find(({ name, host }) => name === caller.seat && host === caller.host);
+  const pool = request.mine ? (itemStore.actor(caller).pool ?? remote?.pool) : undefined;
   const where = and(
+    states.some((state) => state === "handed-off") ? sql`closure_reason is distinct from ${MOVED}` : undefined,
+    request.rigs.length > 0 ? ofRigs(request.rigs) : undefined,
     request.overdue ? lt(items.dueAt, now) : undefined,
     request.livingOn ? eq(items.host, checkHostId(request.livingOn)) : undefined,
-    to?.host ? eq(items.host, to.host) : undefined,
+    to?.host && !(pool && remote) ? eq(items.host, to.host) : undefined,
     pool ? sql`coalesce(claimed_by, ${caller.seat}) = ${caller.seat}` : undefined,
     from && eq(items.sourceSeat, checkSeatName(from.seat)),
     from?.host ? eq(items.sourceHost, from.host) : undefined,
@@ -106,7 +126,7 @@ export function filterFrom(request: ListItemsRequest, caller: Caller, itemStore:
   if (from) return { states, where, sources: [from.seat] };
   if (request.allRigs || caller.host !== itemStore.self || !itemStore.seats.find(caller.seat)) return { states, where };
   const { rig } = parseSeat(caller.seat);
-  const seats = itemStore.seats.all().filter((seat) => seat.rig === rig);
+  const seats = itemStore.seats.layouts.get(rig)?.seats ?? itemStore.seats.all().filter((seat) => seat.rig === rig);
   const sources = seats.map((seat) => seat.name);
   return {
     states,

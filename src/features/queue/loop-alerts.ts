@@ -39,13 +39,14 @@ export function heldItems(alerts: Alerts, itemStore: ItemStore): HeldWork {
       }),
     raiseWith(tripped: AlertSource) {
       itemStore.onChange.push((tx, changes) => {
-        for (const { before, after } of changes) {
+        for (const { before, after, sender, lent } of changes) {
           if (isHeld(after)) tripped.raise(tx, draftOf(after));
           else if (isHeld(before)) {
             tripped.clear(tx, after.id);
             if (after.history.at(-1)?.verb === "resolve") tx.update(items, after.id, { hops: null });
           }
-          if (after.host !== self || before?.state !== "pending" || after.state === "canceled") continue;
+          const wasTaken = sender ? after.state === "in-progress" : before?.state === "pending";
+          if (after.host !== self || !wasTaken || lent || after.state === "canceled") continue;
           // Counting it twice, if the commit is tried again, gives the same count.
           if (!isHeld(after)) messages.guard.tookItem(after.claimedBy ?? after.destination, after.hops ?? 0);
         }

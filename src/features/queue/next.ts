@@ -1,5 +1,6 @@
 import { and, asc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
+import { refusalOnly } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
 import { groupBy } from "../../base/collections.js";
 import { BATCH_BYTES, splitIfLarge } from "../../platform/store/batch-size.js";
@@ -8,9 +9,12 @@ import { pageLimit, withinBytes } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { isClear } from "../attachments/attachments.js";
+import type { Borrowing } from "./borrowing.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Lease, transition } from "./transitions.js";
+
+const ASK_AGAIN_MS = 1000;
 
 interface Claimant {
   actor: Actor;
@@ -40,13 +44,27 @@ const mostUrgentWhere = (clear?: SQL) =>
 
 const mostUrgent = mostUrgentWhere();
 const mostUrgentClear = mostUrgentWhere(
-  isClear({
-    seq: "items.seq",
-    toSeat: "items.destination",
-    fromSeat: "items.source_seat",
-    fromHost: "items.source_host",
-  }),
+  and(
+    sql`fetching is null`,
+    isClear({
+      seq: "items.seq",
+      toSeat: "items.destination",
+      fromSeat: "items.source_seat",
+      fromHost: "items.source_host",
+    }),
+  ),
 );
+
+/** The pending items of a seat or pool, in the order that they are taken. */
+export function firstInLine(
+  { db, now }: Pick<Transaction, "db" | "now">,
+  { attachments }: ItemStore,
+  destination: string,
+  count: number,
+  bytes: number,
+): Promise<ItemRow[]> {
+  return (attachments.mayBeFetching ? mostUrgentClear : mostUrgent)(db).execute({ destination, now, count, bytes });
+}
 
 function queuesOf({ seat, pool }: Actor): string[] {
   return pool === undefined ? [seat] : [seat, pool];
@@ -59,13 +77,12 @@ async function claimNext(tx: Transaction, itemStore: ItemStore, claimants: Claim
     present.flatMap((claimant) => queuesOf(claimant.actor).map((destination) => ({ destination, claimant }))),
     ({ destination }) => destination,
   );
-  const query = itemStore.attachments.mayBeFetching ? mostUrgentClear : mostUrgent;
   const queues = new Map(
     await Promise.all(
       [...demand].map(async ([destination, wants]): Promise<[string, ItemRow[]]> => {
         const count = wants.reduce((sum, { claimant }) => sum + claimant.count, 0);
         const bytes = Math.min(wants.length * LIMITS.pageBytes, BATCH_BYTES);
-        const rows = await query(tx.db).execute({ destination, now: tx.now, count, bytes });
+        const rows = await firstInLine(tx, itemStore, destination, count, bytes);
         splitIfLarge(
           wants.length,
           rows.reduce((sum, { size }) => sum + size, 0),
@@ -106,14 +123,32 @@ export type Next = (
   lease?: Lease,
 ) => Promise<ItemRow[]>;
 
-export function claimNextOperation(store: Store, itemStore: ItemStore): Next {
+export function claimNextOperation(store: Store, itemStore: ItemStore, borrowing: Borrowing): Next {
   const take = store.operation((tx, claimants: Claimant[]) => claimNext(tx, itemStore, claimants));
+
+  /** The items of a pool on another host that come before the seat's own. If the home is away, there are none. */
+  async function borrow({ actor, count, signal, lease }: Claimant, waits: boolean): Promise<ItemRow[]> {
+    const { pool, home = "" } = borrowing.poolOf(actor) ?? {};
+    if (!pool || itemStore.mesh.findLink(home)?.state !== "up") return [];
+    const at = { db: store.db, now: store.clock.now() };
+    const isAny = itemStore.counts.count("pending", actor.seat) > 0;
+    const [own] = isAny ? await firstInLine(at, itemStore, actor.seat, 1, 1) : [];
+    const aheadOf = own && { urgency: own.urgency, createdAtMs: own.createdAt };
+    const wanted = { pool, seat: actor.seat, count, aheadOf, lease, waits };
+    const rows = await borrowing.borrow(home, wanted, signal).catch(refusalOnly);
+    if (Array.isArray(rows)) return rows;
+    // The home may have failed to note that someone waits.
+    if (waits) setTimeout(() => itemStore.pending.notify(pool), ASK_AGAIN_MS).unref();
+    return [];
+  }
+
   return async (caller, count, waitMs, signal, lease) => {
     // A peer's seat has its items on its own host. The operator of a peer with `manage` claims as this host's.
     if (caller.host !== itemStore.self && !caller.operator) return [];
     const claimant = { actor: itemStore.actor(caller), count: pageLimit(count || 1), signal, lease };
     const claimed = await itemStore.pending.until(queuesOf(claimant.actor), waitMs, signal, async () => {
-      const rows = await take(claimant);
+      const borrowed = borrowing.poolOf(caller) ? await borrow(claimant, waitMs > 0) : [];
+      const rows = borrowed.length > 0 ? borrowed : await take(claimant);
       return rows.length > 0 ? rows : undefined;
     });
     if (claimed && caller.inSeat) itemStore.messages.guard.resetChain(caller.seat);

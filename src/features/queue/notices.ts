@@ -3,7 +3,7 @@ import { type Address, OPERATOR, splitTriple, triple } from "../../api/names.js"
 import { isOpen } from "../../api/vocabulary.js";
 import { itemRef, type StoredChange } from "../commits/change.js";
 import { type Notice, preview } from "../messages/notices.js";
-import { isWaiting, LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
+import { AFTER_RESTORE, isWaiting, LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 function summaryOf(item: ItemRow): string {
@@ -36,6 +36,7 @@ export function nudgeFor(item: ItemRow): Notice[] {
 /** The notices of a change for the item's source and owner, if they are on the host `self` and did not make it. */
 export function noticesFor(before: ItemRow, after: ItemRow, self: string, noticeSender?: Address): Notice[] {
   const { verb, actorSession = "", note } = lastTransition(after) ?? {};
+  if (verb === "move") return [];
   if (verb === "receive" && before.fetching) return after.state === "pending" ? nudgeFor(after) : [];
   if (isWaiting(before) && after.state === "pending")
     return after.host === self ? nudgeFor(after).map((nudge) => ({ ...nudge, seq: undefined })) : [];
@@ -83,6 +84,7 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
 
   const owner = ownerOf(before);
   if (owner.host !== self || triple(owner) === actorSession || owner.seat === OPERATOR) return notices;
+  if (before.blockedOn === AFTER_RESTORE && isOpen(after.state)) return notices;
   if (verb === "resolve" || verb === "unblock" || verb === "return") {
     const what = verb === "return" ? "is yours again" : "is no longer blocked";
     notices.push({ to: owner.seat, from, body: `Queue item ${after.id} ${what} - check your queue.${remark}` });

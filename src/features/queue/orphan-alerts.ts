@@ -23,7 +23,7 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
     if (item.host !== self) return mesh.registry.get(item.host) === undefined;
     if (item.blockedOn === REMOVED_HOST) return true;
     const seat = item.claimedBy ?? item.destination;
-    return seat !== OPERATOR && itemStore.member(seat) === undefined;
+    return seat !== OPERATOR && itemStore.member(seat) === undefined && seats.layouts.hostOf(seat) === undefined;
   }
 
   function orphanAlert(item: ItemRow): AlertDraft {
@@ -51,7 +51,12 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
   /** The ids of the open items that are orphans if this host has just these seats and pools. */
   async function orphansAmong(tx: Transaction, names: string[]): Promise<string[]> {
     const hosts = [self, ...mesh.registry.all().map(({ id }) => id)];
-    const seatGone = sql`host = ${self} and coalesce(claimed_by, destination) <> all(${sql.param([OPERATOR, ...names])}::text[])`;
+    // The item of a seat or pool on another host is passed on there.
+    const elsewhere: string[] = [];
+    for (const { name: rig } of seats.layouts.all())
+      elsewhere.push(...namesOf((await seats.layouts.read(tx, rig))?.seats.filter(({ host }) => host !== self) ?? []));
+    const owners = [OPERATOR, ...names, ...elsewhere];
+    const seatGone = sql`host = ${self} and coalesce(claimed_by, destination) <> all(${sql.param(owners)}::text[])`;
     const rows = await tx.db
       .select({ id: items.id })
       .from(items)
@@ -100,6 +105,7 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
     // Also covers the items that this commit changes later, while the registry still has the old seats.
     tx.afterCommit(orphaned.reconcileSoon);
   });
+  seats.layouts.on("change", orphaned.reconcileSoon);
 }
 
 function namesOf(seats: Array<{ name: string; pool?: string | undefined }>): string[] {

@@ -8,26 +8,47 @@ import { checkChange } from "../commits/change.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Notice } from "../messages/notices.js";
 import { resumeAfterTransfers, tellFilesStayed } from "./attached.js";
+import type { Borrowing } from "./borrowing.js";
 import { receiveCancels, settleCancels } from "./cancel.js";
 import { applySnapshots, applyUpdates } from "./copies.js";
 import { createItems, rowFromPeer } from "./create.js";
 import { forEachItem } from "./find.js";
 import { isWaiting, loadItems } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
+import { answerWhere, receivePlaces, settleWhere } from "./places.js";
 import { closeLikeCopies, reconcileItems } from "./reconcile.js";
-import { COPY_CLOSED, ITEM_CANCEL, ITEM_SNAPSHOT, ITEM_UPDATE, OFFERS } from "./records.js";
+import {
+  COPY_CLOSED,
+  ITEM_CANCEL,
+  ITEM_MOVED,
+  ITEM_SNAPSHOT,
+  ITEM_TRANSFER,
+  ITEM_UPDATE,
+  ITEM_WHERE,
+  OFFERS,
+  POOL_NUDGE,
+} from "./records.js";
 import type { ItemRow } from "./tables.js";
-import { blockItemsOfRemovedHost, giveUpOn } from "./unreachable.js";
+import { receiveTransfers, settleTransfers } from "./transfer.js";
+import { blockItemsOfRemovedHost, giveUpOn, moved, sentBetween } from "./unreachable.js";
 
 /** Handles a peer's items, and its answers and reports about ours. */
-export function registerItemRecords(itemStore: ItemStore): void {
+export function registerItemRecords(itemStore: ItemStore, borrowing: Borrowing): void {
   const { handlers, membership } = itemStore.mesh;
-  membership.beforeRemove.push((tx, peerId, afterSeq) => blockItemsOfRemovedHost(tx, itemStore, peerId, afterSeq));
+  membership.beforeRemove.push(
+    (tx, peerId, seq) => blockItemsOfRemovedHost(tx, itemStore, peerId, sentBetween(itemStore.self, peerId), seq),
+    (tx, peerId, seq) => blockItemsOfRemovedHost(tx, itemStore, peerId, moved("host", peerId), seq),
+  );
   for (const kind of OFFERS)
     handlers.register(kind, {
       receive: (tx, peer, arrivals) => receiveOffers(tx, itemStore, peer.id, arrivals),
       settle: (tx, _peerId, settlements) => settleOffers(tx, itemStore, settlements),
     });
+  handlers.register(ITEM_TRANSFER, {
+    receive: (tx, peer, arrivals) =>
+      receiveTransfers(tx, itemStore, peer, arrivals, (ticket, id) => borrowing.arrived(ticket, id)),
+    settle: (tx, peerId, settlements) => settleTransfers(tx, itemStore, peerId, settlements),
+  });
   handlers.register(ITEM_CANCEL, {
     receive: (tx, peer, arrivals) => receiveCancels(tx, itemStore, peer.id, arrivals),
     settle: (tx, peerId, settlements) => settleCancels(tx, itemStore, peerId, settlements),
@@ -43,6 +64,18 @@ export function registerItemRecords(itemStore: ItemStore): void {
   handlers.register(ITEM_UPDATE, {
     receive: (tx, peer, arrivals) => applyUpdates(tx, itemStore, peer.id, arrivals),
     settle: (tx, _peerId, settlements) => settleUpdates(tx, itemStore, settlements),
+  });
+  handlers.register(ITEM_MOVED, { receive: (tx, peer, arrivals) => receivePlaces(tx, itemStore, peer.id, arrivals) });
+  handlers.register(ITEM_WHERE, {
+    receive: (tx, peer, arrivals) => answerWhere(tx, itemStore, peer.id, arrivals),
+    settle: (tx, _peerId, settlements) => settleWhere(tx, itemStore, settlements),
+  });
+  handlers.register(POOL_NUDGE, {
+    receive: async (tx, peer, arrivals) => {
+      const nudges = arrivals.map(({ record }) => record);
+      await itemStore.remoteReplicas.receiveNudges(tx, peer.id, nudges);
+      return nudges.map(() => undefined);
+    },
   });
   resumeAfterTransfers(itemStore, (tx, peerId, arrival) =>
     applySnapshots(tx, itemStore, peerId, [arrival], { fetched: true }),

@@ -10,15 +10,19 @@ import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import { withinBytes } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
+import { Borrowing } from "./borrowing.js";
 import { type CancelOptions, cancelRemoteItem } from "./cancel.js";
 import { type Changed, type ChangeOrder, changeFrom, changeItems } from "./change.js";
 import { type Create, createItemOperation } from "./create.js";
 import { findItem } from "./find.js";
 import { itemNotFound } from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import { Lending } from "./lending.js";
 import { claimNextOperation, type Next } from "./next.js";
 import { passOutcomesBack } from "./outcome.js";
 import { registerItemRecords } from "./peer-sync.js";
+import { holdAfterRestore } from "./places.js";
+import { passOnStrays, sweepStrays } from "./strays.js";
 import { type ItemRow, items } from "./tables.js";
 import { Turns } from "./turns.js";
 
@@ -31,11 +35,14 @@ export const itemRetention: Retention = (tx, cutoff) =>
 export class Queue {
   readonly create: Create;
   readonly next: Next;
+  readonly lending: Lending;
+  readonly borrowing: Borrowing;
   /** Makes any change, also one that callers have no verb for. */
   readonly apply: (order: ChangeOrder) => Promise<Changed>;
   readonly #expiry: Schedule;
   readonly #turns: Turns;
   readonly #recount: Loop;
+  readonly #sweep: Loop;
 
   constructor(
     private readonly store: Store,
@@ -44,7 +51,9 @@ export class Queue {
     log: Log,
   ) {
     this.create = createItemOperation(store, itemStore);
-    this.next = claimNextOperation(store, itemStore);
+    this.lending = new Lending(store, itemStore);
+    this.borrowing = new Borrowing(store, itemStore);
+    this.next = claimNextOperation(store, itemStore, this.borrowing);
     this.apply = store.operation(async (tx, orders: ChangeOrder[]) => {
       await splitIfRowsLarge(
         tx.db,
@@ -53,7 +62,7 @@ export class Queue {
       );
       return changeItems(tx, itemStore, orders);
     });
-    registerItemRecords(itemStore);
+    registerItemRecords(itemStore, this.borrowing);
     this.#turns = new Turns(store, itemStore, timer);
     itemStore.onChange.push((tx, changes) => passOutcomesBack(tx, itemStore, changes));
     this.#expiry = timer.schedule("item expiry", () => this.#expire());
@@ -63,8 +72,19 @@ export class Queue {
         if (state === "pending" && expiresAt !== null) tx.afterCommit(() => this.#expiry.dueAt(expiresAt));
       }
     });
+    const { layouts } = itemStore.seats;
+    itemStore.followUps.push((tx, changes) => passOnStrays(tx, itemStore, changes));
+    this.#sweep = new Loop("stray items", log, () => store.write((tx) => sweepStrays(tx, itemStore)));
+    layouts.on("change", () => this.#sweep.wake());
+    const { restoredAtSeq, bootIds } = itemStore.mesh.self;
+    let isRestored = Boolean(restoredAtSeq) && !bootIds;
     this.#recount = new Loop("queue counts", log, async () => {
-      await store.write((tx) => itemStore.counts.recount(tx));
+      await store.write(async (tx) => {
+        if (isRestored) await holdAfterRestore(tx, itemStore);
+        await itemStore.counts.recount(tx);
+      });
+      isRestored = false;
+      if (layouts.all().length > 0) this.#sweep.wake();
       itemStore.pending.notifyAll();
       this.#expiry.scan();
       this.#turns.schedule.scan();
@@ -75,6 +95,7 @@ export class Queue {
 
   async stop(): Promise<void> {
     await this.#recount.stop();
+    await this.#sweep.stop();
     await this.#expiry.stop();
     await this.#turns.schedule.stop();
   }

@@ -1,4 +1,4 @@
-import { asc, sql } from "drizzle-orm";
+import { asc, type SQL, sql } from "drizzle-orm";
 import { nodeCaller } from "../../api/caller.js";
 import { attempt, oneOf, type RigError } from "../../api/errors.js";
 import type { OpenEntry } from "../../api/gen/rigmesh/v1/peer.js";
@@ -18,10 +18,21 @@ import { cancelWork, sendCancel } from "./cancel.js";
 import { checkResultJson } from "./change.js";
 import { hasEnded, isCopyOn, sendClosure } from "./copies.js";
 import { FoundItems, forEachItem } from "./find.js";
-import { awaitsSuccessor, hasStep, isUnsettled, loadItems, successorOf } from "./item.js";
+import {
+  awaitsSuccessor,
+  followerOf,
+  hasStep,
+  isGone,
+  isUnsettled,
+  loadItems,
+  movedAt,
+  reportsTo,
+  successorOf,
+} from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
+import { comeBack, followPlace } from "./places.js";
 import { items } from "./tables.js";
-import { giveUpOn, sharedPage } from "./unreachable.js";
+import { giveUpOn, moved, pageWhere, sentBetween } from "./unreachable.js";
 import { repeatEnded } from "./waits.js";
 
 /** Equal for an item and a copy that is up to date. The database computes it, so that no history is read out. */
@@ -34,17 +45,31 @@ const MISSING = "missing";
  * Each host lists what it has unsettled, which finds every item that is unsettled on either.
  */
 export function reconcileItems(itemStore: ItemStore): void {
-  const { mesh, self } = itemStore;
+  const { self } = itemStore;
+  compare(itemStore, "item", { sent: (peer) => sentBetween(self, peer), received: (peer) => sentBetween(peer, self) });
+  compare(itemStore, "item.moved", {
+    sent: (peer) => moved("host", peer),
+    received: (peer) => moved("follower", peer),
+  });
+}
+
+/** `sent` selects the copies that follow a peer's rows, and `received` the rows that its copies follow. */
+function compare(
+  itemStore: ItemStore,
+  name: string,
+  { sent, received }: Record<"sent" | "received", (peerId: string) => SQL | undefined>,
+): void {
+  const { mesh } = itemStore;
   mesh.reconcile({
-    name: "item.sent",
-    list: (db, peerId, afterSeq) => listShared(db, self, peerId, afterSeq),
+    name: `${name}.sent`,
+    list: (db, peerId, afterSeq) => listShared(db, pageWhere(sent(peerId), afterSeq)),
     answer: (tx, peerId, entries) => correctCopies(tx, itemStore, peerId, entries),
     apply: async (tx, peerId, rows, replies) => {
       await failLostItems(
         tx,
         itemStore,
         peerId,
-        rows.filter(({ id }) => replies.has(id)),
+        rows.flatMap((row) => (replies.has(row.id) ? { ...row, ...replies.get(row.id) } : [])),
       );
       await repeatCancels(tx, itemStore, rows);
       await repeatEnded(
@@ -55,8 +80,8 @@ export function reconcileItems(itemStore: ItemStore): void {
     },
   });
   mesh.reconcile({
-    name: "item.received",
-    list: (db, peerId, afterSeq) => listShared(db, peerId, self, afterSeq),
+    name: `${name}.received`,
+    list: (db, peerId, afterSeq) => listShared(db, pageWhere(received(peerId), afterSeq)),
     answer: (tx, peerId, entries) => checkSettledCopies(tx, itemStore, peerId, entries),
     apply: (tx, _peerId, rows, replies) =>
       forEachItem(
@@ -68,9 +93,8 @@ export function reconcileItems(itemStore: ItemStore): void {
   });
 }
 
-async function listShared(db: Database, sourceHost: string, host: string, afterSeq: number): Promise<Page<OpenRow>> {
+async function listShared(db: Database, page: SQL): Promise<Page<OpenRow>> {
   const { id, seq, size } = items;
-  const page = sharedPage(sourceHost, host, afterSeq);
   const rows = await db.select({ id, seq, size, state: HISTORY_DIGEST }).from(items).where(page).orderBy(asc(seq));
   return pageOf(rows, MOST_ROWS_A_PAGE);
 }
@@ -88,7 +112,10 @@ async function outlines(
   return indexBy(rows, (row) => row.id);
 }
 
-/** On the item's host: sends a snapshot for each copy that differs, and names the items that are not here. */
+/**
+ * On the item's host: sends a snapshot for each copy that differs, and names the items that are not here. Of
+ * one that has moved on it says when and, unless the copy is to hear no more, where to.
+ */
 async function correctCopies(
   tx: Transaction,
   itemStore: ItemStore,
@@ -99,8 +126,14 @@ async function correctCopies(
   const differing = copies.flatMap(({ id, state }) => (known.get(id)?.digest === state ? [] : id));
   const missing: OpenEntry[] = [];
   await forEachItem(tx.db, differing, (item, id) => {
-    if (item?.host === itemStore.self && item.sourceHost === peerId) itemStore.sendSnapshot(tx, item, { rewind: true });
-    else missing.push({ id, state: MISSING });
+    if (item && reportsTo(item, itemStore.self) === peerId) itemStore.sendSnapshot(tx, item, { rewind: true });
+    else if (!item?.follower || movedAt(item) === 0) missing.push({ id, state: MISSING });
+    else if (isGone(item)) missing.push({ id, state: `${movedAt(item)} ${item.host}` });
+    else if (item.host !== peerId)
+      missing.push({
+        id,
+        state: item.sourceHost === peerId ? `${movedAt(item)} ${followerOf(item)}` : `${movedAt(item)}`,
+      });
   });
   return missing;
 }
@@ -137,11 +170,21 @@ async function failLostItems(tx: Transaction, itemStore: ItemStore, peerId: stri
   const note = `${peerId} does not have it: that host was removed before it got the item, restored from an older backup, or set up anew. Some of the work may have been done.`;
   const changes: ItemChange[] = [];
   const notices: Notice[] = [];
-  for (const { id, seq } of missing) {
+  for (const { id, seq, state } of missing) {
     const copy = copies.get(id);
     if (copy?.seq !== seq || !isUnsettled(copy) || successorOf(copy) || unsent.has(copy.recordSeq ?? 0)) continue;
+    if (copy.host !== peerId) continue;
+    const [when, host] = state.split(" ");
+    if (Number(when) >= movedAt(copy)) {
+      await followPlace(tx, itemStore, copy, host);
+      continue;
+    }
+    if (copy.follower && isOpen(copy.state) && itemStore.seats.layouts.hostOf(copy.destination) === itemStore.self) {
+      await comeBack(tx, itemStore, copy, note);
+      continue;
+    }
     changes.push(...(await giveUpOn(tx, itemStore, copy, { verb: "lose", note })));
-    if (copy.cancelRequestedAt !== null) continue;
+    if (copy.cancelRequestedAt !== null || copy.sourceHost !== itemStore.self) continue;
     const body = `Queue item ${id} was lost. ${note}`;
     notices.push({ to: copy.sourceSeat, orOperator: true, body, merge: { topic: "lost", subject: id } });
   }
@@ -178,9 +221,9 @@ export async function closeLikeCopies(
   const handedOff: string[] = [];
   const close = ({ item = Item.create(), steps, index }: ItemUpdate): undefined => {
     const before = found.get(item.qitemId);
-    if (before?.host !== itemStore.self || before.sourceHost !== peerId) return;
+    if (!before || reportsTo(before, itemStore.self) !== peerId) return;
     if (hasStep(before.history, index, steps[0])) itemStore.sendSnapshot(tx, before);
-    else if (awaitsSuccessor(before)) handedOff.push(before.id);
+    else if (awaitsSuccessor(before) || before.host !== itemStore.self) handedOff.push(before.id);
     else if (isOpen(before.state)) {
       const { resultJson, closureTarget } = item;
       checkResultJson(resultJson);

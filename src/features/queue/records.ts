@@ -1,4 +1,14 @@
-import { AwaitedEnded, ItemCancel, ItemOffer, ItemSnapshot, ItemUpdate } from "../../api/gen/rigmesh/v1/queue.js";
+import { PoolNudge } from "../../api/gen/rigmesh/v1/pools.js";
+import {
+  AwaitedEnded,
+  ItemCancel,
+  ItemOffer,
+  ItemPlace,
+  ItemRef,
+  ItemSnapshot,
+  ItemTransfer,
+  ItemUpdate,
+} from "../../api/gen/rigmesh/v1/queue.js";
 import type { RecordKind } from "../hosts/records.js";
 
 // From the source's host to the item's.
@@ -13,6 +23,15 @@ export const AWAITED_ENDED: RecordKind<AwaitedEnded> = { name: "item.awaited", c
 export const ITEM_CANCEL: RecordKind<ItemCancel> = { name: "item.recall", codec: ItemCancel, work: true };
 /** The copy is closed, and the item is not. It holds the copy's last step. */
 export const COPY_CLOSED: RecordKind<ItemUpdate> = { name: "item.copy-closed", codec: ItemUpdate, work: false };
+
+// Between the hosts of a rig.
+/** Its subject is the item's id and its follower. */
+export const ITEM_TRANSFER: RecordKind<ItemTransfer> = { name: "item.transfer", codec: ItemTransfer, work: true };
+/** From an item's former host to the copy that followed it there. */
+export const ITEM_MOVED: RecordKind<ItemPlace> = { name: "item.moved", codec: ItemPlace, work: false };
+/** The reply is an `ItemPlace`. */
+export const ITEM_WHERE: RecordKind<ItemRef> = { name: "item.where", codec: ItemRef, work: false };
+export const POOL_NUDGE: RecordKind<PoolNudge> = { name: "pool.nudge", codec: PoolNudge, work: false };
 
 // From the item's host to the source's.
 export const ITEM_UPDATE: RecordKind<ItemUpdate> = { name: "item.update", codec: ItemUpdate, work: false };

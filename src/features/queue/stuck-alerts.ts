@@ -56,7 +56,8 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
       const body = `Queue item ${item.id} ${what} - finish it, or say what blocks it. ${text}`;
       const owner = { seat: alert.occurrence || ownerOf(item).seat, host: item.host };
       const seat = itemStore.seats.find(owner.seat);
-      if (!seat || seat.refusal) {
+      const isRemote = itemStore.remoteReplicas.of(item.destination).some((replica) => replica.seat === owner.seat);
+      if (!isRemote && (!seat || seat.refusal)) {
         throw new RigError(
           "seat_takes_no_messages",
           `${triple(owner)} cannot be reminded.`,
@@ -64,7 +65,7 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
         );
       }
       const from = caller.host === itemStore.self ? { from: caller } : {};
-      await itemStore.messages.notify(tx, [{ to: owner.seat, body: body.trim(), ...from }]);
+      await itemStore.remoteReplicas.notify(tx, item.destination, [{ to: owner.seat, body: body.trim(), ...from }]);
     });
 
   const stuck: AlertSource = alerts.define({
@@ -106,8 +107,8 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
     for (const { before, after } of changes) {
       const { tier, host, state, dueAt } = after;
       if (before && stuck.occurrence(after.id, tx)) relieve(tx, after.id);
-      if (tier === null || host !== itemStore.self) continue;
-      if (state !== "in-progress" || dueAt !== before?.dueAt) stuck.clear(tx, after.id);
+      if (tier === null || (host !== itemStore.self && before?.host !== itemStore.self)) continue;
+      if (state !== "in-progress" || host !== itemStore.self || dueAt !== before?.dueAt) stuck.clear(tx, after.id);
       if (state === "in-progress" && dueAt !== null) tx.afterCommit(() => deadlines.dueAt(dueAt));
     }
   });

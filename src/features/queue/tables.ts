@@ -42,6 +42,8 @@ export const items = schema.table(
     /** What it was made to wait for. */
     turn: payload<{ after: string[]; notBefore: number | null }>("turn"),
     createdAt: int53("created_at").notNull(),
+    /** Only for an item that has changed hosts: the host whose copy follows this row, in place of its source's. */
+    follower: name("follower"),
     /** For a copy: the outbox record that carries the item to its host. */
     recordSeq: int53("record_seq"),
     /** For a copy: its host has been asked to cancel it. Its work is then never returned to an earlier owner. */
@@ -86,6 +88,7 @@ export const items = schema.table(
     index("items_shared")
       .on(table.host, table.sourceHost, table.seq)
       .where(sql`closed_at is null and host <> source_host`),
+    index("items_moved").on(table.seq).where(sql`closed_at is null and follower is not null`),
     index("items_due").on(table.dueAt).where(sql`state = 'in-progress' and due_at is not null`),
     index("items_waking").on(table.wakeAt).where(sql`wake_at is not null`),
     index("items_closed").on(table.closedAt).where(sql`closed_at is not null`),

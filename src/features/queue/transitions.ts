@@ -14,7 +14,7 @@ import {
 } from "../../api/vocabulary.js";
 import type { StoredFile } from "../attachments/files.js";
 import type { StoredChange } from "../commits/change.js";
-import { isWaiting, LOST, ownerOf, REFUSED, sourceOf } from "./item.js";
+import { AFTER_RESTORE, isWaiting, LOST, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
 /** The verbs that callers have, and those that the node uses on its own. */
@@ -29,6 +29,7 @@ export type Verb =
   | "lose"
   | "reconcile"
   | "receive"
+  | "move"
   | "release"
   | "abandon"
   | "wake";
@@ -103,6 +104,7 @@ const RULES: Record<Verb, Rule> = {
   lose: { from: OPEN_OR_HANDED_OFF, to: () => "failed" },
   reconcile: { from: OPEN_OR_HANDED_OFF, to: (item, { state }) => state ?? item.state },
   receive: { from: OPEN_STATES, to: (item) => item.state },
+  move: { from: OPEN_STATES, to: (item) => item.state },
   retry: { from: ["in-progress"], to: (item) => (lostAttempts(item) + 1 < MAX_ATTEMPTS ? "pending" : "failed") },
 };
 
@@ -129,8 +131,9 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
   if (change.attempt !== undefined && (change.attempt !== item.attempt || item.claimedBy === null))
     throw staleAttempt(item);
   if (!rule.from.includes(item.state)) throw wrongState(item, change.verb);
-  if (isWaiting(item)) checkTurn(item, state, change, actor);
-  if (item.fetching && (state === "in-progress" || change.verb === "handoff")) throw stillFetching(item);
+  if (isWaiting(item) || item.blockedOn === AFTER_RESTORE) checkTurn(item, state, change, actor);
+  if (item.fetching && ((state === "in-progress" && item.state !== state) || change.verb === "handoff"))
+    throw stillFetching(item);
   if (state === "handed-off" && change.verb !== "handoff") {
     throw invalid(
       "An item is handed off only together with its successor.",
@@ -244,14 +247,19 @@ function wakeTimeOf({ wakeAt }: ItemRow, { verb, blockedOn, wakeAfterMs }: Chang
 }
 
 /** Until its turn, an item can only be given a note, given up, or let go or handed off by an operator. */
-function checkTurn({ id }: ItemRow, state: ItemState, { verb, blockedOn }: Change, actor: Actor): void {
+function checkTurn(
+  { id, blockedOn: blocker }: ItemRow,
+  state: ItemState,
+  { verb, blockedOn }: Change,
+  actor: Actor,
+): void {
   const stays = state === "blocked" && blockedOn === undefined;
   const givenUp = state === "canceled" || state === "denied" || state === "failed";
   const overruled = actor.operator && (verb === "resolve" || verb === "handoff" || actor.seat === NODE_SENDER);
   if (stays || givenUp || overruled) return;
   throw new RigError(
     "qitem_not_claimable",
-    `${id} waits its turn, so nobody can take it yet.`,
+    `${id} waits ${blocker === AFTER_RESTORE ? `for ${blocker}` : "its turn"}, so nobody can take it yet.`,
     `\`rig queue show ${id}\` says for what. Its seat is nudged when it can be taken.`,
     { state: "blocked" },
   );
@@ -278,8 +286,8 @@ function wrongState({ id, state, handedOffTo }: ItemRow, verb: Verb): RigError {
   return new RigError("qitem_already_terminal", `${id} is already ${state}.`, hint, { state });
 }
 
-function stillFetching({ id, sourceHost, state, change }: ItemRow): RigError {
-  const message = `The ${change ? "commits" : "attachments"} of ${id} are still on their way from ${sourceHost}.`;
+function stillFetching({ id, sourceHost, follower, state, change }: ItemRow): RigError {
+  const message = `The ${change ? "commits" : "attachments"} of ${id} are still on their way from ${follower ?? sourceHost}.`;
   return new RigError("qitem_not_claimable", message, "Its seat is nudged when they are here.", { state });
 }
 

@@ -1,4 +1,5 @@
 import { and, asc, eq, inArray, lte, sql } from "drizzle-orm";
+import type { AwaitedEnded } from "../../api/gen/rigmesh/v1/queue.js";
 import { OPERATOR } from "../../api/names.js";
 import { groupBy } from "../../base/collections.js";
 import { withinBytes } from "../../platform/store/paging.js";
@@ -37,6 +38,7 @@ export class Turns {
       receive: async (tx, peer, arrivals) => {
         const reports = arrivals.map(({ record }) => record);
         await this.#reviewSoon(tx, await this.#waits.reported(tx, peer.id, reports));
+        await this.#unblockMoved(tx, peer.id, reports);
         return arrivals.map(() => undefined);
       },
     });
@@ -50,8 +52,9 @@ export class Turns {
     const over: ItemRow[] = [];
     for (const { before, after } of changes) {
       if (after.wakeAt !== null && after.host === self) this.#arm(tx, after.wakeAt);
-      if (before ? !isWaiting(before) && isWaiting(after) : after.turn) created.push(after);
+      if (before ? !isWaiting(before) && isWaiting(after) : isWaiting(after)) created.push(after);
       else if (before && isWaiting(before) && !isWaiting(after)) left.push(after);
+      else if (before && before.host !== after.host && isWaiting(after)) await this.#waits.move(tx, after);
       if (awaited.has(after.id) && isOver(after)) over.push(after);
     }
     if (left.length > 0)
@@ -65,6 +68,21 @@ export class Turns {
     await this.#review(
       tx,
       created.filter(({ host }) => host === self),
+    );
+  }
+
+  /** The host that an item has come from watches the item that it is blocked on. */
+  async #unblockMoved(tx: Transaction, peerId: string, reports: AwaitedEnded[]): Promise<void> {
+    const { itemStore } = this;
+    const blockers = new Set(reports.map(({ id, awaited }) => `${id}/${awaited}`));
+    const ids = reports.map(({ id }) => id);
+    const freed = [...(await loadItems(tx.db, ids)).values()].filter(
+      (item) =>
+        item.host === itemStore.self && item.follower === peerId && blockers.has(`${item.id}/${item.blockedOn}`),
+    );
+    await itemStore.record(
+      tx,
+      freed.map((item) => itemStore.automatic(tx, item, { verb: "unblock", note: `${item.blockedOn} has closed.` })),
     );
   }
 

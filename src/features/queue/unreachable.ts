@@ -1,4 +1,4 @@
-import { and, asc, eq, gt, type SQL, sql } from "drizzle-orm";
+import { and, asc, eq, gt, ne, type SQL, sql } from "drizzle-orm";
 import { OPERATOR } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { firstPage, MOST_ROWS_A_PAGE, pageOf } from "../../platform/store/paging.js";
@@ -10,15 +10,20 @@ import type { ItemChange, ItemStore } from "./item-store.js";
 import { type ItemRow, items } from "./tables.js";
 import type { Change } from "./transitions.js";
 
-/** Selects a page of the unsettled items from one host to another. */
-export function sharedPage(sourceHost: string, host: string, afterSeq: number): SQL {
-  const where = and(
-    sql`closed_at is null and host <> source_host`,
-    eq(items.host, host),
-    eq(items.sourceHost, sourceHost),
-    gt(items.seq, afterSeq),
-  );
-  return firstPage(items, where, MOST_ROWS_A_PAGE);
+/** Selects the unsettled items from one host to another, which have stayed there. */
+export function sentBetween(sourceHost: string, host: string): SQL | undefined {
+  const shared = sql`closed_at is null and host <> source_host and follower is null`;
+  return and(shared, eq(items.host, host), eq(items.sourceHost, sourceHost));
+}
+
+/** Selects the unsettled items that have changed hosts, and that live on `host`, or are followed by it. */
+export function moved(role: "host" | "follower", host: string): SQL | undefined {
+  const notThere = role === "follower" ? ne(items.host, host) : undefined;
+  return and(sql`closed_at is null and follower is not null`, eq(items[role], host), notThere);
+}
+
+export function pageWhere(where: SQL | undefined, afterSeq: number): SQL {
+  return firstPage(items, and(where, gt(items.seq, afterSeq)), MOST_ROWS_A_PAGE);
 }
 
 /**
@@ -57,13 +62,10 @@ export async function blockItemsOfRemovedHost(
   tx: Transaction,
   itemStore: ItemStore,
   peerId: string,
+  where: SQL | undefined,
   afterSeq: number,
 ): Promise<number | undefined> {
-  const page = await tx.db
-    .select()
-    .from(items)
-    .where(sharedPage(itemStore.self, peerId, afterSeq))
-    .orderBy(asc(items.seq));
+  const page = await tx.db.select().from(items).where(pageWhere(where, afterSeq)).orderBy(asc(items.seq));
   const note = `${peerId} was removed, so nothing more will be heard of this item. It may or may not get done there.`;
   const changes: ItemChange[] = [];
   const notices: Notice[] = [];
@@ -75,7 +77,8 @@ export async function blockItemsOfRemovedHost(
     const verb = isOpen(copy.state) ? "block" : "reconcile";
     changes.push(itemStore.automatic(tx, copy, { verb, state: "blocked", blockedOn: OPERATOR, note }));
     const body = `Queue item ${copy.id} is unconfirmed: ${note}`;
-    notices.push({ to: copy.sourceSeat, body, merge: { topic: "unconfirmed", subject: copy.id } });
+    if (copy.sourceHost === itemStore.self)
+      notices.push({ to: copy.sourceSeat, body, merge: { topic: "unconfirmed", subject: copy.id } });
   }
   await itemStore.record(tx, changes);
   await itemStore.messages.notify(tx, notices);

@@ -7,7 +7,7 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { preview } from "../messages/notices.js";
 import { failureOf, isOver } from "./awaited.js";
 import { FoundItems, forEachItem } from "./find.js";
-import { ITS_TURN } from "./item.js";
+import { followerOf, ITS_TURN, isGone } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { AWAITED_ENDED } from "./records.js";
 import { type ItemRow, items, itemWaits, type WaitRow } from "./tables.js";
@@ -24,9 +24,15 @@ export function waitsOf(db: Database, ids: string[]): Promise<WaitRow[]> {
   return byItems(db).execute({ ids });
 }
 
+/** Whether an item that this host knows is blocked on this one, or is to come after it. */
+export async function isAwaited(db: Database, id: string): Promise<boolean> {
+  const blocked = await db.$count(items, and(sql`state = 'blocked'`, eq(items.blockedOn, id)));
+  return blocked > 0 || (await byAwaited(db).execute({ ids: [id] })).length > 0;
+}
+
 /** An id from a peer means an item here only if that peer sent the item. */
 export function isMeant(self: string, sourceHost: string, awaited: ItemRow): boolean {
-  return sourceHost === self || (awaited.sourceHost === sourceHost && awaited.host === self);
+  return sourceHost === self || (awaited.sourceHost === sourceHost && !isGone(awaited));
 }
 
 /** Tells again what these copies no longer wait for: their host may have been restored to before it first heard. */
@@ -76,12 +82,12 @@ export class Waits {
   }
 
   async add(tx: Transaction, created: ItemRow[]): Promise<void> {
-    const waits = created.flatMap(({ id: item, host, sourceHost, turn }) =>
-      (turn?.after ?? []).map((awaited) => ({
-        id: `${item}/${awaited}`,
-        item,
-        host,
-        sourceHost,
+    const waits = created.flatMap((row) =>
+      (row.turn?.after ?? []).map((awaited) => ({
+        id: `${row.id}/${awaited}`,
+        item: row.id,
+        host: row.host,
+        sourceHost: followerOf(row),
         awaited,
         failure: null,
       })),
@@ -101,6 +107,11 @@ export class Waits {
         tx.afterCommit(() => ids.add(wait.awaited));
       }
     }
+  }
+
+  /** The item has changed hosts. */
+  async move(tx: Transaction, { id, host }: ItemRow): Promise<void> {
+    for (const wait of await waitsOf(tx.db, [id])) tx.update(itemWaits, wait.id, { host });
   }
 
   async remove(tx: Transaction, ids: string[]): Promise<void> {

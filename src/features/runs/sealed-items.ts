@@ -2,7 +2,7 @@ import { and, eq, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { parseUserJson } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
-import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
+import type { Item, ItemPage } from "../../api/gen/rigmesh/v1/queue.js";
 import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
 import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
 import { QueueRpc, RunRpc, WorkerRpc } from "../../api/services.js";
@@ -41,9 +41,11 @@ export class SealedItems {
   ) {
     itemStore.onChange.push((tx, changes) => {
       for (const { after } of changes) {
-        const { id, sourceHost, host, closedAt, body } = after;
-        if (!mayBeStepWork(after) || host !== itemStore.self || !hasItemSeal(body)) continue;
-        tx.afterCommit(() => (closedAt === null ? this.#add(id, sourceHost) : this.#open.delete(id)));
+        const { id, follower, host, closedAt, body } = after;
+        // A host that has lent the item keeps its seals, to pass them on.
+        if (!mayBeStepWork(after) || (host !== itemStore.self && !follower) || !hasItemSeal(body)) continue;
+        if (closedAt !== null) tx.afterCommit(() => this.#open.delete(id));
+        else if (host === itemStore.self) tx.afterCommit(() => this.#add(id, this.#originOf(after)));
       }
     });
   }
@@ -51,7 +53,7 @@ export class SealedItems {
   /** Call it before any call is served. */
   async load(): Promise<void> {
     const rows = await this.engine.store.db
-      .select({ id: items.id, origin: items.sourceHost })
+      .select({ id: items.id, sourceHost: items.sourceHost, follower: items.follower })
       .from(items)
       .where(
         and(
@@ -60,12 +62,16 @@ export class SealedItems {
           eq(items.host, this.itemStore.self),
         ),
       );
-    for (const { id, origin } of rows) this.#open.set(id, { origin });
+    for (const row of rows) this.#open.set(row.id, { origin: this.#originOf(row) });
+  }
+
+  #originOf({ sourceHost, follower }: Pick<ItemRow, "sourceHost" | "follower">): string {
+    return sourceHost === this.itemStore.self ? sourceHost : (follower ?? sourceHost);
   }
 
   /** `routes` with that done to the calls that take and answer items, and the call by which an item's host asks. */
   wrap(routes: Route[]): Route[] {
-    const openPage = async (page: { items: Item[] }): Promise<{ items: Item[] }> => ({
+    const openPage = async (page: ItemPage): Promise<ItemPage> => ({
       ...page,
       items: await Promise.all(page.items.map((item) => this.#opened(item))),
     });
@@ -155,7 +161,7 @@ export class SealedItems {
   async #sealsWith(id: string, secrets: string[]): Promise<ItemSeals> {
     const item = await loadItem(this.engine.store.db, id);
     return item?.host === this.itemStore.self && mayBeStepWork(item)
-      ? this.#ask(id, item.sourceHost, secrets)
+      ? this.#ask(id, this.#originOf(item), secrets)
       : NO_SEALS;
   }
 
@@ -178,6 +184,8 @@ export class SealedItems {
   async #sealsForHost(id: string, host: string | undefined, hide: string[]): Promise<ItemSeals> {
     const item = await loadItem(this.engine.store.db, id);
     if (!item || item.host !== host) return NO_SEALS;
+    if (item.sourceHost !== this.itemStore.self)
+      return (hide.length === 0 ? this.#sealsOf(id) : undefined) ?? this.#ask(id, this.#originOf(item), hide);
     const handedOff = item.chain.at(-1);
     const seals = await (handedOff ? this.#sealsPassedOn(handedOff, id, hide) : this.#sealsOfStep(id, hide));
     return seals.within(item.body, hide);
@@ -190,7 +198,7 @@ export class SealedItems {
   async #sealsPassedOn(id: string, successor: string, hide: string[]): Promise<ItemSeals> {
     const item = await loadItem(this.engine.store.db, id);
     if (item?.successor !== successor || !mayBeStepWork(item)) return NO_SEALS;
-    return (hide.length === 0 ? this.#sealsOf(id) : undefined) ?? this.#ask(id, item.sourceHost, hide);
+    return (hide.length === 0 ? this.#sealsOf(id) : undefined) ?? this.#ask(id, this.#originOf(item), hide);
   }
 }
 

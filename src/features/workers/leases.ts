@@ -1,4 +1,4 @@
-import { and, eq, isNotNull, type SQL } from "drizzle-orm";
+import { and, eq, isNotNull, isNull, type SQL } from "drizzle-orm";
 import { nodeCaller } from "../../api/caller.js";
 import type { Claim } from "../../api/gen/rigmesh/v1/workers.js";
 import type { Store } from "../../platform/store/store.js";
@@ -32,7 +32,8 @@ export function hasLapsed(lease: HeldLease, now: number): boolean {
 
 /** The items that one worker holds, or that any does. */
 export function heldBy(holder?: string): SQL | undefined {
-  return and(eq(items.state, "in-progress"), holder === undefined ? isNotNull(items.holder) : eq(items.holder, holder));
+  const held = holder === undefined ? isNotNull(items.holder) : eq(items.holder, holder);
+  return and(eq(items.state, "in-progress"), held, isNull(items.fetching));
 }
 
 /**
@@ -56,7 +57,7 @@ export class Leases {
     itemStore.onChange.push((tx, changes) =>
       tx.afterCommit(() => {
         for (const { before, after } of changes) {
-          if (after.state === "in-progress") this.#begin(after);
+          if (after.state === "in-progress" && after.holder && !after.fetching) this.#begin(after);
           else if (before?.holder) this.#held.delete(after.id);
         }
       }),
