@@ -120,6 +120,7 @@ export class Delivery {
       });
       delivery.inDoubt = false;
       delivery.finished = undefined;
+      this.messageStore.settled.notify(seat);
       if (!message || stopping) return;
 
       if (message.stage === "handing") {

@@ -39,6 +39,8 @@ export function isFinal(status: MessageStatus): boolean {
 export class MessageStore extends EventEmitter<{ status: [message: Message]; arrive: [seat: string] }> {
   /** Senders wait here, by `watchKey`. */
   readonly watchers = new Waiters<Message>();
+  /** By seat: its delivery loop has stored how a handover ended. */
+  readonly settled = new Waiters();
   /** Called inside the transaction, for a message that is new, reworded, or has a new status or reason. */
   readonly onChange: Array<(tx: Transaction, message: Message) => void> = [];
   /** Further reasons to refuse a message for a seat of this host. */

@@ -14,6 +14,7 @@ import { partOf } from "./part.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import { type RigSource, recordOf, reread } from "./source.js";
 import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
+import type { RigRecord } from "./tables.js";
 import type { Worktrees } from "./worktrees/worktrees.js";
 
 export interface UpOptions {
@@ -36,6 +37,8 @@ export function refuseRemoval(file: string, seats: string[]): void {
 export class Lifecycle {
   /** By rig: what the last `rig up` gave its schedules and triggers. It holds keys, so it is kept nowhere else. */
   readonly lastUp = new Map<string, { env: NodeJS.ProcessEnv; jobs: RigPlan["jobs"] }>();
+  /** Only its move may start such a seat, which could otherwise run on two hosts. */
+  isMoving: (seat: string) => boolean = () => false;
   private readonly locks = new KeyedMutex();
 
   constructor(
@@ -61,7 +64,8 @@ export class Lifecycle {
         );
         this.checkSameProject(plan);
       }
-      const known = plan.seats.filter((seat) => !seat.awaited);
+      const moving = plan.seats.filter(({ name }) => this.isMoving(name));
+      const known = plan.seats.filter((seat) => !seat.awaited && !moving.includes(seat));
       const placed = await Promise.all(known.map((seat) => this.worktrees.place(seat, options.env)));
       const due = placed.filter((seat) => this.registry.seat(seat.name)?.status !== "running");
       const running = placed.filter((each) => !due.includes(each));
@@ -76,7 +80,10 @@ export class Lifecycle {
 
       const saving = (): unknown => this.lastUp.set(plan.name, { env: options.env, jobs: plan.jobs });
       const started = await this.relaunch(source, plan.seats, due, options, warnings, saving);
-      const changes = indexBy([...left, ...started], (change) => change.sessionName);
+      const changes = indexBy(
+        [...left, ...started, ...moving.map((seat) => seatChange(seat, "moving"))],
+        (change) => change.sessionName,
+      );
       return this.report(plan, [...plan.seats.flatMap((seat) => changes.get(seat.name) ?? []), ...removed], warnings);
     });
   }
@@ -124,6 +131,7 @@ export class Lifecycle {
     const { rig } = this.registry.requireSeat(name).plan;
     return this.exclusively(rig, async () => {
       await check?.();
+      if (this.isMoving(name)) throw new RigError("state_conflict", `${name} is moving.`, "Wait until it has arrived.");
       return this.startAnew(rig, name, options);
     });
   }
@@ -132,8 +140,24 @@ export class Lifecycle {
   async revive(name: string): Promise<SeatChange | undefined> {
     const { rig } = this.registry.requireSeat(name).plan;
     return this.exclusively(rig, async () => {
-      if (this.registry.seat(name)?.status !== "exited") return undefined;
+      if (this.registry.seat(name)?.status !== "exited" || this.isMoving(name)) return undefined;
       return this.startAnew(rig, name, { env: this.lastEnvironment(name) });
+    });
+  }
+
+  /** Stops seats that are about to move. */
+  halt(rig: string, names: string[]): Promise<void> {
+    return this.exclusively(rig, () => this.launcher.stop(names.flatMap((name) => this.registry.seat(name) ?? [])));
+  }
+
+  /** Restores those of these seats that do not run, at the end of their move, if their rig is up. */
+  resume(rig: string, names: string[]): Promise<SeatChange[]> {
+    return this.exclusively(rig, async () => {
+      const record = this.registry.rig(rig);
+      const due = names.filter((name) => (this.registry.seat(name)?.status ?? "running") !== "running");
+      const [first] = due;
+      if (!record?.up || !first || this.registry.layouts.get(rig)?.up === false) return [];
+      return this.startSome(record, due, { env: this.lastEnvironment(first) });
     });
   }
 
@@ -151,13 +175,17 @@ export class Lifecycle {
     const record = this.registry.requireRig(rig);
     const hint = `Run \`rig up ${rig}\`.`;
     if (!record.up) throw new RigError("seat_not_running", `The rig ${rig} is stopped.`, hint);
+    const [change] = await this.startSome(record, [name], options);
+    if (change) return change;
+    throw new RigError("unknown_destination_seat", `${record.plan.file} no longer has ${name}.`, hint);
+  }
+
+  private async startSome(record: RigRecord, names: string[], options: UpOptions): Promise<SeatChange[]> {
     const source = this.ownPart(reread(record));
     source.plan.jobs = record.plan.jobs;
-    const wanted = source.plan.seats.filter((seat) => seat.name === name && !seat.awaited);
+    const wanted = source.plan.seats.filter((seat) => names.includes(seat.name) && !seat.awaited);
     const due = await Promise.all(wanted.map((seat) => this.worktrees.place(seat, options.env)));
-    const [change] = due.length > 0 ? await this.relaunch(source, record.plan.seats, due, options, []) : [];
-    if (change) return change;
-    throw new RigError("unknown_destination_seat", `${source.plan.file} no longer has ${name}.`, hint);
+    return due.length > 0 ? this.relaunch(source, record.plan.seats, due, options, []) : [];
   }
 
   /** Two projects may well both call their rig `dev`, and one's agents must not get the other's work. */

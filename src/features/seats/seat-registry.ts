@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { eq } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
 import { type ErrorCode, RigError } from "../../api/errors.js";
 import { parseSeat } from "../../api/names.js";
@@ -14,6 +15,7 @@ import type { Delivery, DeliveryOutcome, SeatDirectory, SeatEntry } from "./dire
 import { requireOperator } from "./operator.js";
 import type { Runtimes } from "./runtimes/registry.js";
 import { Seat, type SeatObserver } from "./seat.js";
+import type { RigPlan } from "./spec/plan.js";
 import { type RigRecord, rigs } from "./tables.js";
 
 const MOST_CHOICES = 10;
@@ -121,7 +123,29 @@ export class SeatRegistry extends EventEmitter<SeatEvents> implements SeatDirect
 
   /** Stores a rig, or deletes it if there is no `record`. Seats that it loses must have been stopped. */
   save(name: string, record: RigRecord | undefined): Promise<void> {
-    return this.store.write((tx) => this.stage(tx, name, record));
+    return this.store.write(async (tx) =>
+      this.stage(tx, name, record?.plan.part ? await this.withMoves(tx, record) : record),
+    );
+  }
+
+  /** A seat or the home may have come or gone since the record was made. */
+  private async withMoves(tx: Transaction, record: RigRecord): Promise<RigRecord> {
+    const layout = await this.layouts.read(tx, record.name);
+    if (!layout || layout.stored.moves.length === 0) return record;
+    const [stored] = await tx.db.select().from(rigs).where(eq(rigs.name, record.name));
+    const isHere = (name: string): boolean => layout.hostOf(name) === this.layouts.self;
+    const had = (plan: RigPlan | undefined, name: string): boolean =>
+      plan?.seats.some((seat) => seat.name === name) ?? false;
+    const kept = record.plan.seats.filter(
+      ({ name }) => !layout.moveOf(name) || isHere(name) || had(stored?.plan, name),
+    );
+    const come = stored?.plan.seats.filter(
+      ({ name }) => layout.moveOf(name) && isHere(name) && !had(record.plan, name),
+    );
+    const jobs = isHere(record.name)
+      ? (record.plan.jobs ?? (layout.moveOf(record.name) && stored?.plan.jobs))
+      : undefined;
+    return { ...record, plan: { ...record.plan, seats: [...kept, ...(come ?? [])], jobs } };
   }
 
   async stage(tx: Transaction, name: string, record: RigRecord | undefined): Promise<void> {

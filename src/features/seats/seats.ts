@@ -30,6 +30,7 @@ export interface Seats {
   monitor: SeatMonitor;
   lifecycle: Lifecycle;
   overview: Overview;
+  worktrees: Worktrees;
   tmux: TmuxServer;
   /** Leaves the seats running. */
   close(): Promise<void>;
@@ -59,5 +60,5 @@ export async function openSeats(options: SeatsOptions): Promise<Seats> {
     registry.close();
     return tmux.close();
   };
-  return { registry, layouts, monitor, lifecycle, overview, tmux, close };
+  return { registry, layouts, monitor, lifecycle, overview, worktrees, tmux, close };
 }
