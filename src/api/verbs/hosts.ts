@@ -34,7 +34,11 @@ export const host = group("Link this host to others", {
       examples: ["rig host invite --manage", "rig host invite --address 127.0.0.1:7434"],
       notes: ({ hostId, urls, manage, port, startedListening, loopbackOnly }) => [
         ...(startedListening ? [`This node now listens for peers on port ${port} of all its interfaces.`] : []),
-        ...(loopbackOnly ? [`This node listens on loopback alone: the address must lead to 127.0.0.1:${port}.`] : []),
+        ...(loopbackOnly
+          ? [
+              `This node listens on loopback alone, so the address must lead to 127.0.0.1:${port}. To open its interfaces, invite once with no --address.`,
+            ]
+          : []),
         `Within 15 minutes, paste this on one host that can reach ${urls.map((url) => url.slice("http://".length)).join(" or ")}.${manage ? ` It may then manage ${hostId}.` : ""}`,
       ],
       text: ({ code }) => `rig host join ${code}`,
