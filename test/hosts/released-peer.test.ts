@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { linkThroughProxies } from "../faults/proxy.js";
 import { agree, ONE, shop, TWO } from "../queue/pair.js";
 import { arrival } from "../support/seats.js";
 import { buildRelease, RELEASE_IS_KNOWN } from "../upgrade/release.js";
@@ -48,6 +49,20 @@ describe.skipIf(!RELEASE_IS_KNOWN)("with a peer on the release", () => {
     await now.json(["queue", "done", "ours", ...attach]);
     expect(await arrival(now, ONE, "ours were not sent")).toContain("too old");
     await old.reaches("ours", "done");
+  });
+
+  test("it is not taken for a relay, and work waits for the direct link", async () => {
+    const far = await shop("far");
+    onTestFinished(() => far.destroy());
+    const [way] = await Promise.all([linkThroughProxies(now, far), far.link(old)]);
+    onTestFinished(() => way.close());
+    await way.cut();
+    await now.create("around", `${TWO}@far`);
+    const { code, stdout } = await now.rig(["host", "doctor", "far"]);
+    expect([code, stdout]).toEqual([1, expect.not.stringContaining("via")]);
+    expect(await now.send("still-linked", ONE, "old")).toMatchObject({ status: "delivered" });
+    await way.heal();
+    await far.reaches("around", "pending");
   });
 
   test("a result that only the release takes fails the copy, and does not hold up the link", async () => {
