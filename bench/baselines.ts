@@ -1,44 +1,102 @@
+// The peers, on the same server and at the best settings that their docs give. Neither keeps events, and
+// graphile-worker deletes a job once it is finished.
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
+import PgBoss from "pg-boss";
 import postgres from "postgres";
 import { createDatabase } from "../test/support/postgres.js";
-import { BODY, elapsedMs, inParallel, perSecond } from "./measure.js";
+import { type Baseline, BODY, elapsedMs, inParallel, medianMs, perSecond } from "./measure.js";
 
-const logger = new Logger(() => () => {});
+const BATCH = 1000;
+const QUEUE = "work";
+const JOB = { body: BODY };
+const batchOf = <T>(job: T): T[] => Array(BATCH).fill(job);
 
-/** Single-row inserts a second, each its own synced commit, from 32 callers with no node in between. */
-export async function bareInserts(): Promise<number> {
-  const sql = postgres(await createDatabase(process.env.RIG_TEST_POSTGRES));
-  try {
-    await sql`create table bare (id bigserial primary key, body text)`;
-    return await perSecond(10_000, 32, () => sql`insert into bare (body) values (${BODY})`);
-  } finally {
-    await sql.end();
-  }
+export interface Peer {
+  addOne(): Promise<unknown>;
+  addBatch(): Promise<unknown>;
+  /** Takes and finishes `total` jobs, and resolves once the last is committed. */
+  finish(total: number): Promise<void>;
+  close(): Promise<void>;
 }
 
-/** graphile-worker on the same server: jobs added a second by 32 callers, and jobs added and finished a second. */
-export async function graphileWorker(): Promise<{ creates: number; cycles: number }> {
-  const connectionString = await createDatabase(process.env.RIG_TEST_POSTGRES);
+async function graphileWorker(connectionString: string): Promise<Peer> {
+  const logger = new Logger(() => () => {});
   const utils = await makeWorkerUtils({ connectionString, logger });
+  await utils.migrate();
+  const worker = { concurrentJobs: 24, maxPoolSize: 25, localQueue: { size: 500 }, completeJobBatchDelay: 0 };
+  return {
+    addOne: () => utils.addJob(QUEUE, JOB),
+    addBatch: () => utils.addJobs(batchOf({ identifier: QUEUE, payload: JOB })),
+    async finish(total) {
+      let left = total;
+      const taskList = { [QUEUE]: () => void (--left === 0 && runner.stop()) };
+      const runner = await run({ connectionString, logger, noHandleSignals: true, taskList, preset: { worker } });
+      await runner.promise;
+    },
+    close: async () => utils.release(),
+  };
+}
+
+async function pgBoss(connectionString: string): Promise<Peer> {
+  const boss = new PgBoss({ connectionString, supervise: false, schedule: false });
+  await boss.start();
+  await boss.createQueue(QUEUE);
+  return {
+    addOne: () => boss.send(QUEUE, JOB),
+    addBatch: () => boss.insert(batchOf({ name: QUEUE, data: JOB })),
+    async finish(total) {
+      for (let left = total; left > 0; ) {
+        const ids = (await boss.fetch(QUEUE, { batchSize: BATCH })).map(({ id }) => id);
+        if (ids.length > 0) await boss.complete(QUEUE, ids);
+        left -= ids.length;
+      }
+    },
+    close: () => boss.stop({ graceful: false }),
+  };
+}
+
+/** Measures each peer in a database of its own. */
+async function ofPeers(measure: (peer: Peer, url: string) => Promise<number>): Promise<Baseline[]> {
+  const baselines: Baseline[] = [];
+  for (const [name, open] of [
+    ["pg-boss", pgBoss],
+    ["graphile-worker", graphileWorker],
+  ] as const) {
+    const url = await createDatabase(process.env.RIG_TEST_POSTGRES);
+    const peer = await open(url);
+    baselines.push({ name, value: await measure(peer, url).finally(() => peer.close()) });
+  }
+  return baselines;
+}
+
+async function cycle(peer: Peer, total: number): Promise<void> {
+  await Promise.all([inParallel(total / BATCH, 1, () => peer.addBatch()), peer.finish(total)]);
+}
+
+export const peers = {
+  oneCreateMs: () => ofPeers((peer) => medianMs(2000, () => peer.addOne())),
+  createsOf32Callers: () => ofPeers((peer) => perSecond(5000, 32, () => peer.addOne())),
+  bulkCreates: () => ofPeers(async (peer) => BATCH * (await perSecond(50, 2, () => peer.addBatch()))),
+  /** Jobs a second that are added, taken and finished. */
+  cycles: (total: number) =>
+    ofPeers(async (peer) => {
+      await cycle(peer, total / 5);
+      return (total * 1000) / (await elapsedMs(() => cycle(peer, total)));
+    }),
+  kilobytesOfFinishedJob: (total: number) =>
+    ofPeers(async (peer, url) => (await growthInKilobytes(url, () => cycle(peer, total))) / total),
+};
+
+/** By how much `work` makes the database grow, its indexes and dead rows included. */
+export async function growthInKilobytes(url: string, work: () => Promise<unknown>): Promise<number> {
+  const sql = postgres(url, { max: 1 });
+  const size = async (): Promise<number> =>
+    Number((await sql`select pg_database_size(current_database())`.values())[0]);
   try {
-    await utils.migrate();
-    const total = 5000;
-    let left = total;
-    let finish: () => void = () => {};
-    const finished = new Promise<void>((resolve) => {
-      finish = resolve;
-    });
-    const taskList = { work: () => void (--left === 0 && finish()) };
-    const runner = await run({ connectionString, logger, concurrency: 10, noHandleSignals: true, taskList });
-    const cycleMs = await elapsedMs(() =>
-      Promise.all([inParallel(total, 32, () => utils.addJob("work", { body: BODY })), finished]),
-    );
-    await runner.stop();
-    return {
-      creates: await perSecond(total, 32, () => utils.addJob("idle", { body: BODY })),
-      cycles: total / (cycleMs / 1000),
-    };
+    const before = await size();
+    await work();
+    return ((await size()) - before) / 1000;
   } finally {
-    await utils.release();
+    await sql.end();
   }
 }

@@ -8,6 +8,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   send: () => import("./send.js"),
   attachments: () => import("./attachments.js"),
   queue: () => import("./queue.js"),
+  reads: () => import("./reads.js"),
   runs: () => import("./runs.js"),
   jobs: () => import("./jobs.js"),
   workers: () => import("./workers.js"),
@@ -30,8 +31,10 @@ function line({ name, value, unit, target, versus }: Row): string {
   const goal =
     target &&
     `${met ? "met" : "MISSED"}: ${"atMost" in target ? `≤ ${figure(target.atMost)}` : `≥ ${figure(target.atLeast)}`}`;
-  const ratio = versus && `${figure(value / versus.value)}× ${versus.name} (${figure(versus.value)})`;
-  return `  ${name.padEnd(58)}${figure(value).padStart(8)} ${unit.padEnd(5)} ${(goal ?? "").padEnd(17)} ${ratio ?? ""}`.trimEnd();
+  const ratios = [versus ?? []]
+    .flat()
+    .map((other) => `${figure(value / other.value)}× ${other.name} (${figure(other.value)})`);
+  return `  ${name.padEnd(58)}${figure(value).padStart(8)} ${unit.padEnd(5)} ${(goal ?? "").padEnd(17)} ${ratios.join(", ")}`.trimEnd();
 }
 
 const words = process.argv.slice(2);

@@ -5,6 +5,11 @@ import { upStubs } from "../test/support/seats.js";
 
 export type Database = "embedded" | "server";
 
+export interface Baseline {
+  name: string;
+  value: number;
+}
+
 export interface Row {
   name: string;
   value: number;
@@ -12,7 +17,7 @@ export interface Row {
   /** A ceiling or a floor for `value`. */
   target?: { atMost: number } | { atLeast: number };
   /** What it is compared with, measured in the same run. */
-  versus?: { name: string; value: number };
+  versus?: Baseline | Baseline[];
 }
 
 /** One part of the benchmark. It is run for each kind of database, and cleans up after itself. */

@@ -1,14 +1,28 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { startNode } from "../src/clients/core/start-node.js";
-import { elapsedMs, percentile, type Section, upMany, withHosts } from "./measure.js";
+import { Host } from "../test/support/host.js";
+import { elapsedMs, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
 import { cpuMs, memoryMb } from "./processes.js";
 
 const SETTLE_MS = 20_000;
 const IDLE_MS = 20_000;
 
+async function* firstCommand(): AsyncGenerator<Row> {
+  const [times, peaks]: number[][] = [[], []];
+  for (let run = 0; run < 5; run++) {
+    const host = await Host.create({ database: "fresh" });
+    times.push(await elapsedMs(() => host.start()));
+    peaks.push(memoryMb(host.pid, "VmHWM"));
+    await host.destroy();
+  }
+  yield { name: "first command in a new home", value: percentile(times, 0.5), unit: "ms", target: { atMost: 800 } };
+  yield { name: "the node's peak memory for it", value: Math.max(...peaks), unit: "MB", target: { atMost: 400 } };
+}
+
 export const section: Section = (database) =>
   withHosts(1, database, async function* ([host]) {
     const onServer = database === "server";
+    if (!onServer) yield* firstCommand();
     const starts: number[] = [];
     for (let run = 0; run < 7; run++) {
       await host.stop();
@@ -44,6 +58,6 @@ export const section: Section = (database) =>
       name: "node memory, idle",
       value: memoryMb(host.pid),
       unit: "MB",
-      target: { atMost: onServer ? 120 : 300 },
+      target: { atMost: onServer ? 120 : 150 },
     };
   });

@@ -6,6 +6,12 @@ export function memoryMb(pid: number, field: "VmRSS" | "VmHWM" = "VmRSS"): numbe
   return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
+/** The memory of these processes in MB, with each shared page divided among all that use it. Linux only. */
+export function sharedMemoryMb(pids: number[]): number {
+  const kilobytes = pids.map((pid) => /^Pss:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1]);
+  return kilobytes.reduce((sum, each) => sum + Number(each), 0) / 1024;
+}
+
 /** The processor time that these processes have used, in ms. */
 export function cpuMs(pids: number[]): number {
   const ticks = pids.flatMap(

@@ -2,10 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { HostRpc } from "../src/api/services.js";
 import type { Client } from "../src/clients/core/client.js";
 import { createItem } from "../test/support/calls.js";
-import { bareInserts, graphileWorker } from "./baselines.js";
-import { BODY, elapsedMs, inParallel, perSecond, type Section, upMany, withHosts } from "./measure.js";
+import { peers } from "./baselines.js";
+import { BODY, elapsedMs, inParallel, medianMs, perSecond, type Section, upMany, withHosts } from "./measure.js";
 
 const STREAM_WINDOW = 2000;
+const FILE_LINES = 50_000;
 
 export async function drained(client: Client): Promise<void> {
   while ((await client.call(HostRpc.list, {})).hosts.some(({ backlog }) => backlog > 0)) await sleep(20);
@@ -15,26 +16,37 @@ export const section: Section = (database) =>
   withHosts(2, database, async function* ([a, b]) {
     await Promise.all([upMany(a, "bench", 1), upMany(b, "bench", 1)]);
     const onServer = database === "server";
-    const peer = onServer ? await graphileWorker() : undefined;
     const item = { destination: "dev-s0@bench", body: BODY };
 
     const single = a.client();
+    const streaming = a.client({ batch: true });
+    yield {
+      name: "one create at a time, p50",
+      value: await medianMs(5000, () => createItem(streaming, item)),
+      unit: "ms",
+      ...(onServer && { target: { atMost: 0.45 }, versus: await peers.oneCreateMs() }),
+    };
     yield {
       name: "creates, 32 callers, one RPC each",
       value: await perSecond(15_000, 32, () => createItem(single, item)),
       unit: "/s",
       target: { atLeast: onServer ? 3500 : 3000 },
-      ...(peer && { versus: { name: "graphile-worker", value: peer.creates } }),
+      ...(onServer && { versus: await peers.createsOf32Callers() }),
     };
-
-    const streaming = a.client({ batch: true });
     yield {
       name: "streamed creates",
       value: await perSecond(50_000, STREAM_WINDOW, () => createItem(streaming, item)),
       unit: "/s",
-      target: { atLeast: 15_000 },
-      ...(onServer && { versus: { name: "a bare insert", value: await bareInserts() } }),
+      target: { atLeast: onServer ? 45_000 : 15_000 },
+      ...(onServer && { versus: await peers.bulkCreates() }),
     };
+
+    const file = a.write("items.jsonl", `${JSON.stringify(item)}\n`.repeat(FILE_LINES));
+    const fromFile = async (...flags: string[]): Promise<number> => {
+      const create = () => a.json(["queue", "create", "--from-file", file, ...flags]).then(() => drained(streaming));
+      return (FILE_LINES * 1000) / (await elapsedMs(create));
+    };
+    yield { name: "rig queue create --from-file", value: await fromFile(), unit: "/s", target: { atLeast: 20_000 } };
 
     const across = async (total: number): Promise<void> => {
       await inParallel(total, STREAM_WINDOW, () => createItem(streaming, { ...item, host: b.id, waitMs: 0 }));
@@ -46,5 +58,11 @@ export const section: Section = (database) =>
       value: 30_000_000 / (await elapsedMs(() => across(30_000))),
       unit: "/s",
       target: { atLeast: 7000 },
+    };
+    yield {
+      name: "--from-file across hosts, until stored there",
+      value: await fromFile("--host", b.id),
+      unit: "/s",
+      target: { atLeast: 10_000 },
     };
   });

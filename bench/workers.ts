@@ -3,10 +3,12 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, type Rig } from "../src/clients/library/library.js";
+import { procFile } from "../src/platform/process/processes.js";
 import type { Host } from "../test/support/host.js";
 import { upStubs } from "../test/support/seats.js";
-import { graphileWorker } from "./baselines.js";
-import { BODY, elapsedMs, inParallel, percentile, type Section, upMany, withHosts } from "./measure.js";
+import { growthInKilobytes, peers } from "./baselines.js";
+import { BODY, elapsedMs, inParallel, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
+import { sharedMemoryMb } from "./processes.js";
 
 /** Says on a socket that it has read an item, and then answers. */
 const READER = `
@@ -15,6 +17,13 @@ require("node:readline").createInterface({ input: process.stdin }).on("line", (l
   bell.write("x");
   console.log(JSON.stringify({ id: JSON.parse(line).id, output: null }));
 });`;
+
+const ECHO = `
+import json, sys
+for line in sys.stdin: print(json.dumps({"id": json.loads(line)["id"], "output": None}), flush=True)`;
+
+const ITEMS = 25_000;
+const RESIDENTS = 20;
 
 /** Resolves once the last answer is committed. */
 async function cycle(rig: Rig, seat: string, total: number): Promise<void> {
@@ -42,23 +51,57 @@ async function pickUpMs(host: Host, rig: Rig): Promise<number> {
   return percentile(times.slice(100), 0.5);
 }
 
+async function* residentPool(host: Host, rig: Rig): AsyncGenerator<Row> {
+  const before = new Set(host.processes());
+  const command = ["python3", "-c", ECHO];
+  await upStubs(host, "pool", [{ id: "echo", runtime: "worker", command, replicas: RESIDENTS }]);
+  const destination = "dev-echo@pool";
+  const work = async (total: number): Promise<void> => {
+    await inParallel(total, 500, () => rig.queue.create({ destination, body: BODY }));
+    while ((await rig.queue.list({ destination, limit: 1 })).length > 0) await sleep(10);
+  };
+  await work(2000);
+  const value = 10_000_000 / (await elapsedMs(() => work(10_000)));
+  yield { name: `items through ${RESIDENTS} resident workers`, value, unit: "/s", target: { atLeast: 3000 } };
+
+  const started = host.processes().filter((pid) => !before.has(pid));
+  const isWorker = (pid: number): boolean => procFile(pid, "comm").startsWith("python");
+  yield {
+    name: "our memory for them, PSS",
+    value: sharedMemoryMb(started.filter((pid) => !isWorker(pid))),
+    unit: "MB",
+    target: { atMost: 60 },
+    versus: { name: "the workers themselves", value: sharedMemoryMb(started.filter(isWorker)) },
+  };
+}
+
 export const section: Section = (database) =>
   withHosts(1, database, async function* ([host]) {
     const rig = connect({ env: host.env });
-    const peer = database === "server" ? await graphileWorker() : undefined;
+    const url = host.env.OPENRIG_DATABASE_URL;
+    const others = url && (await peers.cycles(ITEMS));
     await upMany(host, "bench", 1, "terminal");
     await cycle(rig, "dev-s0@bench", 5000);
     yield {
       name: "create, claim and finish through the library",
-      value: 25_000_000 / (await elapsedMs(() => cycle(rig, "dev-s0@bench", 25_000))),
+      value: (ITEMS * 1000) / (await elapsedMs(() => cycle(rig, "dev-s0@bench", ITEMS))),
       unit: "/s",
-      ...(peer && { target: { atLeast: 5000 }, versus: { name: "graphile-worker", value: peer.cycles } }),
+      ...(others && { target: { atLeast: others[0].value }, versus: others }),
     };
+    if (url)
+      yield {
+        name: "disk for a closed item, its events included",
+        value: (await growthInKilobytes(url, () => cycle(rig, "dev-s0@bench", ITEMS))) / ITEMS,
+        unit: "KB",
+        target: { atMost: 1.8 },
+        versus: await peers.kilobytesOfFinishedJob(ITEMS),
+      };
     yield {
       name: "create until an idle resident worker reads it, p50",
       value: await pickUpMs(host, rig),
       unit: "ms",
       target: { atMost: 5 },
     };
+    yield* residentPool(host, rig);
     await rig.close();
   });
