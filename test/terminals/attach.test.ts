@@ -145,7 +145,7 @@ test("a signal restores the terminal, and no end leaves a client behind or types
     await server.json(["host", "allow", third.id, "manage"]);
     const [far, near] = await Promise.all([visit("idle", "café"), visit("idle", "café", third)]);
     await third.kill();
-    await near.ends(1, "This host's node has stopped");
+    await near.ends(2, "This host's node has stopped");
     await terminals.tmux.remove([near.pane]);
     await expect.poll(visitors).toEqual(["dev-idle@far"]);
     await server.kill();
