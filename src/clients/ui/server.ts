@@ -6,12 +6,14 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { NodeClient } from "../../api/client/node-client.js";
 import { RigError } from "../../api/errors.js";
+import { homeFrom } from "../../api/home.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
 import { packagePath } from "../../base/programs.js";
 import { performAction } from "./actions.js";
 import { Feeds } from "./feeds.js";
 import { openFile } from "./files.js";
 import { splitParams } from "./protocol.js";
+import { PageTerminals } from "./terminals.js";
 
 const HEADERS = {
   "Content-Security-Policy": [
@@ -31,6 +33,8 @@ const ASSETS: Array<[path: string, file: string, type: string]> = [
   ["", "index.html", "text/html"],
   ["app.js", "app.js", "text/javascript"],
   ["app.css", "app.css", "text/css"],
+  ["terminal.js", "terminal.js", "text/javascript"],
+  ["terminal.css", "terminal.css", "text/css"],
   ["icon.svg", "icon.svg", "image/svg+xml"],
 ];
 
@@ -76,6 +80,7 @@ async function act(client: NodeClient, self: string, name: string, request: Inco
 export async function serve(client: NodeClient, self: string): Promise<string> {
   const token = randomBytes(24).toString("base64url");
   const feeds = new Feeds(client, self);
+  const terminals = new PageTerminals(homeFrom(client.env), HEADERS);
   const assets = new Map(
     ASSETS.map(([path, file, type]) => [path, { type, body: readFileSync(packagePath("dist", "ui", file)) }]),
   );
@@ -85,6 +90,7 @@ export async function serve(client: NodeClient, self: string): Promise<string> {
     if (rest === undefined) return answer(response, 403, "text/plain", "Open the address that `rig ui` printed.\n");
     const [path = "", query] = rest.split("?");
     if (request.method === "POST") {
+      if (path === "terminal") return terminals.handle(rest, request, response);
       return answer(response, 200, "application/json", JSON.stringify(await act(client, self, path, request)));
     }
     if (path === "file") {

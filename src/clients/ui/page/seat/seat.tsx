@@ -8,13 +8,18 @@ import { useView } from "../live.js";
 import { seatsOf, useHost } from "../mesh.js";
 import { Age, Badge, Facts, HostName, LastKnown, SeatName } from "../parts.js";
 import { href, type PageProps } from "../route.js";
+import { TerminalPane } from "../terminal/pane.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { Messages } from "./messages.js";
 import { Pane } from "./pane.js";
 import type { SeatProps } from "./place.js";
 
-const TABS: Record<string, (props: SeatProps) => JSX.Element> = { conversation: Conversation, pane: Pane };
+const TABS: Record<string, (props: SeatProps) => JSX.Element> = {
+  conversation: Conversation,
+  pane: Pane,
+  terminal: TerminalPane,
+};
 
 function SeatFacts({ host, seat, about }: SeatProps): JSX.Element {
   const { summary, held = [] } = useView("seat", { host, seat }).value ?? {};

@@ -49,7 +49,7 @@ function Session({ host, seat, onEnd }: { host: string; seat: string; onEnd(endi
     };
   }, []);
   return (
-    <>
+    <section class="panel terminal-pane" aria-label="Terminal">
       <div class="terminal-frame">
         <div class="terminal-screen" ref={screen} />
       </div>
@@ -76,7 +76,7 @@ function Session({ host, seat, onEnd }: { host: string; seat: string; onEnd(endi
         ))}
         <span class="faint">F6 leaves the terminal; Ctrl-b d closes it</span>
       </div>
-    </>
+    </section>
   );
 }
 
@@ -88,7 +88,7 @@ export function TerminalPane({ host, seat }: { host: string; seat: string }): JS
   useEffect(() => notice.current?.focus(), [ending]);
   if (!ending) return <Session key={`${seat}@${host}`} host={host} seat={seat} onEnd={setEnding} />;
   return (
-    <div class="empty" role="status" tabIndex={-1} ref={notice} onKeyDown={(event) => event.stopPropagation()}>
+    <div class="panel empty" role="status" tabIndex={-1} ref={notice} onKeyDown={(event) => event.stopPropagation()}>
       <strong>{ending === "detached" ? "The terminal is closed." : ending.message}</strong>
       {ending !== "detached" && <p>{ending.hint}</p>}
       <button type="button" onClick={() => setEnding(undefined)}>
