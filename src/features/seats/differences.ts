@@ -17,6 +17,7 @@ const AT_LAUNCH: Aspects = {
   folder: (seat) => seat.cwd,
   model: (seat) => seat.model,
   effort: (seat) => seat.effort,
+  args: (seat) => seat.args,
   permissions: (seat) => [seat.permissionPolicy, seat.allow],
   role: (seat) => seat.role,
   pool: (seat) => seat.pool,

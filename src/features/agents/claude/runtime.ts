@@ -105,6 +105,7 @@ export const claudeCode = agentRuntime({
       ...PERMISSION_FLAGS[seat.permissionPolicy],
       ...flag("--resume", resume?.id),
       ...flag("--system-prompt-snapshot", rebrief ? "off" : undefined),
+      ...(seat.args ?? []),
     ];
     const warning = launch.typed ? undefined : await whyDropped("", seat.cwd, claudeConfigFolder(env));
     return { argv, env: secrets.env, reports: false, warning };

@@ -59,7 +59,7 @@ async function main(): Promise<void> {
   record(setup.folder, { inbox: sockets.inbox, takesCommands: true });
   // Without --cd, Codex skips its question about the folder and treats it as untrusted.
   const args = [...flag("resume", setup.resume), "--remote", `unix://${sockets.relay}`, "--cd", setup.cwd, ...flags];
-  const terminal = spawn(program, args, { stdio: "inherit" });
+  const terminal = spawn(program, [...args, ...setup.args], { stdio: "inherit" });
   process.on("exit", () => terminal.kill());
   terminal.on("exit", (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code));
 }

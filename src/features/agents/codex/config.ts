@@ -7,7 +7,7 @@ import { isSettings, mergeSettings, readFragments, type Settings } from "../frag
 import { ALLOWED_TOOLS, RIG_SERVER, rigCommand, SEAT_VARIABLES, type Secrets } from "../mcp.js";
 import type { AgentLaunch } from "../runtime.js";
 
-const PERMISSIONS = {
+export const PERMISSIONS = {
   default: {},
   auto: { approval_policy: "on-request", approvals_reviewer: "auto_review", sandbox_mode: "workspace-write" },
   yolo: { approval_policy: "never", sandbox_mode: "danger-full-access" },

@@ -8,6 +8,7 @@ import { mergeSettings, type Settings } from "../fragments.js";
 import { Secrets } from "../mcp.js";
 import { type AgentLaunch, agentRuntime } from "../runtime.js";
 import { allSkills, copyResources } from "../skills.js";
+import { splitArguments } from "./args.js";
 import { configFlags, configOf, fragmentsOf } from "./config.js";
 import type { BridgeSetup } from "./setup.js";
 import { worktreeConfig } from "./worktree.js";
@@ -16,10 +17,16 @@ const PERMISSION_KEY = /approval|sandbox|permissions/;
 
 function bridged(launch: AgentLaunch, { shell_environment_policy, ...config }: Settings): string[] {
   const { program, home, folder, files, seat, briefing, resume, write } = launch;
+  const { settings, rest } = splitArguments(seat.args ?? []);
+  const flagsFor = (wanted: (key: string) => boolean): string[] => [
+    ...configFlags(config, wanted),
+    ...settings.flatMap((setting) => (wanted(setting.split(/[.=]/)[0] ?? "") ? ["-c", setting] : [])),
+  ];
   const setup: BridgeSetup = {
     ...{ program, folder, briefing, cwd: seat.cwd, resume: resume?.id, allow: seat.allow ?? [] },
-    flags: configFlags(config, (key) => !PERMISSION_KEY.test(key)),
-    permissionFlags: configFlags(config, (key) => PERMISSION_KEY.test(key)),
+    args: rest,
+    flags: flagsFor((key) => !PERMISSION_KEY.test(key)),
+    permissionFlags: flagsFor((key) => PERMISSION_KEY.test(key)),
     spendFile: spendFile(home, seat.name),
     threadConfig: { shell_environment_policy },
     sockets: {
@@ -41,6 +48,7 @@ function standalone({ program, seat, briefing, resume }: AgentLaunch, config: Se
     // A shared server would have another seat's environment.
     ...(help.includes("--no-daemon") ? ["--no-daemon"] : []),
     ...configFlags({ ...config, developer_instructions: instructions.flat().join("\n\n") }),
+    ...(seat.args ?? []),
   ];
 }
 

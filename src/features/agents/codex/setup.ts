@@ -5,6 +5,8 @@ export interface BridgeSetup {
   flags: string[];
   /** For the server alone: given these, the terminal program refuses to resume. */
   permissionFlags: string[];
+  /** For the terminal program alone. */
+  args: string[];
   /** Given to each thread as it opens, since a command line would show the variables in it to other users. */
   threadConfig: Record<string, unknown>;
   cwd: string;

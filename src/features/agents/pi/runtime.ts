@@ -32,6 +32,7 @@ export const pi = agentRuntime({
       ...flag("--model", seat.model),
       ...flag("--thinking", seat.effort),
       ...flag("--session", resume?.file),
+      ...(seat.args ?? []),
     ];
     return { argv, env: { ...secrets.env, [SETUP_VARIABLE]: JSON.stringify(setup) }, reports: true };
   },

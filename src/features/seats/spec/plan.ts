@@ -86,6 +86,8 @@ export interface SeatPlan {
   runtime: RuntimeName;
   /** Always there for `command` and `worker`. Passed on as written; it runs in `cwd`. */
   command?: string[];
+  /** For an agent: added to the end of its command line. */
+  args?: string[];
   cwd: string;
   /** Its `cwd` as written, if that is absolute or under `~`: a folder of whichever host it runs on. */
   ownFolder?: string;

@@ -118,6 +118,7 @@ const MEMBER = record(
     restore_policy: RESTORE_POLICY,
     startup: STARTUP,
     command: { ...list("The program and its arguments, such as `[python3, worker.py]`.", ARGUMENT), minItems: 1 },
+    args: list("Flags to add to an agent's command line, such as `[--add-dir, ../docs]`.", ARGUMENT),
     replicas: count("How many seats share this member's work."),
     worktree: WORKTREE,
     supervise: SUPERVISE,

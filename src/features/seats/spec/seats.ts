@@ -1,5 +1,6 @@
 import { nearest } from "../../../base/nearest.js";
 import { schemaFault } from "../../../platform/files/validate.js";
+import { checkArguments } from "./args.js";
 import { flatten, type Layer, startupLayer } from "./layers.js";
 import type { Member } from "./members.js";
 import { type Place, present, within } from "./place.js";
@@ -52,6 +53,7 @@ export function planSeats(member: Member, around: PlanContext): SeatPlan[] {
   checkSchemas(member);
   const own = startupLayer(place, spec.startup);
   const runtime = runtimeOf(member, inherited);
+  if (runtime) checkArguments(member, runtime);
   if (!runtime || !inherited) return [];
 
   const common: Omit<SeatPlan, "name"> = {
@@ -64,6 +66,7 @@ export function planSeats(member: Member, around: PlanContext): SeatPlan[] {
     role: spec.role,
     runtime,
     command: spec.command,
+    args: spec.args,
     cwd,
     ownFolder,
     hosts,
