@@ -7,7 +7,7 @@ import { packagePath } from "../src/base/programs.js";
 const FEATURES = [
   ["views", "notifications", "digest", "events", "tasks", "outbox", "mcp"],
   ["moves"],
-  ["schedules", "triggers"],
+  ["merges", "schedules", "triggers"],
   ["pipelines", "usage", "jobs"],
   ["runs"],
   ["workers", "supervision"],

@@ -4,6 +4,7 @@ import {
   CommitRpc,
   EventRpc,
   HostRpc,
+  MergeRpc,
   MessageRpc,
   NodeRpc,
   NotifyRpc,
@@ -39,6 +40,8 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ["The host of an `agent` step's item opens its body with it.", "peer", [RunRpc.itemSecrets]],
   ["A notifier's host follows its peers' alerts with them.", "peer", [NotifyRpc.watchAlerts, NotifyRpc.readAlerts]],
   ["The hosts of a pool's replicas take its items from its home with them.", "peer", Object.values(PoolRpc)],
+  ["`rig merge pull` asks the rig's home with it.", "peer", [MergeRpc.tip]],
+  ["It decides whether a seat gets the tool `rig_merge`.", "local", [MergeRpc.hasQueue]],
   ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],
 ];
 

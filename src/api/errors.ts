@@ -100,6 +100,15 @@ const CODES = [
   "schema_mismatch",
   "variable_missing",
 
+  // Merges
+  "no_merge_queue",
+  "merge_conflict",
+  "check_failed",
+  "merge_declined",
+  "branch_not_found",
+  "branch_busy",
+  "branch_diverged",
+
   // MCP
   "mcp_server_not_found",
   "mcp_failed",
@@ -108,6 +117,10 @@ const CODES = [
 ] as const;
 
 export type ErrorCode = (typeof CODES)[number];
+
+export function isErrorCode(text: string): text is ErrorCode {
+  return CODES.some((code) => code === text);
+}
 
 /** The one shape in which a failure is printed, stored and sent. */
 export interface ErrorJson {

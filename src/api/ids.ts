@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { RigError } from "./errors.js";
 import { isoTime } from "./rpc.js";
 
 export function mintMessageId(): string {
@@ -26,4 +27,21 @@ export function mintRunId(): string {
 
 export function isMintedRunId(id: string): boolean {
   return /^run-[0-9a-z]{8}[0-9a-f]{8}$/.test(id);
+}
+
+export const MERGE_ID_LENGTH = "merge-".length + 16;
+
+/** Also the id of the run that carries the merge out. */
+export function mintMergeId(): string {
+  return mintRunId().replace("run-", "merge-");
+}
+
+export function isMergeId(id: string): boolean {
+  return /^merge-[0-9a-z]{16}$/.test(id);
+}
+
+export function checkMergeId(id: string): string {
+  if (isMergeId(id)) return id;
+  const hint = 'Write "merge-" and 16 digits or small letters, or leave it out.';
+  throw new RigError("invalid_argument", `${JSON.stringify(id.slice(0, 40))} is not a merge's id.`, hint);
 }

@@ -34,6 +34,8 @@ export interface ToolSpec<Result> {
   /** What follows `rig_`. The default is the verb's path, as `queue_show`. */
   name?: string;
   description: string;
+  /** For a tool that only some seats have a use for. */
+  isOffered?(client: NodeClient): Promise<boolean>;
   /** What the agent gets. The default is the whole result. */
   answer?(result: Result): unknown;
 }

@@ -26,6 +26,9 @@ import { workerLogRetention } from "../features/logs/task-log.js";
 import { mcpCall } from "../features/mcp/action.js";
 import { McpClient } from "../features/mcp/client.js";
 import { mcpRoutes } from "../features/mcp/handlers.js";
+import { mergeRoutes } from "../features/merges/handlers.js";
+import { mergeRetention } from "../features/merges/merge-store.js";
+import { Merges } from "../features/merges/merges.js";
 import { messageRoutes } from "../features/messages/handlers.js";
 import { messageRetention, startMessages } from "../features/messages/messages.js";
 import { sendPlainReplies } from "../features/messages/plain-replies.js";
@@ -103,6 +106,7 @@ const SERVICES = [
   eventRoutes,
   ({ seats, supervision, usage, starter }: Parts) =>
     seatRoutes(seats, seatWork(supervision.parts), (seat) => usage.glance(seat), jobChecker(starter)),
+  mergeRoutes,
   scheduleRoutes,
   usageRoutes,
   supervisionRoutes,
@@ -186,6 +190,9 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   const pipelines = new Pipelines(engine, seats.tmux, home);
   const { failures, send } = defineAlerts({ alerts, log, seats, itemStore, engine, pipelines }, onStop);
   onStop(keepTallies(store, itemStore, log));
+  const merges = new Merges({ home, store, log, alerts, seats, itemStore, engine, supervision });
+  onStop(() => merges.stop());
+  await merges.load();
   const starter = new JobStarter(engine, itemStore);
   const schedules = new Schedules({ store, timer, log, alerts, seats, starter });
   const triggers = new Triggers({ store, log, alerts, seats, starter });
@@ -200,6 +207,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     retentions: [
       failures.retention,
       runRetention,
+      mergeRetention,
       itemRetention,
       workerLogRetention,
       messageRetention,
@@ -247,6 +255,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     workers,
     supervision,
     engine,
+    merges,
     starter,
     schedules,
     triggers,

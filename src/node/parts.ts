@@ -7,6 +7,7 @@ import type { Identity } from "../features/hosts/identity.js";
 import type { Mesh } from "../features/hosts/mesh.js";
 import type { JobStarter } from "../features/jobs/starter.js";
 import type { McpClient } from "../features/mcp/client.js";
+import type { Merges } from "../features/merges/merges.js";
 import type { Messages } from "../features/messages/messages.js";
 import type { Send } from "../features/messages/raw-answers.js";
 import type { Notifications } from "../features/notifications/notifications.js";
@@ -59,6 +60,7 @@ export interface Parts {
   workers: Workers;
   supervision: Supervision;
   engine: Engine;
+  merges: Merges;
   starter: JobStarter;
   schedules: Schedules;
   triggers: Triggers;

@@ -21,6 +21,8 @@ export interface CallOptions {
   unattended?: boolean;
   /** A verb that reads page after page fails once it has this much. */
   limitBytes?: number;
+  /** Told where things stand, by a verb that follows its work to the end. */
+  onProgress?: (line: string) => void;
   /** With `allHosts`: called for each host that gave no answer. Without it, such a host fails the call. */
   onMissingHost?: ((host: string, error: RigError) => void) | undefined;
 }

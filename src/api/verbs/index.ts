@@ -6,6 +6,7 @@ export * from "./digest.js";
 export * from "./hosts.js";
 export * from "./inbox.js";
 export * from "./mcp.js";
+export * from "./merges.js";
 export * from "./messages.js";
 export * from "./notify.js";
 export * from "./outbox.js";

@@ -12,6 +12,7 @@ export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["send", "broadcast"], () => import("./commands/send.js")],
   [["queue"], () => import("./commands/queue.js")],
   [["diff"], () => import("../../api/verbs/diff.js")],
+  [["merge"], () => import("./commands/merge.js")],
   [["chatroom"], () => import("../../api/verbs/chatroom.js")],
   [["state"], () => import("../../api/verbs/state.js")],
   [["mcp"], () => import("./commands/mcp.js")],

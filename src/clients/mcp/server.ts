@@ -1,6 +1,7 @@
 import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import type { NodeClient } from "../../api/client/node-client.js";
 import { RigError } from "../../api/errors.js";
+import { isOmitted } from "../../api/fields.js";
 import { stringifyJson } from "../../base/json.js";
 import { VERSION } from "../../base/version.js";
 import { hintForTools } from "./hints.js";
@@ -17,7 +18,12 @@ export function createServer(client: NodeClient, gone: AbortSignal): Server {
     { name: "rigmesh", version: VERSION },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS },
   );
-  server.setRequestHandler("tools/list", () => ({ tools: TOOLS.map(({ definition }) => definition) }));
+  server.setRequestHandler("tools/list", async () => {
+    const offered = await Promise.all(
+      TOOLS.map(({ verb: { tool } }) => isOmitted(tool) || (tool.isOffered?.(client) ?? true)),
+    );
+    return { tools: TOOLS.flatMap(({ definition }, index) => (offered[index] ? definition : [])) };
+  });
   server.setRequestHandler("tools/call", async ({ params }, { mcpReq }): Promise<CallToolResult> => {
     const tool = TOOLS.find(({ definition }) => definition.name === params.name);
     if (!tool) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${params.name}.`);

@@ -2,8 +2,8 @@ import { index } from "drizzle-orm/pg-core";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
 import type { StoredFile } from "./files.js";
 
-/** What files belong to: a message, an item, an item's answer, or a call that runs on another host. */
-export type OwnerKind = "message" | "item" | "answer" | "call";
+/** What files belong to: a message, an item, an item's answer, or a call that runs on another host. A merge queue's tip has only commits. */
+export type OwnerKind = "message" | "item" | "answer" | "call" | "tip";
 
 /** One row for each file of each owner, once this host has it. A file is deleted with its last row. */
 export const attachments = schema.table(

@@ -20,6 +20,8 @@ const PROMPTED_AFTER: Record<string, string> = {
 
 /** The events that a digest reports. A kind that is not of a busy family needs only its row here. */
 const WORDINGS: Record<string, Wording> = {
+  "merge.landed": ["finished", "merge", ({ title, author, into }) => `${title} (by ${author}) is on ${into}`],
+  "merge.returned": ["failed", "merge", ({ title, author, reason }) => `${title} went back to ${author}. ${reason}`],
   "seat.exited": ["failed", "seat exit", ({ reason }) => `${reason}`],
   "notify.failed": ["failed", "notifier outage", () => "could not send; see `rig notify ls`"],
   "supervision.restarted": ["automatic", "restart", ({ reason }) => `restarted, as it ${reason}`],

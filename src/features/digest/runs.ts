@@ -11,7 +11,8 @@ const SECTIONS = [
 
 export const endedRuns: DigestSource = async (db, since) => {
   const { id, name, status, error, finishedAt } = runs;
-  const inWindow = sql`finished_at is not null and finished_at >= ${since}`;
+  // A merge has a line of its own.
+  const inWindow = sql`finished_at is not null and finished_at >= ${since} and id !~ '^merge-[0-9a-z]{16}(-|$)'`;
   const counts = await db.select({ status, count: count() }).from(runs).where(inWindow).groupBy(status);
   const parts: Part[] = [];
   for (const [ending, section] of SECTIONS) {

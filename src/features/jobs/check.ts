@@ -21,7 +21,7 @@ export async function secretOf({ id, secret }: TriggerPlan, { environment }: Job
 export function jobChecker(starter: JobStarter): JobChecker {
   const { clock } = starter.engine.store;
   const check: JobChecker["check"] = async ({ plan: { file, jobs }, cwd }, env, unset) => {
-    if (!jobs) return [];
+    if (!jobs || jobs.schedules.length + jobs.triggers.length === 0) return [];
     const values = await readValues({ file, cwd }, jobs, env);
     const { environment } = values;
     const problems: Problem[] = [...environment.problems];

@@ -27,9 +27,14 @@ export async function readValues(
   return { folder, jobs, environment: environment.checked() };
 }
 
+/** The rig's jobs with the values that its stored plan lacks. */
+export function wholeJobs(lifecycle: Lifecycle, record: RigRecord, stored: JobsPlan): JobsPlan {
+  const last = lifecycle.lastUp.get(record.name);
+  return last?.jobs ?? (lacksValues(stored) ? reread(record).plan.jobs : undefined) ?? stored;
+}
+
 /** As for a restored seat: what `rig up` gave or, if the node has started since, the node's environment and the file. */
 export async function valuesOfRig(lifecycle: Lifecycle, record: RigRecord, stored: JobsPlan): Promise<JobValues> {
-  const last = lifecycle.lastUp.get(record.name);
-  const jobs = last?.jobs ?? (lacksValues(stored) ? reread(record).plan.jobs : undefined) ?? stored;
-  return readValues({ file: record.plan.file, cwd: record.cwd }, jobs, last?.env ?? process.env);
+  const env = lifecycle.lastUp.get(record.name)?.env ?? process.env;
+  return readValues({ file: record.plan.file, cwd: record.cwd }, wholeJobs(lifecycle, record, stored), env);
 }

@@ -12,10 +12,11 @@ import { changeAsAnswer } from "./alert-choices.js";
 import { lastTransition, loadItems, ownerOf, sourceOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { changeLines } from "./notices.js";
-import { isQuestion } from "./questions.js";
+import { isApproval, isQuestion } from "./questions.js";
 import { type ItemRow, items } from "./tables.js";
 
 const CHOICES = [choice("answer", "Answer", true), choice("decline", "Decline")];
+const APPROVAL_CHOICES = [choice("approve", "Approve"), choice("reject", "Send back with a reason", true), ...CHOICES];
 
 /** The place in its history at which the item's present question was asked. Notes that came later ask nothing. */
 function askedAt({ history, state }: ItemRow): number {
@@ -36,9 +37,10 @@ function questionAlert(item: ItemRow, asked: number, { attachments }: ItemStore)
   if (item.state !== "blocked")
     return {
       ...alert,
+      ...(isApproval(item) && { choices: APPROVAL_CHOICES }),
       summary: preview(title),
       detail: [body, ...attachedLines(attachments.paths(item.files)), ...changeLines(id, item.change)].join("\n"),
-      body: summary ?? undefined,
+      body: isApproval(item) ? undefined : (summary ?? undefined),
       from: sourceOf(item),
     };
   const question = [title, step?.note].filter(Boolean).join("\n");
@@ -79,6 +81,7 @@ export function defineQuestionAlerts(alerts: Alerts, itemStore: ItemStore): void
       const note = choice === "answer" ? text : `The operator declined to decide. ${text}`.trim();
       return changeAsAnswer(alerts, itemStore, answer, { verb: "resolve", note });
     }
+    if (choice === "approve") return finishWith(itemStore, alerts, answer, "yes");
     if (choice === "answer") return finishWith(itemStore, alerts, answer, text);
     return changeAsAnswer(alerts, itemStore, answer, { verb: "update", state: "denied", note: answer.text });
   }

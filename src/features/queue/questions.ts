@@ -6,6 +6,13 @@ import { isAnswered, ownerOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 import type { Change } from "./transitions.js";
 
+export const APPROVAL_TAG = "approval";
+
+/** Whether the node asks with it for a "yes" or a "no". */
+export function isApproval({ sourceSeat, tags }: ItemRow): boolean {
+  return sourceSeat === NODE_SENDER && tags.includes(APPROVAL_TAG);
+}
+
 /** Whether the item waits for a person: it is blocked on the operator, or else is the operator's own. */
 export function isQuestion({ state, blockedOn, destination, fetching }: ItemRow): boolean {
   return state === "blocked" ? blockedOn === OPERATOR : destination === OPERATOR && isOpen(state) && !fetching;

@@ -85,12 +85,15 @@ export class Engine {
 
   /** The same for hot paths, as `Store.operation`. */
   batch<I, O>(work: BatchWork<I, O>): (input: I) => Promise<O> {
-    return this.store.operation(async (tx, inputs: I[]) => {
-      await this.activeRuns.enter(tx);
-      const outputs = await work(tx, inputs);
-      await this.#dispatcher.dispatch(tx);
-      return outputs;
-    });
+    return this.store.operation((tx, inputs: I[]) => this.within(tx, async () => work(tx, inputs)));
+  }
+
+  /** The same inside another feature's write. */
+  async within<T>(tx: Transaction, work: () => Promise<T>): Promise<T> {
+    await this.activeRuns.enter(tx);
+    const result = await work();
+    await this.#dispatcher.dispatch(tx);
+    return result;
   }
 
   /** Change the run in the same write, so that it is read anew if the commit fails. */

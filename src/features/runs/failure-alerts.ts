@@ -70,7 +70,7 @@ export function defineFailureAlerts(alerts: Alerts, engine: Engine, resume: Resu
     },
   });
   engine.transitions.onRun.push((tx, { row }) => {
-    if (row.status === "failed") failed.raise(tx, failureAlert(row));
+    if (row.status === "failed" && !row.dismissed) failed.raise(tx, failureAlert(row));
     else failed.clear(tx, row.id);
   });
   return {

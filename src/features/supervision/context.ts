@@ -4,6 +4,7 @@ import type { Timer } from "../../platform/timer/timer.js";
 import type { Alerts } from "../alerts/alerts.js";
 import type { ItemStore } from "../queue/item-store.js";
 import type { StuckAlerts } from "../queue/stuck-alerts.js";
+import type { ItemRow } from "../queue/tables.js";
 import type { Seats } from "../seats/seats.js";
 
 export interface Dependencies {
@@ -30,6 +31,6 @@ export interface Wait {
  */
 export interface WaitSource {
   forItem?(id: string): Wait | undefined;
-  /** It stands for all the items of that seat. */
-  forSeat?(seat: string): Wait | undefined;
+  /** Asked about each item of that seat. */
+  forSeat?(seat: string, item?: Pick<ItemRow, "id" | "sourceSeat">): Wait | undefined;
 }

@@ -1,6 +1,7 @@
 import { alertMetrics } from "../../features/alerts/metrics.js";
 import { attachmentMetrics } from "../../features/attachments/metrics.js";
 import { meshMetrics } from "../../features/hosts/metrics.js";
+import { mergeMetrics } from "../../features/merges/metrics.js";
 import { messageMetrics } from "../../features/messages/metrics.js";
 import { notifierMetrics } from "../../features/notifications/metrics.js";
 import { queueMetrics } from "../../features/queue/metrics.js";
@@ -32,6 +33,7 @@ const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   workerMetrics,
   supervisionMetrics,
   runMetrics,
+  mergeMetrics,
   scheduleMetrics,
   triggerMetrics,
   usageMetrics,

@@ -1,7 +1,7 @@
 import { withoutCallerContext } from "../../api/caller-environment.js";
 import type { Environment } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
-import { type Finished, type RunOptions, runProcess } from "../process/run.js";
+import { type Finished, type RunOptions, runProcessForBytes } from "../process/run.js";
 
 /** Long enough to check out or fetch a large repository. */
 const TIMEOUT_MS = 10 * 60_000;
@@ -56,7 +56,12 @@ export class Git {
   }
 
   /** Resolves whatever the exit code. */
-  attempt(...args: string[]): Promise<Finished> {
+  async attempt(...args: string[]): Promise<Finished> {
+    const finished = await this.attemptForBytes(...args);
+    return { ...finished, stdout: finished.stdout.toString() };
+  }
+
+  attemptForBytes(...args: string[]): Promise<Finished<Buffer>> {
     const { timeoutMs = TIMEOUT_MS, config = {}, ...options } = this.options;
     const env = { ...this.env, ...options.env };
     // Unlike `-c`, these take a key that has an equals sign in it.
@@ -67,7 +72,7 @@ export class Git {
     }
     // A file monitor would leave a daemon behind for each worktree.
     const argv = ["git", "-C", this.folder, "-c", "core.fsmonitor=", ...args] as const;
-    return runProcess(argv, { ...options, env, cwd: "/", timeoutMs });
+    return runProcessForBytes(argv, { ...options, env, cwd: "/", timeoutMs });
   }
 
   /** What it printed, without the last line end. Rejects with `git_failed`. */

@@ -74,7 +74,7 @@ export async function changedPaths(git: Git): Promise<string[]> {
   return entries.map((entry) => entry.slice("XY ".length));
 }
 
-function subfolders(folder: string): string[] {
+export function subfolders(folder: string): string[] {
   const entries = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
   return entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name));
 }

@@ -26,7 +26,10 @@ export function isSetupDue(tree: SeatWorktree): boolean {
 }
 
 /** Checks out a new worktree's submodules, and copies files into it. A later start adds only files that are missing. */
-export async function fillWorktree(git: Git, tree: SeatWorktree): Promise<string[]> {
+export async function fillWorktree(
+  git: Git,
+  tree: Pick<SeatWorktree, "root" | "options" | "unfilledMark">,
+): Promise<string[]> {
   const { root, options, unfilledMark } = tree;
   const isNew = existsSync(unfilledMark);
   if (isNew && existsSync(join(root, ".gitmodules"))) {

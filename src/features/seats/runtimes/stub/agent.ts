@@ -14,6 +14,10 @@ const PROGRESS_MS = 200;
 /** An id may have any form, as a schedule's does, so it is also known by the words that the node puts before it. */
 const NAMED_ITEM = /(?:(?<=Queue handoff: |You hold |still hold )|(?=qitem-))\w(?:[\w.:-]*\w)?/;
 const CLAIMED_ITEM = /(?<="qitemId":")[^"]+/;
+/** Adds the item `$1` as a line to the file `$2`. It first merges the item's change, keeping both sides of a conflict. */
+const COMMIT_SCRIPT = `git() { command git -c user.name=stub -c user.email=stub@localhost -c merge.default=union "$@"; }
+if git rev-parse -q --verify "refs/rig/$1" >/dev/null; then git merge -q --no-edit "refs/rig/$1"; fi
+mkdir -p -- "$(dirname -- "$2")"; echo "$1" >> "$2"; git add -- "$2"; git commit -qm "Work on $1"`;
 
 /** Acts out a script, one turn for each submission. */
 export class StubAgent {
@@ -127,6 +131,26 @@ export class StubAgent {
         appendSpend(process.env[SPEND_VARIABLE] ?? "", spend);
         return this.perform(next, submission, signal);
       }
+      case "commit": {
+        const id = this.held ?? (await this.claim(signal));
+        // Or the notice of each landing would be followed by another change.
+        if (!id) return;
+        await this.run("sh", ["-ec", COMMIT_SCRIPT, "commit", id, step.file ?? `${id}.txt`], signal);
+        return signal.aborted ? undefined : this.perform(step.next, submission, signal);
+      }
+      case "merge":
+        await this.rig(["merge", "--detach"], signal);
+        return signal.aborted ? undefined : this.perform(step.next, submission, signal);
+      case "approve":
+      case "reject": {
+        const verdict = [`--result="${step.action === "approve" ? "yes" : "no"}"`, `--note=${step.text}`];
+        // One nudge may stand for several items.
+        for (let id = this.held ?? (await this.claim(signal)); id; id = await this.claim(signal)) {
+          this.held = undefined;
+          await this.rig(["queue", "done", id, ...verdict], signal);
+        }
+        return;
+      }
       case "finish": {
         const id = this.held ?? (await this.claim(signal)) ?? NAMED_ITEM.exec(submission)?.[0];
         this.held = undefined;
@@ -182,10 +206,14 @@ export class StubAgent {
     return this.held;
   }
 
-  private async rig(args: string[], signal: AbortSignal): Promise<string> {
+  private rig(args: string[], signal: AbortSignal): Promise<string> {
+    return this.run("rig", args, signal);
+  }
+
+  private async run(program: string, args: string[], signal: AbortSignal): Promise<string> {
     const { execFile } = await import("node:child_process");
     return new Promise((resolve) => {
-      execFile("rig", args, { signal }, (error, stdout) => {
+      execFile(program, args, { signal }, (error, stdout) => {
         this.show((error?.message ?? stdout).trim());
         resolve(stdout);
       });

@@ -10,15 +10,18 @@ export const PLACE_VARIABLE = "RIGMESH_STUB_PLACE";
 export const SPEND_VARIABLE = "RIGMESH_STUB_SPEND";
 
 const SPEND = /^(\d{1,12})(?:\s+(\d{1,12}))?(?:\s+(?!then\b)([^\d\s-]\S*))?(?:\s+then\s+(.+))?$/;
+const COMMIT = /^commit(?:\s+(?!then\b)(\S+))?(?:\s+then\s+(.+))?$/;
+const MERGE = /^merge(?:\s+then\s+(.+))?$/;
 const USUAL_MODEL = "claude-sonnet-4-6";
 const PLAIN_ACTIONS = ["show", "crash", "signed-out", "error", "full", "compact"] as const;
 
 export type Step =
   | { action: (typeof PLAIN_ACTIONS)[number] }
-  | { action: "reply" | "finish" | "ask" | "question"; text: string }
+  | { action: "reply" | "finish" | "approve" | "reject" | "ask" | "question"; text: string }
   | { action: "stall" | "work"; durationMs: number }
   | { action: "limit"; durationMs?: number; continues: boolean }
-  | { action: "claim"; next: Step }
+  | { action: "claim" | "merge"; next: Step }
+  | { action: "commit"; file: string | undefined; next: Step }
   | { action: "spend"; input: number; output: number; model: string; next: Step }
   | { action: "exit"; code: number };
 
@@ -35,6 +38,11 @@ function parseStep(line: string): Step {
   if (line === "limit") return { action: "limit", continues: false };
   if (action === "limit" && /^\d+(\s+continue)?$/.test(rest)) return { action, durationMs, continues: !numeric };
   if (action === "claim" && rest && !/^claim\b/.test(rest)) return { action, next: parseStep(rest) };
+  const [commit, file, afterCommit = "show"] = COMMIT.exec(line) ?? [];
+  if (commit) return { action: "commit", file, next: parseStep(afterCommit) };
+  const [merge, afterMerge = "show"] = MERGE.exec(line) ?? [];
+  if (merge) return { action: "merge", next: parseStep(afterMerge) };
+  if (action === "approve" || action === "reject") return { action, text: rest };
   if (action === "finish" || (action === "reply" && rest)) return { action, text: rest };
   if ((action === "ask" || action === "question") && rest) return { action, text: rest };
   if ((action === "stall" || action === "work") && numeric) return { action, durationMs };
@@ -45,12 +53,12 @@ function parseStep(line: string): Step {
   throw new RigError(
     "invalid_argument",
     `"${line}" in ${SCRIPT_VARIABLE} is not a step.`,
-    "Write one a line: show, reply TEXT, ask COMMAND, question TEXT, finish [NOTE], forget, claim STEP, spend INPUT [OUTPUT] [MODEL] [then STEP], work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
+    "Write one a line: show, reply TEXT, ask COMMAND, question TEXT, finish [NOTE], forget, claim STEP, commit [FILE] [then STEP], merge [then STEP], approve, reject [NOTE], spend INPUT [OUTPUT] [MODEL] [then STEP], work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
   );
 }
 
 export function asks(step: Step): boolean {
-  return step.action === "claim" ? asks(step.next) : step.action === "ask" || step.action === "question";
+  return "next" in step ? asks(step.next) : step.action === "ask" || step.action === "question";
 }
 
 export function parseScript(script = ""): Step[] {
@@ -59,5 +67,5 @@ export function parseScript(script = ""): Step[] {
 }
 
 export function spends(step: Step): boolean {
-  return step.action === "spend" || (step.action === "claim" && spends(step.next));
+  return step.action === "spend" || ("next" in step && spends(step.next));
 }

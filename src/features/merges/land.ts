@@ -1,0 +1,185 @@
+import { Readable } from "node:stream";
+import { shortCommit } from "../../api/client/merges.js";
+import type { RigError } from "../../api/errors.js";
+import { MIB } from "../../api/limits.js";
+import type { Git } from "../../platform/git/git.js";
+import type { Checkout } from "../../platform/git/worktree.js";
+import { wholeJobs } from "../jobs/values.js";
+import type { Attempt } from "../runs/action.js";
+import { RunEnvironment } from "../runs/run-environment.js";
+import { CheckWorktree, checkRoom } from "./check.js";
+import {
+  type Branch,
+  checkIdle,
+  checkNotInTheWay,
+  moveBranch,
+  nameSome,
+  readBranch,
+  repairMove,
+  requireCheckout,
+} from "./fast-forward.js";
+import { mergeOnto } from "./merge-commit.js";
+import { type Merges, missingBranch } from "./merges.js";
+import { NEW_TIP } from "./records.js";
+import { type Refusal, sendBack } from "./send-back.js";
+import type { Candidate, MergeRow } from "./tables.js";
+import { keepTrying } from "./waiting.js";
+
+const CONFLICTS_ATTACHED = 50;
+const CONFLICT_BYTES = MIB;
+
+/** Merges an entry onto the present tip when its turn has come, checks the result, and moves the branch to it. */
+export async function land(merges: Merges, first: MergeRow, call: Attempt): Promise<void> {
+  const { id, rig, entry } = first;
+  if (entry.state === "pushing") return;
+  if (entry.approver && !entry.approvedBy) {
+    const advice = "Submit it again.";
+    return sendBack(merges, id, { error: "merge_declined", reason: "Its approval was skipped.", advice });
+  }
+  const stepsAside = ({ code }: RigError): boolean => code === "uncommitted_changes";
+  await keepTrying(merges, first, call.signal, stepsAside, async () => {
+    const release = await merges.turns.take(rig, id, call.signal);
+    try {
+      for (let row = merges.entries.open.get(id); row && row.entry.state !== "pushing"; ) {
+        call.signal.throwIfAborted();
+        await new Landing(merges, row, call).attempt();
+        row = merges.entries.open.get(id);
+      }
+    } finally {
+      release();
+    }
+  });
+}
+
+/** One try, on one tip. If that tip has gone by the end, it leaves the entry open for another. */
+class Landing {
+  readonly #git: Git;
+
+  constructor(
+    private readonly merges: Merges,
+    private readonly row: MergeRow,
+    private readonly call: Attempt,
+  ) {
+    this.#git = merges.git(row.rig);
+  }
+
+  async attempt(): Promise<void> {
+    const git = this.#git;
+    const { entry, candidate: earlier } = this.row;
+    const own = await requireCheckout(git);
+    const branch = await readBranch(git, own, entry.into);
+    const { tip } = branch;
+    if (!tip) throw missingBranch(entry.into, own.top);
+    // Git is the only record of a move that a crash kept from being stored.
+    if (earlier && (await git.ask("merge-base", "--is-ancestor", earlier.commit, tip)) === "")
+      return this.#landed(tip, earlier.commit);
+    if (earlier?.moving) await repairMove(git, branch, earlier.commit);
+    checkIdle(branch);
+    await checkRoom(own.commonDir);
+
+    const kept = earlier?.tip === tip && (await git.commit(earlier.commit)) ? earlier : undefined;
+    const merged = kept ? ({ kind: "merged", commit: kept.commit } as const) : await mergeOnto(git, tip, entry);
+    if (merged.kind === "contained") return this.#landed(tip, undefined);
+    if (merged.kind === "unrelated") {
+      const reason = `It has no history in common with ${entry.into}.`;
+      return this.#refuse(undefined, {
+        error: "unrelated_repository",
+        reason,
+        advice: "Use a clone of the same repository.",
+      });
+    }
+    if (merged.kind === "conflict") return this.#refuse(tip, await this.#conflict(merged.tree, merged.files));
+
+    const candidate = kept ?? { tip, commit: merged.commit, moving: false };
+    // While others land, a check of one that cannot would be run again and again.
+    if (entry.state === "waiting" && !kept) await checkNotInTheWay(git, branch, candidate.commit);
+    const failure = kept ? undefined : await this.#check(own, candidate);
+    if (failure) return this.#refuse(tip, failure);
+    await this.#move(own, candidate);
+  }
+
+  async #check(own: Checkout, { tip, commit }: Candidate): Promise<Refusal | undefined> {
+    const { merges, call } = this;
+    const { id, rig, entry } = this.row;
+    const { home, store, seats } = merges.parts;
+    const plan = merges.requireQueue(rig);
+    if (!plan.check) return undefined;
+    const record = seats.registry.requireRig(rig);
+    const { jobs } = record.plan;
+    const env = { ...merges.callerEnv(rig), ...(jobs && wholeJobs(seats.lifecycle, record, jobs).env) };
+    // The check sees the project's .env only if the worktree copies it, and may then print it.
+    const { values } = await RunEnvironment.read("", plan.worktree.copy ? [own.top] : [], env, []);
+    const environment = RunEnvironment.of("", { dotenv: {}, secrets: {}, problems: [] }, env, []);
+    const worktree = new CheckWorktree(home, rig);
+    await worktree.checkOut(this.#git, own, commit, plan, call);
+    await store.write((tx) => merges.entries.update(tx, id, { state: "checking", reason: undefined }));
+    const failed = await worktree.check(plan, environment.with({ hidden: values.hidden }), call);
+    if (!failed) return undefined;
+    return {
+      error: "check_failed",
+      reason: `On top of ${entry.into} at ${shortCommit(tip)}, the check \`${plan.check}\` ${failed.how}.`,
+      advice: "The log is attached. It may pass alone, and fail only with what has landed since.",
+      files: [["check.log", Readable.from([Buffer.from(failed.log)])]],
+    };
+  }
+
+  async #conflict(tree: string, paths: string[]): Promise<Refusal> {
+    const files: NonNullable<Refusal["files"]> = [];
+    for (const path of paths.slice(0, CONFLICTS_ATTACHED)) {
+      const reader = this.#git.with({ maxBytes: CONFLICT_BYTES });
+      // One that is large, deleted or a submodule is only named.
+      const read = await reader.attemptForBytes("cat-file", "blob", `${tree}:${path}`).catch(() => undefined);
+      if (read?.code === 0) files.push([path, Readable.from([read.stdout])]);
+    }
+    const reason = `It conflicts with ${this.row.entry.into} in ${nameSome(paths) || "how folders were renamed"}.`;
+    return { error: "merge_conflict", reason, advice: "The files are attached, with their conflict markers.", files };
+  }
+
+  async #move(own: Checkout, candidate: Candidate): Promise<void> {
+    const { merges, call } = this;
+    const { id, rig, entry } = this.row;
+    const git = this.#git;
+    const keep = (moving: boolean): Promise<boolean> =>
+      merges.parts.store.write((tx) => merges.entries.update(tx, id, {}, { candidate: { ...candidate, moving } }));
+    if (!(await keep(true))) return;
+    let branch: Branch;
+    try {
+      branch = await readBranch(git, own, entry.into);
+      checkIdle(branch);
+      merges.requireQueue(rig);
+      call.signal.throwIfAborted();
+    } catch (error) {
+      await keep(candidate.moving);
+      throw error;
+    }
+    if (branch.tip !== candidate.tip) return void (await keep(candidate.moving));
+    try {
+      await moveBranch(git, branch, candidate.commit);
+    } catch (error) {
+      if ((await git.commit(`refs/heads/${entry.into}`)) !== candidate.tip) return;
+      await checkNotInTheWay(git, branch, candidate.commit);
+      throw error;
+    }
+    await this.#landed(candidate.commit, candidate.commit);
+  }
+
+  async #landed(tip: string, landedCommit: string | undefined): Promise<void> {
+    const { self, mesh, commits, layouts, entries, parts } = this.merges;
+    const { id, rig, entry } = this.row;
+    const others = layouts.get(rig)?.hosts.filter((host) => host !== self) ?? [];
+    if (others.length > 0) await commits.pin(this.#git.folder, tip);
+    const pushes = this.call.run.plan.steps.some(({ name }) => name === "push");
+    await parts.store.write(async (tx) => {
+      await entries.update(tx, id, { state: pushes ? "pushing" : "landed", landedCommit, reason: undefined });
+      for (const host of others) {
+        commits.lend(tx, tip, host);
+        mesh.report(tx, host, NEW_TIP, rig, { rig, into: entry.into, commit: tip });
+      }
+    });
+  }
+
+  #refuse(tip: string | undefined, refusal: Refusal): Promise<void> {
+    this.call.signal.throwIfAborted();
+    return sendBack(this.merges, this.row.id, { ...refusal, tip });
+  }
+}
