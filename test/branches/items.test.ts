@@ -152,7 +152,12 @@ test("commits made on the main line itself are shown from where the recipient is
 test("nothing that a repository configures runs, and its index, branches and files stay as they are", async () => {
   const commit = ours.branch("inert", { ".gitattributes": "* filter=x=y diff=x\n", inert: "1\n" });
   theirs.branch("work", { ".gitattributes": "* filter=x=y diff=x\n", committed: "1\n" });
-  theirs.write({ "README.md": "unstaged\n", staged: "1\n", "folder/untracked": randomBytes(4).toString("hex") });
+  theirs.write({
+    ".env": "KEY=secret",
+    "README.md": "unstaged\n",
+    staged: "1\n",
+    "folder/untracked": randomBytes(4).toString("hex"),
+  });
   theirs.git("add", "staged");
   const mark = join(near.folder, "ran");
   const program = near.write("program", `#!/bin/sh\necho "$0 $*" >> ${mark}\n`, { mode: 0o755 });
@@ -190,4 +195,22 @@ test("nothing that a repository configures runs, and its index, branches and fil
   await expect(pathsOf(near.operator, "inert", { host: "far" })).rejects.toMatchObject({ code: "remote_denied" });
   expect(existsSync(mark) && readFileSync(mark, "utf8")).toBe(false);
   expect(state()).toEqual(before);
+});
+
+test("a step sends a branch, and a worker sends files and a branch back", async () => {
+  const repo = Repo.create(join(near.folder, "worked"));
+  const program = `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+    const { id, change } = JSON.parse(line);
+    require("child_process").execSync("git branch fixed " + change.commit + "^; echo green > report.txt");
+    console.log(JSON.stringify({ id, output: change.commit, attach: ["report.txt"], branch: "fixed" }));
+  })`;
+  const clone = repo.clone(join(near.folder, "worker"));
+  await seatIn(near, "pool", clone, [{ id: "w", runtime: "worker", command: [process.execPath, "-e", program] }]);
+  const steps = [{ name: "ask", action: "agent", config: { to: "dev-w@pool", prompt: "Fix it", branch: "HEAD" } }];
+  const answer = repo.branch("work", { "flow.yaml": JSON.stringify({ steps }) });
+  const commit = repo.commit({ more: "1" });
+  await near.json(["run", "flow.yaml"], { cwd: repo.path });
+  const [item] = await near.json(["queue", "list", "-a", "--destination", "dev-w@pool"]);
+  expect(item).toMatchObject({ result: commit, change: { commit: answer, author: "dev-w@pool@near" } });
+  expect([repo.at(item.change.ref), readFileSync(item.attachments[0].path, "utf8")]).toEqual([answer, "green\n"]);
 });

@@ -15,6 +15,7 @@ const ONLY_PARSED = {
   "listens on the machine's interfaces": /^rig host invite(?!.*--address 127)/,
   "needs a real agent": /\bpair\b(?<!show pair)/,
   "needs a server or a shell of the reader's": /^rig (mcp call|completion fish)|mcp:tracker|pr-audit/,
+  "needs repositories, which test/branches has": /^rig diff|--branch/,
   "is slow, and has a test of its own": /^rig (demo|backup restore)/,
   ...(spawnSync("python3", ["-V"]).error && { "needs Python": /words/ }),
 };

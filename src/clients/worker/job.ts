@@ -1,6 +1,13 @@
 import type { QueueItem } from "../../api/client/items.js";
 import { inputOf } from "../../api/work.js";
 
+/** As the options of `queue.done`. */
+export interface SentBack {
+  attach?: readonly string[] | undefined;
+  branch?: string | boolean | undefined;
+  directory?: string | undefined;
+}
+
 /** One attempt at one item. */
 export interface Job<Input = unknown> {
   readonly id: string;
@@ -17,6 +24,8 @@ export interface Job<Input = unknown> {
   heartbeat(): void;
   /** Keeps a line for `rig logs --task`. */
   log(line: string): void;
+  /** Has files, or the commits of a branch, go back with the result. They are taken when the handler has returned. */
+  sendBack(what: SentBack): void;
 }
 
 /** Throw it from a handler to have the item offered again, where any other error fails the item at once. */
@@ -34,6 +43,7 @@ export class RunningJob<Input> implements Job<Input> {
   readonly attempt: number;
   /** Resolves to the reason if the job is aborted. */
   readonly aborted: Promise<Error>;
+  sentBack: SentBack | undefined;
   readonly #abort = new AbortController();
   readonly #silence: NodeJS.Timeout | undefined;
   #announceAbort?: (reason: Error) => void;
@@ -78,6 +88,10 @@ export class RunningJob<Input> implements Job<Input> {
     this.#lines.push(line.slice(0, this.#logRoom));
     this.#logRoom -= line.length + 1;
     this.#logTimer ??= setTimeout(() => this.#flush(), LOG_EVERY_MS);
+  };
+
+  readonly sendBack = (what: SentBack): void => {
+    this.sentBack = { ...this.sentBack, ...what };
   };
 
   abort(reason: Error): void {

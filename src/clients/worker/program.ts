@@ -7,7 +7,7 @@ import { inputJson } from "../../api/work.js";
 import { nestsDeeperThan, parseJson, stringifyJson } from "../../base/json.js";
 import { Lines } from "../../base/lines.js";
 import type { Masker } from "../../base/masker.js";
-import { AttemptLost, type Job } from "./job.js";
+import { AttemptLost, type Job, type SentBack } from "./job.js";
 
 /** Room for the largest result with every character escaped. */
 const LINE_CHARACTERS = 7 * LIMITS.bodyBytes;
@@ -18,7 +18,8 @@ const NOT_JSON =
   "The worker's answer is not JSON, which has no NaN or Infinity and escapes quotes and line breaks. Its log has the line.";
 const NOT_UTF8 = "The worker's answer is not UTF-8. Have it print UTF-8, or base64 for data that is not text.";
 
-interface Reply {
+/** The worker checks `attach` and `branch`. */
+interface Reply extends SentBack {
   id?: unknown;
   output?: unknown;
   error?: unknown;
@@ -96,7 +97,10 @@ export class Program {
       this.job = job;
       this.#inHand = { job, resolve, reject };
       const attachments = job.item.attachments.length > 0 ? job.item.attachments : undefined;
-      const head = JSON.stringify({ id: job.id, task_id: job.taskId, attachments }).slice(0, -1);
+      const head = JSON.stringify({ id: job.id, task_id: job.taskId, attachments, change: job.item.change }).slice(
+        0,
+        -1,
+      );
       this.#child.stdin.write(`${head},"input":${inputJson(job.item.body)}}\n`);
     });
   }
@@ -124,7 +128,7 @@ export class Program {
     const isObject = line.trimStart().startsWith("{");
     const deep = isObject && nestsDeeperThan(line, LIMITS.dataNesting + 1);
     const reply = isObject && !cut ? replyIn(line, deep) : undefined;
-    const { id, output, error, heartbeat } = reply ?? {};
+    const { id, output, error, heartbeat, attach, branch } = reply ?? {};
     const failed = error !== undefined && error !== null;
     if (cut && isObject && held) this.#answer(() => held.reject(tooLarge("result", LIMITS.bodyBytes)));
     else if (isObject && !reply && held && looksLikeAnswer(line, held.job.id)) {
@@ -137,7 +141,10 @@ export class Program {
       const message = this.masker.text(typeof error === "string" ? error : stringifyJson(error));
       this.#answer(() => held.reject(new Error(message)));
     } else if (output === undefined) held.job.heartbeat();
-    else this.#answer(() => (isUtf8(bytes) ? held.resolve(output) : held.reject(new Error(NOT_UTF8))));
+    else {
+      if (attach || branch) held.job.sendBack({ attach, branch });
+      this.#answer(() => (isUtf8(bytes) ? held.resolve(output) : held.reject(new Error(NOT_UTF8))));
+    }
   }
 
   #answer(settle: () => void): void {

@@ -1,17 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { attach, takeFiles, WITH_FILES } from "../../api/client/attachments.js";
+import { branch, takeChange } from "../../api/client/branches.js";
 import { isOutage } from "../../api/client/events.js";
 import { itemFrom } from "../../api/client/items.js";
 import type { CallOptions } from "../../api/client/node-client.js";
 import { userJsonOf } from "../../api/data.js";
 import { messageOf, RigError, refusalOnly } from "../../api/errors.js";
+import { checkField } from "../../api/fields.js";
 import type { Claim, FinishRequest } from "../../api/gen/rigmesh/v1/workers.js";
 import { checkSize } from "../../api/limits.js";
 import { WorkerRpc } from "../../api/services.js";
 import { backoffMs } from "../../base/backoff.js";
 import type { Masker } from "../../base/masker.js";
 import type { Client } from "../core/client.js";
-import { AttemptLost, type Job, RunningJob } from "./job.js";
+import { AttemptLost, type Job, RunningJob, type SentBack } from "./job.js";
 
 /** What it returns is the item's result. What it throws fails the item. */
 export type Handler<Input = unknown> = (job: Job<Input>) => unknown;
@@ -27,7 +30,7 @@ export interface WorkOptions {
   onRefused?: ((error: RigError, job: Job) => void) | undefined;
 }
 
-type Answer = Partial<Pick<FinishRequest, "resultJson" | "failed" | "note" | "secrets">>;
+type Answer = Partial<Pick<FinishRequest, "resultJson" | "failed" | "note" | "secrets" | "files" | "change">>;
 
 const WAIT_MS = 60_000;
 const WEEK_SEC = 7 * 86_400;
@@ -153,16 +156,30 @@ export class Worker<Input = unknown> {
     try {
       const resultJson = userJsonOf("result", await this.handler(job));
       checkSize("result", resultJson);
-      return { resultJson, secrets: this.masker?.secretsInJson(resultJson) ?? [] };
+      const answer = { resultJson, secrets: this.masker?.secretsInJson(resultJson) ?? [] };
+      const { sentBack } = job;
+      return sentBack ? { ...answer, ...(await this.#retryThroughOutage(() => this.#take(sentBack))) } : answer;
     } catch (thrown) {
       return failure(thrown);
     }
   }
 
+  async #take(given: SentBack): Promise<Answer> {
+    const [paths, ref] = [checkField("attach", attach, given.attach), checkField("branch", branch, given.branch)];
+    return {
+      change: ref ? await takeChange(this.client, String(ref), this.#call, given.directory) : undefined,
+      files: Array.isArray(paths) ? await takeFiles(this.client, paths, this.#call) : [],
+    };
+  }
+
   /** Resolves to the refusal, if there is one. */
   #finish({ id, attempt }: Job<Input>, answer: Answer): Promise<RigError | undefined> {
     return this.#retryThroughOutage(() =>
-      this.client.call(WorkerRpc.finish, { id, attempt, ...answer }, this.#call),
+      this.client.call(
+        WorkerRpc.finish,
+        { id, attempt, ...answer },
+        answer.change ? { ...this.#call, ...WITH_FILES } : this.#call,
+      ),
     ).then(() => undefined, refusalOnly);
   }
 

@@ -7,7 +7,7 @@ import { KeyedMutex } from "../../base/mutex.js";
 import { receiveCommit } from "../../platform/git/receive.js";
 import { formatOf, initRepository, isCommitId, notARepository, Repository } from "../../platform/git/repository.js";
 import { type Supplier, supplyFrom } from "../../platform/git/supply.js";
-import { MAIN_NAMES } from "../../platform/git/work.js";
+import { MAIN_NAMES, readerOf } from "../../platform/git/work.js";
 import { realPath } from "../../platform/git/worktree.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -60,12 +60,12 @@ export class Commits {
 
   /** Pins the commit that a ref of the checkout at `folder` names now. It refuses uncommitted changes to that ref. */
   async take(folder: string, options: TakeOptions = {}): Promise<StoredChange> {
-    const resolved = await resolveRevision(folder, options);
-    const [change] = await Promise.all([
-      describeChange(resolved, options.base),
-      resolved.isCheckedOut && !options.dirtyOk && checkCommitted(folder, options.signal),
-    ]);
-    await this.#setRefs(resolved.repository, { commit: change.commit, from: this.#self });
+    const [resolved, reader] = await Promise.all([resolveRevision(folder, options), readerOf(folder, options.signal)]);
+    const pin = async (): Promise<void> => {
+      if (resolved.isCheckedOut && !options.dirtyOk) await checkCommitted(reader);
+      await this.#setRefs(resolved.repository, { commit: resolved.commit, from: this.#self });
+    };
+    const [change] = await Promise.all([describeChange(resolved, options.base), pin()]);
     return change;
   }
 

@@ -8,6 +8,9 @@ import type { Store } from "../../platform/store/store.js";
 import type { Commits } from "./commits.js";
 import { commitRefs, commitUses } from "./tables.js";
 
+/** How long, at least, a commit that nothing uses is kept for the call that is about to. */
+const GRACE_MS = 3_600_000;
+
 /** Deletes the refs of archived items, given the items' primary key. List it after their retention. */
 export function commitRetention(commits: Commits, store: Store, itemId: PgColumn, log: Log): Retention {
   const gone = (item: PgColumn): SQL | undefined =>
@@ -30,7 +33,8 @@ export function commitRetention(commits: Commits, store: Store, itemId: PgColumn
     }
   }
 
-  return async (tx, cutoff) => {
+  return async (tx, retention) => {
+    const cutoff = Math.min(retention, tx.now - GRACE_MS);
     const { seq, item, createdAt } = commitUses;
     const ended = or(gone(item), and(isNull(item), lt(createdAt, cutoff)));
     const page = tx.db.select({ seq }).from(commitUses).where(ended).limit(ROWS_A_MOVE);

@@ -2,7 +2,7 @@ import { RigError } from "../../api/errors.js";
 import { visible } from "../../base/visible.js";
 import { Git } from "../../platform/git/git.js";
 import { lines, notARepository, Repository } from "../../platform/git/repository.js";
-import { emptyTree, findBase, pointersBetween, readerOf, uncommittedPaths } from "../../platform/git/work.js";
+import { emptyTree, findBase, pointersBetween, uncommittedPaths } from "../../platform/git/work.js";
 import { realPath } from "../../platform/git/worktree.js";
 import { MOST_NOT_SENT, type StoredChange } from "./change.js";
 
@@ -46,8 +46,8 @@ export async function resolveRevision(folder: string, { ref = "HEAD", signal }: 
   throw new RigError("invalid_argument", message, "Commit the work first, or see `git branch`.");
 }
 
-export async function checkCommitted(folder: string, signal: AbortSignal | undefined): Promise<void> {
-  const files = await uncommittedPaths(await readerOf(folder, signal));
+export async function checkCommitted(reader: Git): Promise<void> {
+  const files = await uncommittedPaths(reader);
   if (files.length === 0) return;
   const more = files.length > FILES_NAMED ? ` and ${files.length - FILES_NAMED} more` : "";
   throw new RigError(

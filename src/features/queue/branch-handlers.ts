@@ -1,3 +1,4 @@
+import { join, sep } from "node:path";
 import { RigError } from "../../api/errors.js";
 import type { DiffResponse } from "../../api/gen/rigmesh/v1/commits.js";
 import { needsManage } from "../../api/remote.js";
@@ -5,19 +6,22 @@ import { CommitRpc } from "../../api/services.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { diffCommits, diffFiles } from "../../platform/git/diff.js";
 import { notARepository } from "../../platform/git/repository.js";
-import { findBase, readerOf } from "../../platform/git/work.js";
-import { findCheckout } from "../../platform/git/worktree.js";
+import { findBase, OWN_BRANCH, readerOf } from "../../platform/git/work.js";
+import { findCheckout, realPath } from "../../platform/git/worktree.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
 import type { Seats } from "../seats/seats.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 import { changeOf } from "./item.js";
 import type { Queue } from "./queue.js";
 
+const SECRETS = /\/(\.env(\.(?!example$)[^/]*)?|secrets\.yaml|\.ssh\/.*)$/;
+
 function declaredBase(plan: SeatPlan | undefined): string | undefined {
-  return typeof plan?.worktree === "object" ? plan.worktree.base : undefined;
+  if (!plan?.worktree) return undefined;
+  return (typeof plan.worktree === "object" && plan.worktree.base) || OWN_BRANCH;
 }
 
-export function branchRoutes({ queue, seats }: { queue: Queue; seats: Seats }): Route[] {
+export function branchRoutes({ home, queue, seats }: { home: string; queue: Queue; seats: Seats }): Route[] {
   const { commits, mesh, self } = queue.itemStore;
 
   async function diffSeat(name: string, stat: boolean, { signal }: Call): Promise<DiffResponse> {
@@ -29,8 +33,14 @@ export function branchRoutes({ queue, seats }: { queue: Queue; seats: Seats }): 
       reader.ask("symbolic-ref", "--quiet", "HEAD"),
     ]);
     if (!checkout) throw notARepository(plan.cwd);
+    const [own, realHome] = [join(realPath(plan.cwd), sep), join(realPath(home), sep)];
+    // The repository may be one of a whole home folder, with keys beside the seat's work.
+    const isShown = (path: string): boolean =>
+      path.startsWith(own) &&
+      !SECRETS.test(path) &&
+      (!path.startsWith(realHome) || (own !== realHome && own.startsWith(realHome)));
     const base = commit && ((await findBase(reader, commit, branch, declaredBase(plan))) ?? commit);
-    return { base, commit, ...(await diffFiles(reader, checkout, base, stat)) };
+    return { base, commit, ...(await diffFiles(reader, checkout, base, { stat, isShown })) };
   }
 
   async function diffItem(id: string, stat: boolean, { peer, signal }: Call): Promise<DiffResponse> {

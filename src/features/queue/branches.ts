@@ -2,7 +2,8 @@ import { RigError } from "../../api/errors.js";
 import { ItemSnapshot } from "../../api/gen/rigmesh/v1/queue.js";
 import { OPERATOR } from "../../api/names.js";
 import { decode } from "../../api/rpc.js";
-import { forkPoint, mainLines } from "../../platform/git/work.js";
+import type { Repository } from "../../platform/git/repository.js";
+import { findBase } from "../../platform/git/work.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transfer } from "../attachments/tables.js";
 import { checkChange } from "../commits/change.js";
@@ -51,7 +52,7 @@ export class Branches {
    * For a person, who has no folder, and for work that is done and must not be lost. It tries the seat's repository,
    * the one that the item's change came from, and then any that this host knows.
    */
-  async bringAnywhere(item: ItemRow, seat: string, order: Fetch, signal: AbortSignal) {
+  async bringAnywhere(item: ItemRow, seat: string, order: Fetch, signal: AbortSignal): Promise<Repository> {
     const { commits } = this.itemStore;
     const sentFrom = item.change ? await commits.refsTo(item.change.commit) : [];
     const folders = [
@@ -76,13 +77,15 @@ export class Branches {
     const { change, destination } = item;
     const order = { commit: change.commit, from, item: owner };
     const [into, ...others] = this.#foldersOf(item.claimedBy ?? destination);
-    const { git } = await (into
+    const repository = await (into
       ? this.itemStore.commits.fetch({ into, ...order }, signal).catch(rewordFor(destination, into))
       : this.bringAnywhere(item, destination, order, signal));
     for (const other of others)
       await this.itemStore.commits.fetch({ ...order, into: other, from: this.itemStore.self }, signal);
-    if (!change.baseIsGuess) return;
-    const base = await forkPoint(git, change.commit, await mainLines(git));
+    const { git } = repository;
+    const isCutOff = change.base && repository.shallowCommits().length > 0 && !(await git.commit(change.base));
+    if (!change.baseIsGuess && !isCutOff) return;
+    const base = await findBase(git, change.commit);
     if (!base || base === change.commit) return;
     const known = { ...change, ...(await changeBetween(git, base, change.commit)), baseIsGuess: undefined };
     await this.store.write((tx) => tx.update(items, owner, { change: known }));

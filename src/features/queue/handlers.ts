@@ -1,26 +1,22 @@
 import type { Caller } from "../../api/caller.js";
 import { RigError, refusalOnly } from "../../api/errors.js";
-import type { Change } from "../../api/gen/rigmesh/v1/commits.js";
 import type { Progress } from "../../api/gen/rigmesh/v1/queue.js";
 import { mintItemId } from "../../api/ids.js";
-import { triple } from "../../api/names.js";
-import { needsManage } from "../../api/remote.js";
 import { PoolRpc, QueueRpc } from "../../api/services.js";
 import { isOpen } from "../../api/vocabulary.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
 import { pageThrough } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import { checkFiles, type StoredFile } from "../attachments/files.js";
-import { checkChange } from "../commits/change.js";
 import { otherHostsOf } from "../layouts/other-hosts.js";
 import type { Branches } from "./branches.js";
+import { moveAnswerCommits, moveCommits } from "./call-commits.js";
 import { changeFrom } from "./change.js";
 import { handoff } from "./handoff.js";
 import { isGone, itemNotFound } from "./item.js";
 import { filterFrom, layoutsListed, newestItems } from "./list.js";
 import type { Queue } from "./queue.js";
 import type { ItemRow } from "./tables.js";
-import { transition } from "./transitions.js";
 
 /** How long the cancellation of an item on another host waits for that host to confirm. */
 const CANCEL_WAIT_MS = 2000;
@@ -35,7 +31,8 @@ interface Dependencies {
   supervision: { progressOf(item: ItemRow): Promise<Progress | undefined> };
 }
 
-export function queueRoutes({ store, queue, branches, supervision }: Dependencies): Route[] {
+export function queueRoutes(parts: Dependencies): Route[] {
+  const { store, queue, supervision } = parts;
   const { itemStore } = queue;
   const { present, attachments, commits } = itemStore;
 
@@ -47,18 +44,6 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
     else if (!itemStore.decides(item)) await attachments.lend(files, item.host);
     attachments.checkTaken(files);
     return files;
-  }
-
-  /** The same for its commits. For a new item that host is this one. */
-  async function moveCommits(id: string | undefined, given: Change, { caller, peer, signal }: Call): Promise<Change> {
-    const change = { ...given, ...checkChange(given), author: triple(caller) };
-    const item = id === undefined ? undefined : await queue.require(id);
-    if (peer && !peer.manage) throw needsManage(itemStore.self, peer.id);
-    if (item && peer)
-      await branches.bringAnywhere(item, item.destination, { commit: change.commit, from: peer.id }, signal);
-    await commits.checkTaken(change.commit);
-    if (item && !peer && !itemStore.decides(item)) await commits.lendForCall(change.commit, item.host);
-    return change;
   }
 
   /** Only an item's own host knows what its seat is doing. */
@@ -97,7 +82,7 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
 
   return [
     route(QueueRpc.create, async (request, call) => {
-      if (request.change) request.change = await moveCommits(undefined, request.change, call);
+      if (request.change) request.change = await moveCommits(parts, undefined, request.change, call);
       return queue.create(request, call.caller);
     }),
     route(QueueRpc.list, async (request, call) => {
@@ -133,15 +118,8 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
         if (claimed && isClaim) return present(claimed);
       }
       if (request.files.length > 0) request.files = await moveFiles(request.id, request.files, call);
-      if (request.change) {
-        request.change = await moveCommits(request.id, request.change, call);
-        const before = await queue.require(request.id);
-        if (itemStore.decides(before)) {
-          // An answer that will be refused must move no ref.
-          transition(before, changeFrom(request), itemStore.actor(call.caller), store.clock.now());
-          await branches.bringAnswer(before, request.change.commit, itemStore.self, call.signal);
-        }
-      }
+      if (request.change && request.verb === "done")
+        request.change = await moveAnswerCommits(parts, request, request.change, call);
       const { item, elsewhere } = await queue.change(request, call.caller);
       if (!elsewhere) return present(item);
       if (request.state !== "canceled" || call.peer) return forward(item.host);
@@ -161,7 +139,7 @@ export function queueRoutes({ store, queue, branches, supervision }: Dependencie
       const request = { ...given, successorId: given.successorId || mintItemId() };
       if (request.attempt === undefined && queue.borrowing.poolOf(call.caller)) await claimAtHome(request.id, call);
       if (request.files.length > 0) request.files = await moveFiles(request.id, request.files, call);
-      if (request.change) request.change = await moveCommits(request.id, request.change, call);
+      if (request.change) request.change = await moveCommits(parts, request.id, request.change, call);
       const item = await queue.require(request.id);
       if (!itemStore.decides(item)) {
         // The target is as the caller's host sees it: a bare name means a seat here, and an alias is ours alone.

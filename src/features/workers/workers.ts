@@ -71,7 +71,6 @@ export class Workers {
       verb: state === "done" ? "done" : "update",
       state,
       reopen: false,
-      files: [],
     });
     const change = state ? answer : { ...answer, verb: "retry" as const };
     const outcome = await this.queue.apply({ id: request.id, change, caller }).catch(refusalOnly);

@@ -17,12 +17,25 @@ const FLAGS = ["-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirt
 const STATUSES: Record<string, string> = { A: "added", D: "deleted", R: "renamed" };
 
 /** With no `base`, everything is new. */
-export async function diffCommits(git: Git, base: string | undefined, commit: string, stat: boolean) {
+export async function diffCommits(
+  git: Git,
+  base: string | undefined,
+  commit: string,
+  stat: boolean,
+): Promise<Differences> {
   return diff(git, ["diff-tree", "-r"], [base ?? (await emptyTree(git)), commit], stat);
 }
 
-/** From `base` to the checkout's files, those too that are not tracked yet. It works on a copy of the index. */
-export async function diffFiles(reader: Git, { top, gitDir }: Checkout, base: string | undefined, stat: boolean) {
+/**
+ * From `base` to the checkout's files, with those that are not tracked yet if their absolute path `isShown`. It works on
+ * a copy of the index.
+ */
+export async function diffFiles(
+  reader: Git,
+  { top, gitDir }: Checkout,
+  base: string | undefined,
+  { stat, isShown }: { stat: boolean; isShown(path: string): boolean },
+): Promise<Differences> {
   const folder = await mkdtemp(join(tmpdir(), "rig-diff-"));
   try {
     const [index, copy] = [join(gitDir, "index"), join(folder, "index")];
@@ -37,7 +50,7 @@ export async function diffFiles(reader: Git, { top, gitDir }: Checkout, base: st
     const git = reader.in(top).with({ env: { GIT_INDEX_FILE: copy }, config: { "core.splitIndex": "false" } });
     // A repository inside it is listed as a folder.
     const others = (await git.run("ls-files", "-z", "--others", "--exclude-standard")).split("\0");
-    const input = others.filter((path) => path && !path.endsWith("/")).join("\0");
+    const input = others.filter((path) => path && !path.endsWith("/") && isShown(join(top, path))).join("\0");
     const add = [
       "add",
       "--intent-to-add",

@@ -29,29 +29,30 @@ export async function uncommittedPaths(git: Git): Promise<string[]> {
   return (await git.run("status", ...flags)).split("\0").flatMap((entry) => entry.slice("XY ".length) || []);
 }
 
-/** The refs that work is measured against: the usual main lines, and the branch of the repository's own folder. */
-export async function mainLines(git: Git): Promise<string[]> {
-  const [usual, own] = await Promise.all([
-    git.run("for-each-ref", "--format=%(refname)", ...MAIN_LINES),
-    git.ask("rev-parse", "--verify", "--quiet", "--symbolic-full-name", "main-worktree/HEAD"),
-  ]);
-  return [...lines(usual), ...(own?.startsWith("refs/heads/") ? [own] : [])];
-}
+/** The branch that is checked out in the repository's own folder. */
+export const OWN_BRANCH = "main-worktree/HEAD";
 
-/** The newest commit that `commit` shares with any of `revisions`. */
-export async function forkPoint(git: Git, commit: string, revisions: string[]): Promise<string | undefined> {
-  return revisions.length > 0 ? git.ask("merge-base", commit, ...revisions) : undefined;
-}
-
-/** Where the work at `commit`, on the ref `name`, has left the main line or the branch that it was `begunFrom`. */
+/**
+ * Where the work at `commit`, on the ref `name`, has left the main line or the branch that it was `begunFrom`. It is
+ * `commit` itself if the main line has that.
+ */
 export async function findBase(
   git: Git,
   commit: string,
-  name: string | undefined,
-  begunFrom: string | undefined,
+  name?: string,
+  begunFrom?: string,
 ): Promise<string | undefined> {
-  const [usual, declared] = await Promise.all([mainLines(git), begunFrom && git.commit(begunFrom)]);
-  return forkPoint(git, commit, [...usual.filter((each) => each !== name), ...(declared ? [declared] : [])]);
+  const [found, declared] = await Promise.all([
+    git.run("for-each-ref", "--format=%(refname)", ...MAIN_LINES),
+    begunFrom && git.commit(begunFrom),
+  ]);
+  // Work on a main line is measured only against other copies of that line.
+  const own = MAIN_NAMES.find((main) => name === `refs/heads/${main}`);
+  const usual = lines(found).filter((ref) => ref !== name && (!own || ref.endsWith(`/${own}`)));
+  const forkFrom = async (...refs: string[]): Promise<string | undefined> =>
+    refs.length > 0 ? git.ask("merge-base", commit, ...refs) : undefined;
+  const fork = declared ? await forkFrom(declared, ...usual) : undefined;
+  return fork ?? forkFrom(...(found ? usual : [OWN_BRANCH]));
 }
 
 /** Git knows this tree without storing it. */
