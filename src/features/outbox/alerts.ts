@@ -8,14 +8,15 @@ import { type AlertDraft, choice } from "../alerts/definition.js";
 import type { Link } from "../hosts/link.js";
 import { IS_OPEN } from "../messages/mailbox.js";
 import { messages } from "../messages/tables.js";
+import { oldestCreatedAt } from "../queue/ages.js";
 import type { ItemStore } from "../queue/item-store.js";
 import { items } from "../queue/tables.js";
 
 /** How long `retry` waits for the host. */
 const RETRY_WAIT_MS = 5000;
 
-/** When the oldest message on its way to `host`, or the oldest open item there, was sent. */
-async function oldestWork(tx: Transaction, host: string): Promise<number | undefined> {
+/** When the oldest message on its way to `host`, the oldest open item there, or that of `pools`, was sent. */
+async function oldestWork(tx: Transaction, host: string, pools: string[]): Promise<number | undefined> {
   const [message] = await tx.db
     .select({ at: messages.sentAt })
     .from(messages)
@@ -32,6 +33,8 @@ async function oldestWork(tx: Transaction, host: string): Promise<number | undef
       .limit(1);
     if (item) times.push(item.at);
   }
+  const pooled = pools.length > 0 ? await oldestCreatedAt(tx.db, pools, "pending") : undefined;
+  if (pooled) times.push(pooled);
   return times.length > 0 ? Math.min(...times) : undefined;
 }
 
@@ -49,15 +52,29 @@ function downAlert({ peer, problem, lastSeenAt }: Link, workSince: number): Aler
   };
 }
 
-/** Linked hosts that are down while a message is on its way to them, or an item that this host sent is open there. */
-export function defineHostAlerts(alerts: Alerts, { mesh, messages: { messageStore }, onChange }: ItemStore): void {
+/**
+ * Linked hosts that are down while a message is on its way to them, an item that this host sent is open there,
+ * or a pool has items and none of its replicas is on a host that is up.
+ */
+export function defineHostAlerts(alerts: Alerts, itemStore: ItemStore): void {
+  const { mesh, messages, onChange, seats, self, counts } = itemStore;
+  const { messageStore } = messages;
+
+  /** The hosts of a pool's replicas, if its home is here and all of them are down. */
+  function hostsAway(pool: string): string[] {
+    const layout = seats.layouts.of(pool);
+    const hosts = layout?.home === self ? layout.replicas(pool).map(({ host }) => host) : [];
+    return hosts.some((host) => host === self || mesh.findLink(host)?.state === "up") ? [] : hosts;
+  }
+
   /** A link that has not been tried yet, as after a restart, keeps the alert that it has. */
   async function alertsNow(tx: Transaction): Promise<AlertDraft[]> {
     const drafts: AlertDraft[] = [];
     for (const link of mesh.links()) {
       const { state, peer } = link;
       if (state === "up" || (state === "connecting" && down.occurrence(peer.id, tx) === undefined)) continue;
-      const since = await oldestWork(tx, peer.id);
+      const pools = counts.destinations("pending").filter((pool) => hostsAway(pool).includes(peer.id));
+      const since = await oldestWork(tx, peer.id, pools);
       if (since !== undefined) drafts.push(downAlert(link, since));
     }
     return drafts;
@@ -86,7 +103,10 @@ export function defineHostAlerts(alerts: Alerts, { mesh, messages: { messageStor
   }
   messageStore.onChange.push((tx, { host, stage }) => workChanged(tx, host, stage === "away"));
   onChange.push((tx, changes) => {
-    for (const { after } of changes) workChanged(tx, after.host, isOpen(after.state));
+    for (const { after } of changes) {
+      workChanged(tx, after.host, isOpen(after.state));
+      for (const host of hostsAway(after.destination)) workChanged(tx, host, after.state === "pending");
+    }
   });
   mesh.on("link", down.reconcileSoon);
   mesh.membership.onRemove.push(async (tx, host) => down.clear(tx, host));

@@ -7,18 +7,23 @@ import { indexBy } from "../../base/collections.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import type { Store } from "../../platform/store/store.js";
 import { describeTiming } from "../../platform/timer/timing.js";
+import type { Mesh } from "../hosts/mesh.js";
 import type { Seats } from "../seats/seats.js";
+import { receiveSchedules } from "./move.js";
 import type { Found, Schedules } from "./schedules.js";
 import { schedules as table } from "./tables.js";
 
 interface Dependencies {
+  mesh: Mesh;
   self: { id: string };
   store: Store;
   seats: Seats;
   schedules: Schedules;
 }
 
-export function scheduleRoutes({ self, store, seats, schedules }: Dependencies): Route[] {
+export function scheduleRoutes({ mesh, self, store, seats, schedules }: Dependencies): Route[] {
+  receiveSchedules(mesh, seats.layouts, () => schedules.start());
+
   async function describe(found: Found[]): Promise<ScheduleInfo[]> {
     const rigs = [...new Set(found.map(({ record }) => record.name))];
     const rows = indexBy(await store.db.select().from(table).where(inArray(table.rig, rigs)), ({ id }) => id);

@@ -3,6 +3,9 @@ export interface Offer {
   item: string;
   seat: string;
   at: number;
+  /** For a replica on another host: when it was reminded, and whether the item's source has been told that it is stuck. */
+  remindedAt?: number;
+  told?: boolean;
 }
 
 export interface Replica {

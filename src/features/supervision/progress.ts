@@ -94,7 +94,10 @@ export async function progressOf(supervision: Supervision, item: ItemRow): Promi
   const replicas = seats.registry.replicas(owner).map(({ name }) => name);
   await seats.monitor.catchUp([owner, ...replicas]);
   const [first = owner] = replicas;
-  if (replicas.some((name) => supervision.isAble(name)))
+  const remote = itemStore.remoteReplicas.of(owner);
+  if (replicas.some((name) => supervision.isAble(name)) || remote.some(({ able }) => able))
     return waiting(`it waits for a replica of ${destination} to take it`, updatedAt);
+  const [away] = replicas.length === 0 ? remote : [];
+  if (away) return waiting(`it waits for ${away.seat}: ${away.why ?? "its model fails"}`, updatedAt);
   return progressAt(supervision, first, item);
 }

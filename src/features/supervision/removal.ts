@@ -4,6 +4,7 @@ import { OPEN_STATES } from "../../api/vocabulary.js";
 import { groupBy } from "../../base/collections.js";
 import type { Database } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import type { RosterSeat } from "../layouts/layout.js";
 import { loadItem } from "../queue/item.js";
 import type { ItemStore } from "../queue/item-store.js";
 import { type ItemRow, items } from "../queue/tables.js";
@@ -23,14 +24,15 @@ export function nameItems(affected: Array<{ id: string }>): string {
   return `${named.join(", ")}${affected.length > named.length ? ` and ${affected.length - named.length} more` : ""}`;
 }
 
-/** What becomes of open items if a rig's seats change from `before` to `after`. */
+/** What becomes of open items if a rig's seats change from `before` to `after`. A pool in `roster` goes on elsewhere. */
 export async function itemsAffected(
   db: Database,
   self: string,
   before: SeatPlan[],
   after: SeatPlan[],
+  roster: RosterSeat[] = [],
 ): Promise<{ gone: string[]; returned: Affected[]; orphaned: Affected[] }> {
-  const kept = new Set(after.flatMap(queuesOf));
+  const kept = new Set([...after.flatMap(queuesOf), ...roster.flatMap(({ pool }) => pool ?? [])]);
   const queues = [...new Set(before.flatMap(queuesOf))];
   const gone = queues.filter((name) => !kept.has(name));
   if (gone.length === 0) return { gone, returned: [], orphaned: [] };
@@ -74,7 +76,14 @@ export async function onSeatsRemoved(
 ): Promise<void> {
   const { seats, itemStore, stuck } = supervision.parts;
   const before = seats.registry.rig(rig)?.plan.seats ?? [];
-  const { gone, returned, orphaned } = await itemsAffected(tx.db, itemStore.self, before, record?.plan.seats ?? []);
+  const roster = (await seats.layouts.read(tx, rig))?.seats;
+  const { gone, returned, orphaned } = await itemsAffected(
+    tx.db,
+    itemStore.self,
+    before,
+    record?.plan.seats ?? [],
+    roster,
+  );
   for (const name of gone) {
     await stuck.setNeglected(tx, name, supervision.records.get(name).stuck, []);
     supervision.seatAlerts.show(tx, name, undefined);

@@ -11,13 +11,13 @@ import type { SeatState } from "../seats/seat-monitor.js";
 import { policyOf } from "../seats/spec/supervision.js";
 import { decide } from "./decide.js";
 import { describeProgress, locateRelief, moveItem } from "./fallback.js";
-import { lastOffers } from "./pool-supervisor.js";
+import { lastOffers, ownWork } from "./pool-supervisor.js";
 import { promptText, reminderText } from "./prompts.js";
 import type { Action, Decision, HeldItem, SeatAlert, SeatView } from "./state.js";
 import type { Supervision } from "./supervision.js";
 import { tellSource } from "./tell-source.js";
 import { extendLimit } from "./turns.js";
-import { firstInLine, hasFallenBack, lastHandedOut, workOf } from "./work.js";
+import { firstInLine, hasFallenBack, lastHandedOut } from "./work.js";
 
 function explain({ message, hint }: RigError): string {
   return `${message} ${hint}`;
@@ -85,7 +85,7 @@ export class SeatSupervisor {
   async #items(tx: Transaction): Promise<HeldItem[]> {
     const { supervision, seat } = this;
     const { name, pool } = seat.plan;
-    const work = await workOf(tx.db, seat.plan);
+    const work = await ownWork(tx, supervision, seat.plan);
     if (work.length === 0) return [];
     const handedOut = await lastHandedOut(
       tx.db,
@@ -102,7 +102,7 @@ export class SeatSupervisor {
       changedAt: item.updatedAt,
       waits: item.seq < (handedOut?.seq ?? 0) || supervision.namedWait(item.id, name) !== undefined,
       movable: !hasFallenBack(item),
-      mine: item.claimedBy !== null || item.destination === name || (offered?.get(item.id) ?? standIn) === name,
+      mine: item.claimedBy !== null || item.destination === name || (offered?.get(item.id)?.seat ?? standIn) === name,
     }));
   }
 
@@ -202,7 +202,7 @@ export class SeatSupervisor {
     const moving = store.write(async (tx) => {
       if (!(await supervision.accounts.load(tx, account))) return;
       const to = locateRelief(itemStore, fallback, (other) => supervision.limitOn(other) !== undefined);
-      const work = (await workOf(tx.db, seat.plan)).filter((item) => !hasFallenBack(item));
+      const work = (await ownWork(tx, supervision, seat.plan)).filter((item) => !hasFallenBack(item));
       const move = { seat: name, to, caller: nodeCaller(itemStore.self), progress };
       for (const item of work) await moveItem(tx, itemStore, item, move);
       await supervision.relieved(tx, seat, work);

@@ -17,7 +17,8 @@ export function seatWork({ store, itemStore, seats }: Dependencies): SeatWork {
     },
     async removalNotes({ name, seats: after }) {
       const before = seats.registry.rig(name)?.plan.seats ?? [];
-      const { returned, orphaned } = await itemsAffected(store.db, itemStore.self, before, after);
+      const roster = seats.layouts.get(name)?.seats.filter(({ host }) => host !== itemStore.self);
+      const { returned, orphaned } = await itemsAffected(store.db, itemStore.self, before, after, roster);
       return (seat) => {
         const own = (item: (typeof orphaned)[number]): boolean =>
           queuesOf(seat).includes(item.claimedBy ?? item.destination);

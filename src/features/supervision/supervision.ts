@@ -19,6 +19,7 @@ import { offerItems } from "./pool-supervisor.js";
 import { progressOf } from "./progress.js";
 import { SeatRecords, type Stored } from "./records.js";
 import { onSeatsRemoved } from "./removal.js";
+import { ReplicaReports } from "./replica-reports.js";
 import { SeatSupervisor } from "./seat-supervisor.js";
 import type { Limit, SeatView } from "./state.js";
 import type { BriefItem } from "./work.js";
@@ -40,6 +41,7 @@ export class Supervision {
   readonly seatAlerts: SupervisionAlerts;
   readonly #seats = new Map<string, { seat: Seat; supervisor: SeatSupervisor; shown?: string }>();
   readonly #pools = new Map<string, Schedule>();
+  readonly #reports: ReplicaReports;
   readonly #interrupting = new KeyedMutex();
   #stopped = false;
 
@@ -52,6 +54,12 @@ export class Supervision {
     this.accounts = new Accounts(parts.store, itemStore.mesh, stored.limits);
     this.records = new SeatRecords(stored.records);
     this.seatAlerts = new SupervisionAlerts(this);
+    this.#reports = new ReplicaReports(this);
+    itemStore.remoteReplicas.on("change", (pool) => {
+      this.#poolOf(pool)?.scan();
+      if (itemStore.counts.count("pending", pool) > 0)
+        for (const { name } of registry.replicas(pool)) this.recheck(name);
+    });
     registry.gate = { hold: (seat) => this.#hold(seat), beforeDelivery: (seat) => this.#catchUp(seat) };
     monitor.conditionOf = (name) => conditionOf(this, name);
     monitor.troubleOf = (name) => troubleOf(this, name);
@@ -60,7 +68,7 @@ export class Supervision {
       for (const [name, { seat }] of this.#seats) if (policyOf(seat.plan).account === account) this.recheck(name);
     });
     itemStore.onChange.push((tx, changes) => {
-      if (this.#seats.size > 0) tx.afterCommit(() => this.#itemsChanged(changes));
+      if (this.#seats.size + this.#pools.size > 0) tx.afterCommit(() => this.#itemsChanged(changes));
     });
     itemStore.messages.messageStore.on("arrive", (name) => {
       if (this.limitOn(name)?.until === null) this.recheck(name);
@@ -81,7 +89,7 @@ export class Supervision {
   async stop(): Promise<void> {
     this.#stopped = true;
     const schedules = [...this.#seats.values()].map(({ supervisor }) => supervisor.schedule);
-    await Promise.all([...schedules, ...this.#pools.values()].map((schedule) => schedule.stop()));
+    await Promise.all([this.#reports, ...schedules, ...this.#pools.values()].map((schedule) => schedule.stop()));
   }
 
   /** Has the seat decided about again, soon. */
@@ -197,8 +205,8 @@ export class Supervision {
   }
 
   #poolOf(pool: string): Schedule | undefined {
-    const { timer, store, seats } = this.parts;
-    if (this.#stopped || !seats.registry.replicas(pool)[0]?.watched) return undefined;
+    const { timer, store, itemStore } = this.parts;
+    if (this.#stopped || !itemStore.member(pool)?.watched) return undefined;
     const offer = (): Promise<number | undefined> => store.write((tx) => offerItems(tx, this, pool));
     return ensure(this.#pools, pool, () => timer.schedule(`offers of ${pool}`, offer));
   }
@@ -207,7 +215,8 @@ export class Supervision {
     const { store, seats, itemStore } = this.parts;
     const names = new Set<string | null | undefined>();
     for (const { before, after } of changes) {
-      if (after.host === itemStore.self) names.add(after.destination).add(after.claimedBy).add(before?.claimedBy);
+      if (after.host === itemStore.self || after.follower)
+        names.add(after.destination).add(after.claimedBy).add(before?.claimedBy);
       if (after.sourceHost === itemStore.self) names.add(after.sourceSeat);
     }
     for (const name of names) {
