@@ -11,7 +11,7 @@ const FEATURES = [
   ["pipelines", "usage", "jobs"],
   ["runs"],
   ["workers", "supervision"],
-  ["queue", "state"],
+  ["queue", "state", "spanning"],
   ["messages", "chat", "transcripts", "terminals"],
   ["agents", "attachments", "commits"],
   ["seats"],

@@ -58,6 +58,8 @@ import { Schedules } from "../features/schedules/schedules.js";
 import { seatRoutes } from "../features/seats/handlers.js";
 import { openSeats } from "../features/seats/seats.js";
 import { starterRoutes } from "../features/seats/starter-handlers.js";
+import { spanningRoutes } from "../features/spanning/handlers.js";
+import { Spanning } from "../features/spanning/spanning.js";
 import { stateRoutes } from "../features/state/handlers.js";
 import { stateRetention } from "../features/state/lifetime.js";
 import { State } from "../features/state/state.js";
@@ -104,8 +106,8 @@ export type OnStop = (stop: () => void | Promise<void>) => void;
 const SERVICES = [
   nodeRoutes,
   eventRoutes,
-  ({ seats, supervision, usage, starter }: Parts) =>
-    seatRoutes(seats, seatWork(supervision.parts), (seat) => usage.glance(seat), jobChecker(starter)),
+  ({ seats, spanning }: Parts) => seatRoutes(seats, spanning.parts.work, spanning.parts.jobs),
+  ({ spanning, usage }: Parts) => spanningRoutes(spanning, (seat) => usage.glance(seat)),
   mergeRoutes,
   scheduleRoutes,
   usageRoutes,
@@ -194,6 +196,10 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   onStop(() => merges.stop());
   await merges.load();
   const starter = new JobStarter(engine, itemStore);
+  const spanning = new Spanning({
+    ...{ home, store, log, alerts, mesh, seats, commits, messageStore: messages.messageStore },
+    ...{ work: seatWork(supervision.parts), jobs: jobChecker(starter) },
+  });
   const schedules = new Schedules({ store, timer, log, alerts, seats, starter });
   const triggers = new Triggers({ store, log, alerts, seats, starter });
   const events = new EventLog(store);
@@ -243,6 +249,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     branches: new Branches(store, itemStore, seats.registry),
     seats,
     terminals: new Terminals(mesh, seats),
+    spanning,
     transcripts,
     usage,
     failures,
@@ -315,6 +322,8 @@ export async function startNode(
   onStop(() => parts.notifications.stop());
   await parts.notifications.start();
   parts.supervision.start();
+  parts.spanning.start();
+  onStop(() => parts.spanning.stop());
   parts.triggers.start();
   parts.schedules.start();
   onStop(() => parts.schedules.stop());

@@ -18,6 +18,7 @@ import type { Engine } from "../features/runs/engine.js";
 import type { FailureAlerts } from "../features/runs/failure-alerts.js";
 import type { Schedules } from "../features/schedules/schedules.js";
 import type { Seats } from "../features/seats/seats.js";
+import type { Spanning } from "../features/spanning/spanning.js";
 import type { State } from "../features/state/state.js";
 import type { Supervision } from "../features/supervision/supervision.js";
 import type { Terminals } from "../features/terminals/terminals.js";
@@ -48,6 +49,7 @@ export interface Parts {
   commits: Commits;
   branches: Branches;
   seats: Seats;
+  spanning: Spanning;
   terminals: Terminals;
   transcripts: Transcripts;
   usage: Usage;

@@ -40,6 +40,7 @@ test("every tool that the starters name exists", async () => {
 test("rig specs lists and shows them", async () => {
   const listed = await host.json(["specs", "ls"]);
   expect(Object.fromEntries(listed.map(({ name, seats }) => [name, seats.length]))).toEqual({
+    fleet: 4,
     hq: 2,
     outpost: 2,
     pair: 2,

@@ -4,12 +4,14 @@ import type { Parts } from "../parts.js";
 import type { Declaration } from "./declarations.js";
 
 /** The rigs that the settings name and, if `restoring`, every other that was up when the host last ran. */
-export function declaredRigs({ settings, seats: { registry, lifecycle } }: Parts, restoring: boolean): Declaration[] {
+export function declaredRigs({ settings, spanning, seats }: Parts, restoring: boolean): Declaration[] {
+  const { registry, lifecycle } = seats;
   const boot = async (source: RigSource): Promise<void> => {
     // `rig down` holds until `rig up`, whatever is declared.
     if (registry.rig(source.plan.name)?.up === false) return;
-    const { seats } = await lifecycle.up(source, { env: process.env });
-    const failed = seats.find(({ outcome }) => outcome === "failed");
+    // A host restores its own part of a rig, and leaves the others alone.
+    const change = await (source.plan.part ? lifecycle : spanning).up(source, { env: process.env });
+    const failed = change.seats.find(({ outcome }) => outcome === "failed");
     if (!failed) return;
     const hint = `Mend it, or give it up with \`rig down ${source.plan.name}\`.`;
     throw new RigError("seat_not_running", `${failed.sessionName} did not start: ${failed.detail}.`, hint);

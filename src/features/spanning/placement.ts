@@ -1,0 +1,48 @@
+import { RigError } from "../../api/errors.js";
+import { groupBy, indexBy } from "../../base/collections.js";
+import type { RosterSeat } from "../layouts/layout.js";
+import { rosterSeat } from "../seats/part.js";
+import type { RigPlan } from "../seats/spec/plan.js";
+
+export interface Placement {
+  home: string;
+  seats: RosterSeat[];
+}
+
+/**
+ * Where a rig's file puts its seats. A replica stays where it was `before` while its member still lists that host, and
+ * each other goes to the listed host that has the fewest. `resolve` gives the id of a host as written, or of none.
+ */
+export function place(plan: RigPlan, before: RosterSeat[], resolve: (host: string | undefined) => string): Placement {
+  const home = resolve(plan.host);
+  const earlier = indexBy(before, ({ name }) => name);
+  const seats = [...groupBy(plan.seats, ({ logicalId }) => logicalId).values()].flatMap((replicas) => {
+    const hosts = replicas[0]?.hosts?.map(resolve) ?? [home];
+    const kept = replicas.map(({ name }) => hosts.find((host) => host === earlier.get(name)?.host));
+    const load = new Map(hosts.map((host) => [host, kept.filter((each) => each === host).length]));
+    const emptiest = (): string => {
+      const [host, count] = [...load].reduce((best, each) => (each[1] < best[1] ? each : best));
+      load.set(host, count + 1);
+      return host;
+    };
+    return replicas.map((seat, index) => rosterSeat(seat, kept[index] ?? emptiest()));
+  });
+  return { home, seats };
+}
+
+/** A seat that `rig up` puts on another host begins anew there, which is seldom what a changed `host` was meant for. */
+export function refuseDisplacement(rig: string, before: Placement, after: Placement): void {
+  const places = new Map([[rig, before.home], ...before.seats.map(({ name, host }) => [name, host] as const)]);
+  const displaced = [{ name: rig, host: after.home }, ...after.seats].filter(
+    ({ name, host }) => (places.get(name) ?? host) !== host,
+  );
+  const [first] = displaced;
+  if (!first) return;
+  const moves = displaced.map(({ name, host }) => `${name} from ${places.get(name)} to ${host}`);
+  throw new RigError(
+    "confirmation_required",
+    `The file would take ${moves.join(", ")}, and leave conversations, files and waiting work behind.`,
+    `\`rig move ${first.name} --to ${first.host}\` takes those along. To begin anew there instead, add --yes.`,
+    { seats: displaced.map(({ name }) => name) },
+  );
+}

@@ -1,0 +1,175 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import postgres from "postgres";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { HAS_NAMESPACES, Network } from "../support/network.js";
+import { arrival, as } from "../support/seats.js";
+import { cloneOn, linkIs, manage, repository, results, spanningFile, statuses } from "./support.js";
+
+const SECRET = "marked-4f1c9a7e";
+const PATIENT = { timeout: 30_000 };
+
+/** All that a host has on disk, in its database and in its seats' environments, that holds `text`. */
+async function traces(host, text) {
+  const files = spawnSync("grep", ["-rlas", "-D", "skip", text, host.folder], { encoding: "utf8" }).stdout;
+  const packs = join(host.home, "rigs", "shop", "packs");
+  const packed = readdirSync(packs).flatMap((name) => {
+    const pack = JSON.parse(readFileSync(join(packs, name), "utf8"));
+    return [...pack.files, ...pack.inPlace].filter(({ base64 }) => atob(base64).includes(text)).map(({ path }) => path);
+  });
+  const history = execFileSync("git", ["-C", cloneOn(host, "shop"), "cat-file", "--batch-all-objects", "--batch"]);
+  const processes = host
+    .processes()
+    .filter((pid) => spawnSync("grep", ["-qa", text, `/proc/${pid}/environ`]).status === 0);
+  const found = [
+    ...files.split("\n").filter(Boolean),
+    ...packed,
+    ...(history.includes(text) ? ["git"] : []),
+    ...processes,
+  ];
+  if (!host.env.OPENRIG_DATABASE_URL) return found;
+  const sql = postgres(host.env.OPENRIG_DATABASE_URL, { max: 1 });
+  for (const { tablename } of await sql`select tablename from pg_tables where schemaname = 'rigmesh'`) {
+    const rows = (await sql`select t::text from rigmesh.${sql(tablename)} t`).map(({ t }) => t).join();
+    if (rows.includes(text) || rows.includes(Buffer.from(text).toString("hex"))) found.push(tablename);
+  }
+  await sql.end();
+  return found;
+}
+
+// The laptop reaches `far` only through `home`.
+describe.skipIf(!HAS_NAMESPACES)("a rig on three hosts, two of which cannot reach each other", () => {
+  let network;
+  let laptop;
+  let home;
+  let far;
+  let file;
+  const members = [
+    { id: "lead", worktree: true, startup: { files: [{ path: "skills/tidy", delivery_hint: "skill_install" }] } },
+    { id: "impl", host: "far", env: { RIGMESH_STUB_SCRIPT: "finish built" } },
+    { id: "ios", host: "laptop" },
+  ];
+  const write = (seats) => {
+    const servers = { tracker: { command: "cat", env: { KEY: "{{ secrets.KEY }}", OTHER: "{{ env.FROM_DOTENV }}" } } };
+    return laptop.write("shop/rig.yaml", spanningFile("shop", seats, { host: "home", mcp_servers: servers }));
+  };
+  const up = () => laptop.json(["up", file], { env: { ANTHROPIC_API_KEY: `${SECRET}-shell` } });
+  const becomes = (host, expected) => expect.poll(() => statuses(host, "shop"), PATIENT).toEqual(expected);
+
+  beforeAll(async () => {
+    network = await Network.create();
+    [laptop, home, far] = await Promise.all(
+      ["laptop", "home", "far"].map((name) => network.host(name, { env: { OPENRIG_HOST: "0.0.0.0" } })),
+    );
+    for (const host of network.hosts) host.env.RIGMESH_STUB_LOG = host.folder;
+    laptop.env.NODE_OWN_KEY = `${SECRET}-node`;
+    await network.connect([laptop, home], [laptop, far], [home, far]);
+    await Promise.all(network.hosts.map((host) => host.start()));
+    await manage(laptop, home, far);
+    repository(laptop, "shop", { "skills/tidy/SKILL.md": "---\nname: tidy\n---\nTidy up.\n" });
+    laptop.write("shop/.env", `FROM_DOTENV=${SECRET}-dotenv\n`);
+    laptop.write("shop/secrets.yaml", `KEY: ${SECRET}-secrets\n`);
+    laptop.write("shop/skills/tidy/.env.local", `KEY=${SECRET}-skill\n`);
+    symlinkSync(
+      laptop.write(".claude/.credentials.json", `${SECRET}-login`),
+      join(laptop.folder, "shop/skills/tidy/login"),
+    );
+    file = write(members);
+  }, 60_000);
+
+  afterAll(() => network?.destroy());
+
+  test("it starts from the laptop, and no secret or login crosses a link", async () => {
+    const change = await up();
+    expect(results(change)).toEqual([
+      "dev-lead@shop home fresh",
+      "dev-impl@shop far fresh",
+      "dev-ios@shop laptop fresh",
+    ]);
+    expect(change.warnings.join("\n")).toMatch(/On far: It has no \.env or secrets\.yaml, and yours never travels/);
+
+    await linkIs(home, far, "up");
+    await network.cut(laptop, far, { loudly: true });
+    await laptop.stop();
+    await laptop.start();
+    await linkIs(laptop, far, "up");
+    const restarted = await laptop.json(["restart", "dev-impl@shop"], {
+      env: { ANTHROPIC_API_KEY: `${SECRET}-shell` },
+    });
+    expect(restarted).toMatchObject({ host: "far", outcome: "fresh" });
+    for (const host of [home, far]) expect(await traces(host, SECRET)).toEqual([]);
+    expect(await traces(home, "Tidy up.")).toContain("git");
+  }, 90_000);
+
+  test("work goes on while the laptop is off, also through a reboot of another host", async () => {
+    await laptop.stop();
+    await far.kill();
+    far.tmux("kill-server");
+    const { qitemId } = await home.json(
+      ["queue", "create", "--destination", "dev-impl@shop", "--body", "Build it."],
+      as("dev-lead@shop"),
+    );
+    await home.json(["send", "dev-ios@shop", "for when you wake"], as("dev-lead@shop"));
+    await far.start();
+    await far.json(["up", "--all"]);
+    await expect.poll(async () => (await home.json(["queue", "show", qitemId])).state, PATIENT).toBe("done");
+    const seats = await far.json(["ps", "--nodes"]);
+    expect(seats.map(({ sessionStatus }) => sessionStatus)).toEqual(["running", "running", "unknown"]);
+
+    await laptop.start();
+    await arrival(laptop, "dev-ios@shop", "for when you wake");
+  }, 90_000);
+
+  test("a host that is away during `up` gets its part from the home, with the laptop off", async () => {
+    await far.stop();
+    await linkIs(laptop, far, "down");
+    write([...members, { id: "qa", host: "far" }]);
+    expect(results(await up()).at(-1)).toBe("dev-qa@shop far waiting");
+    await laptop.stop();
+    await home.json(["send", "dev-qa@shop", "sent before you existed"], as("dev-lead@shop"));
+    await far.start();
+    await becomes(far, { "dev-impl@shop": "running", "dev-qa@shop": "running" });
+    await arrival(far, "dev-qa@shop", "sent before you existed");
+    await laptop.start();
+  }, 90_000);
+
+  test("a host that is away during `restart` or `down` does it on its return", async () => {
+    const pid = () => far.tmux("display", "-p", "-t", "dev-qa@shop", "#{pane_pid}");
+    const before = pid();
+    await far.stop();
+    expect(await laptop.json(["restart", "dev-qa@shop"])).toMatchObject({ outcome: "waiting" });
+    await far.start();
+    await expect.poll(() => ![before, ""].includes(pid()), PATIENT).toBe(true);
+
+    await far.stop();
+    const { stopped, warnings } = await laptop.json(["down", "shop"]);
+    expect([stopped, warnings]).toEqual([2, ["far is away. Its seats stop when it is back."]]);
+    await far.start();
+    await becomes(far, { "dev-impl@shop": "stopped", "dev-qa@shop": "stopped" });
+  }, 90_000);
+
+  test("nodes that are killed in the middle of `up` go on with it when they start again", async () => {
+    await linkIs(laptop, far, "up");
+    const [begun, gate] = ["begun", "gate"].map((name) => join(far.folder, name));
+    const setup = `touch ${begun}; until [ -e ${gate} ]; do sleep 0.05; done`;
+    write([...members, { id: "qa", host: "far", worktree: { setup } }]);
+    const command = laptop.rig(["up", file]);
+    await expect.poll(() => existsSync(begun), PATIENT).toBe(true);
+    await Promise.all([laptop.kill(), far.kill()]);
+    await command;
+    rmSync(begun);
+    far.write("gate", "");
+    await Promise.all([laptop.start(), far.start()]);
+    await becomes(far, { "dev-impl@shop": "running", "dev-qa@shop": "running" });
+    await becomes(home, { "dev-lead@shop": "running" });
+    await becomes(laptop, { "dev-ios@shop": "running" });
+    expect(existsSync(begun)).toBe(true);
+    expect(
+      far
+        .tmux("list-sessions", "-F", "#S")
+        .split("\n")
+        .filter((name) => name.includes("@shop")),
+    ).toHaveLength(2);
+  }, 90_000);
+});
