@@ -16,13 +16,14 @@ import type { Queue } from "../queue/queue.js";
 import { type ItemRow, items } from "../queue/tables.js";
 import { MAX_ATTEMPTS } from "../queue/transitions.js";
 import { heldBy, Leases } from "./leases.js";
-import { poolNudger } from "./pools.js";
+import { PoolNudger } from "./pools.js";
 
 const LEASE_MS = { least: 1000, most: 7 * 86_400_000 };
 
 /** The node's side of programs that take items, whether they live in a seat or use the library. */
 export class Workers {
   readonly leases: Leases;
+  readonly #nudger: PoolNudger;
   readonly #storeLog: (entry: NewLogEntry) => Promise<unknown>;
   /** By item. */
   readonly #logQuotas = new BoundedCache<string, LogQuota>(10_000);
@@ -35,14 +36,15 @@ export class Workers {
     const { itemStore } = queue;
     this.leases = new Leases(store, itemStore, timer);
     this.#storeLog = logWriter(store);
-    itemStore.onChange.push(poolNudger(itemStore), (tx, changes) => {
+    this.#nudger = new PoolNudger(store, itemStore, timer);
+    itemStore.onChange.push((tx, changes) => {
       const notices = changes.flatMap((change) => outOfAttemptsNotices(change, itemStore.self));
       return notices.length > 0 ? itemStore.messages.notify(tx, notices) : undefined;
     });
   }
 
-  stop(): Promise<void> {
-    return this.leases.stop();
+  async stop(): Promise<void> {
+    await Promise.all([this.leases.stop(), this.#nudger.stop()]);
   }
 
   async take(request: TakeRequest, caller: Caller, signal: AbortSignal): Promise<ItemRow[]> {
