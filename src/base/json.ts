@@ -102,6 +102,7 @@ export function stringifyJson(value: unknown, indent?: number, replace?: (value:
 
 /** Whether the arrays and objects in this JSON text nest more than `limit` deep. It does not recurse. */
 export function nestsDeeperThan(json: string, limit: number): boolean {
+  if (json.length <= limit) return false;
   let depth = 0;
   let quoted = false;
   for (const [token] of json.matchAll(/\\.|["[\]{}]/g)) {

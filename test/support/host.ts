@@ -10,7 +10,7 @@ import { Client } from "../../src/clients/core/client.js";
 import { isListening, isRunning } from "../../src/clients/core/start-node.js";
 import { nodeStatus } from "../../src/clients/core/stop-node.js";
 import { freePort } from "./ports.js";
-import { createDatabase } from "./postgres.js";
+import { createDatabase, dropDatabase } from "./postgres.js";
 
 export const TOKEN = "8d41f7a2c95e03b6d7e2941ac05fb38e";
 
@@ -26,6 +26,7 @@ export class Host {
   /** A command that runs `rig` for it, as in another network namespace. */
   launcher = [];
   #clients = [];
+  #ownDatabase;
 
   /**
    * A host whose node has not run yet. `database` is "embedded" (a copy of the template), "fresh" (embedded, made by
@@ -37,7 +38,8 @@ export class Host {
     mkdirSync(host.home, { recursive: true });
     if (database === "embedded")
       cpSync(process.env.RIG_TEST_TEMPLATE, join(host.home, "database"), { recursive: true });
-    else if (database === "server") host.env.OPENRIG_DATABASE_URL = await createDatabase(process.env.RIG_TEST_POSTGRES);
+    else if (database === "server")
+      host.env.OPENRIG_DATABASE_URL = host.#ownDatabase = await createDatabase(process.env.RIG_TEST_POSTGRES);
     else if (database !== "fresh") host.env.OPENRIG_DATABASE_URL = database;
     Object.assign(host.env, env);
     return host;
@@ -160,6 +162,8 @@ export class Host {
     for (const pid of left) process.kill(pid, "SIGKILL");
     const alias = dirname(socketPath(this.home, "node.sock"));
     for (const path of [alias, this.folder]) rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+    // Files that go before they were written back cost the disk nothing.
+    if (this.#ownDatabase) await dropDatabase(this.#ownDatabase);
     if (left.length > 0) throw new Error(`processes ${left.join(", ")} outlived their host`);
   }
 

@@ -22,8 +22,8 @@ export function unprivileged() {
   return { uid: id("-u"), gid: id("-g") };
 }
 
-/** A throwaway server on loopback, with the default durability. */
-export async function startPostgres() {
+/** A throwaway server on loopback. One that is not `synced` survives anything but a crash of the machine. */
+export async function startPostgres({ synced = true } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "rig-pg-"));
   const user = unprivileged();
   if (user.uid) chownSync(folder, user.uid, user.gid);
@@ -33,7 +33,7 @@ export async function startPostgres() {
       cwd: folder,
     });
   const port = await freePort();
-  const options = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300`;
+  const options = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300 -c fsync=${synced}`;
   const start = () => run("pg_ctl", "start", "-w", "-l", join(folder, "log"), "-o", options);
   const stop = (mode = "immediate") => run("pg_ctl", "stop", "-w", "-m", mode);
   await run("initdb", "-U", "rig", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync");
@@ -55,4 +55,9 @@ export async function createDatabase(serverUrl) {
   const sql = postgres(`${serverUrl}/postgres`);
   await sql.unsafe(`create database ${name}`).finally(() => sql.end());
   return `${serverUrl}/${name}`;
+}
+
+export async function dropDatabase(url) {
+  const sql = postgres(new URL("postgres", url).href, { onnotice: () => {} });
+  await sql.unsafe(`drop database if exists ${new URL(url).pathname.slice(1)} with (force)`).finally(() => sql.end());
 }

@@ -1,6 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { parseStored } from "../data.js";
 import { RigError } from "../errors.js";
+import type { EventPage } from "../gen/rigmesh/v1/events.js";
 import { EventRpc } from "../services.js";
 import type { NodeClient } from "./node-client.js";
 
@@ -25,6 +26,7 @@ export interface EventOptions {
   signal?: AbortSignal | undefined;
 }
 
+export const PAGE_EVENTS = 1000;
 const WAIT_MS = 60_000;
 export const RECONNECT_MS = 250;
 /** The most that the request's field holds, and more than any host keeps. */
@@ -41,14 +43,21 @@ export async function* readEvents(client: NodeClient, options: EventOptions = {}
   const { kinds, subject, follow, host, signal } = options;
   const tail = Math.min(options.tail ?? 0, LONGEST_TAIL);
   let after = options.after;
+  const read = (waitMs: number, start: boolean): Promise<EventPage> =>
+    client.call(EventRpc.read, { after, tail, kinds, subject, waitMs }, { host, signal, start });
+  let ahead: Promise<EventPage> | undefined;
   for (let first = true; !signal?.aborted; first = false) {
     try {
-      const request = { after, tail, kinds, subject, waitMs: follow && !first ? WAIT_MS : 0 };
-      const page = await client.call(EventRpc.read, request, { host, signal, start: first });
-      for (const { dataJson, ...event } of page.events) yield { ...event, data: parseStored(dataJson) };
-      if (!follow && page.events.length === 0) return;
+      const page = await (ahead ?? read(follow && !first ? WAIT_MS : 0, first));
       after = page.cursor;
+      // In a long read, the node fetches the next page while this one is used.
+      ahead = page.events.length < PAGE_EVENTS ? undefined : read(0, false);
+      if (ahead) await Promise.race([ahead.catch(() => {}), nextTurn()]);
+      for (const { cursor, at, kind, subject, dataJson } of page.events)
+        yield { cursor, at, kind, subject, data: parseStored(dataJson) };
+      if (!follow && page.events.length === 0) return;
     } catch (error) {
+      ahead = undefined;
       if (signal?.aborted) return;
       if (first || !follow || !isOutage(error)) throw error;
       await sleep(RECONNECT_MS);

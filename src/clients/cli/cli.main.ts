@@ -1,5 +1,6 @@
 import { systemCode } from "../../api/errors.js";
 import { homeFrom } from "../../api/home.js";
+import { exitCleanlyAfterHangUp } from "../../base/closed-terminal.js";
 import { followSshAgent } from "../../platform/process/ssh-agent.js";
 import { run } from "./program.js";
 
@@ -16,6 +17,8 @@ function exitIfUnwritten(error: Error | null | undefined): void {
   );
   process.exit(1);
 }
+
+exitCleanlyAfterHangUp();
 
 // Any command shows the seats which login is the newest.
 followSshAgent(homeFrom(process.env), process.env);

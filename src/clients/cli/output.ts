@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { styleText } from "node:util";
 import { jsonPieces } from "../../api/data.js";
 import type { RigError } from "../../api/errors.js";
@@ -5,6 +6,8 @@ import type { Column, Style } from "../../api/printer.js";
 import { stringifyJson } from "../../base/json.js";
 import { visible } from "../../base/visible.js";
 import { cutToWidth, widthOf } from "./width.js";
+
+const PIECE_CHARACTERS = 65_536;
 
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   return stream.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
@@ -49,6 +52,24 @@ export function printJson(value: unknown): void {
     last = piece;
   }
   print(last ?? "");
+}
+
+/** Prints a list of any length as it is read, a line for each or as one JSON array. Resolves to how many there were. */
+export async function printEach<T>(
+  values: AsyncIterable<T>,
+  json: boolean | undefined,
+  line: (value: T) => string,
+): Promise<number> {
+  let [count, piece] = [0, json ? "[" : ""];
+  for await (const value of values) {
+    piece += json ? (count > 0 ? "," : "") + stringifyJson(value) : `${line(value)}\n`;
+    count++;
+    if (piece.length < PIECE_CHARACTERS) continue;
+    if (!process.stdout.write(piece)) await once(process.stdout, "drain");
+    piece = "";
+  }
+  process.stdout.write(json ? `${piece}]\n` : piece);
+  return count;
 }
 
 /** For a command that only prints, perhaps without end: it stops once nobody reads, with the exit code so far. */

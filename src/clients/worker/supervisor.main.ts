@@ -6,6 +6,7 @@ import { OPERATOR } from "../../api/names.js";
 import { MessageRpc } from "../../api/services.js";
 import { WORKING_TITLE } from "../../api/work.js";
 import { backoffMs } from "../../base/backoff.js";
+import { exitCleanlyAfterHangUp } from "../../base/closed-terminal.js";
 import { Masker, secretsIn } from "../../base/masker.js";
 import { visible } from "../../base/visible.js";
 import { Client } from "../core/client.js";
@@ -114,6 +115,7 @@ async function shutDown(status: number): Promise<void> {
 
 // The pane may be gone before this process is.
 process.stdout.on("error", () => {});
+exitCleanlyAfterHangUp();
 for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => shutDown(0));
 supervise().catch((error) => {
   log(`rigmesh: ${messageOf(error)}`);

@@ -1,10 +1,8 @@
+import { PAGE_EVENTS } from "../../api/client/events.js";
 import { isoTime } from "../../api/rpc.js";
 import { EventRpc } from "../../api/services.js";
-import { stringifyJson } from "../../base/json.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import type { EventLog } from "../../platform/store/events.js";
-
-const PAGE_EVENTS = 1000;
 
 export function eventRoutes({ events }: { events: EventLog }): Route[] {
   return [
@@ -13,12 +11,12 @@ export function eventRoutes({ events }: { events: EventLog }): Route[] {
       const page = await events.read({ ...request, after, limit: PAGE_EVENTS }, request.waitMs, call.signal);
       return {
         cursor: page.cursor,
-        events: page.events.map(({ seq, at, kind, subject, data }) => ({
+        events: page.events.map(({ seq, at, kind, subject, dataJson }) => ({
           cursor: seq,
           at: isoTime(at),
           kind,
           subject,
-          dataJson: stringifyJson(data),
+          dataJson,
         })),
       };
     }),

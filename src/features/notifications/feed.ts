@@ -47,9 +47,9 @@ export function localFeed(alerts: Alerts, events: EventLog, currentMasker: () =>
       if (after === undefined) return allOpen();
       const page = await events.read({ after, kinds: KINDS, limit: CHANGES_AT_ONCE }, Number.POSITIVE_INFINITY, signal);
       const changes: AlertChanges = { cursor: page.cursor, opened: [], cleared: [] };
-      for (const { kind, subject: id, data } of page.events) {
+      for (const { kind, subject: id, dataJson } of page.events) {
         if (kind === "alert.cleared") changes.cleared.push(id);
-        else changes.opened.push({ id, code: String(data.code), ageMs: 0 });
+        else changes.opened.push({ id, code: String(JSON.parse(dataJson).code), ageMs: 0 });
       }
       return changes;
     },

@@ -9,6 +9,7 @@ import { Socket } from "node:net";
 import { constants as system } from "node:os";
 import { dirname, join } from "node:path";
 import { messageOf } from "../../api/errors.js";
+import { exitCleanlyAfterHangUp } from "../../base/closed-terminal.js";
 import { shellWords } from "../../base/shell.js";
 import { runProcess } from "../../platform/process/run.js";
 import { withUmask } from "../../platform/process/umask.js";
@@ -111,4 +112,5 @@ async function main(): Promise<void> {
   process.exit(status);
 }
 
+exitCleanlyAfterHangUp();
 void main();

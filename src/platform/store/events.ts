@@ -6,7 +6,8 @@ import type { Store } from "./store.js";
 import { BUSY_FAMILIES, events, IS_RARE } from "./tables.js";
 import type { EventLabel } from "./transaction.js";
 
-export type StoredEvent = typeof events.$inferSelect;
+/** Its data is passed on as the text that is stored. */
+export type StoredEvent = Omit<typeof events.$inferSelect, "data"> & { dataJson: string };
 
 export interface EventQuery {
   after: number;
@@ -24,6 +25,14 @@ export interface EventPage {
 
 /** No index serves a search for a busy kind. It reads this many sequence numbers at a time, so that writes get their turn. */
 const SLICE = 20_000;
+
+const STORED_EVENT = {
+  seq: events.seq,
+  at: events.at,
+  kind: events.kind,
+  subject: events.subject,
+  dataJson: sql<string>`data`,
+};
 
 const newest = prepared((db) => db.select({ seq: max(events.seq) }).from(events));
 
@@ -57,7 +66,7 @@ export class EventLog {
       let rows: StoredEvent[] = [];
       for await (const slice of this.#slices(query, cursor, head, "oldest")) {
         rows = await this.store.db
-          .select()
+          .select(STORED_EVENT)
           .from(events)
           .where(firstPage(events, slice, query.limit))
           .orderBy(asc(events.seq));
