@@ -4,7 +4,7 @@ import { programPath } from "../../src/base/programs.js";
 import { readIfThere } from "../seats/support.js";
 import { Host } from "../support/host.js";
 
-test("a command whose terminal is closed ends with its own status, and dumps no core", async () => {
+test("a command whose terminal is closed ends with status 1, not with an abort", async () => {
   const host = await Host.start();
   onTestFinished(() => host.destroy());
   const variables = Object.entries(host.env).flatMap(([name, value]) => ["-e", `${name}=${value}`]);
@@ -14,5 +14,5 @@ test("a command whose terminal is closed ends with its own status, and dumps no 
   host.tmux("new-session", "-d", "-s", "window", "-c", host.folder, ...variables, "sh", "-c", script, "sh", ...rig);
   await expect.poll(() => host.tmux("capture-pane", "-p", "-t", "window")).toContain("http://");
   host.tmux("kill-session", "-t", "window");
-  await expect.poll(() => readIfThere(join(host.folder, "status"))).toBe("0\n");
+  await expect.poll(() => readIfThere(join(host.folder, "status"))).toBe("1\n");
 });
