@@ -207,6 +207,7 @@ test("json_parse and truncate_text", async () => {
       words: cut({ input: "one  two\nthree four", max_words: 3 }),
       whole: cut({ input: "one two \n", max_words: 2 }),
       characters: cut({ input: "a😀bc", max_chars: "{{ state.key.size | minus: 2 }}" }),
+      flags: cut({ input: "🇫🇷🇩🇪", max_chars: 3 }),
       absent: parse("$.nothing"),
       typed: { ...value("typed", { n: "1" }), input_schema: { n: "integer" } },
     },
@@ -216,6 +217,7 @@ test("json_parse and truncate_text", async () => {
   expect(
     Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, step.error ?? step.output])),
   ).toMatchObject({
+    flags: "🇫🇷",
     one: 1,
     many: [1],
     bare: { n: 1 },

@@ -29,6 +29,13 @@ test.each([
   expect(plan?.seats).toMatchObject([{ name: seat, runtime: "stub", guidance: [{ id: "culture.md" }] }]);
 });
 
+test("a fallback in the same rig must exist, and one elsewhere may come later", () => {
+  const falling = (to) =>
+    load({ "rig.yaml": rig([`id: a, runtime: codex, supervise: { fallback: ${to} }`, "id: spare, runtime: pi"]) }).told;
+  expect(falling("dev-spar@shop")).toEqual([expect.stringMatching(/^error rig.yaml:5 .*dev-spare@shop/)]);
+  expect(["dev-spare@shop", "dev-spar@other", "dev-spar@shop@far"].flatMap(falling)).toEqual([]);
+});
+
 test("the schemas are valid for editors", () => {
   for (const schema of [RIG_SCHEMA, AGENT_SCHEMA]) expect(new Ajv().validateSchema(schema)).toBe(true);
 });

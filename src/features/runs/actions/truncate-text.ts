@@ -27,6 +27,13 @@ function keep(text: string, unit: RegExp, most: number): string {
   return text;
 }
 
+/** At most `most` code points, and fewer where that would part a letter from its accent, or cut an emoji. */
+function keepCharacters(text: string, most: number): string {
+  const { length } = keep(text, /./gsu, most);
+  if (length === text.length) return text;
+  return text.slice(0, new Intl.Segmenter().segment(text.slice(0, length + 2)).containing(length)?.index);
+}
+
 export const truncateText: CallAction = {
   config: {
     properties: {
@@ -47,6 +54,9 @@ export const truncateText: CallAction = {
 
   run({ config, input }) {
     const text = asText(field(input, "exit_code") === undefined ? input : (field(input, "stdout") ?? input));
-    return keep(keep(text, /\S+/g, count("max_words", config.max_words)), /./gsu, count("max_chars", config.max_chars));
+    return keepCharacters(
+      keep(text, /\S+/g, count("max_words", config.max_words)),
+      count("max_chars", config.max_chars),
+    );
   },
 };

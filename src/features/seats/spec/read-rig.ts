@@ -4,10 +4,10 @@ import { hasErrors, type Problem } from "../../../platform/files/problem.js";
 import { AgentFiles } from "./agent-files.js";
 import { planBudgets } from "./budget.js";
 import { resolveEdges } from "./edges.js";
-import { planJobs } from "./jobs.js";
+import { checkDestination, planJobs } from "./jobs.js";
 import { addFile, emptyLayer, startupLayer } from "./layers.js";
 import { resolveMcpServers } from "./mcp-servers.js";
-import { listMembers } from "./members.js";
+import { listMembers, type Member } from "./members.js";
 import { planMerge } from "./merge.js";
 import { obstacle, within } from "./place.js";
 import type { RigPlan } from "./plan.js";
@@ -33,6 +33,7 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
   const members = listMembers(file, rig);
   if (!members) return undefined;
   checkPaths(file, rig, cwd);
+  checkFallbacks(file, rig, members);
 
   const top = { file, at: [] };
   const { pods = [] } = rig;
@@ -72,6 +73,14 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
     jobs: planJobs(file, rig, members),
     merge: planMerge(file, rig, seats, cwd),
   };
+}
+
+function checkFallbacks(file: DataFile<RigSpec>, rig: RigSpec, members: Member[]): void {
+  const names = members.flatMap(({ pool, seats }) => (pool ? [pool, ...seats] : seats));
+  for (const { spec, place } of [{ spec: rig, place: { file, at: [] } }, ...members]) {
+    const fallback = spec.supervise?.fallback;
+    if (fallback) checkDestination(within(place, "supervise", "fallback"), fallback, rig.name, names);
+  }
 }
 
 /** The paths that belong to no layer. */
