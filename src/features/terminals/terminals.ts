@@ -42,6 +42,8 @@ export class Terminals {
   /** The answer's `seat` is a rig's name if `target` is. */
   #locate(target: string, host?: string): Address {
     if (target.includes("@")) return this.mesh.locate(targetOf(target, host), "allowed");
-    return { seat: target, host: this.mesh.resolve(host ?? "local") };
+    const { registry, layouts } = this.seats;
+    const elsewhere = registry.seatsOf(target).length === 0 ? layouts.get(target)?.seats[0]?.host : undefined;
+    return { seat: target, host: this.mesh.resolve(host ?? elsewhere ?? "local") };
   }
 }

@@ -39,6 +39,7 @@ function Session({ host, seat, onEnd }: { host: string; seat: string; onEnd(endi
         if (!shown || !screen.current) return undefined;
         const events = { leave: () => controlKey.current?.focus(), control: setControl };
         terminal.current = openTerminal(screen.current, { host, seat }, events);
+        screen.current.closest("section")?.scrollIntoView({ block: "nearest" });
         return terminal.current.ended;
       })
       .catch(() => NOT_LOADED)
