@@ -176,7 +176,11 @@ export class TmuxServer
     else this.streaming.delete(pane);
     // -k matters only once the pane's own session was killed: our link must not keep its program alive.
     const unlink: Command = ["unlink-window", "-k", "-t", `=${this.current?.session}:${pane.row.window}`];
-    this.tell(on ? this.link(pane.row.window) : unlink);
+    // Unless it is paused too, tmux keeps for us all that the pane prints from now on.
+    this.tell(
+      ["refresh-client", "-A", `${pane.row.id}:${on ? "continue" : "pause"}`],
+      on ? this.link(pane.row.window) : unlink,
+    );
   }
 
   /** The command by which a person joins the pane called `name`. */
