@@ -133,7 +133,7 @@ export class Link {
   async requireStreams(): Promise<Streams> {
     const { origin, streams } = await this.#requireSession();
     if (origin.hasStreams) return streams;
-    const message = `The rigmesh on ${this.peer.id} is too old to carry files.`;
+    const message = `The rigmesh on ${this.peer.id} is too old to carry files or terminals.`;
     throw new RigError("protocol_mismatch", message, "Upgrade it there.");
   }
 
