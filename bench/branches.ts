@@ -8,7 +8,7 @@ const FILES = 20_000;
 const RUNS = 21;
 const SEAT = "dev-one@app";
 
-function fill(repo: Repo): void {
+export function fill(repo: Repo): void {
   const file = (n: number): string => `M 644 inline src/${n % 200}/${n}.js\ndata <<END\n${n} ${BODY}\nEND\n`;
   const head = "commit refs/heads/main\ncommitter A <a@b> 2000000000 +0000\ndata 0\nfrom main^0\n";
   repo.feed(head + Array.from({ length: FILES }, (_, n) => file(n)).join(""), "fast-import");

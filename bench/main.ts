@@ -7,6 +7,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   cli: () => import("./cli.js"),
   send: () => import("./send.js"),
   attachments: () => import("./attachments.js"),
+  merges: () => import("./merges.js"),
   queue: () => import("./queue.js"),
   reads: () => import("./reads.js"),
   runs: () => import("./runs.js"),

@@ -6,6 +6,8 @@ name: hq
 summary: The near half of a team across two hosts. A lead and a reviewer, whose workers are the rig "outpost".
 culture_file: culture.md
 startup: { files: [{ path: roles/two-hosts.md }] }
+# Add `check: "npm test"`, or whatever tests the project, to run it on each merged result.
+merge: { into: HEAD, approve: dev-reviewer@hq }
 pods:
   - id: dev
     members:
@@ -13,11 +15,11 @@ pods:
         runtime: claude-code
         role: >-
           You lead two workers on another host, whose pool is dev-worker@outpost.
-          dev-reviewer@hq reviews each of their branches before you merge it.
+          dev-reviewer@hq approves each of their changes before it lands.
         startup: { files: [{ path: roles/lead.md }] }
       - id: reviewer
         runtime: claude-code
-        role: You review the branches that dev-lead@hq names. You share the lead's folder.
+        role: You approve the changes in the merge queue, or send them back. You share the lead's folder.
         startup: { files: [{ path: roles/reviewer.md }] }
     edges:
       - { kind: delegates_to, from: lead, to: reviewer }

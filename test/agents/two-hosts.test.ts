@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { commit, git } from "../merges/support.js";
 import { rigFile } from "../seats/support.js";
 import { showItem } from "../support/calls.js";
 import { CLIS } from "./clis.js";
@@ -21,10 +23,15 @@ beforeAll(async () => {
   [a, b] = await Promise.all([Team.start("claude-code", claude), Team.start("codex", codex)]);
   CLIS["claude-code"].failFast(a.host);
   await a.host.link(b.host);
-  const up = (team, rig, member) =>
-    team.up(team.host.write("rig.yaml", rigFile(rig, [{ id: "main", cwd: team.project, ...member }])));
+  commit(a.project, { "a.txt": "a\n" });
+  const merge = { into: "HEAD", check: "test -e fix.txt" };
+  const up = (team, rig, member, rest) =>
+    team.up(team.host.write("rig.yaml", rigFile(rig, [{ id: "main", cwd: team.project, ...member }], rest)));
   const supervise = { fallback: `dev-main@build@${b.host.id}` };
-  await Promise.all([up(a, "plan", { runtime: "claude-code", supervise }), up(b, "build", { runtime: "codex" })]);
+  await Promise.all([
+    up(a, "plan", { runtime: "claude-code", supervise, worktree: true }, { merge }),
+    up(b, "build", { runtime: "codex" }),
+  ]);
 });
 
 afterAll(async () => {
@@ -47,6 +54,15 @@ test("Claude Code on one host gives an item to Codex on another, which finishes 
   const item = await b.host.json(["queue", "show", id]);
   expect(item).toMatchObject({ state: "done", sourceSession: `dev-main@plan@${a.host.id}` });
   expect(claude.latest("forty-two files").turns.findLast(({ text }) => text.includes("forty-two")).text).toContain(id);
+});
+
+test("Claude Code submits its branch with rig_merge, with no prompt, and is told that it has landed", async () => {
+  const seat = "dev-main@plan";
+  commit(join(a.host.home, "worktrees", seat), { "fix.txt": "fixed\n" });
+  claude.when("submit-this", () => ({ tool: "rig_merge", input: {} }));
+  await a.post(seat, "submit-this");
+  await expect.poll(() => claude.latest("has landed on")).toBeDefined();
+  expect(git(a.project, "log", "-1", "--format=%(trailers:key=Rig-Seat)")).toBe(`Rig-Seat: ${seat}`);
 });
 
 test("at its limit, Claude Code's item goes to Codex on another host, and is not done twice", async () => {

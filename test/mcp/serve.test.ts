@@ -3,6 +3,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { programPath } from "../../src/base/programs.js";
+import { TOOLS } from "../../src/clients/mcp/tool.js";
 import { readIfThere, rigFile, submissions } from "../seats/support.js";
 import { Host } from "../support/host.js";
 
@@ -79,7 +80,8 @@ test("every tool is described, and none types raw text or acts as another seat",
 });
 
 test("the tool definitions stay within 14,800 characters, since every agent pays for them in every turn", async () => {
-  const { tools } = await lead.client.listTools();
+  const tools = TOOLS.map(({ definition }) => definition);
+  expect(tools).toEqual(expect.arrayContaining((await lead.client.listTools()).tools));
   expect(JSON.stringify(tools).length).toBeLessThanOrEqual(14_800);
 });
 

@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { packagePath } from "../../src/base/programs.js";
+import { TOOLS } from "../../src/clients/mcp/tool.js";
 import { findSource, recordOf } from "../../src/features/seats/source.js";
 import { readRig } from "../../src/features/seats/spec/read-rig.js";
 import { starterFile, starterNames } from "../../src/features/seats/starters.js";
@@ -28,13 +29,11 @@ test.each(starterNames())("%s has no problem, and gives each seat the culture an
   }
 });
 
-test("every tool that the starters name exists", async () => {
+test("every tool that the starters name exists", () => {
   const files = readdirSync(packagePath("starters"), { recursive: true }).filter((file) => file.endsWith(".md"));
   const named = files.flatMap((file) => readFileSync(packagePath("starters", file), "utf8").match(/rig_\w+/g) ?? []);
-  const input = `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list" })}\n`;
-  const { tools } = JSON.parse((await host.rig(["mcp", "serve"], { input })).stdout).result;
   expect(named).toContain("rig_send");
-  expect(tools.map(({ name }) => name)).toEqual(expect.arrayContaining(named));
+  expect(TOOLS.map(({ definition }) => definition.name)).toEqual(expect.arrayContaining(named));
 });
 
 test("rig specs lists and shows them", async () => {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { RosterSeat } from "../layouts/layout.js";
 import type { LaunchRequest } from "../seats/runtimes/runtime.js";
+import type { MergePlan } from "../seats/spec/merge.js";
 import type { EdgeKind, Resource } from "../seats/spec/plan.js";
 import { SeatWorktree } from "../seats/worktrees/seat-worktree.js";
 
@@ -20,7 +21,7 @@ const INSTRUCTIONS = `A message from another seat or from a person arrives as a 
 what you write here: to answer, call the rig_send tool with that "From:" address. That is what its last line, "Reply: rig send", \
 means. Use the rig_* tools and not the \`rig\` command, which may need approval. Do not answer a mere acknowledgement.
 Work that must not be dropped is a queue item. Give one with rig_queue_create. When you are given one, call \
-rig_queue_claim, do it, and end with rig_queue_done, rig_queue_handoff or rig_queue_block.
+rig_queue_claim, do it, and end with rig_queue_done, rig_queue_handoff or rig_queue_block. Files go with \`attach\`, and commits with \`branch\`.
 After a restart or a compaction, call rig_whoami to see which items you hold. Look at what is already done, in your \
 files and commits, and go on from there. Drop an item that is no longer yours.
 Answers arrive by themselves, so end your turn rather than wait or poll. rig_whoami lists your team as it is now.`;
@@ -54,6 +55,17 @@ function describePlace({ home, hostId, rig, seat }: Briefed): string {
     .join(" ");
 }
 
+function describeMerging({ into, check, approve }: MergePlan): string {
+  const conditions = [
+    approve ? `${approve} has approved it` : [],
+    check ? `\`${check}\` has passed on the result` : [],
+  ];
+  const when = conditions.flat().join(" and ");
+  return `Work reaches ${into === "HEAD" ? "the project's branch" : into} only through the merge queue: commit it, call \
+rig_merge, and end your turn. It lands${when && ` once ${when}`}, and you are told; or it comes back to you as an item. Never \
+push, fetch, or merge into that branch yourself.`;
+}
+
 /** Who the agent is, who its peers are and how to reach them; then the seat's guidance, in layer order. */
 export function briefing(request: Briefed): string {
   const { rig, team, seat } = request;
@@ -67,6 +79,7 @@ export function briefing(request: Briefed): string {
     seat.role ? `Your role: ${seat.role.trim()}` : [],
     peers.length > 0 ? ["Your peers:", ...listed].join("\n") : [],
     INSTRUCTIONS,
+    rig.merge ? describeMerging(rig.merge) : [],
     seat.guidance.map(({ path }) => readText(path)),
   ]
     .flat()

@@ -72,10 +72,14 @@ export async function draftApproval(merges: Merges, entry: Merge): Promise<Appro
   };
 }
 
-function bodyFor({ commit, title, author, into, item }: Merge, { stat, diff }: ApprovalRequest, to: Address): string {
+function bodyFor(
+  { commit, title, author, into, item }: Merge,
+  { change, stat, diff }: ApprovalRequest,
+  to: Address,
+): string {
   const question = `May ${shortCommit(commit)} of ${author}${item ? `, for ${item},` : ""} land on ${into}?\n${title}`;
   if (to.seat === OPERATOR) return [question, stat, diff].join("\n\n");
-  const how = `This item's change is that commit, and it is in your repository: \`rig diff\` with this item's id shows it. End the item with rig_queue_done and the result "yes" or "no". With "no", say in the note what must change: it goes to the author.`;
+  const how = `This item's change is that commit, and it is in your repository: \`git diff ${change.base ?? ""} ${commit}\` shows it, as does \`rig diff\` with this item's id. End the item with rig_queue_done and the result "yes" or "no". With "no", say in the note what must change: it goes to the author.`;
   return [question, stat, how].join("\n\n");
 }
 

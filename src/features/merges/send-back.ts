@@ -3,7 +3,7 @@ import { shortCommit } from "../../api/client/merges.js";
 import { attempt, type ErrorCode, RigError } from "../../api/errors.js";
 import type { Merge } from "../../api/gen/rigmesh/v1/merges.js";
 import { mintItemId } from "../../api/ids.js";
-import { type Address, NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
+import { type Address, NODE_SENDER, OPERATOR, parseSeat, splitTriple, triple } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { isSafeName, type StoredFile, safeName } from "../attachments/files.js";
@@ -75,13 +75,22 @@ async function keepsFailing(merges: Merges, { rig, author }: Merge): Promise<boo
   return own.length === RETURNS_IN_A_ROW && own.every(({ entry }) => entry.state === "returned");
 }
 
-function bodyOf({ id, commit, title, item, into, author }: Merge, refusal: Refusal, hasTip: boolean): string {
+function bodyOf(
+  { id, rig, commit, title, item, into, author, submitter }: Merge,
+  refusal: Refusal,
+  hasTip: boolean,
+): string {
   const about = [title && `"${title}"`, `by ${author}`, item && `for ${item}`].filter(Boolean).join(" ");
   const catchUp = `This item's change is the present tip of ${into}, and is in your repository already: run \`git merge ${refusal.tip}\` on your branch, put it right, and commit. `;
+  const { seat } = splitTriple(author);
+  const again =
+    seat === OPERATOR || parseSeat(seat).rig === rig || submitter === author
+      ? "Submit it again with rig_merge, or `rig merge`, and then close this item."
+      : `Hand this item off to ${submitter} with your branch, to be submitted again.`;
   return [
     `The change ${commit} (${about}) did not land (${id}).`,
     `${refusal.reason} ${refusal.advice}`,
-    `${hasTip ? catchUp : ""}Submit it again with rig_merge, or \`rig merge\`, and then close this item. If you cannot, set it to failed and say why.`,
+    `${hasTip ? catchUp : ""}${again} If you cannot, set it to failed and say why.`,
   ].join("\n\n");
 }
 
