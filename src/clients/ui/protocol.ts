@@ -5,6 +5,7 @@ import type { Listing } from "../../api/client/pages.js";
 import type { RunInfo, RunReport, StepInfo } from "../../api/client/runs.js";
 import type { ErrorJson } from "../../api/errors.js";
 import type { Alert } from "../../api/gen/rigmesh/v1/alerts.js";
+import type { DiffResponse } from "../../api/gen/rigmesh/v1/commits.js";
 import type { HostList } from "../../api/gen/rigmesh/v1/hosts.js";
 import type { Mail } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
@@ -51,6 +52,7 @@ export interface Views {
   messages: Listing<Mail>;
   items: Listing<ItemLine>;
   item: ItemDetail;
+  diff: DiffResponse;
   runs: Listing<RunInfo>;
   run: Omit<RunReport, "steps"> & { steps: StepLine[] };
   step: StepInfo | undefined;

@@ -5,7 +5,6 @@ import { attempt, messageOf, oneOf, RigError, refusalOnly } from "../../api/erro
 import type { ChangeItemRequest } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkSize, LIMITS, tooLarge } from "../../api/limits.js";
 import { checkId } from "../../api/names.js";
-import { isoTime } from "../../api/rpc.js";
 import { checkSeen } from "../../api/seen.js";
 import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -75,8 +74,8 @@ export function changeFrom(request: ChangeItemRequest): Change {
 /** A copy may be behind what the caller read from the item's own host, which is no change. */
 export function checkItemSeen(caller: Caller, item: ItemRow, itemStore: ItemStore): void {
   if (!caller.seen) return;
-  const version = isoTime(item.updatedAt);
-  if (itemStore.decides(item) || version > caller.seen.version) checkSeen(caller, item.id, version);
+  const steps = item.history.length;
+  if (itemStore.decides(item) || steps > Number(caller.seen.version)) checkSeen(caller, item.id, String(steps));
 }
 
 /** Applies changes in order. Of two claims on one item, the first wins. */

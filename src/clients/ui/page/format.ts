@@ -29,11 +29,6 @@ export function bytes(count: number): string {
   return count < 2 ** 20 ? `${(count / 1024).toFixed(1)} KiB` : `${(count / 2 ** 20).toFixed(1)} MiB`;
 }
 
-/** About how wide a tile must be to show this name whole. */
-export function tileWidth(name: string, least: number): number {
-  return Math.max(least, 24 + name.length * 7 + (name.match(/[A-Zmw]/g)?.length ?? 0) * 4);
-}
-
 const TONES: Record<string, string[]> = {
   good: ["up", "idle", "delivered", "done", "succeeded"],
   busy: ["working", "in-progress", "running", "starting", "retrying"],

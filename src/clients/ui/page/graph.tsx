@@ -3,6 +3,14 @@ import type { ComponentChildren, JSX } from "preact";
 import { useId, useMemo } from "preact/hooks";
 import { lay, type Shape } from "./layout.js";
 
+const ruler = new OffscreenCanvas(0, 0).getContext("2d");
+if (ruler) ruler.font = "600 12.5px Inter, system-ui, sans-serif";
+
+/** How wide a tile must be to show this name whole. */
+export function tileWidth(name: string, least: number): number {
+  return Math.max(least, Math.ceil((ruler?.measureText(name).width ?? 0) * 1.05) + 24);
+}
+
 function box({ x = 0, y = 0, width, height }: NodeLabel): Record<string, string> {
   return { left: `${x - width / 2}px`, top: `${y - height / 2}px`, width: `${width}px`, height: `${height}px` };
 }

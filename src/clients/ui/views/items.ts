@@ -1,9 +1,9 @@
-import { queue } from "../../../api/verbs/index.js";
+import { diff, queue } from "../../../api/verbs/index.js";
 import { type ItemDetail, rowLimit } from "../protocol.js";
 import { chainOf, lineOf, orOurCopy } from "./chain.js";
 import { isOf, type ViewsNamed } from "./view.js";
 
-export const ITEM_VIEWS: ViewsNamed<"items" | "item"> = {
+export const ITEM_VIEWS: ViewsNamed<"items" | "item" | "diff"> = {
   items: {
     read: async ({ client, params, options }) => {
       const { state, destination, source, livingOn } = params;
@@ -18,10 +18,9 @@ export const ITEM_VIEWS: ViewsNamed<"items" | "item"> = {
   item: {
     read: async ({ client, params: { id = "" }, options }): Promise<ItemDetail> => {
       const found = await orOurCopy(options, async (via) => {
-        const [item, history] = await Promise.all([
-          queue.show.perform(client, { id }, via),
-          queue.transitions.perform(client, { id }, via),
-        ]);
+        // In this order, the item is never older than the history by which the node tells what was seen.
+        const history = await queue.transitions.perform(client, { id }, via);
+        const item = await queue.show.perform(client, { id }, via);
         return { item, history, readFrom: via.host };
       });
       return { ...found, chain: await chainOf(client, found.item, options) };
@@ -30,5 +29,12 @@ export const ITEM_VIEWS: ViewsNamed<"items" | "item"> = {
     anyHost: true,
     // Its progress follows its seat, and the clock.
     againMs: ({ item }) => item.progress && 2000,
+  },
+  /** An item's `commit` is a parameter, so that what is drawn is never the diff of an earlier one. */
+  diff: {
+    read: ({ client, params: { target = "", host }, options }) =>
+      diff.perform(client, { target, host: options.host && host }, options),
+    touchedBy: () => false,
+    againMs: (_, { commit }) => (commit ? undefined : 3000),
   },
 };

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { QueueItem } from "../../../../api/client/items.js";
+import type { Seen } from "../../../../api/gen/rigmesh/v1/common.js";
 import { OPERATOR, splitTriple } from "../../../../api/names.js";
 import { useActing } from "../acting/acting.js";
 import { Button, Controls, Field } from "../acting/action.js";
@@ -11,6 +12,7 @@ import { SEAT_LIST, tripleOf } from "../seat-names.js";
 interface ItemProps {
   hosts: Host[];
   item: QueueItem;
+  seen: Seen;
 }
 
 /** Text that is JSON stands for that value, as in an answer to a question. */
@@ -23,11 +25,11 @@ function asJson(text: string): string | undefined {
   }
 }
 
-function Close({ hosts, item }: ItemProps): JSX.Element {
+function Close({ hosts, item, seen }: ItemProps): JSX.Element {
   const { qitemId: id, host, state } = item;
   const acting = useActing();
   const draft = useDraft(`item ${id}`);
-  const shared = { acting, seen: { subject: id, version: item.tsUpdated }, drafts: [draft] };
+  const shared = { acting, seen, drafts: [draft] };
   const note = draft.value;
   // A question is answered on its alert's card, and nothing here may pass for an answer.
   const isQuestion = state === "blocked" ? item.blockedOn === OPERATOR : item.destinationSession === OPERATOR;
@@ -83,7 +85,7 @@ function Close({ hosts, item }: ItemProps): JSX.Element {
   );
 }
 
-function HandOn({ hosts, item: { qitemId: id, host, tsUpdated } }: ItemProps): JSX.Element {
+function HandOn({ hosts, item: { qitemId: id, host }, seen }: ItemProps): JSX.Element {
   const acting = useActing();
   const [to, note, body] = [useDraft(`to ${id}`), useDraft(`note ${id}`), useDraft(`body ${id}`)];
   return (
@@ -98,7 +100,7 @@ function HandOn({ hosts, item: { qitemId: id, host, tsUpdated } }: ItemProps): J
           acting={acting}
           action="queue.handoff"
           params={{ on: host, id, to: tripleOf(hosts, to.value), note: note.value, body: body.value }}
-          seen={{ subject: id, version: tsUpdated }}
+          seen={seen}
           drafts={[to, note, body]}
           done={({ made = "" }) => ({ host, id: made, wanted: "arrival", what: "The item that you handed on" })}
         >

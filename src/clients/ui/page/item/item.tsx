@@ -4,6 +4,7 @@ import type { Transition } from "../../../../api/gen/rigmesh/v1/queue.js";
 import { isOpen } from "../../../../api/vocabulary.js";
 import type { ItemDetail } from "../../protocol.js";
 import { AlertsHere, useAlertsAbout } from "../alerts/needs.js";
+import { Changes } from "../changes.js";
 import { Data, LongText } from "../data.js";
 import { words } from "../format.js";
 import { useView } from "../live.js";
@@ -76,6 +77,7 @@ function History({ history }: { history: Transition[] }): JSX.Element {
 
 function Item({ hosts, detail, stale }: { hosts: Host[]; detail: ItemDetail; stale: boolean }): JSX.Element {
   const { item, history, chain } = detail;
+  const seen = { subject: item.qitemId, version: String(history.length) };
   const alerts = useAlertsAbout(item.host, item.qitemId);
   return (
     <>
@@ -94,12 +96,15 @@ function Item({ hosts, detail, stale }: { hosts: Host[]; detail: ItemDetail; sta
             {item.result !== undefined && <Data label="Result" value={item.result} />}
             {item.resultSchema !== undefined && <Data label="Its result must fit" value={item.resultSchema} />}
           </Panel>
+          {item.change && (
+            <Changes host={detail.readFrom ?? hosts[0]?.id} target={item.qitemId} commit={item.change.commit} />
+          )}
           {item.attachments.length > 0 && (
             <Attachments files={item.attachments} host={item.host} version={item.tsUpdated} />
           )}
         </div>
         <div class="stack">
-          {isOpen(item.state) && <ItemControls hosts={hosts} item={item} />}
+          {isOpen(item.state) && <ItemControls hosts={hosts} item={item} seen={seen} />}
           <History history={history} />
         </div>
       </div>

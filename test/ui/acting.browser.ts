@@ -1,0 +1,303 @@
+// An action applies to what was seen, once; its true outcome is shown; and typed text is kept.
+import { existsSync } from "node:fs";
+import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { isListening } from "../../src/clients/core/start-node.js";
+import { alertsOn, answer } from "../alerts/support.js";
+import { changeItem, getRun, listItems, send, showItem, startRun } from "../support/calls.js";
+import { received, startLoggingHost, upStubs } from "../support/seats.js";
+import { create, onPage, shows, watchedPage } from "./locators.js";
+import { launchBrowser, startUi } from "./support.js";
+
+const PASSWORD = "hunter2-hunter2";
+let a;
+let b;
+let ui;
+let browser;
+let page;
+let faults;
+const { region, link, button, field, need, open, confirm } = onPage(() => ({ page, ui }));
+
+const run = (name, steps) =>
+  startRun(a.client(), { file: a.write(`${name}.json`, JSON.stringify({ metadata: { name }, steps })) });
+const stateOf = async (host, id) => (await showItem(host.client(), id)).state;
+const block = (host, seat, id, note) =>
+  changeItem(host.client({ seat }), id, { verb: "block", blockedOn: "human@host", note });
+
+/** Makes the page's next request to `action`, and gives a function that sends it again, as a second tab would. */
+async function recorded(action, press) {
+  const [request] = await Promise.all([page.waitForRequest((sent) => sent.url().endsWith(`/${action}`)), press()]);
+  await request.response();
+  return async () => (await fetch(request.url(), { method: "POST", body: request.postData() })).json();
+}
+
+/** Holds the page's next request to `action` while `change` is made, as if that had come just before the click. */
+function overtake(action, change) {
+  return page.route(`**/${action}`, (route) => change().then(() => route.continue()), { times: 1 });
+}
+
+beforeAll(async () => {
+  [a, b, browser] = await Promise.all([startLoggingHost(), startLoggingHost(), launchBrowser()]);
+  const login =
+    "read go; stty -echo; printf 'Password: '; read word; stty echo; echo; echo length-$(printf %s $word | wc -c); cat";
+  const slow = {
+    id: "slow",
+    runtime: "stub",
+    env: { RIGMESH_STUB_SCRIPT: "spend 100000 2000 then claim stall\nshow" },
+  };
+  [ui] = await Promise.all([
+    startUi(a),
+    upStubs(a, "shop", [
+      "lead",
+      slow,
+      { id: "login", command: ["sh", "-c", login] },
+      { id: "shell", runtime: "terminal" },
+    ]),
+    upStubs(b, "far", ["one"]),
+    a.link(b),
+  ]);
+  ({ page, faults } = await watchedPage(browser, ui));
+});
+afterEach(() => expect(faults.splice(0)).toEqual([]));
+afterAll(async () => {
+  await Promise.all([browser?.close(), ui?.stop()]);
+  await Promise.all([a?.destroy(), b?.destroy()]);
+});
+
+test("a click on what has slid under the pointer does nothing, and nor does a held key", async () => {
+  const seat = a.client({ seat: "dev-lead@shop" });
+  for (const text of ["mail one", "mail two", "mail three"]) await send(seat, "human@host", text);
+  await open("");
+  const first = button("Dismiss", need("mail one"));
+  await first.click({ trial: true });
+  const { x, y } = await first.boundingBox();
+  // The second click is made in the page, in the frame in which the card goes, however busy the machine is.
+  const second = page.evaluate(
+    ([x, y]) =>
+      new Promise((resolve) => {
+        const observer = new MutationObserver(() => {
+          if (document.body.textContent.includes("mail one")) return;
+          observer.disconnect();
+          const under = document.elementFromPoint(x, y);
+          under.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, detail: 1 }));
+          resolve(under.textContent);
+        });
+        observer.observe(document.body, { subtree: true, childList: true });
+      }),
+    [x + 5, y + 5],
+  );
+  await page.mouse.dblclick(x + 5, y + 5);
+  expect(await second).toBe("Dismiss");
+
+  await button("Dismiss", need("mail two")).focus();
+  await page.keyboard.down("Enter");
+  await need("mail two").waitFor({ state: "detached" });
+  await button("Dismiss", need("mail three")).focus();
+  await page.keyboard.down("Enter");
+  await page.keyboard.up("Enter");
+  expect(await button("Dismiss", need("mail three")).getAttribute("aria-busy")).toBe("false");
+  expect((await alertsOn(a)).map(({ body }) => body)).toEqual(["mail three"]);
+  await page.keyboard.press("Enter");
+  await shows(region("Needs you"), "Nothing needs you");
+});
+
+test("a step's question is shown whole with a field, and its answer goes on in the run", async () => {
+  const { id } = await run("asks", [
+    { name: "ask", action: "agent", config: { to: "human@host", prompt: "Which region?\nMind the latency." } },
+  ]);
+  await shows(need("Which region?"), "Mind the latency.");
+  await need("Which region?").getByRole("link", { name: "Question" }).click();
+  await field("Answer", region("Alert")).waitFor();
+  const alertPage = page.url();
+  await open("run", { host: a.id, id });
+  await region("Step ask")
+    .getByRole("link", { name: /^qitem|^run-/ })
+    .click();
+  await region("Act on it").waitFor();
+  expect(await button("Mark done").count()).toBe(0);
+  await field("Answer").fill("eu-west");
+  await page.keyboard.press("Enter");
+  await expect.poll(async () => JSON.stringify((await getRun(a.client(), id)).steps.ask.output)).toContain("eu-west");
+  await page.goto(alertPage);
+  await shows(region("Alert"), "no longer open");
+});
+
+test("the node refuses what a second tab repeats, and what has changed since it was drawn", async () => {
+  const step = (name, command, ...depends_on) => ({ name, action: "shell_exec", config: { command }, depends_on });
+  const { id } = await run("ship", [
+    step("test", "false"),
+    step("audit", "false", "test"),
+    step("deploy", "touch deployed", "audit"),
+  ]);
+  await open("run", { host: a.id, id });
+  const skipAgain = await recorded("runs.resume", () => button("Skip", region("Step test")).dblclick());
+  await link("audit, failed").waitFor();
+  expect(await skipAgain()).toMatchObject({ error: "state_conflict" });
+  expect(existsSync(`${a.folder}/deployed`)).toBe(false);
+  await a.json(["inbox", "dismiss", id]);
+
+  await open("seat", { host: a.id, seat: "dev-lead@shop" });
+  await button("Restart").click();
+  const restartAgain = await recorded("restart", confirm);
+  expect(await restartAgain()).toMatchObject({ error: "state_conflict" });
+
+  const item = await create(a, "dev-lead@shop", "Moving target");
+  await open("item", { host: a.id, id: item });
+  await field("Result, decision or reason").fill("my result");
+  await overtake("queue.done", () => changeItem(a.client({ seat: "dev-lead@shop" }), item, { verb: "claim" }));
+  await button("Mark done").click();
+  await shows(region("Act on it"), "has changed since you saw it");
+  expect(await stateOf(a, item)).toBe("in-progress");
+  expect(await field("Result, decision or reason").inputValue()).toBe("my result");
+
+  await block(a, "dev-lead@shop", item, "Drop the table?");
+  await field("Answer").fill("yes");
+  await overtake("answer", () =>
+    changeItem(a.client({ seat: "dev-lead@shop" }), item, { verb: "update", note: "It has no backup" }),
+  );
+  await button("Answer").click();
+  await shows(need("Drop the table?"), "has changed since you saw it");
+  await shows(need("Drop the table?"), "It has no backup");
+
+  await block(a, "dev-lead@shop", item, "Drop the whole database?");
+  await shows(region("Outcomes"), "has changed or gone");
+  expect(await field("Your text").inputValue()).toBe("yes");
+  expect(await field("Answer").inputValue()).toBe("");
+  expect(await stateOf(a, item)).toBe("blocked");
+  await answer(a, item, "decline");
+  await page.evaluate(() => sessionStorage.clear());
+});
+
+test("a password is in no message and is not kept by the browser, and a terminal's cannot be sent as one", async () => {
+  await open("seat", { host: a.id, seat: "dev-login@shop" });
+  await page.reload();
+  await send(a.client(), "dev-login@shop", "go", { raw: true });
+  await field("Answer").fill(PASSWORD);
+  expect(await field("Answer").getAttribute("type")).toBe("password");
+  expect(await field("Message").isVisible()).toBe(false);
+  expect(await page.evaluate(() => JSON.stringify({ ...sessionStorage, ...localStorage }))).not.toContain(PASSWORD);
+  await page.keyboard.press("Enter");
+  await shows(region("Pane"), `length-${PASSWORD.length}`);
+  expect(await page.content()).not.toContain(PASSWORD);
+
+  await open("seat", { host: a.id, seat: "dev-shell@shop" });
+  await field("Message").fill("printf 'Password: '; read word");
+  await page.keyboard.press("Enter");
+  await shows(page.getByRole("alert"), "It asks for a password");
+  expect(await field("Message").count()).toBe(0);
+});
+
+test("a seat shows its item, context and cost, and is interrupted with a message", async () => {
+  await create(a, "dev-slow@shop", "Long job");
+  await open("seat", { host: a.id, seat: "dev-slow@shop" });
+  await link("Long job").waitFor();
+  await shows(page.getByRole("main"), "Cost today\n$0.33");
+  await field("Message").fill("stop that");
+  await button("Interrupt and send").click();
+  await expect.poll(() => received(a, "dev-slow@shop").join()).toContain("stop that");
+});
+
+test("a refusal by another host is shown with the way out, and the text is kept through a reload", async () => {
+  await open("seat", { host: b.id, seat: "dev-one@far" });
+  await field("Message").fill("raw words");
+  await page.getByRole("checkbox").check();
+  await button("Send").click();
+  await shows(page.getByRole("main"), `rig host allow ${a.id} manage`);
+  await open("queue");
+  await page.goBack();
+  await page.reload();
+  expect(await field("Message").inputValue()).toBe("raw words");
+  await page.getByRole("checkbox").uncheck();
+
+  const id = await create(b, "dev-one@far", "Not ours");
+  await open("item", { host: b.id, id });
+  await button("Mark done").click();
+  await shows(region("Act on it").getByRole("alert"), `rig host allow ${a.id} manage`);
+});
+
+test("an item is created for another host, and handed on", async () => {
+  await b.json(["host", "allow", a.id, "manage"]);
+  await open("queue");
+  await link("New item").click();
+  await field("To seat").fill("dev-one@far");
+  await field("Summary").fill("Made on the page");
+  await field("What to do").fill("line one\nline two");
+  await field("Priority").selectOption("urgent");
+  await button("Create item").dblclick();
+  await shows(page.getByRole("heading", { level: 1 }), "Made on the page");
+  const made = async (host) =>
+    (await listItems(host.client())).entries.filter((item) => item.summary === "Made on the page");
+  expect(await made(b)).toMatchObject([{ host: b.id, body: "line one\nline two", priority: "urgent" }]);
+  await page.getByText("Hand it on").click();
+  await field("To seat").fill("dev-lead@shop");
+  await button("Hand on").click();
+  await expect.poll(() => made(a)).toMatchObject([{ host: a.id, destinationSession: "dev-lead@shop" }]);
+  await region("Handoff chain").getByRole("link", { name: "dev-lead@shop" }).waitFor();
+});
+
+test("while a host is down its items open from their copies, text is kept, and outcomes follow when it is back", async () => {
+  const unwanted = await create(a, `dev-one@far@${b.id}`, "Unwanted");
+  const passed = await create(a, `dev-one@far@${b.id}`, "Passed on");
+  await b.json(["queue", "handoff", passed, "--to", "human@host"]);
+  await expect.poll(() => stateOf(a, passed)).toBe("handed-off");
+  await open("");
+  await field("Answer", need("Passed on")).fill("half a thought");
+  await b.kill();
+  await shows(need("Passed on").first(), "Last known state");
+  await page.reload();
+  expect(await field("Answer", need("Passed on")).inputValue()).toBe("half a thought");
+
+  await open("item", { host: b.id, id: passed });
+  await shows(region("Handoff chain"), "not known");
+  await open("item", { host: b.id, id: unwanted });
+  await shows(page.getByRole("alert"), "last known state");
+  await button("Cancel item").click();
+  await confirm();
+  await shows(region("Outcomes"), "is not canceled yet");
+  await open("seat", { host: b.id, seat: "dev-gone@far" });
+  await field("Message").fill("for nobody");
+  await page.keyboard.press("Enter");
+  await shows(region("Outcomes"), "Your message to dev-gone@far is queued");
+
+  await page.reload();
+  await b.start();
+  await shows(region("Outcomes"), "Your message to dev-gone@far failed");
+  expect(await field("Your text").inputValue()).toBe("for nobody");
+  await expect.poll(() => region("Outcomes").innerText()).not.toContain("not canceled yet");
+  expect(await stateOf(b, unwanted)).toBe("canceled");
+  await button("Close").click();
+});
+
+test("taking a message back on a frozen link says that it is not settled, and then how it ended", async () => {
+  await open("seat", { host: b.id, seat: "dev-one@far" });
+  await shows(page.getByRole("main"), "pending item");
+  process.kill(b.pid, "SIGSTOP");
+  try {
+    await send(a.client(), `dev-one@far@${b.id}`, "second thoughts", { waitMs: 0 });
+    await button("Take back").click();
+    await shows(region("Outcomes"), "is not canceled yet");
+  } finally {
+    process.kill(b.pid, "SIGCONT");
+  }
+  await expect.poll(() => region("Outcomes").innerText()).not.toContain("not canceled yet");
+  const line = region("Messages").getByRole("listitem").filter({ hasText: "second thoughts" });
+  await expect.poll(() => line.innerText()).toMatch(/delivered|canceled/);
+  expect((await region("Outcomes").innerText()).includes("could not be canceled")).toBe(
+    (await line.innerText()).includes("delivered"),
+  );
+});
+
+test("with its own node stopped the page shows the last known state as such, and starts nothing", async () => {
+  await send(a.client({ seat: "dev-lead@shop" }), "human@host", "last mail");
+  await open("");
+  await link("dev-login@shop, up").waitFor();
+  await need("last mail").waitFor();
+  await a.stop();
+  await shows(page.getByRole("alert"), "rig daemon start");
+  await shows(region(`host ${b.id}`), "unknown");
+  await shows(region(`host ${a.id}`), "Last known state");
+  expect(await link("dev-login@shop, up").count()).toBe(1);
+  await button("Dismiss", need("last mail")).click();
+  await need("last mail").getByRole("alert").waitFor();
+  expect(await isListening(a.home)).toBe(false);
+  await a.start();
+});
