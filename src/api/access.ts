@@ -6,6 +6,7 @@ import {
   HostRpc,
   MergeRpc,
   MessageRpc,
+  MoveRpc,
   NodeRpc,
   NotifyRpc,
   PartRpc,
@@ -48,6 +49,11 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
   ["The hosts of a pool's replicas take its items from its home with them.", "peer", Object.values(PoolRpc)],
   ["`rig merge pull` asks the rig's home with it.", "peer", [MergeRpc.tip]],
   ["It decides whether a seat gets the tool `rig_merge`.", "local", [MergeRpc.hasQueue]],
+  [
+    "The hosts of a move agree on it with them, and each checks who may.",
+    "peer",
+    [MoveRpc.expect, MoveRpc.depart, MoveRpc.stage],
+  ],
   ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],
 ];
 

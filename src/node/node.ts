@@ -33,6 +33,8 @@ import { messageRoutes } from "../features/messages/handlers.js";
 import { messageRetention, startMessages } from "../features/messages/messages.js";
 import { sendPlainReplies } from "../features/messages/plain-replies.js";
 import { messages as messageTable } from "../features/messages/tables.js";
+import { moveRoutes } from "../features/moves/handlers.js";
+import { Moves } from "../features/moves/moves.js";
 import { notifyRoutes } from "../features/notifications/handlers.js";
 import { Notifications } from "../features/notifications/notifications.js";
 import { outboxRoutes } from "../features/outbox/handlers.js";
@@ -94,6 +96,7 @@ import { nodeRoutes } from "./handlers.js";
 import { listenLocally } from "./local-listener.js";
 import { keepLogSmall } from "./log.js";
 import { registerMetrics } from "./metrics/register.js";
+import { moveHome } from "./move-home.js";
 import { openHost } from "./open-host.js";
 import type { Parts } from "./parts.js";
 import { Router } from "./router.js";
@@ -109,6 +112,7 @@ const SERVICES = [
   ({ seats, spanning }: Parts) => seatRoutes(seats, spanning.parts.work, spanning.parts.jobs),
   ({ spanning, usage }: Parts) => spanningRoutes(spanning, (seat) => usage.glance(seat)),
   mergeRoutes,
+  moveRoutes,
   scheduleRoutes,
   usageRoutes,
   supervisionRoutes,
@@ -202,6 +206,15 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
   });
   const schedules = new Schedules({ store, timer, log, alerts, seats, starter });
   const triggers = new Triggers({ store, log, alerts, seats, starter });
+  const moves = await Moves.load({
+    ...spanning.parts,
+    timer,
+    itemStore,
+    supervision,
+    spanning,
+    merges,
+    moveHome: moveHome(mesh),
+  });
   const events = new EventLog(store);
   const secrets = (): string[] => [
     ...secretsIn(process.env),
@@ -263,6 +276,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     supervision,
     engine,
     merges,
+    moves,
     starter,
     schedules,
     triggers,
@@ -324,6 +338,8 @@ export async function startNode(
   parts.supervision.start();
   parts.spanning.start();
   onStop(() => parts.spanning.stop());
+  parts.moves.start();
+  onStop(() => parts.moves.stop());
   parts.triggers.start();
   parts.schedules.start();
   onStop(() => parts.schedules.stop());

@@ -10,6 +10,7 @@ import type { McpClient } from "../features/mcp/client.js";
 import type { Merges } from "../features/merges/merges.js";
 import type { Messages } from "../features/messages/messages.js";
 import type { Send } from "../features/messages/raw-answers.js";
+import type { Moves } from "../features/moves/moves.js";
 import type { Notifications } from "../features/notifications/notifications.js";
 import type { Pipelines } from "../features/pipelines/pipelines.js";
 import type { Branches } from "../features/queue/branches.js";
@@ -63,6 +64,7 @@ export interface Parts {
   supervision: Supervision;
   engine: Engine;
   merges: Merges;
+  moves: Moves;
   starter: JobStarter;
   schedules: Schedules;
   triggers: Triggers;

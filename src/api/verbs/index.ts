@@ -8,6 +8,7 @@ export * from "./inbox.js";
 export * from "./mcp.js";
 export * from "./merges.js";
 export * from "./messages.js";
+export * from "./moves.js";
 export * from "./notify.js";
 export * from "./outbox.js";
 export * from "./pipelines.js";

@@ -27,6 +27,11 @@ export class MoveStore extends EventEmitter<{ change: [move: Move] }> {
     });
   }
 
+  /** No move is under way. */
+  get isEmpty(): boolean {
+    return this.#moves.size === 0 || this.underWay().length === 0;
+  }
+
   get(id: string): Move | undefined {
     return this.#moves.get(id);
   }

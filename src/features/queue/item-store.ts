@@ -71,6 +71,8 @@ export class ItemStore {
   readonly followUps: ItemStore["onChange"] = [];
   /** By id, while a result is being stored with its secrets sealed or masked: that result with them. */
   readonly wholeResults = new Map<string, () => unknown>();
+  /** Whether a seat is to be given no next item for now. Notify `pending` when that ends. */
+  takesNoWork: (seat: string) => boolean = () => false;
 
   constructor(
     readonly mesh: Mesh,

@@ -72,7 +72,7 @@ function queuesOf({ seat, pool }: Actor): string[] {
 
 async function claimNext(tx: Transaction, itemStore: ItemStore, claimants: Claimant[]): Promise<ItemRow[][]> {
   // Nothing is claimed for a caller that has gone.
-  const present = claimants.filter(({ signal }) => !signal.aborted);
+  const present = claimants.filter(({ signal, actor }) => !signal.aborted && !itemStore.takesNoWork(actor.seat));
   const demand = groupBy(
     present.flatMap((claimant) => queuesOf(claimant.actor).map((destination) => ({ destination, claimant }))),
     ({ destination }) => destination,

@@ -3,6 +3,7 @@ import { attachmentMetrics } from "../../features/attachments/metrics.js";
 import { meshMetrics } from "../../features/hosts/metrics.js";
 import { mergeMetrics } from "../../features/merges/metrics.js";
 import { messageMetrics } from "../../features/messages/metrics.js";
+import { moveMetrics } from "../../features/moves/metrics.js";
 import { notifierMetrics } from "../../features/notifications/metrics.js";
 import { queueMetrics } from "../../features/queue/metrics.js";
 import { runMetrics } from "../../features/runs/metrics.js";
@@ -34,6 +35,7 @@ const FEATURES: Array<(make: Instruments, parts: Parts) => void> = [
   supervisionMetrics,
   runMetrics,
   mergeMetrics,
+  moveMetrics,
   scheduleMetrics,
   triggerMetrics,
   usageMetrics,

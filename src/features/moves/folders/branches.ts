@@ -1,7 +1,7 @@
 import { RigError } from "../../../api/errors.js";
-import type { MovingBranch } from "../../../api/gen/rigmesh/v1/moves.js";
 import type { Git } from "../../../platform/git/git.js";
 import { listWorktrees } from "../../../platform/git/worktree.js";
+import { countUnmerged } from "../../seats/worktrees/seat-worktree.js";
 import type { Folder, Snapshot } from "./snapshot.js";
 
 async function contains(git: Git, later: string, earlier: string): Promise<boolean> {
@@ -9,12 +9,12 @@ async function contains(git: Git, later: string, earlier: string): Promise<boole
 }
 
 /** The one of two commits that has the other. */
-async function later({ git, top }: Folder, branch: string, ours: string, theirs: string): Promise<string> {
+export async function later(git: Git, branch: string, ours: string, theirs: string): Promise<string> {
   if (await contains(git, theirs, ours)) return theirs;
   if (await contains(git, ours, theirs)) return ours;
   throw new RigError(
     "state_conflict",
-    `${branch} has commits in ${top} that the seat lacks, and the seat has commits that it lacks.`,
+    `${branch} has commits in ${git.folder} that the seat lacks, and the seat has commits that it lacks.`,
     `On that branch there, run \`git merge ${theirs.slice(0, 12)}\`.`,
   );
 }
@@ -32,14 +32,16 @@ export async function chooseHead(
   folder: Folder,
   ours: Snapshot,
   theirs: Snapshot,
-  { base, isOwn }: { base: string | undefined; isOwn: boolean },
+  { base, isOwn, isWorktree }: { base: string | undefined; isOwn: boolean; isWorktree: boolean },
 ): Promise<string> {
   const { git, top } = folder;
   const left = base && (await git.commit(`${base}~2`));
   const { branch = "HEAD" } = theirs;
   if (ours.branch === theirs.branch) {
-    if (ours.head === left) return theirs.head;
-    return theirs.head === left ? ours.head : later(folder, branch, ours.head, theirs.head);
+    if (ours.head === left || ours.head === theirs.head) return theirs.head;
+    // A new worktree starts from its `base`, which may have gone on since the seat's own did.
+    if (isWorktree && !base && (await countUnmerged(git, ours.head)) === 0) return theirs.head;
+    return theirs.head === left ? ours.head : later(git, branch, ours.head, theirs.head);
   }
   const isKept = ours.branch !== undefined || ours.head === left || (await contains(git, theirs.head, ours.head));
   const user = (await listWorktrees(git)).find((entry) => entry.branch === branch)?.path;
@@ -55,7 +57,7 @@ export async function chooseHead(
     throw new RigError("state_conflict", message, "Switch one of them to the other's branch.");
   }
   const tip = theirs.branch && (await git.commit(await checkName(git, theirs.branch)));
-  return tip ? later(folder, branch, tip, theirs.head) : theirs.head;
+  return tip ? later(git, branch, tip, theirs.head) : theirs.head;
 }
 
 /** Touches neither the index nor a file. */
@@ -64,15 +66,4 @@ export async function moveHead({ git }: Folder, ours: Snapshot, branch: string |
   const ref = branch === undefined ? "HEAD" : `refs/heads/${branch}`;
   await git.run("update-ref", "--no-deref", "-m", "rig move", ref, to, ...(ours.branch === branch ? [ours.head] : []));
   if (branch !== undefined && ours.branch !== branch) await git.run("symbolic-ref", "-m", "rig move", "HEAD", ref);
-}
-
-/** Brings a branch up to a commit that is in the repository. A folder that has it checked out follows. */
-export async function fastForward(folder: Folder, { name, commit }: MovingBranch, dryRun: boolean): Promise<void> {
-  const { git } = folder;
-  const ref = await checkName(git, name);
-  const tip = await git.commit(ref);
-  if ((tip && (await later(folder, name, tip, commit)) === tip) || dryRun) return;
-  const user = (await listWorktrees(git)).find((entry) => entry.branch === name);
-  if (user) await git.in(user.path).run("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit);
-  else await git.run("update-ref", "-m", "rig move", ref, commit, tip ?? "");
 }

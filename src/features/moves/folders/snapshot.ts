@@ -113,7 +113,7 @@ export async function takeSnapshot(folder: Folder, index: Git): Promise<Snapshot
       /^(?:\?|1 (..) (\S+) (\d+) \d+ \d+ (\w+) \w+) (.*)$/.exec(line) ?? [];
     if (path === undefined) continue;
     const name = String(unquote(path));
-    const isLocal = SECRET.test(name) || local.some((each) => `${name}/`.startsWith(`${each}/`));
+    const isLocal = SECRET.test(name) || local.some((each) => each === "" || `${name}/`.startsWith(`${each}/`));
     if (isLocal && mode) unstaged.set(path, `${mode} ${id}`);
     // A name that ends in a slash is a repository of its own.
     if (isLocal || name.endsWith("/") || (module.startsWith("S") && states[1] !== ".")) left.push(name);

@@ -3,22 +3,15 @@ import { RigError } from "../../../api/errors.js";
 import type { FolderSnapshot } from "../../../api/gen/rigmesh/v1/moves.js";
 import type { Git } from "../../../platform/git/git.js";
 import { realPath } from "../../../platform/git/worktree.js";
+import { nameSome } from "../../merges/fast-forward.js";
 import { writeGuidance } from "../../seats/guidance.js";
 import { chooseHead, moveHead } from "./branches.js";
 import { lastShared, remember } from "./lineage.js";
 import { mergePath } from "./merge.js";
 import { type Folder, onDisk, setEntries, takeSnapshot, unquote, withScratchIndex } from "./snapshot.js";
 
-const PATHS_NAMED = 10;
-
 /** By path, as `MODE ID`. */
 type Entries = Map<string, string>;
-
-export function namePaths(paths: string[]): string {
-  const more = paths.length - PATHS_NAMED;
-  const named = paths.slice(0, PATHS_NAMED).map((path) => JSON.stringify(path));
-  return named.join(", ") + (more > 0 ? ` and ${more} more` : "");
-}
 
 /** Reads trees as their differences from one commit, so the work grows with the changes and not with the repository. */
 class Trees {
@@ -63,11 +56,15 @@ async function isInTheWay(folder: Folder, path: string, changes: Entries): Promi
  * Gives a folder the branch, the index and the files of a snapshot whose commits are in its repository. What was changed
  * in it since the two last met stays; if the snapshot changes the same file, this refuses and changes nothing. It is safe to repeat.
  */
-export function takeFolder(folder: Folder, theirs: FolderSnapshot, { dryRun = false, isOwn = false }): Promise<void> {
+export function takeFolder(
+  folder: Folder,
+  theirs: FolderSnapshot,
+  { dryRun = false, isOwn = false, isWorktree = false },
+): Promise<void> {
   return withScratchIndex(folder, async (index) => {
     const { git } = folder;
     const [ours, base] = await Promise.all([takeSnapshot(folder, index), lastShared(folder, theirs.lineage)]);
-    const head = await chooseHead(folder, ours, theirs, { base, isOwn });
+    const head = await chooseHead(folder, ours, theirs, { base, isOwn, isWorktree });
     const trees = new Trees(git, theirs.head);
     const layer = (suffix: string) =>
       Promise.all([
@@ -137,7 +134,7 @@ export function takeFolder(folder: Folder, theirs: FolderSnapshot, { dryRun = fa
 function overwrites({ top }: Folder, paths: string[]): RigError {
   return new RigError(
     "uncommitted_changes",
-    `Both the seat and someone in ${top} have changed ${namePaths(paths.map((path) => String(unquote(path))))}.`,
+    `Both the seat and someone in ${top} have changed ${nameSome(paths)}.`,
     "Set the changes in that folder aside (`git stash -u`), or undo them on one side.",
   );
 }

@@ -1,0 +1,55 @@
+import { RigError } from "../errors.js";
+import { flag, host, required, text } from "../fields.js";
+import type { Moved } from "../gen/rigmesh/v1/moves.js";
+import { MoveRpc } from "../services.js";
+import { verb } from "../verb.js";
+import { FOR_OPERATORS } from "./common.js";
+
+function describe({ outcome, detail }: Moved): string {
+  const result = { home: "its home has moved", unchanged: "it was there already" }[outcome] ?? outcome;
+  return detail ? `${result}: ${detail}` : result;
+}
+
+export const move = verb({
+  rpc: MoveRpc.move,
+  access: "manage",
+  effect: "runs",
+  // A turn can take hours.
+  timeoutMs: 86_400_000,
+  summary: "Take a seat, or a whole rig, to another host with its conversation and its work",
+  input: {
+    name: required(text("a seat, a pool or a rig")),
+    to: required(text("the host that it goes to")),
+    now: flag("interrupt its turn instead of waiting for the end"),
+    host,
+  },
+  args: ["name"],
+  run: async (input, { call }) => {
+    const { moved } = await call(input);
+    const failed = moved.find(({ outcome }) => outcome === "failed");
+    if (!failed) return moved;
+    const message = `${failed.name} has moved to ${failed.to}, and did not start there: ${failed.detail}`;
+    throw new RigError(
+      "seat_not_running",
+      message,
+      `Put that right and run \`rig restart ${failed.name}\`, or move it back.`,
+      { moved },
+    );
+  },
+  tool: FOR_OPERATORS,
+  command: {
+    examples: ["rig move shop --to build-1", "rig move dev-main@shop --to local --now"],
+    text: (moved, { table }) =>
+      table(
+        moved,
+        [
+          ["NAME", ({ name }) => name],
+          ["FROM", ({ from }) => from],
+          ["TO", ({ to }) => to],
+          ["RESULT", describe],
+        ],
+        "",
+      ),
+  },
+  page: true,
+});
