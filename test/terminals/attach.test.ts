@@ -47,9 +47,9 @@ const sizeOf = (seat) => server.tmux("display-message", "-p", "-t", `=${seat}:`,
 const typed = (id) => readIfThere(join(server.folder, id));
 
 /** Attaches from a shell, which then says the command's status and whether the terminal's settings are as before. */
-async function visit(id, shows, from = laptop) {
+async function visit(id, shows, from = laptop, target = `dev-${id}@far@${server.id}`) {
   const script = 'was=$(stty -g); "$@"; echo "status $? $(test "$was" = "$(stty -g)" && echo restored)"; exec cat';
-  const argv = ["sh", "-c", script, "sh", process.execPath, programPath("rig"), "attach", `dev-${id}@far@${server.id}`];
+  const argv = ["sh", "-c", script, "sh", process.execPath, programPath("rig"), "attach", target];
   const env = { ...from.env, TERM: "xterm-256color", COLORTERM: "truecolor" };
   const pane = await terminals.tmux.open({ name: randomBytes(4).toString("hex"), argv, cwd: "/", env });
   const run = (command, ...rest) => terminals.tmux.run([command, "-t", pane.row.id, ...rest]);
@@ -113,6 +113,14 @@ test("a message waits behind a visitor's draft, and Ctrl-b Ctrl-z detaches", asy
     .toEqual(["half a line", expect.stringContaining("from the node")]);
   await visitor.type("\x02\x1a");
   await visitor.ends(0, "detached");
+});
+
+test("a rig across hosts needs no host in the name", async () => {
+  await upStubs(laptop, "wide", [{ id: "away", runtime: "stub", host: server.id }]);
+  for (const visitor of await Promise.all(["dev-away@wide", "wide"].map((name) => visit("", "[dev-away@wide]", laptop, name)))) {
+    await visitor.type("\x02d");
+    await visitor.ends(0, "detached");
+  }
 });
 
 test("a viewer that stops reading a flood holds up nobody", async () => {
