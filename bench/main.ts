@@ -8,6 +8,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   send: () => import("./send.js"),
   attachments: () => import("./attachments.js"),
   merges: () => import("./merges.js"),
+  attach: () => import("./attach.js"),
   queue: () => import("./queue.js"),
   reads: () => import("./reads.js"),
   runs: () => import("./runs.js"),

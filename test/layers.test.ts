@@ -12,7 +12,7 @@ const FEATURES = [
   ["runs"],
   ["workers", "supervision"],
   ["queue", "state", "spanning"],
-  ["messages", "chat", "transcripts", "terminals"],
+  ["messages", "chat", "transcripts", "terminals", "adoption"],
   ["agents", "attachments", "commits"],
   ["seats"],
   ["layouts"],

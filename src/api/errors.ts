@@ -48,6 +48,8 @@ const CODES = [
   "folder_not_writable",
   "program_not_found",
   "seat_not_running",
+  "conversation_not_found",
+  "conversation_in_use",
   "git_failed",
   "tmux_unresponsive",
 

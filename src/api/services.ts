@@ -1,3 +1,4 @@
+import { AdoptionServiceDefinition } from "./gen/rigmesh/v1/adoption.js";
 import { InboxServiceDefinition } from "./gen/rigmesh/v1/alerts.js";
 import { AttachmentServiceDefinition } from "./gen/rigmesh/v1/attachments.js";
 import { BackupServiceDefinition } from "./gen/rigmesh/v1/backup.js";
@@ -35,6 +36,7 @@ export const PipelineRpc = methodsOf(PipelineServiceDefinition);
 export const NodeRpc = methodsOf(NodeServiceDefinition);
 export const SeatRpc = methodsOf(SeatServiceDefinition);
 export const PartRpc = methodsOf(PartServiceDefinition);
+export const AdoptionRpc = methodsOf(AdoptionServiceDefinition);
 export const HostRpc = methodsOf(HostServiceDefinition);
 export const MergeRpc = methodsOf(MergeServiceDefinition);
 export const MessageRpc = methodsOf(MessageServiceDefinition);

@@ -3,6 +3,7 @@ import { RigError } from "../api/errors.js";
 import { isLoopback } from "../base/addresses.js";
 import type { Log } from "../base/log.js";
 import { secretsIn, urlPasswords } from "../base/masker.js";
+import { adoptionRoutes } from "../features/adoption/handlers.js";
 import { agentRuntimes } from "../features/agents/agents.js";
 import { Alerts } from "../features/alerts/alerts.js";
 import { Attachments } from "../features/attachments/attachments.js";
@@ -113,6 +114,7 @@ const SERVICES = [
   ({ spanning, usage }: Parts) => spanningRoutes(spanning, (seat) => usage.glance(seat)),
   mergeRoutes,
   moveRoutes,
+  adoptionRoutes,
   scheduleRoutes,
   usageRoutes,
   supervisionRoutes,

@@ -13,7 +13,7 @@ const ONLY_PARSED = {
   "needs a terminal, or does not end": /^rig (attach|ui|daemon run|chatroom wait)|--follow|logs -f/,
   "changes the machine, or names another one": /^rig daemon (un)?install|:\/\/(?!build-1:7433)/,
   "listens on the machine's interfaces": /^rig host invite(?!.*--address 127)/,
-  "needs a real agent": /\bpair\b(?<!show pair)/,
+  "needs a real agent": /^rig adopt|\bpair\b(?<!show pair)/,
   "needs a server or a shell of the reader's": /^rig (mcp call|completion fish)|mcp:tracker|pr-audit/,
   "needs repositories, which test/branches has": /^rig diff|--branch/,
   "needs a merge queue, which test/merges has": /^rig merge(?! ls)|^rig answer \S+ (approve|reject)/,

@@ -117,7 +117,9 @@ test("a message waits behind a visitor's draft, and Ctrl-b Ctrl-z detaches", asy
 
 test("a rig across hosts needs no host in the name", async () => {
   await upStubs(laptop, "wide", [{ id: "away", runtime: "stub", host: server.id }]);
-  for (const visitor of await Promise.all(["dev-away@wide", "wide"].map((name) => visit("", "[dev-away@wide]", laptop, name)))) {
+  for (const visitor of await Promise.all(
+    ["dev-away@wide", "wide"].map((name) => visit("", "[dev-away@wide]", laptop, name)),
+  )) {
     await visitor.type("\x02d");
     await visitor.ends(0, "detached");
   }

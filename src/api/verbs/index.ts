@@ -1,4 +1,5 @@
 // Every verb. These modules export only verbs, groups of verbs and types.
+export * from "./adopt.js";
 export * from "./backup.js";
 export * from "./chatroom.js";
 export * from "./diff.js";

@@ -9,6 +9,7 @@ export const COMMANDS: Array<[words: string[], load: () => Promise<Module>]> = [
   [["up", "down", "restart", "validate", "spec", "specs"], () => import("./commands/rigs.js")],
   [["ps", "whoami", "attach", "interrupt", "capture", "transcript"], () => import("./commands/seats.js")],
   [["move"], () => import("../../api/verbs/moves.js")],
+  [["adopt"], () => import("../../api/verbs/adopt.js")],
   [["ui"], () => import("./commands/ui.js")],
   [["send", "broadcast"], () => import("./commands/send.js")],
   [["queue"], () => import("./commands/queue.js")],

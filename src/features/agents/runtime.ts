@@ -110,7 +110,7 @@ export function agentRuntime(agent: Agent): Runtime {
       const last = new Journal(agentFolder(home, seat.name)).report;
       // This saves them, before the journal that names them is replaced.
       listConversations(agentFolder(home, seat.name));
-      const { resume, note } = toResume(request, last);
+      const { resume, note } = request.adopt ? { resume: await request.adopt() } : toResume(request, last);
       const launch = prepareLaunch(agent, request, resume);
       const { argv, env, reports, warning } = await agent.launch(launch);
       resetPromptFolder(home, seat.name, !launch.typed);

@@ -11,6 +11,7 @@ import { type Guidance, noGuidance, proveWritable, readGuidance, writeGuidance }
 import { type Launcher, seatChange } from "./launcher.js";
 import type { Overview } from "./overview.js";
 import { partOf } from "./part.js";
+import type { LaunchRequest } from "./runtimes/runtime.js";
 import type { SeatRegistry } from "./seat-registry.js";
 import { type RigSource, recordOf, reread } from "./source.js";
 import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
@@ -25,6 +26,8 @@ export interface UpOptions {
   yes?: boolean;
   /** Lets it say what becomes of the items of seats that it removes. */
   work?: SeatWork;
+  /** Sees each launch that is due, with `plan` too, and may add to it. */
+  amend?: (request: LaunchRequest) => void;
 }
 
 export function refuseRemoval(file: string, seats: string[]): void {
@@ -223,6 +226,7 @@ export class Lifecycle {
       return options.fresh || neverRan.has(name) ? "fresh_start" : "restore";
     };
     const requests = due.map((seat) => this.launcher.prepare(rig, seat, occasionOf(seat), options.env));
+    for (const request of requests) options.amend?.(request);
     // Guidance is read from a file at any time, so running seats get the new one too. So it is with schemas.
     const current = indexBy(plan.seats, (seat) => seat.name);
     rig.seats = seats.map((seat) => {

@@ -19,6 +19,8 @@ export interface LaunchRequest {
   env: Environment;
   /** `restore` asks for the seat's last conversation, where the runtime keeps one. */
   occasion: Occasion;
+  /** Gives a conversation to go on with in its place. It is called once the last launch has ended. */
+  adopt?: () => Promise<{ id: string; file: string }>;
 }
 
 export interface Launch {
