@@ -214,3 +214,17 @@ test("a step sends a branch, and a worker sends files and a branch back", async 
   expect(item).toMatchObject({ result: commit, change: { commit: answer, author: "dev-w@pool@near" } });
   expect([repo.at(item.change.ref), readFileSync(item.attachments[0].path, "utf8")]).toEqual([answer, "green\n"]);
 });
+
+test("a seat's tool sends from the seat's own folder, wherever it runs", async () => {
+  const repo = Repo.create(join(near.folder, "tooled"));
+  const [commit, token] = [repo.branch("own", { own: "1" }), near.write("token", "")];
+  const command = ["sh", "-c", `printf %s "$OPENRIG_SEAT_TOKEN" > ${token}; cat`];
+  await seatIn(near, "tools", repo, [{ id: "one", runtime: "command", command }]);
+  await expect.poll(() => readFileSync(token, "utf8")).not.toBe("");
+  const env = { OPENRIG_SESSION_NAME: "dev-one@tools", OPENRIG_SEAT_TOKEN: readFileSync(token, "utf8") };
+  const item = { id: "tooled", destination: "human@host", body: "Look", branch: "HEAD" };
+  const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "rig_queue_create", arguments: item } };
+  const { stdout } = await near.rig(["mcp", "serve"], { env, cwd: ours.path, input: `${JSON.stringify(call)}\n` });
+  expect(stdout).toContain("tooled");
+  expect((await near.show("tooled")).change).toMatchObject({ commit, author: "dev-one@tools@near" });
+});
