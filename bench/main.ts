@@ -7,6 +7,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   cli: () => import("./cli.js"),
   send: () => import("./send.js"),
   attachments: () => import("./attachments.js"),
+  branches: () => import("./branches.js"),
   merges: () => import("./merges.js"),
   attach: () => import("./attach.js"),
   queue: () => import("./queue.js"),
