@@ -2,7 +2,7 @@ import { visible } from "../../base/visible.js";
 import { unlessRemote } from "../client/node-client.js";
 import { withoutVariables } from "../environment.js";
 import { RigError } from "../errors.js";
-import { host, seat, text } from "../fields.js";
+import { host, no, seat, text } from "../fields.js";
 import { AdoptionRpc } from "../services.js";
 import { verb } from "../verb.js";
 import { FOR_OPERATORS } from "./common.js";
@@ -33,6 +33,7 @@ export const adopt = verb({
     throw new RigError("seat_not_running", `${sessionName} did not start: ${detail}`, hint);
   },
   tool: FOR_OPERATORS,
+  page: no("It follows leaving the agent in a terminal."),
   command: {
     examples: ["rig adopt dev-impl@shop", "rig adopt dev-impl@shop --session last"],
     notes: ({ change, conversations }, { seat }) =>

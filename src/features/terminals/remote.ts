@@ -25,15 +25,14 @@ export async function* openRemote(link: Link, request: TerminalRequest, inputs: 
   const end = (): unknown => stream.end();
   send(stream, inputs).then(end, end);
   let ending: string | undefined;
-  let reason = "";
   try {
     for await (const output of readFrames(stream, TerminalOutput)) {
       ending = output.ending;
       if (ending !== undefined) break;
       yield output.data;
     }
-  } catch (error) {
-    if (error instanceof RigError) reason = error.message;
+  } catch {
+    // A stream that breaks and one that ends early are the same loss.
   } finally {
     stream.destroy();
   }
@@ -41,7 +40,7 @@ export async function* openRemote(link: Link, request: TerminalRequest, inputs: 
   if (ending) throw RigError.parse(ending);
   const host = link.peer.id;
   const hint = `Attach again when \`rig host ls\` shows it up; its seats do not need the link.`;
-  throw new RigError("host_unreachable", `The link to ${host} was lost. ${reason}`.trim(), hint, { host });
+  throw new RigError("host_unreachable", `The link to ${host} was lost.`, hint, { host });
 }
 
 /** Serves terminals to the peers that may manage this host, for as long as they may. */
