@@ -11,6 +11,7 @@ export const TOPICS: Record<string, string[]> = {
     "whoami",
     "attach",
     "interrupt",
+    "adopt",
     "capture",
     "transcript",
     "validate",
