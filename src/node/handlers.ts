@@ -19,6 +19,7 @@ export function nodeRoutes({ log, home, self, settings, store, declared, attachm
     selfHostIdSource: self.source,
     home,
     url: urlOf(settings.host, settings.port),
+    openToPeers: settings.openToPeers === true,
     database: describeDatabase(settings),
     databaseAvailable: store.available,
     pairingOpen: settings.pairingKey !== undefined,

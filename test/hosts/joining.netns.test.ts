@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { HostRpc } from "../../src/api/services.js";
@@ -54,7 +54,7 @@ describe.skipIf(!HAS_NAMESPACES)("three hosts on networks of their own", () => {
     const { stdout, stderr } = await a.rig(["host", "invite", "--manage"]);
     expect(stderr).toContain(`now listens for peers on port ${a.port}`);
     expect(await laptop.json(["host", "join", stdout])).toMatchObject({ id: "a", status: "up", url: a.url });
-    expect((await a.json(["daemon", "status"])).pid).toBe(a.pid);
+    expect(await a.json(["daemon", "status"])).toMatchObject({ pid: a.pid, openToPeers: true });
     for (const path of ["/healthz", "/metrics"]) {
       const statuses = [get(laptop, `${a.url}${path}`), get(a, `http://127.0.0.1:${a.port}${path}`)];
       expect(await Promise.all(statuses)).toEqual(["cut", "200"]);
@@ -124,8 +124,9 @@ describe.skipIf(!HAS_NAMESPACES)("three hosts on networks of their own", () => {
     const downs = async () =>
       (await Promise.all([eventsOf(a, "b"), eventsOf(b, "a")])).flat().filter((kind) => kind === "host.down");
     expect(await downs()).toEqual([]);
-    laptop.write("tamper", "");
-    await sendUntil(async () => (await downs()).length === 2);
+    const tamper = laptop.write("tamper", "");
+    await sendUntil(() => !existsSync(tamper));
+    await expect.poll(downs).toHaveLength(2);
     await way(a, "b").toBe("laptop");
 
     await network.connect([a, b]);

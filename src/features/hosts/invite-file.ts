@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { systemCode } from "../../api/errors.js";
 import { writeAtomically } from "../../base/write-atomically.js";
 
 export interface StoredInvite {
@@ -28,9 +29,9 @@ export class InviteFile {
     try {
       return existsSync(this.#path) ? [...JSON.parse(readFileSync(this.#path, "utf8"))] : [];
     } catch (error) {
+      if (systemCode(error)) throw error;
       // A damaged file admits nobody, and the next invite replaces it.
-      if (error instanceof SyntaxError) return [];
-      throw error;
+      return [];
     }
   }
 

@@ -29,7 +29,7 @@ function describe(status: NodeStatus): string {
   return fields({
     Host: status.selfHostId,
     Node: `running for ${age(status.startedAt)} (pid ${status.pid}, rigmesh ${status.semver})`,
-    Listening: status.url,
+    Listening: status.url + (status.openToPeers ? ", and for peers on every interface" : ""),
     Database: status.database + (status.databaseAvailable ? "" : " (unreachable)"),
     Pairing: status.pairingOpen ? "open to holders of the token" : "closed (no OPENRIG_AUTH_BEARER_TOKEN)",
     Home: status.home,
