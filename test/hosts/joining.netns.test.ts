@@ -84,13 +84,13 @@ describe.skipIf(!HAS_NAMESPACES)("three hosts on networks of their own", () => {
   });
 
   test("messages, items, calls and files pass both ways, and the relay sees none of their text", async () => {
-    const content = `${PLAIN}\n`.repeat(100_000);
     const doctor = a.rig(["host", "doctor", "b"]);
     await Promise.all(
       [
         [a, b],
         [b, a],
       ].map(async ([from, to]) => {
+        const content = `${PLAIN}, says ${from.id}\n`.repeat(100_000);
         await from.json(["send", `${SEAT}@${to.id}`, `${PLAIN} either`, "--attach", from.write("notes.txt", content)]);
         const [path] = /\/\S+notes\.txt/.exec(await arrival(to, SEAT, `${PLAIN} either`));
         expect(path).toContain(to.home);
@@ -106,7 +106,7 @@ describe.skipIf(!HAS_NAMESPACES)("three hosts on networks of their own", () => {
     expect(await doctor).toMatchObject({ code: 0, stdout: expect.stringContaining("up via laptop") });
 
     const forwarded = () => readFileSync(join(laptop.folder, "forwarded"));
-    expect(forwarded().length).toBeGreaterThan(2 * content.length);
+    expect(forwarded().length).toBeGreaterThan(2 * 100_000 * PLAIN.length);
     for (const text of [PLAIN, SEAT, "notes.txt"]) expect(forwarded().includes(text), text).toBe(false);
     // The tap does see plain text where there is some.
     await laptop.json(["send", `${SEAT}@a`, "the laptop's own", "--attach", laptop.write("own.txt", PLAIN)]);
