@@ -54,7 +54,7 @@ describe.skipIf(!RELEASE_IS_KNOWN)("with a peer on the release", () => {
   test("it is not taken for a relay, and work waits for the direct link", async () => {
     const far = await shop("far");
     onTestFinished(() => far.destroy());
-    const [way] = await Promise.all([linkThroughProxies(now, far), far.link(old)]);
+    const [way] = await Promise.all([linkThroughProxies(far, now), far.link(old)]);
     onTestFinished(() => way.close());
     await way.cut();
     await now.create("around", `${TWO}@far`);
