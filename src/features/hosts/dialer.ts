@@ -128,7 +128,7 @@ export class Dialer {
   async #dialRelay(relay: Link): Promise<RigError | undefined> {
     const through = (protocol: string) => dialThrough(relay, this.context.self, this.link.peer, protocol);
     const socket = await through(RELAYED_LINK_PROTOCOL).catch(() => undefined);
-    if (!socket) return undefined;
+    if (!socket || this.link.state === "up") return void socket?.destroy();
     const via = relay.peer.id;
     return new Promise((resolve) => {
       void this.link

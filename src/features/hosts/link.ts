@@ -219,7 +219,11 @@ export class Link {
     const current = this.#session;
     const duplicate = lost("Another stream took the place of this one.");
     const sameNode = current?.origin.bootId === bootId;
-    if (sameNode && keepsPlace(current.origin, path, this.context.self.id < this.peer.id)) throw duplicate;
+    const ourIdIsLower = this.context.self.id < this.peer.id;
+    if (sameNode && keepsPlace(current.origin, path, ourIdIsLower)) throw duplicate;
+    // Both ends look for a relay at the same moment, and a stream that came up only to lose would fail its calls.
+    const dialingRelay = [...this.#wires.values()].some(({ via, connect }) => via && connect);
+    if (!current && ourIdIsLower && path.via && !path.connect && dialingRelay) throw duplicate;
 
     // The side that was dialed answers only now, so that a caller who is refused never counts the link as up.
     if (!path.connect) this.#sayHello(wire);
