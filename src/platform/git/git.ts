@@ -52,7 +52,7 @@ export class Git {
   /** Runs no hook, reaches no remote (as a partial clone would), sees objects as they are stored, and answers in English. */
   inert(): Git {
     const env = { GIT_ALLOW_PROTOCOL: "", GIT_NO_LAZY_FETCH: "1", GIT_NO_REPLACE_OBJECTS: "1", LC_ALL: "C" };
-    return this.with({ env, config: { "core.hooksPath": "/dev/null" } });
+    return this.with({ env, config: { "core.hooksPath": "/dev/null" }, plain: true });
   }
 
   /** Resolves whatever the exit code. */

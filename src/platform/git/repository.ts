@@ -31,7 +31,9 @@ export class Repository {
 
   /** The repository that `folder` is in, if any. */
   static async find(folder: string, signal?: AbortSignal): Promise<Repository | undefined> {
-    const path = await new Git(folder, process.env).ask("rev-parse", "--path-format=absolute", "--git-common-dir");
+    const path = await new Git(folder, process.env)
+      .inert()
+      .ask("rev-parse", "--path-format=absolute", "--git-common-dir");
     return path === undefined ? undefined : new Repository(realPath(path), signal);
   }
 

@@ -1,7 +1,8 @@
 import { Readable } from "node:stream";
 import { RigError } from "../../api/errors.js";
 import { formatBytes, MIB } from "../../api/limits.js";
-import { startProcess, supervise } from "./supervise.js";
+import { runInShell, scriptFor } from "./shell-pool.js";
+import { killGroup, notStarted, startProcess, supervise, type Take } from "./supervise.js";
 
 export interface RunOptions {
   /** Every call to another program has a deadline. */
@@ -15,6 +16,11 @@ export interface RunOptions {
   /** Of stdout and stderr together. */
   maxBytes?: number | undefined;
   signal?: AbortSignal | undefined;
+  /**
+   * The program needs no `cwd`, leaves nothing running that could print, and never exits with 127, or with 130 or more.
+   * It can then be started by a shell, which is much faster.
+   */
+  plain?: boolean | undefined;
 }
 
 export interface Finished<Output = string> {
@@ -25,6 +31,8 @@ export interface Finished<Output = string> {
 }
 
 const BACKGROUND_MS = 200;
+/** A shell's statuses. Git's own for bad usage is 129. */
+const [NOT_FOUND, FIRST_SIGNAL] = [127, 130];
 
 /**
  * Runs a program to its end, and resolves whatever its exit code. If it cannot start, passes its deadline or prints too
@@ -40,9 +48,8 @@ export async function runProcessForBytes(
   options: RunOptions,
 ): Promise<Finished<Buffer>> {
   const [program] = argv;
-  const { timeoutMs, cwd, env, input, maxBytes = 256 * MIB, signal } = options;
+  const { timeoutMs, maxBytes = 256 * MIB, signal } = options;
   signal?.throwIfAborted();
-  const child = await startProcess(argv, { cwd, env, stdio: ["pipe", options.stdout ?? "pipe", "pipe"] });
   const stop = new AbortController();
   const abort = (): void => stop.abort(signal?.reason);
   const timeout = setTimeout(() => {
@@ -50,12 +57,6 @@ export async function runProcessForBytes(
     stop.abort(new RigError("timeout", message, "Run it by hand to see what it waits for."));
   }, timeoutMs);
   signal?.addEventListener("abort", abort);
-  if (signal?.aborted) abort();
-  child.on("exit", () => clearTimeout(timeout));
-  // A program need not read its input.
-  const stdin = child.stdin?.on("error", () => {});
-  if (input instanceof Readable && stdin) input.on("error", (error) => stop.abort(error)).pipe(stdin);
-  else stdin?.end(input);
 
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
   let bytes = 0;
@@ -66,16 +67,12 @@ export async function runProcessForBytes(
     }
     chunks.push(chunk);
   };
+  const output = { stdout: into(stdout), stderr: into(stderr) };
+  const script = scriptOf(argv, options);
   try {
-    const { code } = await supervise(child, {
-      streams: [
-        [child.stdout, into(stdout)],
-        [child.stderr, into(stderr)],
-      ],
-      signal: stop.signal,
-      backgroundMs: BACKGROUND_MS,
-      end: () => killGroup(child.pid),
-    });
+    const code = script
+      ? exitCodeFrom(await runInShell(script, output, stop.signal), program)
+      : await runDirectly(argv, options, { ...output, stop, exited: () => clearTimeout(timeout) });
     return { code, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };
   } finally {
     clearTimeout(timeout);
@@ -83,10 +80,37 @@ export async function runProcessForBytes(
   }
 }
 
-function killGroup(leader: number | undefined): void {
-  try {
-    if (leader) process.kill(-leader, "SIGKILL");
-  } catch {
-    // The whole group has ended already.
-  }
+function scriptOf(
+  argv: readonly string[],
+  { plain, env = process.env, input = "", stdout }: RunOptions,
+): string | undefined {
+  return plain && typeof input === "string" && stdout === undefined ? scriptFor({ argv, env, input }) : undefined;
+}
+
+function exitCodeFrom(status: number | null, program: string): number | null {
+  if (status === NOT_FOUND) throw notStarted(program, "ENOENT");
+  return status !== null && status < FIRST_SIGNAL ? status : null;
+}
+
+async function runDirectly(
+  argv: readonly [string, ...string[]],
+  { cwd, env, input, stdout: file }: RunOptions,
+  { stdout, stderr, stop, exited }: { stdout: Take; stderr: Take; stop: AbortController; exited(): void },
+): Promise<number | null> {
+  const child = await startProcess(argv, { cwd, env, stdio: ["pipe", file ?? "pipe", "pipe"] });
+  child.on("exit", exited);
+  // A program need not read its input.
+  const stdin = child.stdin?.on("error", () => {});
+  if (input instanceof Readable && stdin) input.on("error", (error) => stop.abort(error)).pipe(stdin);
+  else stdin?.end(input);
+  const { code } = await supervise(child, {
+    streams: [
+      [child.stdout, stdout],
+      [child.stderr, stderr],
+    ],
+    signal: stop.signal,
+    backgroundMs: BACKGROUND_MS,
+    end: () => killGroup(child.pid),
+  });
+  return code;
 }

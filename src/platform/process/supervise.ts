@@ -32,13 +32,16 @@ export async function startProcess(
     await once(child, "spawn");
     return child;
   } catch (error) {
-    const code = systemCode(error);
-    const hint =
-      code === "E2BIG"
-        ? "An argument or a variable may hold about 100 KB."
-        : "Check that it is installed, and that its folder exists.";
-    throw new RigError("program_not_found", `${program} could not be started (${code}).`, hint);
+    throw notStarted(program, systemCode(error));
   }
+}
+
+export function notStarted(program: string, code: string | undefined): RigError {
+  const hint =
+    code === "E2BIG"
+      ? "An argument or a variable may hold about 100 KB."
+      : "Check that it is installed, and that its folder exists.";
+  return new RigError("program_not_found", `${program} could not be started (${code}).`, hint);
 }
 
 /** Reads a program's output until it has exited. After an abort it rejects with the reason, once `end` is done. */
@@ -84,5 +87,13 @@ export async function supervise(child: ChildProcess, { streams, signal, ...how }
     clearTimeout(timer);
     signal.removeEventListener("abort", abort);
     for (const stream of [...child.stdio, ...streams.map(([stream]) => stream)]) stream?.destroy();
+  }
+}
+
+export function killGroup(leader: number | undefined): void {
+  try {
+    if (leader) process.kill(-leader, "SIGKILL");
+  } catch {
+    // The whole group has ended already.
   }
 }
