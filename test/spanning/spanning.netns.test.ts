@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { HAS_NAMESPACES, Network } from "../support/network.js";
@@ -171,5 +171,63 @@ describe.skipIf(!HAS_NAMESPACES)("a rig on three hosts, two of which cannot reac
         .split("\n")
         .filter((name) => name.includes("@shop")),
     ).toHaveLength(2);
+  }, 90_000);
+
+  test("a rig outside any repository takes its scripts and schedules along, and uses each host's own secrets", async () => {
+    laptop.write("my tools/ask.sh", "#!/bin/sh\nexec cat\n", { mode: 0o755 });
+    laptop.write("my tools/secrets.yaml", `HOOK: ${SECRET}-hook\n`);
+    const step = { name: "mark", action: "shell_exec", config: { command: 'touch "$HOME/ran"' } };
+    laptop.write("my tools/nightly.yaml", JSON.stringify({ steps: [step] }));
+    far.write("own/marker", "");
+    const seats = [
+      { id: "ask", runtime: "command", command: ["./ask.sh"] },
+      { id: "there", host: "far", cwd: "~/own" },
+    ];
+    const jobs = {
+      schedules: [{ id: "nightly", every: "1s", run: "nightly.yaml" }],
+      triggers: [{ id: "pr", secret: "{{ secrets.HOOK }}", to: "dev-there@tools", body: "Look." }],
+    };
+    const tools = laptop.write("my tools/rig.yaml", spanningFile("tools", seats, { host: "home", ...jobs }));
+    await Promise.all([linkIs(laptop, home, "up"), linkIs(laptop, far, "up")]);
+    const { code, stderr } = await laptop.rig(["up", tools]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/On home: .*The secret HOOK is not set/s)]);
+    const [, folder] = /secrets\.yaml go in (.*)\.\n/.exec(stderr);
+    home.write(join(relative(home.folder, folder), "secrets.yaml"), "HOOK: the-homes-own\n");
+
+    expect(results(await laptop.json(["up", tools]))).toEqual([
+      "dev-ask@tools home fresh",
+      "dev-there@tools far fresh",
+    ]);
+    expect(far.tmux("display", "-p", "-t", "dev-there@tools", "#{pane_current_path}")).toBe(`${far.folder}/own\n`);
+    await expect.poll(() => existsSync(join(home.folder, "ran")), PATIENT).toBe(true);
+    for (const host of [laptop, far]) expect(existsSync(join(host.folder, "ran"))).toBe(false);
+    expect(await traces(home, SECRET)).toEqual([]);
+  }, 90_000);
+
+  test("a host that lacks a program on its return says so, and starts its seats once it has it", async () => {
+    const program = join(far.folder, "late-program");
+    await far.stop();
+    const late = spanningFile("late", [{ id: "a", runtime: "command", command: [program] }], { host: "far" });
+    expect(results(await laptop.json(["up", laptop.write("late/rig.yaml", late)]))).toEqual(["dev-a@late far waiting"]);
+    await far.start();
+    const alerts = async () => (await far.json(["inbox"])).filter(({ code }) => code === "rig.incomplete");
+    await expect
+      .poll(alerts, PATIENT)
+      .toMatchObject([{ subject: "late@far", detail: expect.stringContaining(program) }]);
+    far.write("late-program", "#!/bin/sh\nexec cat\n", { mode: 0o755 });
+    await expect.poll(alerts, PATIENT).toEqual([]);
+    expect(await statuses(far, "late")).toEqual({ "dev-a@late": "running" });
+  }, 90_000);
+
+  test("a seat's question is answered by its name from another host", async () => {
+    const asking = spanningFile("asks", [{ id: "a", env: { RIGMESH_STUB_SCRIPT: "question Which? | red | blue" } }], {
+      host: "home",
+    });
+    await laptop.json(["up", laptop.write("asks/rig.yaml", asking)]);
+    await laptop.json(["send", "dev-a@asks", "Go."]);
+    const state = async () => (await laptop.json(["ps", "--nodes", "--rig", "asks"]))[0].agentActivity.state;
+    await expect.poll(state, PATIENT).toBe("needs_input");
+    await laptop.json(["answer", "dev-a@asks", "2"]);
+    await expect.poll(state, PATIENT).toBe("idle");
   }, 90_000);
 });

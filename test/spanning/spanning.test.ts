@@ -129,16 +129,19 @@ test("the home may restart, stop and start the rig on a host that it does not ma
     one.refusal(["up", one.write("mine.yaml", spanningFile("mine", [{ id: "a", host: "two" }]))]),
     one.refusal(["up", one.write("shop.yaml", spanningFile("shop", [{ id: "a", host: "two" }])), "--yes"]),
     two.refusal(["restart", "dev-lead@shop"]),
-    two.refusal(["down", "shop"]),
   ]);
-  expect(refusals.map(({ error }) => error)).toEqual(Array(5).fill("remote_denied"));
+  expect(refusals.map(({ error }) => error)).toEqual(Array(4).fill("remote_denied"));
   expect((await two.refusal(["up", two.write("shop.yaml", spanningFile("shop", [{ id: "a" }]))])).error).toBe(
     "rig_name_taken",
   );
 
+  const own = await two.json(["down", "shop"]);
+  expect([own.stopped, own.warnings[0]]).toEqual([2, expect.stringContaining("only the seats on two")]);
+  expect(await statuses(one, "shop")).toEqual({ "dev-lead@shop": "running", "dev-impl-1@shop": "running" });
+  expect((await one.json(["up", "shop"])).status).toBe("running");
   expect(await one.json(["down", "shop"])).toMatchObject({ stopped: 4, warnings: [] });
   expect(await statuses(two, "shop")).toEqual({ "dev-impl-2@shop": "stopped", "dev-qa@shop": "stopped" });
-  expect((await one.json(["up", "shop"])).status).toBe("running");
+  expect((await laptop.json(["up", "shop"])).status).toBe("running");
 });
 
 test("a host that the file drops forgets the rig, and `down --delete` ends the rest", async () => {

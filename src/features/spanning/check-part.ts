@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { RigError } from "../../api/errors.js";
 import type { RigChange } from "../../api/gen/rigmesh/v1/seats.js";
@@ -39,12 +40,18 @@ export async function checkPart(parts: Dependencies, trial: Trial): Promise<RigC
   };
   if (layout.origin === self) return dryRun(parts, own(pack), trial);
 
+  const homeless = own(pack).plan.seats.find(
+    ({ cwd, ownFolder, worktree }) => worktree && !ownFolder && !pack.folders[cwd],
+  );
+  if (homeless) {
+    const message = `${homeless.name} has a \`worktree\`, but ${homeless.cwd} is not in a git repository with a commit.`;
+    throw new RigError("invalid_argument", message, "Make a first commit there, or drop `worktree`.");
+  }
   const folder = new RigFolder(parts.home, layout.name);
   const clones = folder.repositoriesFor(pack, names, isHome);
   if (clones.length > 0 && !locateProgram("git", "/", process.env.PATH ?? ""))
     throw new RigError("program_not_found", "git is not installed, so the repository cannot be cloned.", "Install it.");
-  mkdirSync(join(parts.home, "rigs"), { recursive: true, mode: 0o700 });
-  const scratch = mkdtempSync(join(parts.home, "rigs", ".check-"));
+  const scratch = mkdtempSync(join(tmpdir(), "rigmesh-check-"));
   const source = own(folder.localize(pack, clones, scratch));
   const beside = dirname(source.plan.file);
   try {
@@ -63,6 +70,11 @@ export async function checkPart(parts: Dependencies, trial: Trial): Promise<RigC
     const lacks = pack.valueFiles.filter((name) => !existsSync(join(beside, name)));
     if (lacks.length > 0)
       change.warnings.push(`It has no ${lacks.join(" or ")}, and yours never travels. Its own goes in ${beside}.`);
+    const bare = own(pack).plan.seats.filter(({ cwd, ownFolder }) => !ownFolder && !pack.folders[cwd]);
+    for (const cwd of new Set(bare.map((seat) => seat.cwd)))
+      change.warnings.push(
+        `${cwd} is in no git repository, so its seats get a folder with only the scripts that they name.`,
+      );
     const [clone] = clones.map((each) => folder.cloneOf(each));
     if (clone)
       change.warnings.push(

@@ -28,7 +28,8 @@ export async function updateClone(
   fetch: (commit: string) => Promise<void>,
 ): Promise<string[]> {
   const { head, commit, refs } = repository;
-  const git = new Git(folder, process.env).inert();
+  // The clone has no remote that LFS could fetch from.
+  const git = new Git(folder, process.env).inert().with({ env: { GIT_LFS_SKIP_SMUDGE: "1" } });
   const isRef = (name: string): boolean => /^refs\/[^\s\p{Cc}]+$/u.test(name);
   if (!commitsOf(repository).every(isCommitId) || !Object.keys(refs).every(isRef) || !(head === commit || head in refs))
     throw new RigError(

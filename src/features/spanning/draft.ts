@@ -6,7 +6,7 @@ import { signed } from "../layouts/signature.js";
 import type { Dependencies } from "./dependencies.js";
 import { type Pack, type SealedPack, VALUE_FILES } from "./pack.js";
 import type { Placement } from "./placement.js";
-import { inspect } from "./repositories.js";
+import { entriesOf, whatStays } from "./repositories.js";
 
 /** The layout that has this pack and these places, signed. Without an `intent` it keeps the one from `before`. */
 export function draftLayout(
@@ -27,22 +27,30 @@ export function draftLayout(
   return new Layout(signed(layout, mesh.self.privateKey));
 }
 
-/** Gives warnings about the repositories that would travel. A file of secrets that is committed would go with them. */
-export async function checkRepositories({ repositories, folders }: Pack, allowSecrets: boolean): Promise<string[]> {
+/**
+ * Gives warnings about the repositories that would travel. A file of secrets that is committed would go with them, so
+ * that needs `--yes`, unless it went as it is with the `last` pack.
+ */
+export async function checkRepositories({ repositories, folders }: Pack, yes: boolean, last?: Pack): Promise<string[]> {
   const warnings: string[] = [];
-  for (const [index, repository] of repositories.entries()) {
+  for (const [index, { top, commit }] of repositories.entries()) {
     const prefixes = Object.values(folders).flatMap((each) => (each.repository === index ? each.prefix : []));
     const paths = [...new Set(["", ...prefixes])].flatMap((prefix) => VALUE_FILES.map((name) => join(prefix, name)));
-    const found = await inspect(repository, paths);
-    warnings.push(...found.warnings);
-    if (found.secrets.length === 0) continue;
-    const message = `${found.secrets.join(" and ")} is committed in ${repository.top}, so it would go to other hosts with the clone.`;
-    if (!allowSecrets)
-      throw new RigError(
-        "confirmation_required",
-        message,
-        "Take it out of the repository and its history. If it holds no secret, add --yes.",
-      );
+    const sent = last?.repositories.find((each) => each.top === top)?.commit;
+    const [left, committed, known] = await Promise.all([
+      whatStays(top, commit),
+      entriesOf(top, commit, paths),
+      sent ? entriesOf(top, sent, paths) : [],
+    ]);
+    warnings.push(...left);
+    const secrets = committed
+      .filter((entry) => !known.some((each) => each === entry))
+      .map((entry) => entry.split("\t")[1]);
+    if (secrets.length === 0) continue;
+    const message = `${top} has ${secrets.join(" and ")} in its commits, which go to the rig's other hosts.`;
+    const hint =
+      "Take it out of the repository and its history. If it holds no secret, give the rig a `host`, and run `rig up --yes`.";
+    if (!yes) throw new RigError("confirmation_required", message, hint);
     warnings.push(message);
   }
   return warnings;

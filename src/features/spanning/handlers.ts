@@ -8,6 +8,7 @@ import { environment } from "../seats/handlers.js";
 import { checkSeatSeen } from "../seats/seen.js";
 import { findSource } from "../seats/source.js";
 import { seatsOfRig, summarize } from "./listing.js";
+import { restartHere, restart as restartSeat } from "./restart.js";
 import type { Spanning } from "./spanning.js";
 
 /** The verbs that take a whole rig, whether or not it spans hosts, and what its hosts ask of each other. */
@@ -23,6 +24,11 @@ export function spanningRoutes(spanning: Spanning, spending: (seat: string) => P
     rig !== undefined && layouts.get(rig) && !registry.rig(rig)
       ? []
       : (await overview.seats(rig, work)).map((seat) => Object.assign(seat, spending(seat.canonicalSessionName)));
+  const onlyHere = (thrown: unknown, { home, origin }: Layout): string => {
+    const { code, message } = RigError.from(thrown);
+    if (!["remote_denied", "host_unreachable", "unknown_host", "rig_not_found"].includes(code)) throw thrown;
+    return `${message} So this covers only the seats on ${self}. For the whole rig, run it on ${[...new Set([home, origin])].join(" or ")}.`;
+  };
   const peerOf = ({ peer }: Call): { id: string; manage: boolean } => peer ?? { id: self, manage: true };
 
   return [
@@ -39,14 +45,21 @@ export function spanningRoutes(spanning: Spanning, spending: (seat: string) => P
           `The file of ${layout.name} is on ${layout.origin}.`,
           "Give --cwd there.",
         );
-      return decides(layout)
-        ? one(spanning.resume(layout.name, options))
-        : forward(layout.home, { ...request, env: {} });
+      if (decides(layout)) return one(spanning.resume(layout.name, options));
+      return forward(layout.home, { ...request, env: {}, directory: undefined }).catch((error) => {
+        const warnings = [onlyHere(error, layout)];
+        return one(spanning.resume(layout.name, { ...options, hereOnly: true }, warnings));
+      });
     }),
-    route(SeatRpc.down, ({ name, delete: forget }, _call, forward) => {
+    route(SeatRpc.down, async ({ name, delete: forget }, _call, forward) => {
       const layout = layouts.get(name);
       if (!layout) return lifecycle.down(name, forget);
-      return decides(layout) ? spanning.down(name, forget) : forward(layout.home);
+      if (decides(layout)) return spanning.down(name, forget);
+      return forward(layout.home).catch(async (error) => {
+        const warning = onlyHere(error, layout);
+        const result = await spanning.down(name, forget, { hereOnly: true });
+        return { ...result, warnings: [warning, ...result.warnings] };
+      });
     }),
     {
       ...route(SeatRpc.restart, ({ seat, env, fresh }, call) => {
@@ -55,7 +68,7 @@ export function spanningRoutes(spanning: Spanning, spending: (seat: string) => P
         // A peer is never passed on to a third host.
         if (!layout || (call.peer && !registry.seat(seat)))
           return lifecycle.restart(seat, { fresh, env: environment(env, call) }, check);
-        return spanning.restart(layout, { seat, fresh }, environment(env, call), check);
+        return restartSeat(spanning, layout, { seat, fresh }, environment(env, call), check);
       }),
       findsItsSeat: true,
     },
@@ -97,7 +110,7 @@ export function spanningRoutes(spanning: Spanning, spending: (seat: string) => P
       if (layouts.row(name)?.layout.home !== peer.id) layouts.requireControl(name, peer);
       const refusal = await store.write((tx) => layouts.receive(tx, peer, { layout, reply: true }));
       if (refusal) throw refusal;
-      if (restart) return { stopped: 0, warnings: [], seats: [await spanning.restartHere(restart, peer)] };
+      if (restart) return { stopped: 0, warnings: [], seats: [await restartHere(spanning, restart, peer)] };
       return spanning.own.apply(name, arriving);
     }),
   ];

@@ -121,6 +121,8 @@ export class OwnParts {
     const warnings =
       progress.pack !== stored.roster.pack || arriving.length > 0 ? await this.#unpack(layout, arriving) : [];
     const source = readPart(folder.part);
+    // A seat that moves here later is not started by a `rig up` from before it came.
+    if (!record) folder.advance({ id: stored.id, intent: stored.intent.version });
     if (!isDue || !layout.up || !record || !source) return undefined;
     const caller = this.callers.get(name);
     const env = caller?.intent === stored.intent.version ? caller.env : process.env;

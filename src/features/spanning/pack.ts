@@ -74,7 +74,8 @@ export async function sealPack({ plan, cwd }: RigSource, host: string): Promise<
     return path;
   };
   mapFiles(plan, noting(read), noting(run));
-  const { warnings, ...repositories } = await describeRepositories(plan, [...run].map(dirname), host);
+  const warnings: string[] = [];
+  const repositories = await describeRepositories(plan, [...run].map(dirname), host);
   for (const script of scriptsOf(plan)) if (!repositories.folders[script.folder]) run.add(script.path);
   const reader = new FileReader(warnings);
   const files = [...read].flatMap((path) => reader.named(path));

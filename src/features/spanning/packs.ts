@@ -67,6 +67,11 @@ export class Packs {
     return offer?.bytes ?? new RigFolder(this.parts.home, rig).readPack(sha256);
   }
 
+  of({ name, stored }: Layout): Pack | undefined {
+    const bytes = this.local(name, stored.roster.pack);
+    return bytes && parsePack(bytes);
+  }
+
   /** Asking also lets this host fetch the pack's commits from `host`. */
   async fetch({ name, stored }: Layout, host: string, signal: AbortSignal): Promise<Buffer> {
     const request = { rig: name, sha256: stored.roster.pack };

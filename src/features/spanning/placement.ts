@@ -12,13 +12,22 @@ export interface Placement {
 /**
  * Where a rig's file puts its seats. A replica stays where it was `before` while its member still lists that host, and
  * each other goes to the listed host that has the fewest. `resolve` gives the id of a host as written, or of none.
+ * `movedHome` is the default for new seats once the rig has moved.
  */
-export function place(plan: RigPlan, before: RosterSeat[], resolve: (host: string | undefined) => string): Placement {
+export function place(
+  plan: RigPlan,
+  before: RosterSeat[],
+  resolve: (host: string | undefined) => string,
+  movedHome?: string,
+): Placement {
   const home = resolve(plan.host);
   const earlier = indexBy(before, ({ name }) => name);
   const seats = [...groupBy(plan.seats, ({ logicalId }) => logicalId).values()].flatMap((replicas) => {
-    const hosts = replicas[0]?.hosts?.map(resolve) ?? [home];
-    const kept = replicas.map(({ name }) => hosts.find((host) => host === earlier.get(name)?.host));
+    const written = replicas[0]?.hosts?.map(resolve);
+    const hosts = written ?? [movedHome ?? home];
+    const kept = replicas.map(({ name }) =>
+      (written ?? [home, ...hosts]).find((host) => host === earlier.get(name)?.host),
+    );
     const load = new Map(hosts.map((host) => [host, kept.filter((each) => each === host).length]));
     const emptiest = (): string => {
       const [host, count] = [...load].reduce((best, each) => (each[1] < best[1] ? each : best));

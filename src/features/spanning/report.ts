@@ -31,7 +31,8 @@ export function reportUp(
       for (const seat of outcome.seats) changes.set(`${seat.sessionName} ${host}`, { ...seat, host });
   }
   const leaving = before?.seats.filter(({ name, host }) => layout.hostOf(name) !== host) ?? [];
-  const listed = [...layout.seats, ...leaving].map(({ name, host, runtime }): SeatChange => {
+  const staying = layout.seats.filter(({ host }) => outcomes.has(host));
+  const listed = [...staying, ...leaving].map(({ name, host, runtime }): SeatChange => {
     const outcome = outcomes.get(host);
     const known = changes.get(`${name} ${host}`);
     changes.delete(`${name} ${host}`);
@@ -46,7 +47,7 @@ export function reportUp(
       ? { ...seat, outcome: "failed", detail: "another command came first" }
       : { ...seat, outcome: "removed" };
   });
-  const running = listed.slice(0, layout.seats.length).map(({ outcome }) => RUNS.includes(outcome));
+  const running = listed.slice(0, staying.length).map(({ outcome }) => RUNS.includes(outcome));
   const status = running.includes(false) ? (running.includes(true) ? "partial" : "stopped") : "running";
   const seats = [...listed, ...changes.values()];
   return {

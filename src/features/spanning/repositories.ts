@@ -29,16 +29,12 @@ export function commitsOf({ commit, refs }: PackedRepository): string[] {
 }
 
 /** Those that the seats work in. Of `others`, a folder is only placed in one of those, and brings no repository along. */
-export async function describeRepositories(
-  plan: RigPlan,
-  others: string[],
-  host: string,
-): Promise<Repositories & { warnings: string[] }> {
+export async function describeRepositories(plan: RigPlan, others: string[], host: string): Promise<Repositories> {
   const seats = plan.seats.filter(({ ownFolder }) => !ownFolder);
   const working = new Set(
     plan.seats.length === 0 ? [plan.merge?.folder ?? dirname(plan.file)] : seats.map(({ cwd }) => cwd),
   );
-  const found: Repositories & { warnings: string[] } = { repositories: [], folders: {}, warnings: [] };
+  const found: Repositories = { repositories: [], folders: {} };
   for (const folder of new Set([...working, ...others])) {
     const git = new Git(folder, process.env).inert();
     // Without git there is no repository to send.
@@ -80,18 +76,25 @@ async function addRef({ top, refs }: PackedRepository, revision: string): Promis
   refs[ref?.startsWith("refs/") ? ref : `refs/rig-bases/${commit}`] = commit;
 }
 
-/** What a person should know of a repository that goes to other hosts, and the files of secrets that are committed in it. */
-export async function inspect(
-  { top, commit }: PackedRepository,
-  secretPaths: string[],
-): Promise<{ warnings: string[]; secrets: string[] }> {
+/** Those of `paths` that a commit has, each as its mode, its content's id, a tab and its path. */
+export async function entriesOf(top: string, commit: string, paths: string[]): Promise<string[]> {
+  const git = new Git(top, process.env).inert().with({ env: { GIT_LITERAL_PATHSPECS: "1" } });
+  return (await git.ask("ls-tree", "-z", commit, "--", ...paths))?.split("\0").filter(Boolean) ?? [];
+}
+
+/** Sentences on what a clone will lack. */
+export async function whatStays(top: string, commit: string): Promise<string[]> {
   const git = new Git(top, process.env).inert();
-  const [changed, secrets] = await Promise.all([
+  const [changed, submodules, attributes] = await Promise.all([
     git.ask("status", "--porcelain", "--untracked-files=no", "--ignore-submodules"),
-    git.with({ env: { GIT_LITERAL_PATHSPECS: "1" } }).ask("ls-tree", "--name-only", "-z", commit, "--", ...secretPaths),
+    entriesOf(top, commit, [".gitmodules"]),
+    git.ask("cat-file", "blob", `${commit}:.gitattributes`),
   ]);
-  return {
-    warnings: changed ? [`${top} has uncommitted changes, and only its commits go to other hosts.`] : [],
-    secrets: secrets?.split("\0").filter(Boolean) ?? [],
-  };
+  return [
+    changed ? `${top} has uncommitted changes, and only its commits go to other hosts.` : [],
+    submodules.length > 0
+      ? `The submodules of ${top} do not travel: a worktree fetches them from their own addresses.`
+      : [],
+    attributes?.includes("filter=lfs") ? `The LFS files of ${top} travel only as pointers.` : [],
+  ].flat();
 }

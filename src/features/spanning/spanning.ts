@@ -1,53 +1,48 @@
 import { RigError } from "../../api/errors.js";
-import type { DownResponse, RigChange, SeatChange } from "../../api/gen/rigmesh/v1/seats.js";
-import { type PartRequest, RestartRecord } from "../../api/gen/rigmesh/v1/spanning.js";
+import type { DownResponse, RigChange } from "../../api/gen/rigmesh/v1/seats.js";
+import type { PartRequest } from "../../api/gen/rigmesh/v1/spanning.js";
 import { parseSeat } from "../../api/names.js";
 import { KeyedMutex } from "../../base/mutex.js";
 import { formatProblem } from "../../platform/files/problem.js";
-import type { Call } from "../../platform/grpc/route.js";
 import { introduce } from "../hosts/introductions.js";
-import type { RecordKind } from "../hosts/records.js";
-import { Layout, nextVersion, type StoredLayout, withMoves } from "../layouts/layout.js";
+import { Layout, newsIn, nextVersion, type StoredLayout, withMoves } from "../layouts/layout.js";
 import { refuseRemoval, type UpOptions } from "../seats/lifecycle.js";
 import { teamOf } from "../seats/part.js";
-import { type RigSource, readPart, rereadFile } from "../seats/source.js";
+import { type RigSource, readPart } from "../seats/source.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 import { checkPart } from "./check-part.js";
 import type { Dependencies } from "./dependencies.js";
 import { checkRepositories, draftLayout } from "./draft.js";
 import { followLayouts } from "./follow-layout.js";
-import { AWAY, applyOn, checkOn, onHost, throwRefusals, unlessAway } from "./other-hosts.js";
+import { checkTarget, extendTo } from "./guests.js";
+import { AWAY, applyOn, checkOn, throwRefusals, unlessAway } from "./other-hosts.js";
 import { OwnParts } from "./own-part.js";
 import { type SealedPack, sealPack } from "./pack.js";
 import { Packs, parsePack } from "./packs.js";
 import { place, refuseDisplacement } from "./placement.js";
 import { type Outcomes, reportUp, warningsOf } from "./report.js";
+import { receiveRestarts } from "./restart.js";
 import { RigFolder } from "./rig-folder.js";
 
-const RESTART: RecordKind<RestartRecord> = { name: "rig.restart", codec: RestartRecord, work: false };
+interface Reach {
+  /** For a host that has no say over the rig's others. Its own part is always its operator's to stop or start. */
+  hereOnly?: boolean;
+}
 
-/** `rig up`, `down` and `restart` for a whole rig, on the host where they are typed. */
+/** `rig up` and `rig down` for a whole rig, on the host where they are typed. */
 export class Spanning {
   readonly packs: Packs;
   readonly own: OwnParts;
   readonly self: string;
   /** Held from reading a layout until the next is stored, and not while seats start. */
-  readonly #changes = new KeyedMutex();
+  readonly changes = new KeyedMutex();
 
   constructor(readonly parts: Dependencies) {
     this.self = parts.mesh.self.id;
     this.packs = new Packs(parts);
     this.own = new OwnParts(parts, this.packs);
     followLayouts(parts);
-    parts.mesh.handlers.register(RESTART, {
-      receive: async (tx, peer, arrivals) =>
-        arrivals.map(({ record }) => {
-          tx.afterCommit(
-            () => void this.restartHere(record, peer).catch((err) => parts.log.warn({ err }, "a restart failed")),
-          );
-          return undefined;
-        }),
-    });
+    receiveRestarts(this);
   }
 
   start(): void {
@@ -87,7 +82,12 @@ export class Spanning {
     return this.#up(plan.name, options, source.warnings, async (before) => {
       const plain = before ? undefined : seats.registry.rig(plan.name)?.plan;
       const was = before ?? (plain && { home: this.self, seats: teamOf(plain, undefined, this.self) });
-      const placement = place(plan, before?.stored.roster.seats ?? was?.seats ?? [], resolve);
+      const placement = place(
+        plan,
+        before?.stored.roster.seats ?? was?.seats ?? [],
+        resolve,
+        before?.moveOf(plan.name)?.host,
+      );
       const sealed = await sealPack(source, this.self);
       const layout = draftLayout(this.parts, before?.stored, sealed, placement, {
         state: "up",
@@ -103,25 +103,28 @@ export class Spanning {
         );
         refuseDisplacement(plan.name, was, layout);
       }
-      source.warnings.push(...sealed.warnings, ...(await checkRepositories(sealed.pack, confirmed)));
+      source.warnings.push(
+        ...sealed.warnings,
+        ...(await checkRepositories(sealed.pack, confirmed, before && this.packs.of(before))),
+      );
       return { layout, sealed };
     });
   }
 
   /** Starts a rig as it was last read, which its home may do too. */
-  resume(rig: string, options: UpOptions, warnings: string[] = []): Promise<RigChange> {
+  resume(rig: string, options: UpOptions & Reach, warnings: string[] = []): Promise<RigChange> {
     return this.#up(rig, options, warnings, async (before) => ({
       layout: new Layout(this.#intend(rig, before, "up", options.fresh)),
     }));
   }
 
-  async down(rig: string, forget: boolean): Promise<DownResponse> {
+  async down(rig: string, forget: boolean, { hereOnly }: Reach = {}): Promise<DownResponse> {
     const { mesh, seats } = this.parts;
-    const layout = await this.#changes.run(rig, () =>
-      this.#publish(this.#intend(rig, seats.layouts.get(rig), forget ? "deleted" : "down")),
+    const layout = await this.changes.run(rig, () =>
+      this.publish(this.#intend(rig, seats.layouts.get(rig), forget ? "deleted" : "down")),
     );
-    const hosts = [...new Set([...layout.workingHosts, this.self])];
-    const outcomes = await Promise.all(hosts.map((host) => unlessAway(mesh, host, () => this.#applyOn(host, layout))));
+    const hosts = hereOnly ? [this.self] : [...new Set([...layout.workingHosts, this.self])];
+    const outcomes = await Promise.all(hosts.map((host) => unlessAway(mesh, host, () => this.applyOn(host, layout))));
     const warnings = warningsOf(
       new Map(hosts.map((host, index) => [host, outcomes[index] ?? AWAY])),
       this.self,
@@ -131,82 +134,14 @@ export class Spanning {
     return { name: rig, stopped: counts.reduce((sum, count) => sum + count, 0), deleted: forget, warnings };
   }
 
-  /** On the host that has the file, the seat starts as that now describes it. */
-  async restart(
-    known: Layout,
-    request: RestartRecord,
-    env: NodeJS.ProcessEnv,
-    check?: () => Promise<void>,
-  ): Promise<SeatChange> {
-    const { mesh, store, seats } = this.parts;
-    const seat = known.seats.find(({ name }) => name === request.seat) ?? seats.registry.requireSeat(request.seat).plan;
-    const host = known.hostOf(seat.name) ?? this.self;
-    if (!known.up)
-      throw new RigError("seat_not_running", `The rig ${known.name} is stopped.`, `Run \`rig up ${known.name}\`.`);
-    const layout =
-      known.origin === this.self
-        ? await this.#changes.run(known.name, () => this.#refresh(known.name, seat.name))
-        : known;
-    if (host === this.self) {
-      await this.own.apply(layout.name);
-      return { ...(await seats.lifecycle.restart(seat.name, { env, fresh: request.fresh }, check)), host };
-    }
-    // Only a restart that is known not to have begun is queued, or the seat could be restarted twice.
-    if ([layout.home, layout.origin].includes(this.self) && (await unlessAway(mesh, host, async () => {})) === AWAY) {
-      await store.write((tx) => mesh.report(tx, host, RESTART, seat.name, request));
-      return {
-        sessionName: seat.name,
-        runtime: seat.runtime,
-        host,
-        outcome: "waiting",
-        detail: `it restarts when ${host} is back`,
-      };
-    }
-    const {
-      seats: [change],
-    } = await applyOn(mesh, host, { layout: layout.stored, arriving: [], restart: request });
-    return { sessionName: seat.name, runtime: seat.runtime, outcome: "failed", ...change, host };
-  }
-
-  async restartHere({ seat, fresh }: RestartRecord, peer: Call["peer"]): Promise<SeatChange> {
-    const { layouts, lifecycle } = this.parts.seats;
-    const { rig } = parseSeat(seat);
-    layouts.requireControl(rig, peer);
-    await this.own.apply(rig);
-    return lifecycle.restart(seat, { fresh, env: process.env });
-  }
-
   /** Throws what `host` lacks to take these seats, or the rig's home if its name is among them. It changes nothing. */
-  async check(rig: string, arriving: string[], host: string): Promise<void> {
-    const { layout, sealed } = await this.#layoutForMove(rig, host);
-    await this.#checkGuest(layout, sealed, arriving, host);
+  check(rig: string, arriving: string[], host: string): Promise<void> {
+    return checkTarget(this, rig, arriving, host);
   }
 
   /** Resolves once `host` has the rig's layout, files and clones for `arriving`, and knows its other hosts. */
-  async extend(rig: string, arriving: string[], host: string): Promise<void> {
-    const { mesh, home, seats } = this.parts;
-    const layout = await this.#changes.run(rig, async () => {
-      const before = seats.layouts.get(rig);
-      const { layout, sealed } = await this.#layoutForMove(rig, host);
-      await this.#checkGuest(layout, sealed, arriving, host);
-      if (before?.workingHosts.includes(host)) return before;
-      const others = layout.workingHosts.filter((each) => each !== this.self && each !== host);
-      if (host !== this.self) {
-        const introductions = [introduce(mesh, host, others), ...others.map((each) => introduce(mesh, each, [host]))];
-        // Those of a host that the rig has been on were made then, and may not be ours to make.
-        await (before?.hosts.includes(host) ? Promise.allSettled(introductions) : Promise.all(introductions));
-      }
-      if (!sealed) return this.#publish(layout.stored);
-      return this.packs.offering(rig, sealed, [], async () => {
-        await this.packs.keep(rig, sealed);
-        // Its seats are as they should be, so the new layout starts none.
-        const folder = new RigFolder(home, rig);
-        folder.writePart({ ...sealed.pack, warnings: [] });
-        folder.advance({ id: layout.stored.id, intent: layout.stored.intent.version, pack: sealed.sha256 });
-        return this.#publish(layout.stored);
-      });
-    });
-    await this.#applyOn(host, layout, arriving).catch((error) => Promise.reject(onHost(host, error)));
+  extend(rig: string, arriving: string[], host: string): Promise<void> {
+    return extendTo(this, rig, arriving, host);
   }
 
   /** A seat as it would run on this host, which `extend` has given the rig. Its `cwd` is not yet in its worktree. */
@@ -231,15 +166,17 @@ export class Spanning {
 
   async #up(
     rig: string,
-    options: UpOptions,
+    options: UpOptions & Reach,
     warnings: string[],
     draft: (before: Layout | undefined) => Promise<{ layout: Layout; sealed?: SealedPack }>,
   ): Promise<RigChange> {
     const { mesh, seats } = this.parts;
-    const { layout, before, checks } = await this.#changes.run(rig, async () => {
+    const { layout, before, checks } = await this.changes.run(rig, async () => {
       const before = seats.layouts.get(rig);
       const { layout, sealed } = await draft(before);
-      const hosts = [...new Set([this.self, ...layout.workingHosts, ...(before?.workingHosts ?? [])])];
+      // A host that was removed for good must not keep the file from dropping it.
+      const left = before?.workingHosts.filter((host) => mesh.registry.get(host)) ?? [];
+      const hosts = options.hereOnly ? [this.self] : [...new Set([this.self, ...layout.workingHosts, ...left])];
       const strangers = sealed ? layout.workingHosts : [];
       const request = { layout: layout.stored, arriving: [] };
       const check = (host: string): Promise<RigChange> =>
@@ -252,13 +189,13 @@ export class Spanning {
         const present = strangers.filter((host) => host !== this.self && checks.get(host) !== AWAY);
         await Promise.all(present.map((host) => unlessAway(mesh, host, () => introduce(mesh, host, strangers))));
         this.own.callers.set(rig, { intent: layout.stored.intent.version, env: options.env });
-        return { layout: await this.#publish(layout.stored), before, checks };
+        return { layout: await this.publish(layout.stored), before, checks };
       };
       return sealed ? this.packs.offering(rig, sealed, hosts, checkAndPublish) : checkAndPublish();
     });
     const note = options.plan ? "It could not be checked." : "It gets its part when it is back.";
     if (options.plan) return reportUp(layout, before, checks, [...warnings, ...warningsOf(checks, this.self, note)]);
-    const outcomes = await this.#onEach([...checks.keys()], (host) => this.#applyOn(host, layout));
+    const outcomes = await this.#onEach([...checks.keys()], (host) => this.applyOn(host, layout));
     const found: Outcomes = new Map([...checks].filter(([, outcome]) => outcome !== AWAY));
     const all = [...warnings, ...warningsOf(found, this.self, note), ...warningsOf(outcomes, this.self, note)];
     return reportUp(layout, before, outcomes, all);
@@ -272,7 +209,7 @@ export class Spanning {
     return new Map(await Promise.all(hosts.map(ask)));
   }
 
-  #applyOn(host: string, { name, stored }: Layout, arriving: string[] = []): ReturnType<typeof applyOn> {
+  applyOn(host: string, { name, stored }: Layout, arriving: string[] = []): ReturnType<typeof applyOn> {
     const request: PartRequest = { layout: stored, arriving };
     return host === this.self ? this.own.apply(name, arriving) : applyOn(this.parts.mesh, host, request);
   }
@@ -289,70 +226,19 @@ export class Spanning {
     return { ...stored, intent: { version: nextVersion(stored.intent, now), state, fresh } };
   }
 
-  /** Stores a layout and queues it for the rig's hosts, also those that it drops. Moves made meanwhile are kept. */
-  #publish(draft: StoredLayout): Promise<Layout> {
+  /** Stores a layout and queues it for the rig's hosts, also those that it drops. What was heard meanwhile is kept. */
+  publish(draft: StoredLayout): Promise<Layout> {
     const { layouts } = this.parts.seats;
     return this.parts.store.write(async (tx) => {
       const now = await layouts.read(tx, draft.name);
-      const guests = [...new Set([...(now?.stored.guests ?? []), ...draft.guests])];
-      const layout = await layouts.save(tx, withMoves({ ...draft, guests }, now?.stored.moves ?? []));
+      const { moves = [], guests = [], ...later } = now ? newsIn(now.stored, draft) : {};
+      const layout = await layouts.save(
+        tx,
+        withMoves({ ...draft, ...later, guests: [...draft.guests, ...guests] }, moves),
+      );
       await layouts.announce(tx, draft.name, [...new Set([...(now?.hosts ?? []), ...layout.hosts])]);
       return layout;
     });
-  }
-
-  /** Gives the rig's hosts one seat's plan as the file now has it. The rig keeps its seats, its places and its jobs. */
-  async #refresh(rig: string, seat: string): Promise<Layout> {
-    const { registry, layouts } = this.parts.seats;
-    await this.own.apply(rig);
-    const record = registry.requireRig(rig);
-    const [layout, source, last] = [layouts.get(rig), rereadFile(record), readPart(record.plan.part ?? "")?.plan];
-    if (!layout) throw new RigError("rig_not_found", `The rig ${rig} has been deleted.`, "See `rig ps`.");
-    if (source.plan.part || !last) return layout;
-    const wanted = source.plan.seats.find(({ name }) => name === seat);
-    if (!wanted)
-      throw new RigError(
-        "unknown_destination_seat",
-        `${source.plan.file} no longer has ${seat}.`,
-        `Run \`rig up ${rig}\`.`,
-      );
-    const seats = last.seats.map((each) => (each.name === seat ? wanted : each));
-    const sealed = await sealPack({ ...source, plan: { ...source.plan, seats, jobs: last.jobs } }, this.self);
-    if (sealed.sha256 === layout.stored.roster.pack) return layout;
-    await checkRepositories(sealed.pack, false);
-    return this.packs.offering(rig, sealed, [], async () => {
-      await this.packs.keep(rig, sealed);
-      return this.#publish(draftLayout(this.parts, layout.stored, sealed, layout.stored.roster).stored);
-    });
-  }
-
-  /** The rig's layout with `host` as a guest. A rig that is on this host alone gets its first. */
-  async #layoutForMove(rig: string, host: string): Promise<{ layout: Layout; sealed?: SealedPack }> {
-    const { layouts, registry } = this.parts.seats;
-    const withGuest = ({ stored, hosts }: Layout): Layout =>
-      new Layout({ ...stored, guests: hosts.includes(host) ? stored.guests : [...stored.guests, host] });
-    const known = layouts.get(rig);
-    if (known) return { layout: withGuest(known) };
-    const record = registry.requireRig(rig);
-    const sealed = await sealPack(rereadFile(record), this.self);
-    await checkRepositories(sealed.pack, false);
-    const placement = { home: this.self, seats: teamOf(record.plan, undefined, this.self) };
-    const intent = { state: record.up ? "up" : "down", fresh: false } as const;
-    return { layout: withGuest(draftLayout(this.parts, undefined, sealed, placement, intent)), sealed };
-  }
-
-  async #checkGuest(layout: Layout, sealed: SealedPack | undefined, arriving: string[], host: string): Promise<void> {
-    const { mesh, seats } = this.parts;
-    const sha256 = layout.stored.roster.pack;
-    const bytes = sealed?.bytes ?? this.packs.local(layout.name, sha256);
-    const strangers = seats.layouts.get(layout.name)?.hosts.includes(host) ? [] : layout.workingHosts;
-    const check = (): Promise<RigChange> =>
-      host === this.self
-        ? this.checkHere(layout, arriving, process.env)
-        : checkOn(mesh, host, { layout: layout.stored, arriving }, strangers);
-    await (bytes ? this.packs.offering(layout.name, { sha256, bytes }, [host], check) : check()).catch((error) =>
-      Promise.reject(onHost(host, error)),
-    );
   }
 }
 

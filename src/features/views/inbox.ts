@@ -37,6 +37,8 @@ export function inboxRoutes({ alerts, mesh, seats, messages, failures }: Depende
     const { seat, host: suffix } = splitTriple(id);
     if (suffix !== undefined) return { id: seat, host: mesh.locate({ seat, suffix, host }, "allowed").host };
     if (host !== undefined) return { id, host: mesh.resolve(host) };
+    const placed = seats.layouts.hostOf(id);
+    if (placed !== undefined) return { id, host: placed };
     const elsewhere = seats.registry.find(id) ? [] : mesh.namesakes({ seat: id });
     if (elsewhere.length > 1) {
       const hint = `Add --host with one of: ${elsewhere.join(", ")}.`;

@@ -18,7 +18,7 @@ const RIG_COLUMNS: Column<RigSummary>[] = [
   ["STATUS", (row) => row.status, paintState],
   ["RUNNING", (row) => `${row.runningCount}/${row.nodeCount}`],
   ["ATTENTION", (row) => row.attentionCount],
-  ["HOST", (row) => row.host],
+  ["HOST", (row) => row.hosts.join(", ") || row.host],
 ];
 
 function ownRig(): string | undefined {
