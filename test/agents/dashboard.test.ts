@@ -56,6 +56,7 @@ test("Claude Code's prompts are answered from another host's page, at a phone's 
 
   await shows(region("Conversation"), "I left the second file alone.");
   await shows(region("Conversation"), "touch allowed");
+  expect(await region("Conversation").innerText()).toMatch(/human@host.*\n+page-job\n/);
   await shows(page.getByRole("main"), "Context");
   expect(count(last, "reason-word")).toBe(1);
   expect(["allowed", "refused"].map((name) => existsSync(join(team.project, name)))).toEqual([true, false]);

@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { lay } from "../../src/clients/ui/page/layout.js";
+import { outline } from "../../src/clients/ui/page/outline.js";
 import { splitParams, withParams } from "../../src/clients/ui/protocol.js";
 
 test("any text survives as a parameter", () => {
@@ -9,6 +11,19 @@ test("any text survives as a parameter", () => {
       expect(splitParams(withParams("send", { text, unset: undefined }))).toEqual({ name: "send", params: { text } });
     }),
   );
+});
+
+test("an outline reads as the data that it stands for", () => {
+  const text = fc.oneof(fc.string(), fc.constant("one\ntwo\n"));
+  const { data } = fc.letrec((tie) => ({
+    data: fc.oneof(
+      text,
+      fc.integer(),
+      fc.array(tie("data"), { maxLength: 3 }),
+      fc.dictionary(fc.constantFrom("a", "b c", "d:"), tie("data")),
+    ),
+  }));
+  fc.assert(fc.property(data, (value) => void expect(parse(`${outline({ value })}\n`)).toEqual({ value })));
 });
 
 test("any rig is laid out, loops and all, with no seat over another", () => {

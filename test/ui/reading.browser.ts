@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { Repo, seatIn } from "../branches/support.js";
+import { rigFile } from "../seats/support.js";
 import { changeItem, createItem, send, showItem, startRun } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { upStubs } from "../support/seats.js";
@@ -108,6 +109,25 @@ test("an item on another host shows its progress, diff and files, none of which 
   await button("Send back").click();
   await shows(region("History"), "It lacks a test");
   expect(await showItem(b.client(), another)).toMatchObject({ state: "done", result: "no" });
+});
+
+test("a merge is approved on its item's page, beside its diff, and lands", async () => {
+  const repo = Repo.create(`${a.folder}/repo`);
+  const member = { id: "one", runtime: "stub", cwd: repo.path };
+  await a.json([
+    "up",
+    a.write("repo/rig.yaml", rigFile("site", [member], { merge: { into: "main", approve: "human@host" } })),
+  ]);
+  repo.commit({});
+  repo.branch("feature", { "feature.txt": "a new line\n" });
+  await open("seat", { host: a.id, seat: "dev-one@site", tab: "changes" });
+  await shows(region("Changes"), "+a new line");
+  await a.json(["merge", "dev-one@site", "--detach"]);
+  await open("");
+  await need("Approve").getByRole("link", { name: "Open" }).click();
+  await shows(region("Changes"), "+a new line");
+  await button("Approve").click();
+  await expect.poll(() => repo.git("ls-tree", "--name-only", "main")).toContain("feature.txt");
 });
 
 test("a wide run opens at its failed step, with whole names, its whole log, and output as lines", async () => {

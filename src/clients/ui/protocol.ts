@@ -84,7 +84,10 @@ export interface Outcome {
   made?: string;
 }
 
-export const DEFAULT_ROWS = 50;
+/** How often the server shows that it is there, also if nothing changes. */
+export const HEARTBEAT_MS = 5000;
+
+const DEFAULT_ROWS = 50;
 export const MOST_ROWS = 1000;
 
 export function rowLimit({ limit }: Params): number {

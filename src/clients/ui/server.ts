@@ -12,7 +12,7 @@ import { packagePath } from "../../base/programs.js";
 import { performAction } from "./actions.js";
 import { Feeds } from "./feeds.js";
 import { openFile } from "./files.js";
-import { splitParams } from "./protocol.js";
+import { HEARTBEAT_MS, splitParams } from "./protocol.js";
 import { PageTerminals } from "./terminals.js";
 
 const HEADERS = {
@@ -60,6 +60,8 @@ function admit({ url = "", headers: { host, origin } }: IncomingMessage, token: 
 /** Server-sent events of two lines each: the query, and its reading. */
 function stream(response: ServerResponse, feeds: Feeds, queries: string[]): void {
   response.writeHead(200, { ...HEADERS, "Content-Type": "text/event-stream" }).write("retry: 500\n\n");
+  const heartbeat = setInterval(() => response.write("event: alive\ndata:\n\n"), HEARTBEAT_MS);
+  response.on("close", () => clearInterval(heartbeat));
   for (const query of new Set(queries)) {
     const stop = feeds.listen(query, (json) => {
       // A page that has stopped reading starts afresh when it reconnects.

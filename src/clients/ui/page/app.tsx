@@ -87,7 +87,10 @@ function App(): JSX.Element {
       </header>
       <main ref={main} tabIndex={-1} class={lost || nodeDown ? "out-of-date" : ""}>
         {lost && (
-          <Failure message="The dashboard has stopped." hint="This is the last known state. Run `rig ui` again." />
+          <Failure
+            message="The dashboard has stopped, or cannot be reached."
+            hint="This is the last known state. Check that `rig ui` is running."
+          />
         )}
         {nodeDown && !lost && (
           <Failure

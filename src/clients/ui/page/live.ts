@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
 import { parseJson } from "../../../base/json.js";
-import { type Params, type Reading, type Views, withParams } from "../protocol.js";
+import { HEARTBEAT_MS, type Params, type Reading, type Views, withParams } from "../protocol.js";
 
 const MOST_KEPT = 300;
 
@@ -10,6 +10,7 @@ const readers = new Set<{ queries: string[]; changed(): void }>();
 let source: EventSource | undefined;
 let address = "";
 let lost = false;
+let silence: ReturnType<typeof setTimeout> | undefined;
 
 /** Readings come in bursts, and are drawn once a frame. */
 const arrived = new Set<string>();
@@ -17,6 +18,28 @@ const arrived = new Set<string>();
 function announce(): void {
   for (const reader of readers) if (reader.queries.some((query) => arrived.has(query))) reader.changed();
   arrived.clear();
+}
+
+function setLost(now: boolean): void {
+  if (lost === now) return;
+  lost = now;
+  for (const reader of readers) reader.changed();
+}
+
+/** A phone's connection can die with no error, and a browser does not retry one that a proxy has refused. */
+function expectHeartbeat(): void {
+  clearTimeout(silence);
+  silence = setTimeout(() => {
+    if (document.hidden) return;
+    setLost(true);
+    address = "";
+    connect();
+  }, 3 * HEARTBEAT_MS);
+}
+
+function heard(): void {
+  setLost(false);
+  expectHeartbeat();
 }
 
 /** A browser allows six connections to an address, so a page has one stream, and a hidden page has none. */
@@ -30,11 +53,10 @@ function connect(): void {
     if (readings.size > MOST_KEPT && !queries.includes(query)) readings.delete(query);
   if (!wanted) return;
   source = new EventSource(wanted);
-  source.onopen = source.onerror = ({ type }) => {
-    if (lost === (type === "error")) return;
-    lost = !lost;
-    for (const reader of readers) reader.changed();
-  };
+  expectHeartbeat();
+  source.onopen = heard;
+  source.addEventListener("alive", heard);
+  source.onerror = () => setLost(true);
   source.onmessage = ({ data }: MessageEvent<string>) => {
     const [query = "", json = ""] = data.split("\n");
     if (readings.get(query) === json) return;

@@ -28,6 +28,13 @@ export function replaceRoute(address: string): void {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+let drawn = "";
+
+/** The address of the page that is drawn, which follows the browser's a moment later. */
+export function drawnAddress(): string {
+  return drawn;
+}
+
 export function useRoute(): Route {
   const [hash, setHash] = useState(location.hash);
   useEffect(() => {
@@ -36,5 +43,6 @@ export function useRoute(): Route {
     changed();
     return () => removeEventListener("hashchange", changed);
   }, []);
+  drawn = hash;
   return splitParams(hash.slice("#/".length));
 }

@@ -3,7 +3,7 @@ import { collectPages } from "../../../api/client/pages.js";
 import type { Alert } from "../../../api/gen/rigmesh/v1/alerts.js";
 import { HostRpc, InboxRpc, ViewRpc } from "../../../api/services.js";
 import { outbox } from "../../../api/verbs/index.js";
-import { type AlertLine, rowLimit, type Views } from "../protocol.js";
+import { type AlertLine, HEARTBEAT_MS, rowLimit, type Views } from "../protocol.js";
 import { ITEM_VIEWS } from "./items.js";
 import { RUN_VIEWS } from "./runs.js";
 import { SEAT_VIEWS } from "./seats.js";
@@ -14,9 +14,10 @@ const withVersion = (alert: Alert): AlertLine => ({ ...alert, version: alertVers
 // A peer's acknowledgement is not an event, so whatever waits for one is read again.
 export const VIEWS: ViewsNamed<keyof Views> = {
   hosts: {
-    read: ({ client, options }) => client.call(HostRpc.list, {}, options),
+    // A frozen node is noticed by this alone, since the long polls expect silence.
+    read: ({ client, options }) => client.call(HostRpc.list, {}, { ...options, timeoutMs: 2 * HEARTBEAT_MS }),
     touchedBy: (event) => isOf(event, "host.", "message.", "queue."),
-    againMs: ({ hosts }) => (hosts.some(({ status, backlog }) => status === "up" && backlog > 0) ? 200 : undefined),
+    againMs: ({ hosts }) => (hosts.some(({ status, backlog }) => status === "up" && backlog > 0) ? 200 : HEARTBEAT_MS),
   },
   map: {
     read: ({ client, options }, last) => client.call(ViewRpc.map, { version: last?.version, waitMs: WAIT_MS }, options),

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { drawnAddress } from "../route.js";
 import { notify } from "./notices.js";
 import { Stored } from "./stored.js";
 
@@ -20,8 +21,8 @@ const drafts = new Map<string, Draft>();
 /** Calls `vanished` if the component goes away because of a change in the mesh, and not because its page was left. */
 export function useVanishing(vanished: () => void, key?: unknown): void {
   const address = useRef("");
-  address.current = location.hash;
-  useLayoutEffect(() => () => void (address.current === location.hash && vanished()), [key]);
+  address.current = drawnAddress();
+  useLayoutEffect(() => () => void (address.current === drawnAddress() && vanished()), [key]);
 }
 
 /** `key` names what the text is for, so it never turns up in the field of something else. A secret goes with its field. */

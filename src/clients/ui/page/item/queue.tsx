@@ -64,10 +64,10 @@ function Row({ item, from }: { item: ItemLine; from: string | undefined }): JSX.
           {stale && <LastKnown />}
         </div>
       </td>
-      <td>
+      <td data-label="to">
         <Who triple={`${item.destinationSession}@${item.host}`} />
       </td>
-      <td>
+      <td data-label="from">
         <Who triple={item.sourceSession} />
       </td>
       <td>

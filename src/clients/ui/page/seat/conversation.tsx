@@ -4,9 +4,13 @@ import { LongText } from "../data.js";
 import { words } from "../format.js";
 import { More } from "../lists.js";
 import { useView } from "../live.js";
-import { Age, Empty, Panel } from "../parts.js";
+import { Age, Empty, Panel, Who } from "../parts.js";
 import { Following } from "./following.js";
 import type { SeatProps } from "./place.js";
+
+/** A message's envelope, inside the tags that Claude Code puts around pasted text. */
+const ENVELOPE =
+  /^(?:<pasted_content.*\n)?From: (\S+)\nTo: .*\nSent: .*\n---\n([\s\S]*)\n---\n↩ Reply: .*(?:\n<\/pasted_content.*)?$/;
 
 function Entry({ entry: { kind, text, at, tool, failed } }: { entry: TranscriptEntry }): JSX.Element {
   if (kind === "screen") return <pre>{text}</pre>;
@@ -21,12 +25,13 @@ function Entry({ entry: { kind, text, at, tool, failed } }: { entry: TranscriptE
       </details>
     );
   }
+  const [, sender, said = text.trim()] = (kind === "prompt" && ENVELOPE.exec(text.trim())) || [];
   return (
     <div class={`turn ${kind === "error" ? "bad" : kind}`}>
       <header>
-        <b>{words(kind)}</b> {at && <Age at={at} />}
+        {sender ? <Who triple={sender} /> : <b>{words(kind)}</b>} {at && <Age at={at} />}
       </header>
-      <LongText prose text={text} lines={60} />
+      <LongText prose text={said} lines={60} />
     </div>
   );
 }

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { AGENT_CLIS } from "../../../../api/agent-clis.js";
 import { Action } from "../acting/action.js";
 import { AlertsHere, useAlertsAbout } from "../alerts/needs.js";
+import { Changes } from "../changes.js";
 import { dollars, plural, seatState } from "../format.js";
 import { Tabs } from "../lists.js";
 import { useView } from "../live.js";
@@ -19,6 +20,7 @@ const TABS: Record<string, (props: SeatProps) => JSX.Element> = {
   conversation: Conversation,
   pane: Pane,
   terminal: TerminalPane,
+  changes: ({ host, seat }) => <Changes host={host} target={seat} />,
 };
 
 function SeatFacts({ host, seat, about }: SeatProps): JSX.Element {
