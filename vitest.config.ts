@@ -7,6 +7,7 @@ export const HEAVY = [
   "test/**/*.netns.test.ts",
   "test/branches/faults.test.ts",
   "test/merges/faults.test.ts",
+  "test/pools/faults.test.ts",
   "test/runs/bounds.test.ts",
   "test/store/{damage,large-rows,years}.test.ts",
   "test/workers/content-pipeline.test.ts",

@@ -1,7 +1,7 @@
 import { milliseconds } from "../client/duration.js";
 import { fromHosts, fromOtherHosts } from "../client/hosts.js";
 import { formatCost, formatCount, joinUsage, USAGE_GROUPS, type UsageRow, type UsageRows } from "../client/usage.js";
-import { allHosts, choice, host, text, withDefault } from "../fields.js";
+import { allHosts, choice, host, no, text, withDefault } from "../fields.js";
 import type { Column, Printer } from "../printer.js";
 import { UsageRpc } from "../services.js";
 import { verb } from "../verb.js";
@@ -51,6 +51,7 @@ export const usage = verb({
     const rest = await fromOtherHosts(client, otherHosts, options, (via) => call({ windowMs, by, rigs }, via));
     return joinUsage([...reports, ...rest], by, allHosts === true);
   },
+  unused: { rigs: no("It is how the other hosts of a rig are asked.") },
   tool: FOR_PEOPLE,
   command: {
     examples: ["rig usage", "rig usage --since 30d --by model --all-hosts"],

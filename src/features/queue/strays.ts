@@ -23,7 +23,8 @@ export async function passOnStrays(tx: Transaction, itemStore: ItemStore, change
   const { self, mesh, seats } = itemStore;
   const ownerOf = (item: ItemRow): string => item.claimedBy ?? item.destination;
   const suspects = changes.filter(
-    ({ before, after }) =>
+    ({ before, after, lent }) =>
+      !lent &&
       mayLeave(after, self) &&
       (seats.layouts.hostOf(ownerOf(after)) ?? self) !== self &&
       // One that its place has just refused waits for the next change.
