@@ -5,6 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { attempt, RigError } from "../../src/api/errors.js";
+import { briefing } from "../../src/features/agents/briefing.js";
 import { checkLayout, Layout, merge } from "../../src/features/layouts/layout.js";
 import { isSignedBy, signed } from "../../src/features/layouts/signature.js";
 import { readRig } from "../../src/features/seats/spec/read-rig.js";
@@ -135,4 +136,10 @@ test("a signature holds for one roster of one rig", () => {
     { ...layout, roster: { ...layout.roster, pack: "1".repeat(64) } },
   ];
   expect([layout, ...altered].map((each) => isSignedBy(each, publicKey))).toEqual([true, false, false]);
+});
+
+test("an agent's briefing lists its peers on all hosts", () => {
+  const plan = { ...project([{ id: "a" }]).source().plan, part: "part.json" };
+  const text = briefing({ home: root, hostId: "home", rig: plan, team: base.roster.seats, seat: plan.seats[0] });
+  expect(text).toContain("- b@shop: on far; stub\n- c@shop: on me; stub");
 });

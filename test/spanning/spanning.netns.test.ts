@@ -102,6 +102,28 @@ describe.skipIf(!HAS_NAMESPACES)("a rig on three hosts, two of which cannot reac
     expect(await traces(home, "Tidy up.")).toContain("git");
   }, 90_000);
 
+  test("the home may restart, stop and start the rig on a host that it does not manage, and nothing more", async () => {
+    expect(await home.json(["restart", "dev-impl@shop"])).toMatchObject({ host: "far" });
+    const refusals = await Promise.all([
+      home.refusal(["send", "dev-impl@shop", "--raw", "ls"]),
+      home.refusal(["up", home.write("mine.yaml", spanningFile("mine", [{ id: "a", host: "far" }]))]),
+      home.refusal(["up", home.write("shop.yaml", spanningFile("shop", [{ id: "a", host: "far" }])), "--yes"]),
+      far.refusal(["restart", "dev-lead@shop"]),
+    ]);
+    expect(refusals.map(({ error }) => error)).toEqual(Array(4).fill("remote_denied"));
+    expect((await far.refusal(["up", far.write("shop.yaml", spanningFile("shop", [{ id: "a" }]))])).error).toBe(
+      "rig_name_taken",
+    );
+
+    const own = await far.json(["down", "shop"]);
+    expect([own.stopped, own.warnings[0]]).toEqual([1, expect.stringContaining("only the seats on far")]);
+    expect(await statuses(home, "shop")).toEqual({ "dev-lead@shop": "running" });
+    expect((await home.json(["up", "shop"])).status).toBe("running");
+    expect(await home.json(["down", "shop"])).toMatchObject({ stopped: 3, warnings: [] });
+    expect(await statuses(far, "shop")).toEqual({ "dev-impl@shop": "stopped" });
+    expect((await laptop.json(["up", "shop"])).status).toBe("running");
+  }, 90_000);
+
   test("work goes on while the laptop is off, also through a reboot of another host", async () => {
     await laptop.stop();
     await far.kill();

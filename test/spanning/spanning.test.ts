@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { arrival, as, received, startLoggingHost, upStubs } from "../support/seats.js";
-import { cloneOn, git, linkIs, manage, repository, results, spanningFile, statuses } from "./support.js";
+import { cloneOn, git, linkIs, manage, repository, results, spanningFile } from "./support.js";
 
 let laptop;
 let one;
@@ -120,28 +120,6 @@ test("`rig up` on the running rig says what differs, applies a schema, and tells
   write([changed[0], { ...members[1], env: { LEVEL: "3" } }, changed[2]]);
   expect(await laptop.json(["restart", "dev-impl-2@shop"])).toMatchObject({ host: "two", outcome: "fresh" });
   expect(two.tmux("show-environment", "-t", "dev-impl-2@shop", "LEVEL")).toBe("LEVEL=3\n");
-});
-
-test("the home may restart, stop and start the rig on a host that it does not manage, and nothing more", async () => {
-  expect(await one.json(["restart", "dev-qa@shop"])).toMatchObject({ host: "two" });
-  const refusals = await Promise.all([
-    one.refusal(["send", "dev-qa@shop", "--raw", "ls"]),
-    one.refusal(["up", one.write("mine.yaml", spanningFile("mine", [{ id: "a", host: "two" }]))]),
-    one.refusal(["up", one.write("shop.yaml", spanningFile("shop", [{ id: "a", host: "two" }])), "--yes"]),
-    two.refusal(["restart", "dev-lead@shop"]),
-  ]);
-  expect(refusals.map(({ error }) => error)).toEqual(Array(4).fill("remote_denied"));
-  expect((await two.refusal(["up", two.write("shop.yaml", spanningFile("shop", [{ id: "a" }]))])).error).toBe(
-    "rig_name_taken",
-  );
-
-  const own = await two.json(["down", "shop"]);
-  expect([own.stopped, own.warnings[0]]).toEqual([2, expect.stringContaining("only the seats on two")]);
-  expect(await statuses(one, "shop")).toEqual({ "dev-lead@shop": "running", "dev-impl-1@shop": "running" });
-  expect((await one.json(["up", "shop"])).status).toBe("running");
-  expect(await one.json(["down", "shop"])).toMatchObject({ stopped: 4, warnings: [] });
-  expect(await statuses(two, "shop")).toEqual({ "dev-impl-2@shop": "stopped", "dev-qa@shop": "stopped" });
-  expect((await laptop.json(["up", "shop"])).status).toBe("running");
 });
 
 test("a host that the file drops forgets the rig, and `down --delete` ends the rest", async () => {

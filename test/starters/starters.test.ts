@@ -16,7 +16,7 @@ const knowing = (record) => ({ rig: () => record, requireRig: () => record, allR
 const folders = ({ plan }) => [...new Set(plan.seats.map(({ cwd }) => cwd))];
 
 beforeAll(async () => {
-  host = await Host.start();
+  host = await Host.start({ env: { OPENRIG_HOST_NAME: "build-1" } });
 });
 afterAll(() => host.destroy());
 
