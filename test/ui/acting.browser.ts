@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { isListening } from "../../src/clients/core/start-node.js";
 import { alertsOn, answer } from "../alerts/support.js";
+import { runningOn, upProject } from "../moves/support.js";
 import { changeItem, getRun, listItems, send, showItem, startRun } from "../support/calls.js";
 import { received, startLoggingHost, upStubs } from "../support/seats.js";
 import { create, onPage, shows, watchedPage } from "./locators.js";
@@ -232,6 +233,19 @@ test("an item is created for another host, and handed on", async () => {
   await button("Hand on").click();
   await expect.poll(() => made(a)).toMatchObject([{ host: a.id, destinationSession: "dev-lead@shop" }]);
   await region("Handoff chain").getByRole("link", { name: "dev-lead@shop" }).waitFor();
+});
+
+test("a seat is moved to another host, once, and the page follows it there and back", async () => {
+  await upProject(a, "roam", [{ id: "one", runtime: "stub" }]);
+  await open("seat", { host: a.id, seat: "dev-one@roam" });
+  await button("Move").click();
+  const moveAgain = await recorded("move", confirm);
+  await shows(page.getByRole("heading", { level: 1 }), `dev-one@roam@${b.id}`);
+  expect(runningOn([a, b], "dev-one@roam")).toEqual([b.id]);
+  expect(await moveAgain()).toMatchObject({ error: "state_conflict" });
+  await button("Move").click();
+  await confirm();
+  await expect.poll(() => page.getByRole("heading", { level: 1 }).innerText()).toBe("dev-one@roam");
 });
 
 test("while a host is down its items open from their copies, text is kept, and outcomes follow when it is back", async () => {

@@ -1,7 +1,7 @@
 import { RigError } from "../../api/errors.js";
 import type { Fields } from "../../api/fields.js";
 import type { Verb } from "../../api/verb.js";
-import { interrupt, queue, runs, send } from "../../api/verbs/index.js";
+import { interrupt, move, queue, runs, send } from "../../api/verbs/index.js";
 import type { Outcome } from "./protocol.js";
 
 interface Reader {
@@ -22,6 +22,9 @@ const READERS = [
     throw new RigError("command_failed", `${sessionName} did not get it: ${reason ?? status}`, "Your text is kept.");
   }),
   reader(interrupt, ({ sessionName, interrupted }) => ({ note: interrupted ? undefined : `${sessionName} was idle.` })),
+  reader(move, (moved) => ({
+    note: moved.flatMap(({ name, to, detail }) => (detail ? `${name} is on ${to}: ${detail}` : [])).join("\n"),
+  })),
   reader(queue.create, ({ item }) => ({ made: item.qitemId })),
   reader(queue.handoff, ({ created }) => ({ made: created.qitemId })),
   reader(runs.resume, ({ warnings }) => ({ note: warnings.join("\n") || undefined })),

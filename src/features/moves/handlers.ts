@@ -13,7 +13,7 @@ export function moveRoutes({ moves }: { moves: Moves }): Route[] {
   /** A source that was restarted offers again while its first offer is still being fetched. */
   const staging = new KeyedMutex();
   return [
-    route(MoveRpc.move, async (request, { signal }) => ({ moved: await move(moves, request, signal) })),
+    route(MoveRpc.move, async (request, call) => ({ moved: await move(moves, request, call) })),
     route(MoveRpc.expect, async (request, { peer }) => {
       seats.layouts.requireControl(request.rig, peer);
       await expect(context, request);

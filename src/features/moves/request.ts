@@ -3,8 +3,10 @@ import { randomUUID } from "node:crypto";
 import { RigError } from "../../api/errors.js";
 import type { DepartRequest, ExpectRequest, Moved, MoveRequest } from "../../api/gen/rigmesh/v1/moves.js";
 import { checkHostId, parseSeat } from "../../api/names.js";
+import { checkSeen } from "../../api/seen.js";
 import { MoveRpc } from "../../api/services.js";
 import { groupBy } from "../../base/collections.js";
+import type { Call } from "../../platform/grpc/route.js";
 import { teamOf } from "../seats/part.js";
 import { onHost } from "../spanning/other-hosts.js";
 import type { Context } from "./dependencies.js";
@@ -32,11 +34,16 @@ function placesOf(
 }
 
 /** Checks the target and every source before it changes any. */
-export async function move(moves: Moves, { name, to: typed, now }: MoveRequest, signal: AbortSignal): Promise<Moved[]> {
+export async function move(
+  moves: Moves,
+  { name, to: typed, now }: MoveRequest,
+  { caller, signal }: Call,
+): Promise<Moved[]> {
   const { context } = moves;
   const { mesh, spanning } = context;
   const to = mesh.resolve(typed);
   const { rig, places } = placesOf(context, name);
+  for (const place of places) checkSeen(caller, place.name, place.host);
   const leaving = places.filter(({ host }) => host !== to);
   const arriving = leaving.map((place) => place.name);
   const departOn = (host: string, names: string[], check: boolean): Promise<Moved[]> =>

@@ -13,6 +13,7 @@ import { TerminalPane } from "../terminal/pane.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { Messages } from "./messages.js";
+import { Move } from "./move.js";
 import { Pane } from "./pane.js";
 import type { SeatProps } from "./place.js";
 
@@ -109,7 +110,10 @@ export function SeatPage({ hosts, route }: PageProps): JSX.Element {
           <Shown {...props} />
           <Composer {...props} hidden={alerts.some(({ choices }) => choices.some(({ secret }) => secret))} />
         </div>
-        <Messages {...props} />
+        <div class="stack">
+          {about && <Move {...props} />}
+          <Messages {...props} />
+        </div>
       </div>
     </div>
   );
