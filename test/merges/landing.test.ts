@@ -99,6 +99,14 @@ describe.concurrent("the queue", () => {
     expect((await Promise.all(entries.map(({ id }) => mine.alerts(id)))).flat()).toEqual([]);
   });
 
+  test("does not bring back a file that the person has deleted", async ({ expect }) => {
+    const less = await Project.up(host, "less");
+    const folder = less.change({ "a.txt": "new\n" });
+    rmSync(join(less.folder, "a.txt"));
+    const { detail } = await less.alert((await less.submit(folder)).id);
+    expect([detail, less.git("status", "--porcelain")]).toEqual([expect.stringContaining("a.txt"), "D a.txt"]);
+  });
+
   test("checks again on a commit that the person makes meanwhile, and waits out their rebase", async ({ expect }) => {
     const seen = join(host.folder, "seen");
     const busy = await Project.up(host, "busy", { check: `ls | xargs >> ${seen}; ${gated("busy-gate")}` });
@@ -126,7 +134,7 @@ describe.concurrent("the queue", () => {
     far.git("branch", "-m", "main", "renamed");
     host.write("far-gate", "");
     expect((await far.alert(entry.id)).detail).toContain("no branch main");
-    await expect(far.submit(change)).rejects.toMatchObject({ code: "branch_not_found" });
+    await expect(far.submit(change, { source: undefined })).rejects.toMatchObject({ code: "branch_not_found" });
     renameSync(far.folder, `${far.folder}-moved`);
     await expect.poll(async () => (await far.entry(entry)).reason).toContain("not in a git repository");
     renameSync(`${far.folder}-moved`, far.folder);
@@ -205,6 +213,7 @@ describe.concurrent("approval", () => {
     await ask.answer(alert, "approve");
     await ask.reaches(first, "landed");
     expect(read(ask, "a.txt")).toBe("approved\n");
+    expect(await ask.submit(ask.folder, { detach: false })).toMatchObject({ state: "landed", landedCommit: undefined });
 
     const second = await ask.reaches(await ask.submit(folder), "approving");
     await ask.answer(await ask.alert(second.nextItem), "reject", "Too late.");

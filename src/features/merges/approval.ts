@@ -21,7 +21,7 @@ import { APPROVAL_TAG, isApproval } from "../queue/questions.js";
 import type { ItemRow } from "../queue/tables.js";
 import type { WaitAction } from "../runs/action.js";
 import { loadMerge } from "./merge-store.js";
-import type { Merges } from "./merges.js";
+import { type Merges, missingBranch } from "./merges.js";
 import { mergeIdOf } from "./run.js";
 import { giveItem, stageReturn, storeFiles } from "./send-back.js";
 
@@ -45,13 +45,16 @@ export interface ApprovalRequest {
   diff: string;
 }
 
-export async function draftApproval(merges: Merges, entry: Merge): Promise<ApprovalRequest> {
+/** Nothing if the branch has the commit already. */
+export async function draftApproval(merges: Merges, entry: Merge): Promise<ApprovalRequest | undefined> {
   const { rig, into, commit, branch, author } = entry;
   const git = merges.git(rig).inert();
   const [base] = await Promise.all([
     git.ask("merge-base", `refs/heads/${into}`, commit),
     merges.commits.pin(git.folder, commit),
   ]);
+  if (base === commit) return undefined;
+  if (!base && !(await git.commit(`refs/heads/${into}`))) throw missingBranch(into, git.folder);
   const compare = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", base ?? (await emptyTree(git)), commit];
   const [change, stat, patch] = await Promise.all([
     changeBetween(git, base, commit),

@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
-import { mkdir, rm, statfs, writeFile } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
 import { MIB } from "../../api/limits.js";
 import { MaskablePieces } from "../../base/lines.js";
-import { diskFull, type Git } from "../../platform/git/git.js";
+import type { Git } from "../../platform/git/git.js";
 import { type Checkout, findCheckout, realPath } from "../../platform/git/worktree.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../../platform/process/end-processes.js";
 import { runTree } from "../../platform/process/run-tree.js";
@@ -13,9 +14,8 @@ import type { Attempt } from "../runs/action.js";
 import type { RunEnvironment } from "../runs/run-environment.js";
 import type { MergePlan } from "../seats/spec/merge.js";
 import { fillWorktree } from "../seats/worktrees/setup.js";
+import { checkRoom } from "./fast-forward.js";
 
-/** With less, a failure says more about the disk than about the change. */
-const ROOM_BYTES = 16 * MIB;
 const LOG_CHARACTERS = MIB;
 
 export interface FailedCheck {
@@ -25,21 +25,11 @@ export interface FailedCheck {
   log: string;
 }
 
-export async function checkRoom(...folders: string[]): Promise<void> {
-  for (const folder of folders) {
-    const { bavail, bsize } = await statfs(folder);
-    if (bavail * bsize < ROOM_BYTES) throw diskFull(folder);
-  }
-}
-
 /** The worktree in the home in which one rig's checks run. Nothing in it is anyone's work. */
 export class CheckWorktree {
   readonly root: string;
 
-  constructor(
-    private readonly home: string,
-    rig: string,
-  ) {
+  constructor(home: string, rig: string) {
     this.root = join(home, "merges", rig);
   }
 
@@ -61,7 +51,6 @@ export class CheckWorktree {
       await git.in(root).run("checkout", "--quiet", "--force", "--detach", commit);
       await git.in(root).run("clean", "-ffdxq");
     };
-    await checkRoom(this.home, own.commonDir);
     // Without its own `.git`, git would act on a repository around the home.
     const found = existsSync(root) ? await findCheckout(git.in(root)) : undefined;
     const isOurs = found?.top === realPath(root) && found.commonDir === own.commonDir;
@@ -78,7 +67,6 @@ export class CheckWorktree {
       await git.run("worktree", "add", "--quiet", "--force", "--force", "--detach", root, commit);
     }
     const unfilledMark = `${root}@unfilled`;
-    await mkdir(root, { recursive: true });
     await writeFile(unfilledMark, "");
     await fillWorktree(git, { root, options: worktree, unfilledMark });
   }
@@ -123,7 +111,8 @@ export class CheckWorktree {
       await endProcesses([{ launchId }]);
     }
     if (!how) return undefined;
-    await checkRoom(this.root);
+    // Or the failure says more about the disk than about the change.
+    await checkRoom(this.root, tmpdir());
     return { how, log: log.slice(-LOG_CHARACTERS).toWellFormed() };
   }
 }

@@ -1,9 +1,11 @@
 import { existsSync, lstatSync, readFileSync } from "node:fs";
+import { statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { shortCommit } from "../../api/client/merges.js";
-import { RigError } from "../../api/errors.js";
-import type { Git } from "../../platform/git/git.js";
-import { notARepository } from "../../platform/git/repository.js";
+import { messageOf, RigError } from "../../api/errors.js";
+import { MIB } from "../../api/limits.js";
+import { diskFull, type Git } from "../../platform/git/git.js";
+import { lines, notARepository } from "../../platform/git/repository.js";
 import { removeStaleLocks } from "../../platform/git/stale-locks.js";
 import {
   type Checkout,
@@ -15,6 +17,11 @@ import {
 } from "../../platform/git/worktree.js";
 
 const FILES_NAMED = 10;
+/** With this much room, it is not worth adding up what a move writes. */
+const AMPLE_BYTES = 4096 * MIB;
+const BLOCK_BYTES = 4096;
+/** For git's own objects, logs and index. */
+const SPARE_BYTES = 4 * MIB;
 /** The files in which a checkout names the branch that it has left for a while, and will set when it is done. */
 const BORROWERS = { "rebase-merge/head-name": "rebase", "rebase-apply/head-name": "rebase", BISECT_START: "bisect" };
 
@@ -30,6 +37,15 @@ export interface Branch {
 export function nameSome(paths: string[]): string {
   const more = paths.length - FILES_NAMED;
   return `${paths.slice(0, FILES_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
+}
+
+async function freeBytes(folder: string): Promise<number> {
+  const { bavail, bsize } = await statfs(folder);
+  return bavail * bsize;
+}
+
+export async function checkRoom(...folders: string[]): Promise<void> {
+  for (const folder of folders) if ((await freeBytes(folder)) < SPARE_BYTES) throw diskFull(folder);
 }
 
 export async function requireCheckout(git: Git): Promise<Checkout> {
@@ -84,7 +100,7 @@ async function changesTo(
   to: string,
 ): Promise<Array<{ path: string; object: string; isNew: boolean }>> {
   if (!tip) return [];
-  const raw = await git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules", tip, to);
+  const raw = await git.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", tip, to);
   return [...raw.matchAll(/:\d+ \d+ \w+ (\w+) (\w)\0([^\0]*)\0/g)].map(([, object = "", status, path = ""]) => ({
     path,
     object,
@@ -122,6 +138,28 @@ export async function checkNotInTheWay(git: Git, branch: Branch, to: string): Pr
   );
 }
 
+/** Refuses what git would only find halfway, or would not mind: too little room, and a deleted file coming back. */
+export async function checkMovable(git: Git, branch: Branch, to: string): Promise<void> {
+  const [checkout] = branch.checkouts;
+  if (!checkout) return;
+  const [changes, free] = await Promise.all([changesTo(git, branch, to), freeBytes(checkout.top)]);
+  const written = changes.filter(({ object }) => /[^0]/.test(object));
+  if (free < AMPLE_BYTES) {
+    const input = written.map(({ object }) => `${object}\n`).join("");
+    const sizes = lines(await git.with({ input }).run("cat-file", "--batch-check=%(objectsize)"));
+    if (sizes.reduce((sum, size) => sum + Number(size) + BLOCK_BYTES, SPARE_BYTES) > free) throw diskFull(checkout.top);
+  }
+  if (written.some(({ path, isNew }) => !isNew && !isFile(join(checkout.top, path))))
+    await checkNotInTheWay(git, branch, to);
+}
+
+/** Whether git refused a `moveBranch` before it had changed anything. */
+export function wasRefused(error: unknown): boolean {
+  return /would be overwritten|would lose|commit your changes|move or remove|Aborting|\.lock': File exists/.test(
+    messageOf(error),
+  );
+}
+
 /**
  * Moves a branch from its tip to a descendant, and its checkout with it. Git refuses where that would touch uncommitted
  * work. Give it a `git` that no signal aborts: one that outlives the node finishes by itself.
@@ -134,7 +172,7 @@ export async function moveBranch(git: Git, branch: Branch, to: string): Promise<
     "maintenance.auto": "false",
     [`branch.${name}.mergeOptions`]: "",
   };
-  const mover = git.with({ config, env: { GIT_REFLOG_ACTION: "rig merge" } });
+  const mover = git.with({ config, env: { GIT_REFLOG_ACTION: "rig merge", LC_ALL: "C" } });
   const [checkout] = checkouts;
   if (!checkout) await mover.run("update-ref", "-m", "rig merge", `refs/heads/${name}`, to, tip);
   else await mover.in(checkout.top).run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to);
@@ -150,11 +188,7 @@ export async function repairMove(git: Git, branch: Branch, to: string): Promise<
   const there = git.in(checkout.top);
   const staged = new Set((await there.run("diff-index", "--cached", "--name-only", "-z", branch.tip)).split("\0"));
   const present = (await changesTo(git, branch, to)).filter(
-    ({ path }) =>
-      !staged.has(path) &&
-      !/^"|\n/.test(path) &&
-      existsSync(join(checkout.top, path)) &&
-      isFile(join(checkout.top, path)),
+    ({ path }) => !staged.has(path) && !/^"|\n/.test(path) && isFile(join(checkout.top, path)),
   );
   const input = present.map(({ path }) => `${path}\n`).join("");
   const objects = (await there.with({ input }).run("hash-object", "--stdin-paths")).split("\n");
@@ -173,6 +207,7 @@ export async function fastForward(git: Git, name: string, commit: string): Promi
     throw new RigError("branch_diverged", message, "Submit them with `rig merge`, and then try again.");
   }
   checkIdle(branch);
+  await checkMovable(git, branch, commit);
   await moveBranch(git, branch, commit).catch(async (error) => {
     await checkNotInTheWay(git, branch, commit);
     throw error;

@@ -7,16 +7,19 @@ import type { Checkout } from "../../platform/git/worktree.js";
 import { wholeJobs } from "../jobs/values.js";
 import type { Attempt } from "../runs/action.js";
 import { RunEnvironment } from "../runs/run-environment.js";
-import { CheckWorktree, checkRoom } from "./check.js";
+import { CheckWorktree } from "./check.js";
 import {
   type Branch,
   checkIdle,
+  checkMovable,
   checkNotInTheWay,
+  checkRoom,
   moveBranch,
   nameSome,
   readBranch,
   repairMove,
   requireCheckout,
+  wasRefused,
 } from "./fast-forward.js";
 import { mergeOnto } from "./merge-commit.js";
 import { type Merges, missingBranch } from "./merges.js";
@@ -91,17 +94,17 @@ class Landing {
     if (merged.kind === "conflict") return this.#refuse(tip, await this.#conflict(merged.tree, merged.files));
 
     const candidate = kept ?? { tip, commit: merged.commit, moving: false };
-    // While others land, a check of one that cannot would be run again and again.
-    if (entry.state === "waiting" && !kept) await checkNotInTheWay(git, branch, candidate.commit);
+    // Or the person's index would be locked at each try, and the check be run again after each other landing.
+    if (entry.state === "waiting" && !earlier?.moving) await checkNotInTheWay(git, branch, candidate.commit);
     const failure = kept ? undefined : await this.#check(own, candidate);
     if (failure) return this.#refuse(tip, failure);
-    await this.#move(own, candidate);
+    await this.#move(own, branch, candidate);
   }
 
   async #check(own: Checkout, { tip, commit }: Candidate): Promise<Refusal | undefined> {
     const { merges, call } = this;
     const { id, rig, entry } = this.row;
-    const { home, store, seats } = merges.parts;
+    const { home, store, seats, itemStore } = merges.parts;
     const plan = merges.requireQueue(rig);
     if (!plan.check) return undefined;
     const record = seats.registry.requireRig(rig);
@@ -111,6 +114,8 @@ class Landing {
     const { values } = await RunEnvironment.read("", plan.worktree.copy ? [own.top] : [], env, []);
     const environment = RunEnvironment.of("", { dotenv: {}, secrets: {}, problems: [] }, env, []);
     const worktree = new CheckWorktree(home, rig);
+    // Room for the log, too.
+    await itemStore.attachments.files.checkRoom(MIB);
     await worktree.checkOut(this.#git, own, commit, plan, call);
     await store.write((tx) => merges.entries.update(tx, id, { state: "checking", reason: undefined }));
     const failed = await worktree.check(plan, environment.with({ hidden: values.hidden }), call);
@@ -135,30 +140,33 @@ class Landing {
     return { error: "merge_conflict", reason, advice: "The files are attached, with their conflict markers.", files };
   }
 
-  async #move(own: Checkout, candidate: Candidate): Promise<void> {
+  async #move(own: Checkout, seen: Branch, candidate: Candidate): Promise<void> {
     const { merges, call } = this;
     const { id, rig, entry } = this.row;
     const git = this.#git;
     const keep = (moving: boolean): Promise<boolean> =>
       merges.parts.store.write((tx) => merges.entries.update(tx, id, {}, { candidate: { ...candidate, moving } }));
     if (!(await keep(true))) return;
-    let branch: Branch;
+    let halfway = candidate.moving;
     try {
-      branch = await readBranch(git, own, entry.into);
+      const [branch] = await Promise.all([
+        readBranch(git, own, entry.into),
+        !halfway && checkMovable(git, seen, candidate.commit),
+      ]);
+      const isSamePlace = branch.checkouts[0]?.top === seen.checkouts[0]?.top;
+      if (branch.tip !== candidate.tip || !isSamePlace) return void (await keep(halfway));
       checkIdle(branch);
       merges.requireQueue(rig);
       call.signal.throwIfAborted();
+      await moveBranch(git, branch, candidate.commit).catch(async (error) => {
+        halfway ||= !wasRefused(error);
+        if (wasRefused(error)) await checkNotInTheWay(git, branch, candidate.commit);
+        throw error;
+      });
     } catch (error) {
-      await keep(candidate.moving);
-      throw error;
-    }
-    if (branch.tip !== candidate.tip) return void (await keep(candidate.moving));
-    try {
-      await moveBranch(git, branch, candidate.commit);
-    } catch (error) {
-      if ((await git.commit(`refs/heads/${entry.into}`)) !== candidate.tip) return;
-      await checkNotInTheWay(git, branch, candidate.commit);
-      throw error;
+      if (!halfway) await keep(false);
+      if ((await git.commit(`refs/heads/${entry.into}`)) === candidate.tip) throw error;
+      return;
     }
     await this.#landed(candidate.commit, candidate.commit);
   }

@@ -143,7 +143,7 @@ export class Merges {
 
   /** Waits for the landing that is under way, and lets no other begin until the function that it gives is called. */
   hold(rig: string, signal?: AbortSignal): Promise<() => void> {
-    return this.turns.take(rig, "", signal);
+    return this.turns.takeNext(rig, signal);
   }
 
   #nameWaits(supervision: Supervision): void {

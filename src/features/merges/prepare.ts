@@ -37,7 +37,7 @@ export function prepare(merges: Merges, first: MergeRow, { signal }: Attempt): P
     }
     const into = entry.into === "HEAD" ? await merges.branchOf(rig) : entry.into;
     const request = entry.approver ? await draftApproval(merges, { ...entry, title, into }) : undefined;
-    const state = request ? "fetching" : "queued";
+    const state = request ? "fetching" : entry.approver ? "landed" : "queued";
     await parts.store.write((tx) => entries.update(tx, id, { title, into, state, reason: undefined }));
     return request;
   }

@@ -4,7 +4,7 @@ import { RigError } from "../../api/errors.js";
 import type { Merge } from "../../api/gen/rigmesh/v1/merges.js";
 import { isMergeId, MERGE_ID_LENGTH } from "../../api/ids.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import type { Attempt, CallAction } from "../runs/action.js";
+import { type Attempt, type CallAction, interrupted } from "../runs/action.js";
 import { endOrphans } from "../runs/actions/process.js";
 import type { Plan, PlanStep } from "../runs/plan.js";
 import { RunEnvironment } from "../runs/run-environment.js";
@@ -20,6 +20,15 @@ import type { MergeRow } from "./tables.js";
 /** What a step cannot get past is an alert, so only an outage or a crash ends an attempt early. */
 const ENDLESS = 1_000_000;
 
+/** Its second attempt asks a person. A change that the branch has already leaves nothing to ask. */
+const APPROVAL: Partial<PlanStep> = {
+  maxAttempts: 2,
+  backoffMs: 0,
+  inputFrom: "prepare",
+  when: "{{ state.steps.prepare.output }}",
+  needs: { steps: ["prepare"], inputs: false, variables: [] },
+};
+
 export function mergeIdOf(run: { id: string }): string {
   return run.id.slice(0, MERGE_ID_LENGTH);
 }
@@ -27,7 +36,7 @@ export function mergeIdOf(run: { id: string }): string {
 function planOf({ commit, into, approver }: Merge, file: string, pushes: boolean): Plan {
   const wanted: Array<[name: string, isNeeded: boolean, policy?: Partial<PlanStep>]> = [
     ["prepare", true],
-    ["approve", approver !== undefined, { maxAttempts: 2, backoffMs: 0, inputFrom: "prepare" }],
+    ["approve", approver !== undefined, APPROVAL],
     ["land", true],
     ["push", pushes, { maxAttempts: PUSH_ATTEMPTS, backoffMs: 5000, onFailure: "skip" }],
   ];
@@ -79,10 +88,17 @@ export async function startMerge(
 export function registerMergeActions(merges: Merges): void {
   const { engine, store } = merges.parts;
 
+  function mayHaveProcesses({ run, step }: Attempt): boolean {
+    const row = merges.entries.open.get(mergeIdOf(run));
+    const firstQueued = row && merges.entries.openIn(row.rig).find(({ entry }) => entry.state === "queued");
+    return step.name === "land" && (row?.entry.state !== "queued" || row === firstQueued);
+  }
+
   /** A step goes by its entry, so one that is repeated does nothing twice. It fails if the entry has not landed. */
   const action = (work: (row: MergeRow, call: Attempt) => Promise<unknown>): CallAction => ({
     light: true,
-    recover: endOrphans,
+    // Looking for processes is slow, and a long queue has many entries that cannot have started any.
+    recover: (call) => (mayHaveProcesses(call) ? endOrphans(call) : Promise.reject(interrupted())),
     async run(call) {
       const id = mergeIdOf(call.run);
       const before = await loadMerge(store.db, id);

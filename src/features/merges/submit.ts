@@ -92,7 +92,8 @@ export async function submit(merges: Merges, request: SubmitMergeRequest, caller
   const folder = seat || (unattended && caller.inSeat) ? undefined : directory;
   const [change, into] = await Promise.all([
     ofItem ?? headOf(merges, seat ?? caller.seat, folder),
-    host === self ? merges.tipOf(rig).then((tip) => tip.into) : (merges.planOf(rig)?.into ?? ""),
+    // A seat can do nothing about a missing branch, so its change waits in the queue, with an alert.
+    host === self && caller.operator ? merges.tipOf(rig).then((tip) => tip.into) : (merges.planOf(rig)?.into ?? ""),
   ]);
   if (merges.queueOf(rig)?.approve === OPERATOR && change.author === triple({ seat: OPERATOR, host: self })) {
     const message = "You are this change's author, and its only approver too.";

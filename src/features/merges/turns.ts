@@ -10,6 +10,8 @@ export class Turns {
   readonly #holders = new Map<string, string>();
   /** By rig: the entries that wait for something which holds up no other. */
   readonly #aside = new Map<string, Set<string>>();
+  /** By rig: how many that are not entries wait for the turn. */
+  readonly #urgent = new Map<string, number>();
   readonly #moved = new Waiters();
   readonly #retries = new Waiters();
 
@@ -21,14 +23,28 @@ export class Turns {
     return this.#holders.get(rig) === id;
   }
 
-  /** Resolves, to the function that ends the turn, once `id` is first. One that is not in line goes before all. */
-  async take(rig: string, id: string, signal?: AbortSignal): Promise<() => void> {
-    const isFree = async (): Promise<true | undefined> => {
-      if (this.#holders.has(rig) || !this.#isFirst(rig, id)) return undefined;
+  /** Resolves, to the function that ends the turn, once the entry is first. */
+  take(rig: string, id: string, signal: AbortSignal): Promise<() => void> {
+    return this.#take(rig, id, signal, () => !this.#urgent.get(rig) && this.#isFirst(rig, id));
+  }
+
+  /** The same before every entry that has not begun. */
+  takeNext(rig: string, signal: AbortSignal | undefined): Promise<() => void> {
+    const count = (more: number): unknown => this.#urgent.set(rig, (this.#urgent.get(rig) ?? 0) + more);
+    count(1);
+    return this.#take(rig, "", signal, () => true).finally(() => {
+      count(-1);
+      this.#moved.notify(rig);
+    });
+  }
+
+  async #take(rig: string, id: string, signal: AbortSignal | undefined, isDue: () => boolean): Promise<() => void> {
+    const tryToTake = async (): Promise<true | undefined> => {
+      if (this.#holders.has(rig) || !isDue()) return undefined;
       this.#holders.set(rig, id);
       return true;
     };
-    while (!(await this.#moved.until([rig], Number.POSITIVE_INFINITY, signal, isFree))) signal?.throwIfAborted();
+    while (!(await this.#moved.until([rig], Number.POSITIVE_INFINITY, signal, tryToTake))) signal?.throwIfAborted();
     return () => {
       if (this.isLanding(rig, id)) this.#holders.delete(rig);
       this.#moved.notify(rig);
