@@ -94,6 +94,7 @@ describe.concurrent("the queue", () => {
     await mine.reaches(entries[2], "canceled");
     mine.git("checkout", "a.txt");
     rmSync(join(mine.folder, "c.txt"));
+    await mine.answer(alerts[0], "retry").catch((error) => expect(error.code).toBe("alert_gone"));
     for (const entry of entries.slice(0, 2)) await mine.reaches(entry, "landed");
     expect([mine.git("status", "--porcelain"), read(mine, "d.local")]).toEqual(["M  b.txt", "mine\n"]);
     expect((await Promise.all(entries.map(({ id }) => mine.alerts(id)))).flat()).toEqual([]);

@@ -63,7 +63,8 @@ export async function keepTrying<T>(
       return await work(row);
     } catch (thrown) {
       signal.throwIfAborted();
-      if (outage(thrown)) throw thrown;
+      // The engine repeats the step. A full disk under the repository is no outage, though it has the same code.
+      if (outage(thrown) && !parts.store.available) throw thrown;
       const obstacle =
         !(thrown instanceof RigError) && isDiskFull(thrown) ? diskFull(parts.home) : RigError.from(thrown);
       const reason = `${obstacle.message} ${obstacle.hint}`;
