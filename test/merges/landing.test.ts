@@ -263,12 +263,13 @@ describe.concurrent("approval", () => {
       { id: "qa", runtime: "stub", supervise },
     ];
     const calm = await Project.up(host, "calm", { approve: "dev-qa@calm" }, { members });
+    await calm.submit(calm.change({ x: "" }), { source: "dev-qa@calm" });
     const { qitemId } = await host.json(["queue", "create", "--destination", "dev-a@calm", "--body", "Write."]);
-    await expect
-      .poll(() => verbs.merges.list.perform(calm.client, { rig: "calm" }))
-      .toMatchObject([{ state: "approving" }]);
-    const [{ nextItem }] = await verbs.merges.list.perform(calm.client, { rig: "calm" });
-    // The approver forgets, and is found out after two of the pauses in which the author was left alone.
+    const submitted = async () =>
+      (await verbs.merges.list.perform(calm.client, { rig: "calm" })).find(({ item }) => item === qitemId);
+    await expect.poll(submitted).toMatchObject({ state: "approving" });
+    const { nextItem } = await submitted();
+    // The approver forgets, and is found out although it waits for a merge of its own. The author is left alone meanwhile.
     expect(await calm.alert(nextItem)).toMatchObject({ code: "item.stuck" });
     expect((await calm.item(qitemId)).progress).toMatchObject({
       state: "waiting",

@@ -155,7 +155,7 @@ export class Merges {
     supervision.waits.push({
       forSeat: (seat, item) => {
         // Or two seats could each wait for a merge that the other has forgotten to approve.
-        if (item?.sourceSeat === NODE_SENDER && ![...entries.open.values()].some(({ entry }) => entry.item === item.id))
+        if (item.sourceSeat === NODE_SENDER && ![...entries.open.values()].some(({ entry }) => entry.item === item.id))
           return undefined;
         const row = [...entries.open.values()].find(({ entry }) => seatsOf(entry).includes(seat));
         return row && { what: `a merge (${mergeLine(row.entry)})`, since: Date.parse(row.entry.createdAt) };

@@ -64,7 +64,7 @@ async function progressAt(supervision: Supervision, name: string, item: ItemRow)
   // A lease shows that the holder lives, and it need not be the seat's own program.
   if (claimed && (item.leaseMs !== null || state?.activity === "running")) return working;
   if (blocker) return waiting(`it waits for ${name}: ${blocker}`, since);
-  const named = supervision.namedWait(item.id, name);
+  const named = supervision.namedWait(item, name);
   if (named) return waitingFor(named, item);
   if (state?.activity === "running") return waiting(`it waits its turn at ${name}, which is busy`, item.updatedAt);
   if (!seat?.entry.watched) return claimed ? working : waiting(`it waits for ${name} to claim it`, item.updatedAt);

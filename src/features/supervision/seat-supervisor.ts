@@ -100,7 +100,7 @@ export class SeatSupervisor {
       id: item.id,
       claimed: item.claimedBy !== null,
       changedAt: item.updatedAt,
-      waits: item.seq < (handedOut?.seq ?? 0) || supervision.namedWait(item.id, name) !== undefined,
+      waits: item.seq < (handedOut?.seq ?? 0) || supervision.namedWait(item, name) !== undefined,
       movable: !hasFallenBack(item),
       mine: item.claimedBy !== null || item.destination === name || (offered?.get(item.id)?.seat ?? standIn) === name,
     }));

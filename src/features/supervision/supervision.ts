@@ -149,8 +149,8 @@ export class Supervision {
     return this.holds.map((hold) => hold(seat)).find(Boolean);
   }
 
-  namedWait(item: string, seat: string): Wait | undefined {
-    return this.waits.map((source) => source.forItem?.(item) ?? source.forSeat?.(seat)).find(Boolean);
+  namedWait(item: Pick<BriefItem, "id" | "sourceSeat">, seat: string): Wait | undefined {
+    return this.waits.map((source) => source.forItem?.(item.id) ?? source.forSeat?.(seat, item)).find(Boolean);
   }
 
   /** Whether the seat could begin an item now. */
