@@ -1,14 +1,10 @@
 // `rig attach` to a seat on another host, from a real terminal: a pane of the test's own tmux.
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { PassThrough } from "node:stream";
-import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { TerminalOutput } from "../../src/api/gen/rigmesh/v1/terminals.js";
 import { HostRpc } from "../../src/api/services.js";
 import { programPath } from "../../src/base/programs.js";
 import { SeatTerminal } from "../../src/clients/core/terminal.js";
-import { readFrames, writeFrame } from "../../src/features/terminals/frames.js";
 import { allProcesses } from "../../src/platform/process/processes.js";
 import { Bench, readIfThere } from "../seats/support.js";
 import { send } from "../support/calls.js";
@@ -166,21 +162,3 @@ test("a signal restores the terminal, and no end leaves a client behind or types
   await expect.poll(visitors).toEqual([]);
   expect(typed("idle")).toBe("");
 });
-
-test("frames come out as they went in, however the bytes are cut", () =>
-  fc.assert(
-    fc.asyncProperty(
-      fc.array(fc.uint8Array({ maxLength: 300 })),
-      fc.integer({ min: 1, max: 400 }),
-      async (all, cut) => {
-        const [written, read] = [new PassThrough(), new PassThrough({ objectMode: true })];
-        const sent = all.map((bytes) => Buffer.from(bytes));
-        for (const data of sent) await writeFrame(written, TerminalOutput, { data });
-        const bytes = Buffer.concat(await written.end().toArray());
-        for (let at = 0; at < bytes.length; at += cut) read.write(bytes.subarray(at, at + cut));
-        const found = [];
-        for await (const { data } of readFrames(read.end(), TerminalOutput)) found.push(data);
-        expect(found).toEqual(sent);
-      },
-    ),
-  ));

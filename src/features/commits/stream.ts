@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import type { Socket } from "node:net";
 import { addAbortSignal, Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { RigError } from "../../api/errors.js";
@@ -9,6 +7,7 @@ import { decode, encode } from "../../api/rpc.js";
 import { invalidCommits, LARGEST_PAGE } from "../../platform/git/negotiate.js";
 import { isCommitId } from "../../platform/git/repository.js";
 import { PACK_TIMEOUT_MS, type Supplier } from "../../platform/git/supply.js";
+import { readFrame, writeFrame } from "../hosts/frames.js";
 import type { Link } from "../hosts/link.js";
 import type { StreamHandler } from "../hosts/streams.js";
 import { lost } from "../hosts/wire.js";
@@ -28,10 +27,10 @@ export function serveCommits(
     const supplier = await supplierFor(decode(CommitsRequest, request).commit, peer.id, closed.signal);
     return async (stream) => {
       stream.on("close", () => closed.abort()).setTimeout(PACK_TIMEOUT_MS, () => stream.destroy());
-      const answer = (fields: Partial<CommitsAnswer>): void =>
-        writeFrame(stream, encode(CommitsAnswer, CommitsAnswer.create(fields)));
+      const answer = (fields: Partial<CommitsAnswer>): boolean =>
+        writeFrame(stream, CommitsAnswer, CommitsAnswer.create(fields));
       for (;;) {
-        const { history, pack } = decode(CommitsQuestion, await readFrame(stream));
+        const { history, pack } = await readFrame(stream, CommitsQuestion, FRAME_BYTES);
         try {
           if (history) {
             answer(await supplier.history({ skip: history.skip, count: Math.min(history.count, LARGEST_PAGE) }));
@@ -60,8 +59,8 @@ export async function withPeerSupplier(
   const stream = addAbortSignal(signal, await link.openStream(COMMIT_STREAM, encode(CommitsRequest, { commit })));
   stream.on("timeout", () => stream.destroy(lost("The stream has stalled.")));
   const ask = async (question: CommitsQuestion): Promise<CommitsAnswer> => {
-    writeFrame(stream.setTimeout(PACK_TIMEOUT_MS), encode(CommitsQuestion, question));
-    const answer = decode(CommitsAnswer, await readFrame(stream));
+    writeFrame(stream.setTimeout(PACK_TIMEOUT_MS), CommitsQuestion, question);
+    const answer = await readFrame(stream, CommitsAnswer, FRAME_BYTES);
     if (answer.failure !== undefined) throw RigError.parse(answer.failure);
     return answer;
   };
@@ -86,33 +85,4 @@ export async function withPeerSupplier(
   } finally {
     stream.destroy();
   }
-}
-
-function writeFrame(stream: Socket, frame: Buffer): void {
-  const length = Buffer.alloc(4);
-  length.writeUInt32BE(frame.length);
-  stream.write(Buffer.concat([length, frame]));
-}
-
-async function readFrame(stream: Socket): Promise<Buffer> {
-  const length = (await readBytes(stream, 4)).readUInt32BE();
-  if (length > FRAME_BYTES) throw invalidCommits("an answer is too long");
-  return readBytes(stream, length);
-}
-
-async function readBytes(stream: Socket, count: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for (let left = count; left > 0; ) {
-    const chunk: Buffer | null = stream.read(Math.min(left, stream.readableLength) || 1);
-    if (chunk) {
-      chunks.push(chunk);
-      left -= chunk.length;
-    } else if (stream.destroyed || stream.readableEnded) throw lost("The stream ended with no answer.");
-    else {
-      const waited = new AbortController();
-      const events = ["readable", "end", "close"].map((name) => once(stream, name, waited));
-      await Promise.race(events).finally(() => waited.abort());
-    }
-  }
-  return Buffer.concat(chunks);
 }

@@ -2,11 +2,12 @@ import type { Socket } from "node:net";
 import { addAbortSignal } from "node:stream";
 import { RigError } from "../../api/errors.js";
 import { TerminalInput, TerminalOutput, TerminalRequest } from "../../api/gen/rigmesh/v1/terminals.js";
+import { MIB } from "../../api/limits.js";
 import { needsManage } from "../../api/remote.js";
-import { decode, encode } from "../../api/rpc.js";
+import { type Codec, decode, encode } from "../../api/rpc.js";
+import { readFrames, writeFrame } from "../hosts/frames.js";
 import type { Link } from "../hosts/link.js";
 import type { StreamHandler } from "../hosts/streams.js";
-import { readFrames, writeFrame } from "./frames.js";
 import type { LocalTerminals } from "./local.js";
 import type { Inputs, Screen } from "./terminal.js";
 
@@ -15,8 +16,12 @@ export const TERMINAL_STREAM = "terminal";
 /** Nothing passes once `manage` is taken back. This is how soon a visitor is dropped when nothing tries to. */
 const ACCESS_CHECK_MS = 500;
 
+function write<T>(stream: Socket, codec: Codec<T>, message: T): Promise<void> {
+  return new Promise((resolve) => writeFrame(stream, codec, message, () => resolve()));
+}
+
 async function send(stream: Socket, inputs: Inputs): Promise<void> {
-  for await (const input of inputs) await writeFrame(stream, TerminalInput, input);
+  for await (const input of inputs) await write(stream, TerminalInput, input);
 }
 
 /** A terminal on a seat of a linked host. */
@@ -26,7 +31,7 @@ export async function* openRemote(link: Link, request: TerminalRequest, inputs: 
   send(stream, inputs).then(end, end);
   let ending: string | undefined;
   try {
-    for await (const output of readFrames(stream, TerminalOutput)) {
+    for await (const output of readFrames(stream, TerminalOutput, MIB)) {
       ending = output.ending;
       if (ending !== undefined) break;
       yield output.data;
@@ -55,20 +60,20 @@ export function serveRemote(self: string, terminals: LocalTerminals): StreamHand
         return !abort.signal.aborted;
       };
       async function* inputs(): Inputs {
-        for await (const input of readFrames(stream, TerminalInput)) if (allowed()) yield input;
+        for await (const input of readFrames(stream, TerminalInput, MIB)) if (allowed()) yield input;
       }
       const check = setInterval(allowed, ACCESS_CHECK_MS);
       stream.on("close", () => abort.abort());
       let ending = "";
       try {
         for await (const data of terminals.open(request, inputs(), abort.signal)) {
-          if (allowed()) await writeFrame(stream, TerminalOutput, { data });
+          if (allowed()) await write(stream, TerminalOutput, { data });
         }
       } catch (error) {
         ending = JSON.stringify(RigError.from(error));
       }
       clearInterval(check);
-      await writeFrame(stream, TerminalOutput, { data: Buffer.alloc(0), ending });
+      await write(stream, TerminalOutput, { data: Buffer.alloc(0), ending });
       stream.end();
     };
   };
