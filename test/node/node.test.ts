@@ -61,7 +61,8 @@ test("mistakes have one shape: JSON on stdout if asked, else a sentence and a ne
     stderr: expect.stringMatching(/^There is no item nope.*\.\nSee .*\n$/),
   });
   expect((await host.rig(["send", "--help"])).stdout).toContain("Examples:");
-  expect((await host.json(["doctor"])).checks).toContainEqual(expect.objectContaining({ name: "tmux", status: "ok" }));
+  const { checks } = await host.json(["doctor"]);
+  for (const name of ["tmux", "git"]) expect(checks).toContainEqual(expect.objectContaining({ name, status: "ok" }));
 });
 
 test("events are followed through a restart, and following does not start a stopped node", async () => {

@@ -6,6 +6,7 @@ import type { Check } from "../../../api/gen/rigmesh/v1/hosts.js";
 import { homeFrom, socketPath } from "../../../api/home.js";
 import { HostRpc, NodeRpc } from "../../../api/services.js";
 import { VERSION } from "../../../base/version.js";
+import { locateProgram } from "../../../platform/process/find-program.js";
 import { runProcess } from "../../../platform/process/run.js";
 import { serverProblem } from "../../../platform/tmux/health.js";
 import { printChecks } from "../checks.js";
@@ -32,16 +33,18 @@ function finding(name: string, error: ConstructorParameters<typeof RigError>, st
   return failedCheck(name, new RigError(...error), status);
 }
 
+/** For a program that only some features need. */
+function lacking(program: string, message: string, hint: string): Check {
+  return finding(program, ["program_not_found", message, hint], "warn");
+}
+
 async function programChecks(): Promise<Check[]> {
-  const tmux = await versionOf("tmux", "-V");
+  const [tmux, git] = await Promise.all([versionOf("tmux", "-V"), versionOf("git", "--version")]);
+  const script = locateProgram("script", "/", process.env.PATH ?? "");
   const agents = Object.values(AGENT_CLIS).map(async ({ program, install }) => {
     const version = await versionOf(program, "--version");
     return version === undefined
-      ? finding(
-          program,
-          ["program_not_found", "It is not installed; only seats of that runtime need it.", `Run \`${install}\`.`],
-          "warn",
-        )
+      ? lacking(program, "It is not installed; only seats of that runtime need it.", `Run \`${install}\`.`)
       : passedCheck(program, version);
   });
   return [
@@ -55,6 +58,12 @@ async function programChecks(): Promise<Check[]> {
           tmux ? `${tmux} is too old.` : "It is not installed.",
           "Install tmux 3.2 or later: `sudo apt-get install tmux` or `brew install tmux`.",
         ]),
+    git && atLeast(git, 2, 38)
+      ? passedCheck("git", git)
+      : lacking("git", "Worktrees, branches and the merge queue need git 2.38 or later.", "Install it."),
+    script
+      ? passedCheck("script", script)
+      : lacking("script", "Terminals in the dashboard and from other hosts need it.", "Install util-linux."),
     ...(await Promise.all(agents)),
   ];
 }
