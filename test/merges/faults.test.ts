@@ -2,9 +2,9 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { readIfThere, running } from "../seats/support.js";
+import { readIfThere, rigFile, running } from "../seats/support.js";
 import { Host } from "../support/host.js";
-import { git, Project, write } from "./support.js";
+import { commit, git, Project, write } from "./support.js";
 
 const REAL_GIT = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim();
 
@@ -126,4 +126,27 @@ test("a full disk is an alert, not the author's fault, and the change lands when
   rmSync(join(disk, "ballast"));
   await shop.reaches(entry, "landed");
   expect([shop.landings(), shop.git("status", "--porcelain")]).toEqual([[entry.id], ""]);
+});
+
+test("a change that waits for approval goes with its rig's home, there and back, and lands once", async () => {
+  const [laptop, server] = await Promise.all([Host.start(), Host.start()]);
+  onTestFinished(() => Promise.all([laptop.destroy(), server.destroy()]));
+  await laptop.link(server);
+  await Promise.all([
+    server.json(["host", "allow", laptop.id, "manage"]),
+    laptop.json(["host", "allow", server.id, "manage"]),
+  ]);
+  const shop = new Project(laptop, "shop", join(laptop.folder, "shop"));
+  git(laptop.folder, "init", "-qb", "main", shop.folder);
+  const merge = { into: "main", approve: "human@host" };
+  commit(shop.folder, { "rig.yaml": rigFile("shop", [{ id: "a", runtime: "stub", worktree: true }], { merge }) });
+  await laptop.json(["up", "shop/rig.yaml"]);
+  const entry = await shop.reaches(await shop.submit(shop.change({ x: "" })), "approving");
+  for (const { id } of [server, laptop]) {
+    await laptop.json(["move", "shop", "--to", id]);
+    await expect.poll(() => shop.entry(entry)).toMatchObject({ host: id, state: "approving" });
+  }
+  await shop.answer(await shop.alert((await shop.entry(entry)).nextItem), "approve");
+  await shop.reaches(entry, "landed");
+  expect([shop.landings(), await laptop.json(["inbox"])]).toEqual([[entry.id], []]);
 });

@@ -11,7 +11,11 @@ const IDENTITY = ["-c", "user.name=t", "-c", "user.email=t@example.com"];
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 100 });
 
 export function git(cwd, ...args) {
-  return execFileSync("git", [...IDENTITY, ...args], { cwd, encoding: "utf8", stdio: "pipe" }).trim();
+  return execFileSync("git", ["--no-optional-locks", ...IDENTITY, ...args], {
+    cwd,
+    encoding: "utf8",
+    stdio: "pipe",
+  }).trim();
 }
 
 export function write(folder, files) {

@@ -83,3 +83,16 @@ test("a change waits for a home that is away, and comes back across the link wit
     submitter: `human@host@${server.id}`,
   });
 });
+
+test("an item's change is its maker's, whoever submits it, and a person with manage submits their own", async () => {
+  await server.json(["host", "allow", laptop.id, "manage"]);
+  commit(worktree, { carried: "" });
+  const create = ["queue", "create", "--destination", "human@host", "--host", server.id, "--body", "Land it."];
+  const { qitemId } = await laptop.json([...create, "--branch", "--source", SEAT], { cwd: worktree });
+  await expect.poll(async () => JSON.stringify(await server.json(["inbox"]))).toContain(qitemId);
+  expect(await server.json(["merge", qitemId])).toMatchObject({ author: `${SEAT}@${laptop.id}`, item: qitemId });
+  expect(git(home, "log", "-1", "--format=%B", "main")).toContain(`Rig-Seat: ${SEAT}\nRig-Item: ${qitemId}`);
+
+  const own = await laptop.json(["merge", "--host", server.id], { cwd: mine.change({ later: "" }) });
+  expect(own).toMatchObject({ rig: "shop", landedCommit: git(home, "rev-parse", "main") });
+});
