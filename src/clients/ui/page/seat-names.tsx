@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import { OPERATOR, splitTriple } from "../../../api/names.js";
 import { type Host, seatsOf } from "./mesh.js";
 
@@ -7,12 +8,16 @@ export const SEAT_LIST = "seats";
 /** The suggestions for a field whose `list` is `SEAT_LIST`. */
 export function SeatList({ hosts }: { hosts: Host[] }): JSX.Element {
   const names = hosts.flatMap((host) => seatsOf(host).map(({ name }) => (host.link ? `${name}@${host.name}` : name)));
-  return (
-    <datalist id={SEAT_LIST}>
-      {[OPERATOR, ...names].map((name) => (
-        <option key={name} value={name} />
-      ))}
-    </datalist>
+  // There may be hundreds, and they seldom change.
+  return useMemo(
+    () => (
+      <datalist id={SEAT_LIST}>
+        {[OPERATOR, ...names].map((name) => (
+          <option key={name} value={name} />
+        ))}
+      </datalist>
+    ),
+    [names.join()],
   );
 }
 
