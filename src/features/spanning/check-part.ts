@@ -1,6 +1,7 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { AGENT_CLIS } from "../../api/agent-clis.js";
 import { RigError } from "../../api/errors.js";
 import type { RigChange } from "../../api/gen/rigmesh/v1/seats.js";
 import { formatProblem } from "../../platform/files/problem.js";
@@ -121,4 +122,16 @@ async function gitLacks(folder: string, remote: string | undefined, clone: strin
     author ? [] : "git has no user.name and user.email, so seats cannot commit. Set them with `git config --global`.",
     !remote || url ? [] : `The merge queue cannot push until you run \`git remote add ${remote} URL\` in ${clone}.`,
   ].flat();
+}
+
+export function loginVariables(env: NodeJS.ProcessEnv): string[] {
+  return Object.keys(env).filter((name) => /^(ANTHROPIC|CLAUDE_CODE|OPENAI|CODEX)_\w*(KEY|TOKEN)$/.test(name));
+}
+
+/** An agent that the caller's variables would sign in may have no other login here. */
+export function loginWarnings({ seats }: RigChange, callers: string[]): string[] {
+  const missing = callers.filter((name) => process.env[name] === undefined);
+  if (missing.length === 0 || !seats.some(({ runtime, outcome }) => outcome === "start" && runtime in AGENT_CLIS))
+    return [];
+  return [`Its node has no ${missing.join(" or ")}, and yours never travels. Its agents need a login of their own.`];
 }

@@ -74,7 +74,7 @@ async function checkGuest(
   const check = (): Promise<RigChange> =>
     host === spanning.self
       ? spanning.checkHere(layout, arriving, process.env)
-      : checkOn(mesh, host, { layout: layout.stored, arriving }, strangers);
+      : checkOn(mesh, host, { layout: layout.stored, arriving, loginVariables: [] }, strangers);
   await (bytes ? spanning.packs.offering(layout.name, { sha256, bytes }, [host], check) : check()).catch((error) =>
     Promise.reject(onHost(host, error)),
   );

@@ -7,6 +7,7 @@ import { checkLayout, Layout } from "../layouts/layout.js";
 import { environment } from "../seats/handlers.js";
 import { checkSeatSeen } from "../seats/seen.js";
 import { findSource } from "../seats/source.js";
+import { loginWarnings } from "./check-part.js";
 import { seatsOfRig, summarize } from "./listing.js";
 import { restartHere, restart as restartSeat } from "./restart.js";
 import type { Spanning } from "./spanning.js";
@@ -102,7 +103,8 @@ export function spanningRoutes(spanning: Spanning, spending: (seat: string) => P
       else if (!peer.manage) throw needsManage(self, peer.id);
       const clash = layouts.nameClash(layout.stored);
       if (clash) throw clash;
-      return spanning.checkHere(layout, request.arriving, process.env, peer.id);
+      const change = await spanning.checkHere(layout, request.arriving, process.env, peer.id);
+      return { ...change, warnings: [...change.warnings, ...loginWarnings(change, request.loginVariables)] };
     }),
     route(PartRpc.apply, async ({ layout, arriving, restart }, call) => {
       const [{ name }, peer] = [checkLayout(layout), peerOf(call)];

@@ -1,6 +1,6 @@
 import { RigError } from "../../api/errors.js";
 import type { RigChange } from "../../api/gen/rigmesh/v1/seats.js";
-import type { PartRequest, PartResult } from "../../api/gen/rigmesh/v1/spanning.js";
+import type { CheckRequest, PartRequest, PartResult } from "../../api/gen/rigmesh/v1/spanning.js";
 import { PartRpc } from "../../api/services.js";
 import { introduce } from "../hosts/introductions.js";
 import type { Mesh } from "../hosts/mesh.js";
@@ -38,7 +38,12 @@ export async function unlessAway<T>(
 }
 
 /** `strangers` are the hosts that it would be introduced to. */
-export async function checkOn(mesh: Mesh, host: string, request: PartRequest, strangers: string[]): Promise<RigChange> {
+export async function checkOn(
+  mesh: Mesh,
+  host: string,
+  request: CheckRequest,
+  strangers: string[],
+): Promise<RigChange> {
   const change = await mesh.ask(host, PartRpc.check, request, AbortSignal.timeout(CHECK_TIMEOUT_MS));
   await introduce(mesh, host, strangers, { checkOnly: true });
   return change;

@@ -10,7 +10,7 @@ import { refuseRemoval, type UpOptions } from "../seats/lifecycle.js";
 import { teamOf } from "../seats/part.js";
 import { type RigSource, readPart } from "../seats/source.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
-import { checkPart } from "./check-part.js";
+import { checkPart, loginVariables } from "./check-part.js";
 import type { Dependencies } from "./dependencies.js";
 import { checkRepositories, draftLayout } from "./draft.js";
 import { followLayouts } from "./follow-layout.js";
@@ -178,7 +178,7 @@ export class Spanning {
       const left = before?.workingHosts.filter((host) => mesh.registry.get(host)) ?? [];
       const hosts = options.hereOnly ? [this.self] : [...new Set([this.self, ...layout.workingHosts, ...left])];
       const strangers = sealed ? layout.workingHosts : [];
-      const request = { layout: layout.stored, arriving: [] };
+      const request = { layout: layout.stored, arriving: [], loginVariables: loginVariables(options.env) };
       const check = (host: string): Promise<RigChange> =>
         host === this.self ? this.checkHere(layout, [], options.env) : checkOn(mesh, host, request, strangers);
       const checkAndPublish = async (): Promise<{ layout: Layout; before: Layout | undefined; checks: Outcomes }> => {
