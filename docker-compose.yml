@@ -2,6 +2,11 @@
 #
 #   docker compose up -d
 #   docker compose exec host-a rig send dev-main@rig-b@host-b "hello"
+#
+# For one rig on both hosts:
+#
+#   docker compose exec host-b rig host allow host-a manage
+#   docker compose exec host-a rig up rigs/team.yaml
 name: rigmesh
 
 x-image: &image

@@ -170,6 +170,19 @@ test("the node outlives its database, says so meanwhile, and loses nothing", asy
   expect(await startedAt()).toBe(before);
 });
 
+test("one rig spans both hosts, with one pool and one chatroom", async () => {
+  await b.rig("host", "allow", "host-a", "manage");
+  await a.rig("up", "rigs/team.yaml");
+  await b.rig("chatroom", "send", "team", "from b");
+  expect(await a.rig("chatroom", "history", "team")).toMatchObject([{ sender: "human@host@host-b", body: "from b" }]);
+  const finishedOn = async (id) => {
+    await b.rig("queue", "create", "--destination", "dev-impl@team", "--id", id, "--body", id);
+    await expect.poll(() => a.rig("queue", "show", id)).toMatchObject({ state: "done" });
+    return (await a.rig("queue", "show", id)).host;
+  };
+  expect([await finishedOn("pooled-1"), await finishedOn("pooled-2")].sort()).toEqual(["host-a", "host-b"]);
+});
+
 test("a host stops cleanly, and identity, links, items and waiting messages survive `down` and `up`", async () => {
   const facts = async () => [await exec("host-a", "cat", "/run/secrets/pairing/secret"), await itemsOnB()];
   const before = await facts();
@@ -185,6 +198,7 @@ test("a host stops cleanly, and identity, links, items and waiting messages surv
     { selfHostId: "host-a" },
     { selfHostId: "host-b" },
   ]);
+  expect(await b.rig("ps", "--nodes", "--rig", "team")).toMatchObject(Array(2).fill({ sessionStatus: "running" }));
   // Each pinned the other's key, so a link that is up proves that both keys are the same as before.
   await expect.poll(a.link).toMatchObject({ id: "host-b", status: "up" });
   expect(await a.rig("events", "--kind", "host.added")).toHaveLength(1);

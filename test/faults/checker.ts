@@ -1,5 +1,6 @@
-import { groupBy } from "../../src/base/collections.js";
+import { groupBy, mapValues } from "../../src/base/collections.js";
 import { parseEnvelope, SEATS } from "./observe.js";
+import { checkTeam } from "./team-checker.js";
 
 const at = ({ seat, host }) => `${seat}@${host}`;
 const NOTICE = /^(Queue handoff: |Queue item |Your message )/;
@@ -18,23 +19,31 @@ const LEAVES = {
 
 /**
  * Checks a run that has come to rest. `history` is what callers did and were told, `tables[host]` are that host's
- * rows, `files[host]` its intact attachments, and `panes[triple]` is what a seat was given. Returns the violations, each
- * starting with its guarantee.
+ * rows, `files[host]` its intact attachments, and `panes[triple]` is what a seat was given. `team` is the same for the rig
+ * across the hosts. Returns the violations, each starting with its guarantee. Its time is linear in the run.
  */
-export function check({ history, tables, files, panes }) {
+export function check({ history, tables, files, panes, team }) {
   const violations = [];
-  const run = {
-    history,
-    tables,
-    files,
+  for (const [on, { messages, items }] of Object.entries(tables))
+    for (const row of [...messages, ...items]) row.on = on;
+  const partOf = (entries, isTeam) => ({
+    history: entries,
+    tables: mapValues(tables, (all) => ({
+      ...all,
+      items: all.items.filter(({ destination }) => destination.endsWith("@team") === isTeam),
+    })),
+    files: mapValues(files, (found) => new Set(found)),
     panes,
-    byToken: new Map(history.map((entry) => [entry.token, entry])),
+    team,
+    byToken: new Map(entries.map((entry) => [entry.token, entry])),
     must: (holds, guarantee, text) => holds || violations.push(`${guarantee}: ${text}`),
-  };
+  });
+  if (team) checkTeam(partOf(team.history, true));
+  const run = partOf(history, false);
   const { sightings, nudges } = readPanes(run);
   checkMessages(run, sightings);
   checkItems(run, nudges);
-  for (const { token, outcome, error } of history)
+  for (const { token, outcome, error } of history.concat(team?.history ?? []))
     run.must(outcome !== "refused" || !error.startsWith("internal"), "kept", `${token} broke the node (${error})`);
   return violations;
 }
@@ -50,7 +59,7 @@ function readPanes({ panes, files, byToken, must }) {
       const { from, body = "", paths = [] } = parseEnvelope(text) ?? {};
       const attached = paths.map((path) => path.split("/").slice(-2).join("/"));
       for (const file of attached)
-        must(files[pane.split("@").at(-1)].includes(file), "kept", `${pane} was told of ${file}, which is not there`);
+        must(files[pane.split("@").at(-1)].has(file), "kept", `${pane} was told of ${file}, which is not there`);
       const [, item] = /^Queue handoff: (\S+)/.exec(body) ?? [];
       if (item) {
         const [, also, more = 0] = /\nAlso: (.+?)(?: and (\d+) more)?$/.exec(body) ?? [];
@@ -75,7 +84,7 @@ function readPanes({ panes, files, byToken, must }) {
 
 function checkMessages({ history, tables, must }, sightings) {
   const rows = groupBy(
-    Object.entries(tables).flatMap(([on, { messages }]) => messages.map((row) => ({ ...row, on }))),
+    Object.values(tables).flatMap(({ messages }) => messages),
     (row) => row.id,
   );
   const recalled = new Set(history.flatMap(({ op, id }) => (op === "cancel message" ? id : [])));
@@ -105,14 +114,13 @@ function checkMessages({ history, tables, must }, sightings) {
 
 function checkItems(run, nudges) {
   const { history, tables, byToken, must } = run;
-  const rows = Object.entries(tables).flatMap(([on, { items }]) =>
+  const rows = Object.values(tables).flatMap(({ items }) =>
     items.map((row) => ({
-      ...row,
-      on,
       steps: JSON.parse(row.history),
       predecessor: JSON.parse(row.chain).at(-1),
       source: at({ seat: row.source_seat, host: row.source_host }),
       owner: at({ seat: row.destination, host: row.host }),
+      ...row,
     })),
   );
   const living = rows.filter((row) => row.on === row.host);
@@ -202,14 +210,14 @@ function checkFiles({ byToken, files, must }, item, copy, predecessor) {
   const given = predecessor ? listed(predecessor.files) : (byToken.get(id)?.file ?? "");
   must(listed(item.files) === given, "kept", `${id} has the files [${listed(item.files)}]`);
   if (fetching) must(state === "canceled", "kept", `${id} is ${state} without its files`);
-  else if (given) must(files[host].includes(given), "kept", `${host} lacks the file of ${id}`);
+  else if (given) must(files[host].has(given), "kept", `${host} lacks the file of ${id}`);
   if (given && item.source_host !== host && !fetching)
     must(steps[1]?.verb === "receive", "ordered", `${id} was worked on before its files came`);
 
   const answer = byToken.get(steps.find(({ verb }) => verb === "done")?.note)?.file;
   for (const row of answer ? [item, copy ?? item] : [])
     must(
-      listed(row.answer_files) === answer && files[row.on].includes(answer),
+      listed(row.answer_files) === answer && files[row.on].has(answer),
       "kept",
       `${row.on} lacks the answer's file of ${id}`,
     );

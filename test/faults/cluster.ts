@@ -4,6 +4,7 @@ import { Host } from "../support/host.js";
 import { createDatabase, postgresBinaries, startPostgres } from "../support/postgres.js";
 import { upStubs } from "./observe.js";
 import { FaultyProxy, linkThroughProxies } from "./proxy.js";
+import { upTeam } from "./team.js";
 
 /** A PostgreSQL server that a test may stop, with one database behind a proxy. */
 export async function ownPostgres() {
@@ -34,6 +35,7 @@ export class Cluster {
       this.hosts.push(await Host.create({ database, env: { OPENRIG_HOST_NAME: name } }));
     await Promise.all(this.hosts.map((host) => host.start().then(upStubs)));
     this.links = await Promise.all(this.hosts.map((host, at) => linkThroughProxies(host, this.hosts[(at + 1) % 3])));
+    this.firstCommit = await upTeam(this.hosts);
     // Pairing shows each side the other's own port, so the first stream may have gone round the proxies.
     await Promise.all(this.hosts.slice(0, 2).map((host) => killNow(host).then(() => host.start())));
   }

@@ -36,15 +36,15 @@ export function bodiesAt(host, seat = SEATS[0]) {
   return paneOf(host, seat).map((text) => parseEnvelope(text)?.body);
 }
 
-/** The rows of the named tables, read from a backup, which is the same on both databases. */
-export async function tablesOf(host, names = ["messages", "items"]) {
+/** What `pick` makes of the rows of the named tables, read from a backup, which is the same on both databases. */
+export async function tablesOf(host, names = ["messages", "items"], pick = (row) => row) {
   const file = join(host.folder, "tables.gz");
   await host.json(["backup", file]);
   const tables = Object.fromEntries(names.map((name) => [name, []]));
-  let rows = [];
+  let rows;
   for await (const line of createInterface({ input: createReadStream(file).pipe(createGunzip()) })) {
-    if (line.startsWith('"')) rows = tables[JSON.parse(line)] ?? [];
-    else if (line.startsWith("{")) rows.push(JSON.parse(line));
+    if (line.startsWith('"')) rows = tables[JSON.parse(line)];
+    else if (line.startsWith("{")) rows?.push(pick(JSON.parse(line)));
   }
   return tables;
 }

@@ -22,10 +22,10 @@ export class FaultyProxy {
   constructor(targetPort, port) {
     this.port = port;
     this.url = `http://127.0.0.1:${port}`;
-    this.server = createServer({ noDelay: true }, (caller) => {
+    this.server = createServer({ noDelay: true, allowHalfOpen: true }, (caller) => {
       if (this.#mode === "cut") return caller.destroy();
       this.accepted++;
-      const target = connect({ port: targetPort, host: "127.0.0.1", noDelay: true });
+      const target = connect({ port: targetPort, host: "127.0.0.1", noDelay: true, allowHalfOpen: true });
       const connection = { doomed: false };
       this.#carry(caller, target, (bytes) => {
         if (this.#trap?.(bytes)) connection.doomed = true;
@@ -99,6 +99,7 @@ export class FaultyProxy {
       this.#stall.resolve();
       this.#stall = undefined;
     });
+    from.on("end", () => to.end());
     from.on("error", () => {});
     from.on("close", () => {
       this.#sockets.delete(from);

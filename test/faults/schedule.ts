@@ -5,6 +5,8 @@ import { randomStream } from "./random.js";
 /** Past the 12 s after which a silent link is given up. */
 const LONG_STALL_MS = 13_000;
 const AT_ONCE = 2;
+/** How long a fault waits at most for its share of the operations. */
+const LONGEST_PAUSE_MS = 3000;
 
 async function restart(host) {
   // Its database may be away too.
@@ -47,6 +49,14 @@ const KINDS = {
   "link cut": { on: "links", inflict: during((link) => link.cut(), heal) },
   "link black-holed": { on: "links", inflict: during((link) => link.blackHole(), heal), stalls: true },
   "link loses answers": { on: "links", inflict: loseAnswers },
+  // One cut link does not part two hosts, since the third relays.
+  "host cut off": {
+    on: "linksOfHosts",
+    inflict: during(
+      (links) => Promise.all(links.map((link) => link.cut())),
+      (links) => Promise.all(links.map(heal)),
+    ),
+  },
   "PostgreSQL crash": { on: "servers", inflict: stopServer("immediate") },
   "PostgreSQL restart": { on: "servers", inflict: stopServer("fast") },
   "database loses answers": { on: "servers", inflict: ({ proxy }, ms) => loseAnswers(proxy, ms) },
@@ -61,20 +71,26 @@ function* schedule(seed, targets) {
   for (let round = 0; ; round++) {
     for (const name of random.shuffle(names)) {
       const { on, stalls } = KINDS[name];
-      const ms = stalls && round > 0 && random.chance(0.15) ? LONG_STALL_MS : 100 + random.below(1200);
-      yield { name, target: random.pick(targets[on]), pauseMs: 200 + random.below(1000), ms };
+      const ms = stalls && round > 0 && random.chance(0.08) ? LONG_STALL_MS : 100 + random.below(900);
+      yield { name, target: random.pick(targets[on]), pauseMs: 100 + random.below(400), ms };
     }
   }
 }
 
-/** Inflicts faults, some overlapping, until `enough(count)`. All are healed when it resolves to their number by kind. */
-export async function inflictFaults({ hosts, links, postgres }, seed, enough) {
-  const faults = schedule(seed, { hosts, links, servers: postgres ? [postgres] : [] });
+/**
+ * Inflicts `least` faults, some overlapping, and more until `progress()` is 1. They keep pace with it, so that neither
+ * waits for the other at the end. All are healed when it resolves to their number by kind.
+ */
+export async function inflictFaults({ hosts, links, postgres }, seed, least, progress) {
+  const linksOfHosts = links.map((link, index) => [link, links.at(index - 1)]);
+  const faults = schedule(seed, { hosts, links, linksOfHosts, servers: postgres ? [postgres] : [] });
   const busy = new Map();
   const counts = {};
   let begun = 0;
   const lane = async () => {
-    while (!enough(begun)) {
+    while (begun < least || progress() < 1) {
+      for (let waited = 0; progress() < Math.min(1, begun / least) && waited < LONGEST_PAUSE_MS; waited += 50)
+        await sleep(50);
       const { name, target, pauseMs, ms } = faults.next().value;
       begun++;
       const inflicted = Promise.resolve(busy.get(target))

@@ -18,7 +18,8 @@ async function startHost(name, options) {
     show: (id) => showItem(as(), id),
     verbs: async (id) => (await itemTransitions(as(), id)).map(({ verb }) => verb).join(" "),
     shows: (id, fields) => expect.poll(() => showItem(as(), id).catch(String), { message: id }).toMatchObject(fields),
-    alerts: async (code) => (await verbs.inbox.perform(as(), {})).entries.filter((alert) => alert.code === code),
+    alerts: async (code) =>
+      (await verbs.inbox.perform(as(), {}, { host: host.id })).entries.filter((alert) => alert.code === code),
   });
 }
 

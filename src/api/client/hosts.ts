@@ -54,7 +54,7 @@ export async function fromOtherHosts<T>(
   return answers;
 }
 
-function silent(host: string): RigError {
+export function silent(host: string): RigError {
   return new RigError("host_unreachable", `The host ${host} did not answer.`, `See \`rig host doctor ${host}\`.`, {
     host,
   });

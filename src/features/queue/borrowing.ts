@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Caller } from "../../api/caller.js";
+import { silent } from "../../api/client/hosts.js";
 import { attempt, RigError } from "../../api/errors.js";
 import { BorrowRequest } from "../../api/gen/rigmesh/v1/pools.js";
 import { splitTriple } from "../../api/names.js";
@@ -17,6 +18,7 @@ import type { Change } from "./transitions.js";
 const ASK_MS = 3000;
 /** For the items and their files. What comes later goes back, and is here at once when it is next asked for. */
 const ARRIVAL_MS = 20_000;
+const UNWANTED: Change = { verb: "unclaim", note: "Whoever asked for it had stopped waiting when it arrived." };
 
 /** Whether a replica of this host has claimed the item at its home, and nothing else has happened since it arrived. */
 function isFreshLoan({ host, history, state }: ItemRow, self: string): boolean {
@@ -64,10 +66,11 @@ export class Borrowing {
     const ticket = randomUUID();
     const arrived = new Set<string>();
     this.#tickets.set(ticket, arrived);
+    const deadline = AbortSignal.timeout(ASK_MS);
     let failure: unknown;
     try {
       const request = BorrowRequest.fromPartial({ ticket, ...wanted });
-      const { ids } = await itemStore.mesh.ask(home, PoolRpc.borrow, request, AbortSignal.timeout(ASK_MS));
+      const { ids } = await itemStore.mesh.ask(home, PoolRpc.borrow, request, deadline);
       if (ids.length > 0)
         await this.#arrivals.until(ids, ARRIVAL_MS, signal, async () => {
           const rows = ids.every((id) => arrived.has(id)) ? await loadItems(store.db, ids) : undefined;
@@ -78,7 +81,7 @@ export class Borrowing {
           return ids.some(isOnItsWay) ? undefined : true;
         });
     } catch (error) {
-      failure = error;
+      failure = deadline.aborted && RigError.from(error).code === "canceled" ? silent(home) : error;
     }
     if (arrived.size === 0) this.#tickets.delete(ticket);
     // In a write, so that each item either is this call's or finds that nobody waits for it.
@@ -125,5 +128,3 @@ export class Borrowing {
     await itemStore.record(tx, ended);
   }
 }
-
-const UNWANTED: Change = { verb: "unclaim", note: "Whoever asked for it had stopped waiting when it arrived." };

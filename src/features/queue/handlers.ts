@@ -122,6 +122,8 @@ export function queueRoutes(parts: Dependencies): Route[] {
         request.change = await moveAnswerCommits(parts, request, request.change, call);
       const { item, elsewhere } = await queue.change(request, call.caller);
       if (!elsewhere) return present(item);
+      if (item.follower && item.host === call.peer?.id)
+        throw new RigError("qitem_not_claimable", `${item.id} is on its way back to ${item.host}.`, "Try again.");
       if (request.state !== "canceled" || call.peer) return forward(item.host);
       return present(await queue.cancelRemote(item.id, call.caller, CANCEL_WAIT_MS, { note: request.note }));
     }),
