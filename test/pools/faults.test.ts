@@ -137,6 +137,28 @@ test("while the home is away a replica finishes what it has, gives back, and pos
   expect((await chatHistory(laptop.as(), "shop")).lines).toMatchObject([{ body: "meanwhile" }]);
 });
 
+test("a rig's pool, chatroom and schedules go with its home", async () => {
+  const schedules = [{ id: "daily", every: "1d", to: "dev-impl@mobile", body: "daily" }];
+  await upRig(laptop, "mobile", [{ id: "impl", replicas: 2 }], { schedules });
+  const posted = await postToChat(laptop.as(), "mobile", "before");
+  for (const id of ["held", "older", "newer"]) await laptop.create(id, "dev-impl@mobile");
+  await laptop.next("dev-impl-1@mobile");
+  const [{ next }] = await laptop.json(["schedule", "ls"]);
+  await laptop.json(["move", "mobile", "--to", "far"]);
+
+  expect((await chatHistory(far.as(), "mobile")).lines).toEqual([posted]);
+  await postToChat(laptop.as(), "mobile", "after");
+  expect((await chatHistory(far.as(), "mobile", { after: posted.cursor })).lines).toMatchObject([{ body: "after" }]);
+  expect(await far.json(["schedule", "ls"])).toMatchObject([{ next }]);
+  expect(await laptop.json(["schedule", "ls"])).toEqual([]);
+  await far.change("dev-impl-1@mobile", "held", "done", { attempt: 1 });
+  for (const id of ["older", "newer"]) {
+    expect(await far.next("dev-impl-2@mobile", { waitMs: 30_000 })).toMatchObject({ qitemId: id });
+    await far.change("dev-impl-2@mobile", id, "done");
+  }
+  for (const id of ["held", "older", "newer"]) await laptop.shows(id, { state: "done", host: "far" });
+});
+
 async function restore(host, file) {
   await host.stop();
   await host.json(["backup", "restore", file]);

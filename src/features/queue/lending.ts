@@ -31,9 +31,11 @@ export class Lending {
       if (this.#waiting.size === 0) return;
       const filled = changes.flatMap(({ after }) => (isTakeable(after, itemStore.self) ? after.destination : []));
       for (const pool of new Set(filled)) {
-        for (const host of this.#waiting.get(pool) ?? [])
+        const hosts = this.#waiting.get(pool);
+        for (const host of hosts ?? []) {
           itemStore.mesh.report(tx, host, POOL_NUDGE, pool, { pool, body: "" });
-        tx.afterCommit(() => this.#waiting.delete(pool));
+          tx.afterCommit(() => hosts?.delete(host));
+        }
       }
     });
   }

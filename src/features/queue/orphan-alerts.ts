@@ -81,14 +81,17 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
   });
 
   itemStore.onChange.push((tx, changes) => {
-    for (const { before, after } of changes) {
+    for (const { before, after, sender } of changes) {
       if (orphaned.occurrence(after.id, tx) !== undefined) {
         if (!isOrphan(after)) orphaned.clear(tx, after.id);
         continue;
       }
       // An item of this host had its seat when it was made, and `onSave` sees that seat go.
       const mayBeOrphan =
-        after.host !== self || after.blockedOn === REMOVED_HOST || (before !== undefined && !isOpen(before.state));
+        sender ||
+        after.host !== self ||
+        after.blockedOn === REMOVED_HOST ||
+        (before !== undefined && !isOpen(before.state));
       if (mayBeOrphan && isOrphan(after)) orphaned.raise(tx, orphanAlert(after));
     }
   });
