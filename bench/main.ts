@@ -10,6 +10,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
   branches: () => import("./branches.js"),
   merges: () => import("./merges.js"),
   attach: () => import("./attach.js"),
+  moves: () => import("./moves.js"),
   queue: () => import("./queue.js"),
   reads: () => import("./reads.js"),
   runs: () => import("./runs.js"),

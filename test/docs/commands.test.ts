@@ -16,6 +16,7 @@ const ONLY_PARSED = {
   "needs a real agent": /^rig adopt|\bpair\b(?<!show pair)/,
   "needs a server or a shell of the reader's": /^rig (mcp call|completion fish)|mcp:tracker|pr-audit/,
   "needs repositories, which test/branches has": /^rig diff|--branch/,
+  "needs a host that may be managed, which test/moves has": /^rig move/,
   "needs a merge queue, which test/merges has": /^rig merge(?! ls)|^rig answer \S+ (approve|reject)/,
   "is slow, and has a test of its own": /^rig (demo|backup restore)/,
   ...(spawnSync("python3", ["-V"]).error && { "needs Python": /words/ }),

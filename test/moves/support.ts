@@ -1,26 +1,12 @@
-import { execFileSync } from "node:child_process";
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { SeatRpc } from "../../src/api/services.js";
 import { move as moveVerb } from "../../src/api/verbs/index.js";
 import { rigFile } from "../seats/support.js";
-
-export const git = (folder, ...args) =>
-  execFileSync("git", ["-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
-    encoding: "utf8",
-    stdio: "pipe",
-  });
+import { repository } from "../spanning/support.js";
 
 /** Boots a rig from a new repository in the host's folder, and resolves to that. */
-export async function upProject(host, rig, members, more = {}) {
-  const folder = join(host.folder, rig);
-  mkdirSync(folder);
-  host.write(`${rig}/rig.yaml`, rigFile(rig, members, more));
-  host.write(`${rig}/README`, "one\n");
-  git(folder, "init", "-qb", "main");
-  git(folder, "add", ".");
-  git(folder, "commit", "-qm", "first");
-  await host.json(["up", folder]);
+export async function upProject(host, rig, members, more = {}, env = {}) {
+  const folder = repository(host, rig, { "rig.yaml": rigFile(rig, members, more), README: "one\n" });
+  await host.json(["up", folder], { env });
   return folder;
 }
 
@@ -40,9 +26,4 @@ export function runningOn(hosts, seat) {
 /** The folder that the seat's program is in. */
 export function folderOf(host, seat) {
   return host.tmux("display-message", "-p", "-t", `=${seat}:`, "#{pane_current_path}").trim();
-}
-
-export async function letManage(manager, managed) {
-  await manager.link(managed);
-  await managed.json(["host", "allow", manager.id, "manage"]);
 }

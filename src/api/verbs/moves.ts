@@ -5,8 +5,14 @@ import { MoveRpc } from "../services.js";
 import { verb } from "../verb.js";
 import { FOR_OPERATORS } from "./common.js";
 
+const OUTCOMES: Record<string, string> = {
+  home: "its home has moved",
+  unchanged: "it was there already",
+  waiting: "it moves when your turn has ended",
+};
+
 function describe({ outcome, detail }: Moved): string {
-  const result = { home: "its home has moved", unchanged: "it was there already" }[outcome] ?? outcome;
+  const result = OUTCOMES[outcome] ?? outcome;
   return detail ? `${result}: ${detail}` : result;
 }
 

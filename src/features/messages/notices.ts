@@ -5,7 +5,7 @@ import { groupBy, indexBy } from "../../base/collections.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { StoredFile } from "../attachments/files.js";
-import { audienceOf, newMessage } from "./message.js";
+import { audienceOf, loadMessages, newMessage } from "./message.js";
 import type { MessageStore } from "./message-store.js";
 import { type Message, messages } from "./tables.js";
 
@@ -21,6 +21,8 @@ export interface Notice {
   files?: StoredFile[] | null | undefined;
   /** A notice takes the place of a waiting one with its `topic`, and then names that one's `subject` too. */
   merge?: { topic: string; subject: string } | undefined;
+  /** For one that two hosts may both write. The second is dropped. */
+  id?: string;
   /** Its place among the seat's messages, if that is already decided. */
   seq?: number | undefined;
 }
@@ -63,7 +65,7 @@ export async function notify(tx: Transaction, messageStore: MessageStore, notice
     };
     const body = newest.body + (merged ? others(merged) : "");
     const draft = {
-      id: earlier?.id ?? mintMessageId(),
+      id: earlier?.id ?? newest.id ?? mintMessageId(),
       kind: "notice" as const,
       sender,
       to: { seat: newest.to, host: messageStore.self },
@@ -75,6 +77,7 @@ export async function notify(tx: Transaction, messageStore: MessageStore, notice
       topic: newest.merge?.topic ?? null,
       merged: merged ?? null,
     };
+    if (newest.id && (await loadMessages(tx.db, [message.key])).size > 0) continue;
     if (!earlier) messageStore.place(tx, message);
     else messageStore.reword(tx, earlier, rewording(message));
   }

@@ -46,10 +46,12 @@ export async function move(
   for (const place of places) checkSeen(caller, place.name, place.host);
   const leaving = places.filter(({ host }) => host !== to);
   const arriving = leaving.map((place) => place.name);
+  // The move waits for the turn in which a seat asks for it.
+  const detach = caller.inSeat && arriving.includes(caller.seat);
   const departOn = (host: string, names: string[], check: boolean): Promise<Moved[]> =>
     host === mesh.self.id
-      ? depart(moves, { rig, names, to, now, check }, signal)
-      : mesh.ask(host, MoveRpc.depart, { rig, names, to, now, check }, signal).then(
+      ? depart(moves, { rig, names, to, now, check, detach }, signal)
+      : mesh.ask(host, MoveRpc.depart, { rig, names, to, now, check, detach }, signal).then(
           ({ moved }) => moved,
           (error) => Promise.reject(onHost(host, error)),
         );
@@ -109,7 +111,7 @@ function alreadyMoving(name: string, { side, peer }: { side: string; peer: strin
 export async function depart(moves: Moves, request: DepartRequest, signal: AbortSignal): Promise<Moved[]> {
   const { context } = moves;
   const { store, mesh, seats, moves: stored } = context;
-  const { rig, names, to, now, check } = request;
+  const { rig, names, to, now, check, detach } = request;
   const self = mesh.self.id;
   const underWay = (name: string) =>
     stored.underWay().find((move) => move.step !== "leaving" && move.names.includes(name));
@@ -159,5 +161,6 @@ export async function depart(moves: Moves, request: DepartRequest, signal: Abort
     stored.put(tx, undefined, { ...begun, id, rig, peer: to, names: rest, now, guidance });
     return [...joined, id];
   });
+  if (detach) return names.map((name) => ({ name, from: self, to, outcome: "waiting" }));
   return (await Promise.all(ids.map((id) => moves.follow(id, signal)))).flat();
 }

@@ -150,7 +150,7 @@ export class ItemStore {
       tx,
       changes.flatMap(({ before, after, noticeSender, sender }) => {
         if (sender) return [];
-        if (before) return noticesFor(before, after, this.self, noticeSender);
+        if (before) return noticesFor(before, after, this.seats.layouts, noticeSender);
         return after.host === this.self && !isWaiting(after) && !this.#loops({ before, after }) ? nudgeFor(after) : [];
       }),
     );

@@ -1,7 +1,9 @@
 import { notSentNotes } from "../../api/client/branches.js";
 import { type Address, OPERATOR, splitTriple, triple } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
+import { sha256 } from "../../base/secrets.js";
 import { itemRef, type StoredChange } from "../commits/change.js";
+import type { Layouts } from "../layouts/layouts.js";
 import { type Notice, preview } from "../messages/notices.js";
 import { AFTER_RESTORE, isWaiting, LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
@@ -33,8 +35,16 @@ export function nudgeFor(item: ItemRow): Notice[] {
   ];
 }
 
-/** The notices of a change for the item's source and owner, if they are on the host `self` and did not make it. */
-export function noticesFor(before: ItemRow, after: ItemRow, self: string, noticeSender?: Address): Notice[] {
+/** Whether the seat that made the item has since left the host where it did. */
+function hasSourceMoved({ sourceSeat, sourceHost }: ItemRow, layouts: Layouts): boolean {
+  const layout = layouts.of(sourceSeat);
+  const host = layout?.moveOf(sourceSeat)?.host ?? sourceHost;
+  return host !== sourceHost && layout?.hosts.includes(sourceHost) === true;
+}
+
+/** The notices of a change for the item's source and owner, if they are this host's to tell and did not make it. */
+export function noticesFor(before: ItemRow, after: ItemRow, layouts: Layouts, noticeSender?: Address): Notice[] {
+  const { self } = layouts;
   const { verb, actorSession = "", note } = lastTransition(after) ?? {};
   if (verb === "move") return [];
   if (verb === "receive" && before.fetching) return after.state === "pending" ? nudgeFor(after) : [];
@@ -48,10 +58,17 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
   const closing = isOpen(before.state) && !isOpen(after.state);
 
   const source = sourceOf(after);
+  // The host that the source has left may be off, so the item's own tells it too, under the same id.
+  const hasMoved = hasSourceMoved(after, layouts);
+  const tellsSource = source.host === self || (hasMoved && after.host === self);
+  const telling = (): Partial<Notice> =>
+    hasMoved
+      ? { id: sha256(`${after.id} ${after.history.length}`).slice(0, 32) }
+      : { merge: { topic: "closed", subject: after.id } };
   if (
     closing &&
-    source.host === self &&
-    triple(source) !== actorSession &&
+    tellsSource &&
+    !(seat === source.seat && (hasMoved || host === source.host)) &&
     !after.quiet &&
     after.closureReason !== REFUSED &&
     after.closureReason !== LOST
@@ -63,14 +80,14 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
       from,
       body: [body, ...changeLines(after.id, after.answerChange)].join("\n"),
       files: after.answerFiles,
-      merge: { topic: "closed", subject: after.id },
+      ...telling(),
     });
   }
 
   // Whoever first asked learns how the work ended, unless it was handed to them.
   const concluded = verb !== undefined && verb in OUTCOME_VERBS && verb !== lastTransition(before)?.verb;
   const cameBack = after.handedOffTo === (after.host === self ? source.seat : triple(source));
-  if (concluded && !closing && !cameBack && after.chain.length === 0 && source.host === self && !after.quiet) {
+  if (concluded && !closing && !cameBack && after.chain.length === 0 && tellsSource && !after.quiet) {
     const how = verb === OUTCOME_VERBS.answered ? "is done" : "has ended with no answer";
     const body = `Queue item ${after.id}, which was handed off, ${how}. Summary: ${summaryOf(after)}${remark}${result}`;
     notices.push({
@@ -78,7 +95,7 @@ export function noticesFor(before: ItemRow, after: ItemRow, self: string, notice
       from,
       body: [body, ...changeLines(after.id, after.answerChange)].join("\n"),
       files: after.answerFiles,
-      merge: { topic: "closed", subject: after.id },
+      ...telling(),
     });
   }
 
