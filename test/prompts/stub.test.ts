@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { SeatRpc } from "../../src/api/services.js";
 import { promptFolder, SOCKET_NAME } from "../../src/features/seats/runtimes/asking/protocol.js";
 import { alertOn, answer, cleared } from "../alerts/support.js";
-import { send } from "../support/calls.js";
+import { createItem, send, showItem } from "../support/calls.js";
 import { arrival, as, received, startLoggingHost, upStubs } from "../support/seats.js";
 
 let a;
@@ -43,6 +43,8 @@ test("a permission prompt says what is asked, and takes one answer from an opera
     detail: `Tool: shell\nFolder: ${b.folder}\n\ndeploy --to prod --using ***`,
     choices: [{ id: "allow" }, { id: "always" }, { id: "deny" }],
   });
+  const { item } = await createItem(client, { destination: seat, body: "Wait behind it.", nudge: false });
+  expect((await showItem(client, item.qitemId)).progress.reason).toContain(`answer to the alert ${first.id}`);
   expect(await answer(a, first.id, "allow")).toBe("remote_denied");
   expect(await b.refusal(["answer", first.id, "allow"], as(seat))).toMatchObject({ error: "unauthorized" });
   expect(await b.refusal(["send", seat, "--raw", "y"], as(seat))).toMatchObject({ error: "answer_required" });

@@ -41,7 +41,7 @@ async function inAlert({ parts }: Supervision, codes: string[], subject: string)
 
 /** How far the seat is from finishing, or from taking, an item. */
 async function progressAt(supervision: Supervision, name: string, item: ItemRow): Promise<Progress> {
-  const { seats, store, itemStore } = supervision.parts;
+  const { seats, store, itemStore, alerts } = supervision.parts;
   const state = seats.monitor.stateOf(name);
   const since = Math.max(state?.since ?? 0, item.updatedAt);
   const alerted = await inAlert(supervision, SEAT_ALERTS, name);
@@ -56,7 +56,10 @@ async function progressAt(supervision: Supervision, name: string, item: ItemRow)
     };
     return waiting(reasons[condition.state], condition.since, condition.until);
   }
-  if (state?.activity === "needs_input") return waiting(`${name} waits for a person's answer`, since);
+  if (state?.activity === "needs_input") {
+    const alert = alerts.open.get("seat.asking", name);
+    return waiting(`${name} waits for a person's answer${alert ? ` to the alert ${alert.id}` : ""}`, since);
+  }
   const claimed = item.claimedBy !== null;
   const seat = seats.registry.seat(name);
   const blocker = seats.registry.blocker(name);
