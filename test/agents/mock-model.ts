@@ -11,7 +11,9 @@ const messages = {
   read: (body) => ({
     turns: body.messages.flatMap(({ role, content }) =>
       (typeof content === "string" ? [{ text: content }] : content).map((part) =>
-        part.type === "tool_result" ? { role: "tool", text: textOf(part.content) } : { role, text: part.text ?? "" },
+        part.type === "tool_result"
+          ? { role: "tool", text: textOf(part.content), id: part.tool_use_id }
+          : { role, text: part.text ?? "" },
       ),
     ),
     tools: (body.tools ?? []).map(({ name }) => ({ name })),
@@ -49,8 +51,8 @@ const messages = {
 /** OpenAI's Responses API, as Codex calls it. */
 const responses = {
   read: (body) => ({
-    turns: body.input.map(({ type, role, content, output }) =>
-      type === "function_call_output" ? { role: "tool", text: textOf(output) } : { role, text: textOf(content) },
+    turns: body.input.map(({ type, role, content, output, call_id: id }) =>
+      type === "function_call_output" ? { role: "tool", text: textOf(output), id } : { role, text: textOf(content) },
     ),
     tools: (body.tools ?? []).flatMap(
       ({ name, tools }) => tools?.map((tool) => ({ name: tool.name, namespace: name })) ?? { name },
@@ -86,6 +88,11 @@ export class MockModel {
   all = [];
   /** While this names an error, every request gets it. */
   failing;
+  /**
+   * Takes the place of `when`, as one step for every request. A tool's result is the turn with its request's `id`. The
+   * conversations are then not kept, since those of a long run would fill the memory.
+   */
+  script;
   #resetsAt = 0;
   #scripts = new Map();
   #ids = 0;
@@ -136,11 +143,12 @@ export class MockModel {
     if (!body) return response.writeHead(404).end();
     const request = { ...api.read(body), body, headers: incoming.headers, at: Date.now() };
     this.all.push(request);
+    if (this.script) response.on("close", () => Object.assign(request, { turns: [], tools: [], body: {} }));
     // Titles and the like are asked for with no tools.
     if (request.tools.length > 0) this.requests.push(request);
     const call = this.#refusal() ?? (request.tools.length > 0 ? await this.#nextCall(request) : undefined);
     request.error = call?.error;
-    const refusal = call?.error && ERRORS[path][call.error](this.#resetsAt / 1000);
+    const refusal = call?.error && ERRORS[path][call.error]((call.resetsAt ?? this.#resetsAt) / 1000);
     if (refusal?.status) {
       response.writeHead(refusal.status, { "content-type": "application/json", ...refusal.headers });
       return response.end(JSON.stringify(refusal.body));
@@ -163,11 +171,12 @@ export class MockModel {
     if (api === messages) request.usage.cacheWrite = 50 + 2 * number;
     const tool = call?.tool && request.tools.find(({ name }) => name === call.tool || name?.endsWith(`__${call.tool}`));
     const text = call?.text ?? (call?.tool ? `no ${call.tool}` : "ok");
-    const { usage, body } = request;
-    return api.answer(`id_${number}`, { text, tool, input: call?.input, usage, model: body.model });
+    const { usage, body, id } = Object.assign(request, { id: `id_${number}` });
+    return api.answer(id, { text, tool, input: call?.input, usage, model: body.model });
   }
 
   #nextCall(request) {
+    if (this.script) return this.script(request);
     const [, steps] = [...this.#scripts].find(([word, steps]) => steps.length > 0 && count(request, word) > 0) ?? [];
     return steps?.shift()(request);
   }

@@ -79,7 +79,9 @@ shift 2
 # The shell stays, as the process that collects orphans.
 "$@"
 exit $?`;
-const vitest = ["node_modules/vitest/vitest.mjs", "run", "--config", "test/agents/vitest.config.ts"];
+const config = process.argv.includes("--config") ? [] : ["--config", "test/agents/vitest.config.ts"];
+const vitest = ["node_modules/vitest/vitest.mjs", "run", ...config];
+const { SEED, CHANGES } = process.env;
 const isRoot = process.getuid() === 0;
 // Only the mounts need to be made as root.
 const asSelf = isRoot ? [] : ["unshare", `--map-user=${process.getuid()}`, `--map-group=${process.getgid()}`];
@@ -91,7 +93,10 @@ const { status, error } = spawnSync(
     ...["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"],
     ...["sh", "-c", ISOLATE, "sh", root, cache, ...asSelf, process.execPath, ...vitest, ...process.argv.slice(2)],
   ],
-  { stdio: "inherit", env: { PATH: path, HOME: "/tmp/home", LANG: "C.UTF-8", NO_COLOR: "1", RIG_TEST_ISOLATED: "1" } },
+  {
+    stdio: "inherit",
+    env: { PATH: path, HOME: "/tmp/home", LANG: "C.UTF-8", NO_COLOR: "1", RIG_TEST_ISOLATED: "1", SEED, CHANGES },
+  },
 );
 if (error) fail(`unshare could not be run: ${error.message}`);
 process.exit(status ?? 1);
