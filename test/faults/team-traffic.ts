@@ -10,7 +10,7 @@ import { MOVER, POOL, replicaOn, TEAM } from "./team.js";
 
 /** Each costs many times what another operation does, so a long run has one for so many of those. */
 const OPERATIONS_A_MERGE = 1500;
-const OPERATIONS_A_MOVE = 4000;
+const OPERATIONS_A_MOVE = 2000;
 
 /** A caller who uses the rig that spans the hosts: its pool, its chatroom, and the seat that moves. */
 export class TeamCaller extends Caller {

@@ -29,7 +29,7 @@ test("a replica on another host is nudged, reads the item, claims it with its fi
   const claimed = await far.change(AWAY, "first", "claim");
   expect(claimed).toMatchObject({ state: "in-progress", claimedBy: AWAY, host: "far", attempt: 1 });
   expect(readFileSync(claimed.attachments[0].path, "utf8")).toBe("the task");
-  await expect(home.change(AT_HOME, "first", "claim")).rejects.toMatchObject({ code: "claim_destination_mismatch" });
+  await expect(home.change(AT_HOME, "first", "claim")).rejects.toMatchObject({ code: "qitem_not_claimable" });
   expect((await home.create("first", POOL, { attach: [home.write("task.md", "the task")] })).item.host).toBe("far");
   expect((await listItems(home.as())).entries.map(({ qitemId }) => qitemId)).toEqual(["first", "busy"]);
 

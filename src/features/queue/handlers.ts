@@ -13,7 +13,7 @@ import type { Branches } from "./branches.js";
 import { moveAnswerCommits, moveCommits } from "./call-commits.js";
 import { changeFrom } from "./change.js";
 import { handoff } from "./handoff.js";
-import { isGone, itemNotFound } from "./item.js";
+import { goneTo, isGone, itemNotFound } from "./item.js";
 import { filterFrom, layoutsListed, newestItems } from "./list.js";
 import type { Queue } from "./queue.js";
 import type { ItemRow } from "./tables.js";
@@ -122,8 +122,8 @@ export function queueRoutes(parts: Dependencies): Route[] {
         request.change = await moveAnswerCommits(parts, request, request.change, call);
       const { item, elsewhere } = await queue.change(request, call.caller);
       if (!elsewhere) return present(item);
-      if (item.follower && item.host === call.peer?.id)
-        throw new RigError("qitem_not_claimable", `${item.id} is on its way back to ${item.host}.`, "Try again.");
+      const isRival = request.verb === "claim" && (call.peer || item.state === "in-progress");
+      if (item.follower && (isRival || item.host === call.peer?.id)) throw goneTo(item);
       if (request.state !== "canceled" || call.peer) return forward(item.host);
       return present(await queue.cancelRemote(item.id, call.caller, CANCEL_WAIT_MS, { note: request.note }));
     }),

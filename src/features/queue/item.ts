@@ -327,6 +327,12 @@ export function itemNotFound(id: string): RigError {
   );
 }
 
+/** For a claim on an item that has left for another host. */
+export function goneTo({ id, state, claimedBy, destination, host }: ItemRow): RigError {
+  const message = `${id} is ${state}, and has gone to ${triple({ seat: claimedBy ?? destination, host })}.`;
+  return new RigError("qitem_not_claimable", message, "Take the next with `rig queue next`.", { state });
+}
+
 export function idReuse(id: string): RigError {
   return new RigError(
     "qitem_id_reuse",

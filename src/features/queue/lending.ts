@@ -1,13 +1,12 @@
-import { RigError } from "../../api/errors.js";
 import type { BorrowRequest } from "../../api/gen/rigmesh/v1/pools.js";
 import { LIMITS } from "../../api/limits.js";
-import { checkId, triple } from "../../api/names.js";
+import { checkId } from "../../api/names.js";
 import { ensure } from "../../base/collections.js";
 import { pageLimit } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkNote } from "./change.js";
-import { isTakeable, itemNotFound, loadItem } from "./item.js";
+import { goneTo, isTakeable, itemNotFound, loadItem } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { firstInLine } from "./next.js";
 import { POOL_NUDGE } from "./records.js";
@@ -74,9 +73,7 @@ export class Lending {
     }
     const item = await loadItem(tx.db, checkId(id));
     if (item?.destination !== pool) throw itemNotFound(id);
-    if (item.host === this.itemStore.self) return [item];
-    const { state, claimedBy, host } = item;
-    const message = `${id} is ${state}, and belongs to ${triple({ seat: claimedBy ?? pool, host })}.`;
-    throw new RigError("qitem_not_claimable", message, "Take the next with `rig queue next`.", { state });
+    if (item.host !== this.itemStore.self) throw goneTo(item);
+    return [item];
   }
 }
