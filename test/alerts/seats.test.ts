@@ -73,6 +73,12 @@ test("a peer answers only with manage, and a password is stored on neither host"
   for (const _ of [1, 2]) expect(await a.json(raw)).toMatchObject({ status: "delivered" });
   await expect.poll(() => file(b, "took")).toBe("hunter-1\nhunter-2\n");
 
+  await upStubs(b, "shell", [{ id: "s", runtime: "terminal" }]);
+  await b.json(["send", "dev-s@shell", "--raw", ask]);
+  await asking(b, "dev-s@shell");
+  await a.json(["send", "dev-s@shell", "--host", b.id, "--raw", "hunter-3"]);
+  await expect.poll(() => file(b, "took")).toContain("hunter-3\n");
+
   for (const host of [a, b]) {
     await host.json(["backup", "all.gz"]);
     expect(gunzipSync(readFileSync(join(host.folder, "all.gz"))).toString()).not.toContain("hunter");

@@ -168,7 +168,7 @@ test("the node refuses what a second tab repeats, and what has changed since it 
   await page.evaluate(() => sessionStorage.clear());
 });
 
-test("a password is in no message and is not kept by the browser, and a terminal's cannot be sent as one", async () => {
+test("a password is in no message and is not kept by the browser, a terminal's too", async () => {
   await open("seat", { host: a.id, seat: "dev-login@shop" });
   await page.reload();
   await send(a.client(), "dev-login@shop", "go", { raw: true });
@@ -183,8 +183,10 @@ test("a password is in no message and is not kept by the browser, and a terminal
   await open("seat", { host: a.id, seat: "dev-shell@shop" });
   await field("Message").fill("printf 'Password: '; read word");
   await page.keyboard.press("Enter");
-  await shows(page.getByRole("alert"), "It asks for a password");
-  expect(await field("Message").count()).toBe(0);
+  await field("Answer").fill(PASSWORD);
+  expect(await field("Message").isVisible()).toBe(false);
+  await page.keyboard.press("Enter");
+  await field("Message").waitFor();
 });
 
 test("a seat shows its item, context and cost, and is interrupted with a message", async () => {

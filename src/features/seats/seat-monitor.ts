@@ -102,8 +102,7 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
   #changed(name: string): void {
     if (this.#stopped) return;
     const seat = this.registry.seat(name);
-    // A shell's output says nothing of its state.
-    const pane = seat?.status === "running" && seat.plan.runtime !== "terminal" ? seat.pane : undefined;
+    const pane = seat?.status === "running" ? seat.pane : undefined;
     const watch = this.#watches.get(name);
     if (watch && watch.pane === pane) {
       watch.touch();

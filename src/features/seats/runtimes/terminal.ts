@@ -1,4 +1,5 @@
 import { findProgram } from "../../../platform/process/find-program.js";
+import { questionOf } from "../../../platform/tmux/question.js";
 import type { LaunchRequest, Runtime } from "./runtime.js";
 import { shellRefusal } from "./shell-prompt.js";
 import { TypedChannel } from "./typed-channel.js";
@@ -19,5 +20,10 @@ export const terminal: Runtime = {
     insideTmux: true,
   }),
   connect: (pane, _seat, changed) =>
-    new TypedChannel(pane, changed, { ready: "now", program: "shell", state: async () => "unknown" }),
+    new TypedChannel(pane, changed, {
+      ready: "now",
+      program: "shell",
+      // Raw text answers any other question as it is. A password must be known for one, or it would be stored.
+      state: async () => ((await questionOf(pane))?.kind === "password" ? "needs_input" : "unknown"),
+    }),
 };

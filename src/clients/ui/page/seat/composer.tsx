@@ -4,32 +4,16 @@ import { useActing } from "../acting/acting.js";
 import { Button, Controls, Field } from "../acting/action.js";
 import { useDraft, useSetting } from "../acting/drafts.js";
 import { randomHex } from "../acting/notices.js";
-import { useViews } from "../live.js";
-import { Failure } from "../parts.js";
 import type { SeatProps } from "./place.js";
 
-const PASSWORD_PROMPT = /(password|passphrase|passcode|\bpin\b).*:\s*$/i;
-
-/** A terminal seat raises no alert for a question, so its screen is all there is to go by. */
-function useAsksForPassword({ host, seat, about }: SeatProps): boolean {
-  const [screen] = useViews("screen", about?.runtime === "terminal" ? [{ host, seat }] : []);
-  return PASSWORD_PROMPT.test(screen?.value?.text?.trimEnd().split("\n").at(-1)?.slice(-200) ?? "");
-}
-
 /** `hidden` is for a seat that asks for a password, which must not be typed into a message. */
-export function Composer(props: SeatProps & { hidden: boolean }): JSX.Element {
-  const { hosts, host, seat, about, hidden } = props;
-  const asksForPassword = useAsksForPassword(props);
+export function Composer({ hosts, host, seat, about, hidden }: SeatProps & { hidden: boolean }): JSX.Element {
   const acting = useActing();
   const draft = useDraft(`message ${seat}@${host}`);
   const mode = useSetting(`raw ${seat}@${host}`);
   const raw = mode.value ? mode.value === "raw" : about?.runtime === "terminal";
   const self = hosts[0]?.id;
   const hasTurns = about && (about.runtime in AGENT_CLIS || about.runtime === "stub");
-  if (asksForPassword) {
-    const hint = `A message would be stored. Type it in the seat's terminal, here or with \`rig attach ${seat}@${host}\`.`;
-    return <Failure message="It asks for a password." hint={hint} />;
-  }
   return (
     <div class="panel composer" hidden={hidden}>
       <Controls acting={acting}>
