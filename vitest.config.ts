@@ -8,6 +8,7 @@ export const HEAVY = [
   "test/branches/faults.test.ts",
   "test/merges/faults.test.ts",
   "test/pools/faults.test.ts",
+  "test/moves/moves.test.ts",
   "test/runs/bounds.test.ts",
   "test/store/{damage,large-rows,years}.test.ts",
   "test/workers/content-pipeline.test.ts",

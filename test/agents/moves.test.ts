@@ -17,6 +17,11 @@ test.each(["claude-code", "codex", "pi"])(
   async (runtime) => {
     const model = await MockModel.start();
     const [a, b] = await Promise.all([Team.start(runtime, model), Team.start(runtime, model)]);
+    /** Codex drops a response that a new message overtakes, so the turn that the notice begins must end first. */
+    async function toldOf(team, folder) {
+      await expect.poll(() => model.latest(`your folder is now ${folder}.`)).toBeDefined();
+      await team.reaches(SEAT, "idle");
+    }
     onTestFinished(async () => {
       model.close();
       await a.destroy();
@@ -38,12 +43,14 @@ test.each(["claude-code", "codex", "pi"])(
     await a.tell(SEAT, "first-word", `first-word ${SECRET}`);
 
     expect(await move(a.client, SEAT, b.host)).toMatchObject([{ outcome: "resumed", detail: undefined }]);
+    await toldOf(b, folderOf(b.host, SEAT));
     const there = await b.tell(SEAT, "second-word");
     expect(
       ["first-word", `your folder is now ${folderOf(b.host, SEAT)}.`, SECRET].map((text) => count(there, text)),
     ).toEqual([1, 1, 0]);
 
     expect(await move(a.client, SEAT, a.host)).toMatchObject([{ outcome: "resumed", detail: undefined }]);
+    await toldOf(a, a.project);
     const back = await a.tell(SEAT, "third-word");
     expect(["first-word", "second-word", `your folder is now ${a.project}.`].map((text) => count(back, text))).toEqual([
       1, 1, 1,

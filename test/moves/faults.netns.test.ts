@@ -3,7 +3,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import postgres from "postgres";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { submissions } from "../seats/support.js";
 import { git, manage } from "../spanning/support.js";
 import { changeItem, createItem, send } from "../support/calls.js";
@@ -92,11 +92,11 @@ describe.skipIf(!HAS_NAMESPACES || !process.env.RIG_TEST_POSTGRES)("a move", () 
 
       await held.sql`select pg_advisory_lock(77)`;
       await held.sql`insert into trap values (${step})`;
-      const everRanTwice = setInterval(
-        () =>
-          runningOn(hosts, SEAT).length > 1 && runningOn(hosts.toReversed(), SEAT).length > 1 && items.push("twice"),
-        250,
-      );
+      // The hosts are not read at one instant, so only what two readings in opposite orders show counts.
+      const runsTwice = () => [hosts, hosts.toReversed()].every((order) => runningOn(order, SEAT).length > 1);
+      const sightings = [];
+      const watch = setInterval(() => sightings.push(runsTwice()), 250);
+      onTestFinished(() => clearInterval(watch));
       await Promise.all(hosts.map(sendFrom));
       const asked = move(source.calls, SEAT, target).catch((error) => error);
       const waiter = () =>
@@ -132,7 +132,7 @@ describe.skipIf(!HAS_NAMESPACES || !process.env.RIG_TEST_POSTGRES)("a move", () 
           )
         ).flat();
       await expect.poll(underWay).toEqual([]);
-      clearInterval(everRanTwice);
+      expect(sightings).not.toContain(true);
       const places = runningOn(hosts, SEAT);
       if (places[0] === target.id) expect(launchedWith(target)).toBe("resumed");
       // Only a move that was never stored may leave it where it was.

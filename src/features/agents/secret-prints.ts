@@ -11,7 +11,7 @@ import { parseIfWhole, readFrom } from "./journal.js";
 /** A `Masker` has no shorter form. */
 const WINDOW = 8;
 const BASE = 31;
-const LEAVING = BASE ** WINDOW % 2 ** 16;
+const LEAVING = (BASE ** WINDOW % 2 ** 16) | 0;
 
 /** `end` is 16 bits of a hash of the last characters, which says where the whole is worth hashing. */
 type Print = [end: number, length: number, digest: string];
@@ -22,7 +22,7 @@ interface Prints {
 }
 
 function roll(hash: number, text: string, at: number): number {
-  const leaving = at >= WINDOW ? text.charCodeAt(at - WINDOW) * LEAVING : 0;
+  const leaving = at >= WINDOW ? Math.imul(text.charCodeAt(at - WINDOW), LEAVING) : 0;
   return (hash * BASE + text.charCodeAt(at) - leaving) & 0xffff;
 }
 
@@ -34,14 +34,16 @@ export class SecretPrints {
   readonly #path: string;
   readonly #salt: string;
   readonly #byDigest: Map<string, Print>;
-  #byEnd: Map<number, Print[]>;
+  #byEnd = new Map<number, Print[]>();
+  /** The keys of `#byEnd`. It is asked for each character, which a map is too slow for. */
+  readonly #isEnd = new Uint8Array(2 ** 16);
 
   constructor(folder: string) {
     this.#path = join(folder, "secret-prints.json");
     const { salt = randomUUID(), prints = [] } = parseIfWhole<Prints>(readFrom(this.#path, 0).toString()) ?? {};
     this.#salt = salt;
     this.#byDigest = new Map(prints.map((print) => [print[2], print]));
-    this.#byEnd = groupBy(prints, ([end]) => end);
+    this.#index();
   }
 
   get isEmpty(): boolean {
@@ -56,8 +58,13 @@ export class SecretPrints {
       const digest = digestOf(this.#salt, form);
       this.#byDigest.set(digest, [end, form.length, digest]);
     }
-    this.#byEnd = groupBy(this.#byDigest.values(), ([end]) => end);
+    this.#index();
     return this;
+  }
+
+  #index(): void {
+    this.#byEnd = groupBy(this.#byDigest.values(), ([end]) => end);
+    for (const end of this.#byEnd.keys()) this.#isEnd[end] = 1;
   }
 
   save(): void {
@@ -67,11 +74,11 @@ export class SecretPrints {
 
   mask(text: string): string {
     const found: Array<[start: number, end: number]> = [];
+    const isEnd = this.#isEnd;
     for (let at = 0, hash = 0; at < text.length; at++) {
       hash = roll(hash, text, at);
-      const candidates = this.#byEnd.get(hash);
-      if (!candidates) continue;
-      for (const [, length, digest] of candidates) {
+      if (isEnd[hash] === 0) continue;
+      for (const [, length, digest] of this.#byEnd.get(hash) ?? []) {
         const start = at + 1 - length;
         if (start >= 0 && digestOf(this.#salt, text.slice(start, at + 1)) === digest) found.push([start, at + 1]);
       }

@@ -37,7 +37,7 @@ async function* wholeLines(path: string): AsyncGenerator<Buffer> {
   yield Buffer.concat(held);
 }
 
-/** A line of JSON stays one, also where a secret is all digits. */
+/** A line of JSON stays one, also where a secret is all digits. It is padded, so that offsets into the file still hold. */
 function masked(bytes: Buffer, prints: SecretPrints): Buffer {
   const text = bytes.toString();
   if (prints.mask(text) === text) return bytes;
@@ -46,7 +46,11 @@ function masked(bytes: Buffer, prints: SecretPrints): Buffer {
     if (plain === line || parsed === undefined || parseIfWhole(plain) !== undefined) return plain;
     return JSON.stringify(parsed, (_key, value) => (typeof value === "string" ? prints.mask(value) : value));
   };
-  return Buffer.from(text.split("\n").map(maskLine).join("\n"));
+  const keepLength = (line: string): string => {
+    const after = maskLine(line);
+    return after + " ".repeat(Math.max(0, Buffer.byteLength(line) - Buffer.byteLength(after)));
+  };
+  return Buffer.from(text.split("\n").map(keepLength).join("\n"));
 }
 
 async function* frames(root: string, names: string[], prints: SecretPrints): AsyncGenerator<Buffer> {
