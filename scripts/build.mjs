@@ -74,9 +74,16 @@ await Promise.all([
 ]);
 
 await build({
-  entryPoints: ["app.tsx", "app.css", "index.html", "icon.svg", "terminal/terminal.ts", "terminal/terminal.css"].map(
-    (file) => join("src/clients/ui/page", file),
-  ),
+  entryPoints: [
+    "app.tsx",
+    "app.css",
+    "index.html",
+    "sign-in.ts",
+    "sign-in.html",
+    "icon.svg",
+    "terminal/terminal.ts",
+    "terminal/terminal.css",
+  ].map((file) => join("src/clients/ui/page", file)),
   outdir: "dist/ui",
   entryNames: "[name]",
   loader: { ".html": "copy", ".svg": "copy" },

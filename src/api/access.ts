@@ -14,6 +14,7 @@ import {
   PoolRpc,
   RunRpc,
   TerminalRpc,
+  UsageRpc,
   ViewRpc,
   WorkerRpc,
 } from "./services.js";
@@ -54,7 +55,11 @@ export const INTERNAL_CALLS: Array<[why: string, access: Access, calls: Method[]
     "peer",
     [MoveRpc.expect, MoveRpc.depart, MoveRpc.stage],
   ],
-  ["They feed the page's views.", "peer", [...Object.values(ViewRpc), MessageRpc.history]],
+  [
+    "They feed the page's views.",
+    "peer",
+    [...Object.values(ViewRpc), MessageRpc.history, UsageRpc.history, MergeRpc.show, MergeRpc.diff],
+  ],
 ];
 
 const ACCESS = new Map<Method, Access>([

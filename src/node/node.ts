@@ -223,7 +223,7 @@ async function assemble(home: string, settings: Settings, log: Log, onStop: OnSt
     ...seats.registry.all().flatMap(({ name }) => secretsIn(seats.registry.requireSeat(name).plan.env)),
     ...urlPasswords(settings.databaseUrl ?? ""),
   ];
-  const notifications = new Notifications({ alerts, events, mesh, timer, vault, log, secrets });
+  const notifications = new Notifications({ home, alerts, events, mesh, timer, vault, log, secrets });
   const retention = {
     retentions: [
       failures.retention,

@@ -3,13 +3,13 @@ import { expect, test } from "vitest";
 import { buttonText, readButton } from "../../src/features/notifications/buttons.js";
 import { destinationOf } from "../../src/features/notifications/destination.js";
 import { FORMATS } from "../../src/features/notifications/formats.js";
-import { remark } from "../../src/features/notifications/notice.js";
+import { remark, withLink } from "../../src/features/notifications/notice.js";
 import { MOST_SINGLY, nextSend } from "../../src/features/notifications/pacing.js";
 
 const destination = { url: "http://user:secret-word@127.0.0.1:1/topic?auth=secret-token", buttonKey: "key" };
 const choices = ["allow", "always", "deny"].map((id) => ({ id, label: id, needsText: false }));
 const asking = (detail) => ({ ...remark("seat.asking", "a", "asks", 0), subject: "dev-a@b", detail, choices });
-const post = (format, detail) => FORMATS[format](asking(detail), destination, true).json;
+const post = (format, detail, page) => FORMATS[format](withLink(asking(detail), page), destination, true).json;
 
 const PIECES = [
   "@channel",
@@ -37,6 +37,19 @@ test("Slack gets text within its limit, with no control sequence or mention", ()
       const { text, mrkdwn } = post("slack", detail);
       expect([mrkdwn, text.length <= 4000, text.isWellFormed()]).toEqual([false, true, true]);
       expect(text).not.toMatch(/[<>]|&(?!amp;|lt;|gt;)|@(channel|everyone)\b/);
+    }),
+  );
+});
+
+test("a link to the page is whole, and within each limit, however long the text", () => {
+  const page = `https://box.example.com/${"a".repeat(175)}/`;
+  const link = `${page}#/alert?host=a&id=seat.asking-0`;
+  fc.assert(
+    fc.property(text, (detail) => {
+      const [slack, discord] = [post("slack", detail, page).text, post("discord", detail, page).content];
+      expect([slack.length <= 4000, slack.split("\n").at(-1)]).toEqual([true, link.replace("&", "&amp;")]);
+      expect([discord.length <= 2000, discord.split("```")[2]]).toEqual([true, `\n${link}`]);
+      expect(post("ntfy", detail, page).click).toBe(link);
     }),
   );
 });

@@ -20,12 +20,12 @@ export async function startUi(host, { args = ["--no-open"], env } = {}) {
   const written = [];
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => written.push(chunk));
   const [line] = await Promise.race([once(createInterface(child.stdout), "line"), closed]);
-  const url = JSON.parse(line)?.url;
+  const { url, publicUrl } = JSON.parse(line) ?? {};
   if (!url) throw new Error(`rig ui did not start: ${written.join("")}`);
   const stop = async () => {
     child.kill("SIGINT");
     const [code] = await closed;
     return { code, written: written.join("") };
   };
-  return { url, stop };
+  return { url, publicUrl, stop };
 }

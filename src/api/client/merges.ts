@@ -14,7 +14,12 @@ export function shortCommit(commit: string): string {
 
 /** Where an entry stands, as people and agents are told. */
 export function mergeLine(entry: Merge): string {
-  const { id, host, into, state, commit, reason, approver, landedCommit, nextItem, author } = entry;
+  return `${entry.id}: ${shortCommit(entry.commit)} ${mergeStanding(entry)}`;
+}
+
+/** The rest of a sentence that begins with the change. */
+export function mergeStanding(entry: Merge): string {
+  const { host, into, state, reason, approver, landedCommit, nextItem, author } = entry;
   const wordings: Record<string, string> = {
     sending: `is on its way to ${host}`,
     fetching: `is being fetched by ${host}`,
@@ -27,7 +32,7 @@ export function mergeLine(entry: Merge): string {
     returned: `of ${author} has gone back as ${nextItem}`,
     canceled: "was canceled",
   };
-  return `${id}: ${shortCommit(commit)} ${wordings[state] ?? `is ${state}`}.${reason ? ` ${reason}` : ""}`;
+  return `${wordings[state] ?? `is ${state}`}.${reason ? ` ${reason}` : ""}`;
 }
 
 export function mergeFailure(entry: Merge): RigError | undefined {

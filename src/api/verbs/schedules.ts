@@ -1,13 +1,12 @@
 import { fromHosts } from "../client/hosts.js";
-import { allHosts, host, no, required, text } from "../fields.js";
+import { allHosts, host, required, text } from "../fields.js";
 import { mintMessageId } from "../ids.js";
 import { ScheduleRpc } from "../services.js";
 import { group, verb } from "../verb.js";
 import { FOR_OPERATORS, FOR_PEOPLE } from "./common.js";
 
-const page = no("The page shows a schedule's work and its alerts, but not the schedule.");
 const input = { name: required(text("the schedule, as RIG/ID or ID", { cli: "<schedule>" })), host };
-const change = { access: "manage", input, args: ["name"], tool: FOR_OPERATORS, page } as const;
+const change = { access: "manage", input, args: ["name"], tool: FOR_OPERATORS, page: true } as const;
 
 export const schedule = group("See and steer the schedules in rig files", {
   list: verb({
@@ -38,7 +37,6 @@ export const schedule = group("See and steer the schedules in rig files", {
           "There are no schedules. A rig file declares them under `schedules`.",
         ),
     },
-    page,
   }),
 
   run: verb({

@@ -1,5 +1,6 @@
 // What the server and the page agree on. The page bundles this file, so it imports only types.
 
+import type { Digest } from "../../api/client/digest.js";
 import type { QueueItem } from "../../api/client/items.js";
 import type { Listing } from "../../api/client/pages.js";
 import type { RunInfo, RunReport, StepInfo } from "../../api/client/runs.js";
@@ -7,12 +8,15 @@ import type { ErrorJson } from "../../api/errors.js";
 import type { Alert } from "../../api/gen/rigmesh/v1/alerts.js";
 import type { DiffResponse } from "../../api/gen/rigmesh/v1/commits.js";
 import type { HostList } from "../../api/gen/rigmesh/v1/hosts.js";
+import type { Merge } from "../../api/gen/rigmesh/v1/merges.js";
 import type { Mail } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Transition } from "../../api/gen/rigmesh/v1/queue.js";
+import type { ScheduleInfo } from "../../api/gen/rigmesh/v1/schedules.js";
 import type { SeatSummary } from "../../api/gen/rigmesh/v1/seats.js";
 import type { TranscriptEntry } from "../../api/gen/rigmesh/v1/transcripts.js";
 import type { FateOfMail, HostMap, PaneText, QueueCounts } from "../../api/gen/rigmesh/v1/views.js";
 import type * as VERBS from "../../api/verbs/index.js";
+import type { UsageChart } from "./usage-chart.js";
 
 export type ItemLine = Pick<
   QueueItem,
@@ -58,6 +62,13 @@ export interface Views {
   step: StepInfo | undefined;
   /** `cut` counts the lines that were left out of its middle. */
   log: { lines: string[]; cut: number };
+  /** All that are open, in their order, and then the latest to have ended. */
+  merges: Listing<Merge>;
+  merge: Merge;
+  schedules: ScheduleInfo[];
+  /** These two are asked of our own host, and cover all. */
+  digest: Digest;
+  usage: UsageChart;
 }
 
 /** With an `error`, the `value` is the last one known. */

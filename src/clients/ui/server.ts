@@ -1,7 +1,6 @@
-import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { NodeClient } from "../../api/client/node-client.js";
@@ -10,6 +9,7 @@ import { homeFrom } from "../../api/home.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
 import { packagePath } from "../../base/programs.js";
 import { performAction } from "./actions.js";
+import { type Door, NotAdmitted } from "./door.js";
 import { Feeds } from "./feeds.js";
 import { openFile } from "./files.js";
 import { HEARTBEAT_MS, splitParams } from "./protocol.js";
@@ -26,7 +26,9 @@ const HEADERS = {
   "X-Content-Type-Options": "nosniff",
   "Cross-Origin-Opener-Policy": "same-origin",
   "Cross-Origin-Resource-Policy": "same-origin",
-  "Cache-Control": "no-store",
+  // A proxy that buffered or compressed a stream would hold back its events.
+  "Cache-Control": "no-store, no-transform",
+  "X-Accel-Buffering": "no",
 };
 
 const ASSETS: Array<[path: string, file: string, type: string]> = [
@@ -35,26 +37,19 @@ const ASSETS: Array<[path: string, file: string, type: string]> = [
   ["app.css", "app.css", "text/css"],
   ["terminal.js", "terminal.js", "text/javascript"],
   ["terminal.css", "terminal.css", "text/css"],
+  ["sign-in", "sign-in.html", "text/html"],
+  ["sign-in.js", "sign-in.js", "text/javascript"],
   ["icon.svg", "icon.svg", "image/svg+xml"],
 ];
 
 /** Percent-encoding can triple a message. */
 const MOST_BODY_BYTES = 4 * 2 ** 20;
+const MOST_TOKEN_BYTES = 1024;
 /** A page names every view that it follows in its request's address, some five for each host. */
 const MOST_HEADER_BYTES = 2 ** 18;
 
 function answer(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
   response.writeHead(status, { ...HEADERS, "Content-Type": `${type}; charset=utf-8` }).end(body);
-}
-
-/** What follows the token in the address, if the request is the page's own. */
-function admit({ url = "", headers: { host, origin } }: IncomingMessage, token: string): string | undefined {
-  // Any name but these may be a stranger's that resolves to this machine. The port may be a tunnel's.
-  if (!/^(127\.0\.0\.1|localhost):\d+$/.test(host ?? "")) return undefined;
-  if (origin !== undefined && origin !== `http://${host}`) return undefined;
-  const prefix = Buffer.from(`/${token}/`);
-  const given = Buffer.from(url).subarray(0, prefix.length);
-  return given.length === prefix.length && timingSafeEqual(given, prefix) ? url.slice(prefix.length) : undefined;
 }
 
 /** Server-sent events of two lines each: the query, and its reading. */
@@ -72,15 +67,33 @@ function stream(response: ServerResponse, feeds: Feeds, queries: string[]): void
   }
 }
 
+function bodyOf(request: IncomingMessage, mostBytes: number): Promise<string> {
+  if (!(Number(request.headers["content-length"]) <= mostBytes)) throw tooLarge("request", mostBytes);
+  return text(request);
+}
+
 async function act(client: NodeClient, self: string, name: string, request: IncomingMessage): Promise<unknown> {
-  if (!(Number(request.headers["content-length"]) <= MOST_BODY_BYTES)) throw tooLarge("request", MOST_BODY_BYTES);
-  const { params } = splitParams(await text(request));
+  const { params } = splitParams(await bodyOf(request, MOST_BODY_BYTES));
   return performAction(client, name, { ...params, host: params.host === self ? undefined : params.host });
 }
 
-/** Serves on a free port of 127.0.0.1, and resolves to the page's address. Nothing is logged: each path holds the token. */
-export async function serve(client: NodeClient, self: string): Promise<string> {
-  const token = randomBytes(24).toString("base64url");
+function refuse(request: IncomingMessage, response: ServerResponse, error: RigError): void {
+  // An answer that broke off must not look whole.
+  if (response.headersSent) response.destroy();
+  else if (!(error instanceof NotAdmitted)) answer(response, 400, "application/json", JSON.stringify(error));
+  else if (request.method === "POST") answer(response, 403, "application/json", JSON.stringify(error));
+  else answer(response, 403, "text/plain", `${error.message} ${error.hint}\n`);
+}
+
+/** Serves on 127.0.0.1, with `port` 0 on a free one. Nothing is logged, since a path may hold the token. */
+export async function serve(
+  client: NodeClient,
+  self: string,
+  door: Door,
+  port: number,
+): Promise<{ server: Server; origin: string }> {
+  const server = createServer({ maxHeaderSize: MOST_HEADER_BYTES });
+  await once(server.listen(port, "127.0.0.1"), "listening");
   const feeds = new Feeds(client, self);
   const terminals = new PageTerminals(homeFrom(client.env), HEADERS);
   const assets = new Map(
@@ -88,10 +101,16 @@ export async function serve(client: NodeClient, self: string): Promise<string> {
   );
 
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const rest = admit(request, token);
-    if (rest === undefined) return answer(response, 403, "text/plain", "Open the address that `rig ui` printed.\n");
+    if (door.lacksSlash(request))
+      return void response.writeHead(307, { ...HEADERS, Location: `${request.url}/` }).end();
+    const { rest, byCookie } = door.admit(request);
     const [path = "", query] = rest.split("?");
+    if (byCookie && path === "") response.setHeader("Set-Cookie", door.cookieFor());
     if (request.method === "POST") {
+      if (path === "sign-in") {
+        const cookie = door.cookieFor(await bodyOf(request, MOST_TOKEN_BYTES));
+        return void response.writeHead(204, { ...HEADERS, "Set-Cookie": cookie }).end();
+      }
       if (path === "terminal") return terminals.handle(rest, request, response);
       return answer(response, 200, "application/json", JSON.stringify(await act(client, self, path, request)));
     }
@@ -104,14 +123,9 @@ export async function serve(client: NodeClient, self: string): Promise<string> {
     return type && body ? answer(response, 200, type, body) : answer(response, 404, "text/plain", "Not found.\n");
   }
 
-  const server = createServer({ maxHeaderSize: MOST_HEADER_BYTES }, (request, response) =>
-    handle(request, response).catch((error) => {
-      // An answer that broke off must not look whole.
-      if (response.headersSent) response.destroy();
-      else answer(response, 400, "application/json", JSON.stringify(RigError.from(error)));
-    }),
+  server.on("request", (request, response) =>
+    handle(request, response).catch((error) => refuse(request, response, RigError.from(error))),
   );
-  await once(server.listen(0, "127.0.0.1"), "listening");
   const address = server.address();
-  return `http://127.0.0.1:${typeof address === "object" && address?.port}/${token}/`;
+  return { server, origin: `http://127.0.0.1:${typeof address === "object" && address?.port}` };
 }

@@ -50,7 +50,7 @@ export class PageTerminals {
       terminal.close();
     });
     const send = (event: TerminalEvent): boolean => response.write(`data: ${JSON.stringify(event)}\n\n`);
-    response.writeHead(200, { ...this.headers, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" });
+    response.writeHead(200, { ...this.headers, "Content-Type": "text/event-stream" });
     send({ id });
     const heartbeat = setInterval(() => send({}), HEARTBEAT_MS);
     try {

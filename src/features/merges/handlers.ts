@@ -9,10 +9,12 @@ import { SEND_WAIT_MS } from "../../api/verbs/common.js";
 import { Git } from "../../platform/git/git.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
 import { findItem } from "../queue/find.js";
+import { diffMerge } from "./diff.js";
 import { fastForward } from "./fast-forward.js";
 import { loadMerge } from "./merge-store.js";
 import type { Merges } from "./merges.js";
 import { findQueue, onlyQueue, rigsWithQueue, submit } from "./submit.js";
+import type { MergeRow } from "./tables.js";
 
 const MOST_ENDED = 10_000;
 
@@ -27,6 +29,13 @@ export function mergeRoutes({ merges }: { merges: Merges }): Route[] {
     if (entry?.state !== seen) return entry;
     const changed = () => read().then((now) => (now?.state === seen ? undefined : now));
     return (await entries.changed.until([id], waitMs, signal, changed)) ?? read();
+  }
+
+  async function requireMerge(id: string): Promise<MergeRow> {
+    const row = await loadMerge(store.db, checkMergeId(id));
+    if (!row)
+      throw new RigError("invalid_argument", `There is no ${id} on ${self}.`, "See `rig merge ls --all-hosts`.");
+    return row;
   }
 
   /** The host that has the commits of what is submitted. */
@@ -85,6 +94,9 @@ export function mergeRoutes({ merges }: { merges: Merges }): Route[] {
       const ids = new Set(theirs.map(({ id }) => id));
       return { merges: [...own.filter(({ id }) => !ids.has(id)), ...theirs] };
     }),
+
+    route(MergeRpc.show, async ({ id }) => (await requireMerge(id)).entry),
+    route(MergeRpc.diff, async ({ id }, call) => diffMerge(merges, await requireMerge(id), call)),
 
     route(MergeRpc.tip, ({ rig }, { peer }) => lendTip(rig, peer)),
 

@@ -10,6 +10,7 @@ export interface NotifierContext {
   timer: Timer;
   log: Log;
   host: string;
+  home: string;
   /** Undefined for a host that is no longer linked. */
   feedOf(host: string): AlertFeed | undefined;
   /** Whether a call that failed like this is worth repeating only once the link to the host has come up anew. */

@@ -30,16 +30,17 @@ function chatText(notice: Notice, most: number, escaped: (text: string) => strin
   return [above, escaped(middle), below].join("\n");
 }
 
+function linkLine({ url }: Notice): string {
+  return url ? `\n${url}` : "";
+}
+
 /** Mentions and disguised links are written in angle brackets, so none is left once those are escaped. */
-const slack: Format = (notice, { url }) => ({
-  url: new URL(url),
-  json: {
-    text: chatText(notice, LONGEST.slack, (text) => text.replace(/[&<>]/g, (each) => ENTITIES[each] ?? each)),
-    mrkdwn: false,
-    unfurl_links: false,
-    unfurl_media: false,
-  },
-});
+const slack: Format = (notice, { url }) => {
+  const escaped = (text: string): string => text.replace(/[&<>]/g, (each) => ENTITIES[each] ?? each);
+  const link = escaped(linkLine(notice));
+  const text = chatText(notice, LONGEST.slack - link.length, escaped) + link;
+  return { url: new URL(url), json: { text, mrkdwn: false, unfurl_links: false, unfurl_media: false } };
+};
 
 const SUPPRESS_EMBEDS = 4;
 const FENCE = "```";
@@ -49,11 +50,12 @@ const discord: Format = (notice, destination) => {
   const url = new URL(destination.url);
   // Without this, a message that was not saved is no error.
   url.searchParams.set("wait", "true");
-  const room = LONGEST.discord - 2 * (FENCE.length + 1);
+  const link = linkLine(notice);
+  const room = LONGEST.discord - 2 * (FENCE.length + 1) - link.length;
   const text = chatText(notice, room, (plain) => plain.replaceAll("`", `\`${ZERO_WIDTH_SPACE}`));
   return {
     url,
-    json: { content: [FENCE, text, FENCE].join("\n"), allowed_mentions: { parse: [] }, flags: SUPPRESS_EMBEDS },
+    json: { content: [FENCE, text, FENCE].join("\n") + link, allowed_mentions: { parse: [] }, flags: SUPPRESS_EMBEDS },
   };
 };
 

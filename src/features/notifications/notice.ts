@@ -8,6 +8,8 @@ import { visible } from "../../base/visible.js";
 /** What one request or one run of a command carries: an alert, or a summary in the shape of one. */
 export interface Notice extends Alert {
   alerts?: Alert[] | undefined;
+  /** Its place on the dashboard, while that has a public address. It holds no token. */
+  url?: string | undefined;
 }
 
 const BRIEF_LENGTH = 1000;
@@ -55,6 +57,13 @@ export function summarize(unsorted: Alert[], host: string, now: number): Notice 
     detail: lines.join("\n"),
     alerts,
   };
+}
+
+/** A remark or a summary leads to the first page, which has all that is open. */
+export function withLink(notice: Notice, publicUrl: string | undefined): Notice {
+  const { host, id, subject } = notice;
+  if (!publicUrl) return notice;
+  return { ...notice, url: subject ? `${publicUrl}#/alert?${new URLSearchParams({ host, id })}` : publicUrl };
 }
 
 export interface Wording {

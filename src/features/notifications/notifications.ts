@@ -22,6 +22,7 @@ import { Notifier } from "./notifier.js";
 import { type NotifierRow, notifications, notifiers, under, waitingFor } from "./tables.js";
 
 interface Dependencies {
+  home: string;
   alerts: Alerts;
   events: EventLog;
   mesh: Mesh;
@@ -47,7 +48,7 @@ export class Notifications {
   #stopped = false;
 
   constructor(private readonly parts: Dependencies) {
-    const { alerts, events, mesh, timer, log } = parts;
+    const { home, alerts, events, mesh, timer, log } = parts;
     const { store, host } = alerts;
     const masker = (): Masker => {
       const own = [...this.running.values()].flatMap(({ destination }) => (destination ? secretsOf(destination) : []));
@@ -59,7 +60,7 @@ export class Notifications {
     // A call also fails when one stream takes the place of another, and the link stays up through that.
     const awaitsLink = (id: string, error: unknown): boolean =>
       id !== host && (mesh.findLink(id)?.state !== "up" || RigError.from(error).code === "protocol_mismatch");
-    this.#context = { store, timer, log, host, masker, feedOf, awaitsLink };
+    this.#context = { store, timer, log, host, home, masker, feedOf, awaitsLink };
     this.#reload = new Loop("notifiers", log, () => this.#change());
     this.#relink = new Loop("notifiers' hosts", log, () => this.#inTurn(async () => this.#followLinks()));
     store.on("recover", () => this.#reload.wake());

@@ -1,10 +1,11 @@
 import { RigError } from "../../api/errors.js";
+import { readKept } from "../../api/public-page.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { KEY_FILE } from "../runs/vault.js";
 import type { NotifierContext } from "./context.js";
 import { checkReplyTopic, deliver } from "./deliver.js";
 import type { Destination } from "./destination.js";
-import { type Notice, remark } from "./notice.js";
+import { type Notice, remark, withLink } from "./notice.js";
 import { ReplyListener } from "./replies.js";
 import { Sender } from "./sender.js";
 import { type NotifierRow, notifiers } from "./tables.js";
@@ -47,7 +48,9 @@ export class Notifier {
 
   async send(notice: Notice, answerable: boolean): Promise<void> {
     if (!this.destination) throw this.#unreadable();
-    await deliver(this.destination, notice, answerable, { clock: this.context.store.clock, signal: this.signal });
+    const { home, store } = this.context;
+    const linked = withLink(notice, readKept(home, "public-url"));
+    await deliver(this.destination, linked, answerable, { clock: store.clock, signal: this.signal });
   }
 
   say(code: string, text: string): Promise<void> {

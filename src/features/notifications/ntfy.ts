@@ -41,7 +41,7 @@ export function listenUrl(destination: UrlDestination, since: string | null): UR
 export function ntfyPost(notice: Notice, destination: UrlDestination, answerable: boolean): Post {
   const { root, topic } = split(destination.url);
   const { title, body, next } = word(notice);
-  const shown = shorten(body, BODY_BYTES, pushedBytes);
+  const shown = shorten(body, BODY_BYTES - (notice.url?.length ?? 0), pushedBytes);
   const whole = shown === body && body.length <= SHOWN_WHOLE.characters && body.split("\n").length <= SHOWN_WHOLE.lines;
   const withheld = notice.code === "seat.asking" && !whole;
   const choices = notice.choices.filter(({ id, needsText }) => !needsText && (!withheld || id === "deny"));
@@ -57,5 +57,8 @@ export function ntfyPost(notice: Notice, destination: UrlDestination, answerable
     }));
   const why = key && withheld ? ["This is too long to approve from here."] : [];
   const message = [shown, "", ...why, next].join("\n");
-  return { url: root, json: { topic, title, message, priority: PRIORITIES[notice.severity], actions } };
+  return {
+    url: root,
+    json: { topic, title, message, priority: PRIORITIES[notice.severity], actions, click: notice.url },
+  };
 }

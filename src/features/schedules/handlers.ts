@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { inArray } from "drizzle-orm";
 import { ScheduleInfo } from "../../api/gen/rigmesh/v1/schedules.js";
 import { isoTime } from "../../api/rpc.js";
+import { checkSeen } from "../../api/seen.js";
 import { ScheduleRpc } from "../../api/services.js";
 import { indexBy } from "../../base/collections.js";
 import { type Route, route } from "../../platform/grpc/route.js";
@@ -59,9 +60,12 @@ export function scheduleRoutes({ mesh, self, store, seats, schedules }: Dependen
         schedules: await describe(schedules.all().filter(({ record }) => record.name === (rig ?? record.name))),
       };
     }),
-    route(ScheduleRpc.run, async ({ name, key }) => {
+    route(ScheduleRpc.run, async ({ name, key }, { caller }) => {
       const found = schedules.find(name);
-      const { id, kind } = await schedules.run(found, key || randomUUID());
+      if (caller.seen) checkSeen(caller, found.id, (await describe([found]))[0]?.lastAt ?? "");
+      // Two callers who saw the same last run may both get this far, and start one work between them.
+      const once = caller.seen?.version && `after ${caller.seen.version}`;
+      const { id, kind } = await schedules.run(found, once || key || randomUUID());
       return { schedule: found.id, kind, id };
     }),
     route(ScheduleRpc.pause, ({ name }) => setPaused(name, true)),

@@ -34,6 +34,8 @@ export interface Breach extends Limit {
 
 export interface Standing {
   breach: Breach | undefined;
+  /** All of them, reached or not. */
+  limits: Breach[];
   /** The most that is used of any of its limits, from 0 on. */
   used: number;
   dayEndsAt: number;
@@ -137,6 +139,7 @@ export async function standingOf(
     return { ...limit, subject, allowed: answer?.raisedTo ?? limit.amount, quiet: (answer?.quietUntil ?? 0) > tx.now };
   });
   return {
+    limits: answered,
     breach: answered.find(({ spent, allowed }) => spent >= allowed),
     used: Math.max(0, ...answered.map(({ spent, allowed }) => (allowed > 0 ? spent / allowed : 0))),
     dayEndsAt: day.end,

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { alertGone } from "../../api/alerts.js";
+import type { BudgetLimit } from "../../api/gen/rigmesh/v1/usage.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
@@ -18,6 +19,8 @@ import { budgetAnswers } from "./tables.js";
 export class Budgets extends EventEmitter<{ change: [seat: string]; judged: [] }> {
   /** By rig, pool or seat. */
   readonly standings = new Map<string, Standing>();
+  /** The limits that this host asks about, by their subject. */
+  readonly limits = new Map<string, BudgetLimit[]>();
   readonly #alert: AlertSource;
   readonly #review: Schedule;
 
@@ -59,7 +62,8 @@ export class Budgets extends EventEmitter<{ change: [seat: string]; judged: [] }
       const subjects = new Set(this.registry.allRigs().flatMap(({ name }) => this.#subjectsIn(name)));
       this.#alert.keepOnly(tx, (subject) => subjects.has(subject));
       const ends: number[] = [];
-      for (const subject of new Set([...subjects, ...this.standings.keys()])) ends.push(await this.#judge(tx, subject));
+      for (const subject of new Set([...subjects, ...this.standings.keys(), ...this.limits.keys()]))
+        ends.push(await this.#judge(tx, subject));
       return subjects.size > 0 ? Math.min(...ends) : undefined;
     });
   }
@@ -89,12 +93,18 @@ export class Budgets extends EventEmitter<{ change: [seat: string]; judged: [] }
     const { layouts } = this.registry;
     const rig = rigOf(subject);
     // Every host holds its own seats, and only the home asks about the rig or a pool.
-    const asks = this.registry.rig(rig)?.up && (layouts.get(rig)?.hostOf(subject) ?? layouts.self) === layouts.self;
+    const isOurs = (layouts.get(rig)?.hostOf(subject) ?? layouts.self) === layouts.self;
+    const asks = this.registry.rig(rig)?.up && isOurs;
     if (!breach || breach.quiet || !asks) this.#alert.clear(tx, subject);
     else if (this.#alert.occurrence(subject, tx) !== occurrenceOf(breach)) this.#alert.raise(tx, budgetAlert(breach));
     tx.afterCommit(() => {
       this.#review.dueAt(dayEndsAt);
       this.emit("judged");
+      const limits = standing.limits.flatMap((limit) =>
+        limit.kind === "price" ? [] : { ...limit, item: limit.about },
+      );
+      if (isOurs && limits.length > 0) this.limits.set(subject, limits);
+      else this.limits.delete(subject);
       const before = this.standings.get(subject)?.breach;
       if (breach || used > 0) this.standings.set(subject, standing);
       else this.standings.delete(subject);

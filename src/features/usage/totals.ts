@@ -17,6 +17,10 @@ const KEPT_DAYS = 400;
 /** More than any day has, where clocks change. */
 const LONGEST_DAY_MS = DAY_MS + 2 * HOUR_MS;
 
+/** Selects the `Figures` of a group. */
+export const SUMS = sql`sum(input) as input, sum(cache_read) as "cacheRead", sum(cache_write) as "cacheWrite",
+  sum(output) as output, sum(nano_usd) as "nanoUsd", bit_or(unknown) as unknown`;
+
 export function totalId(dimension: Dimension, key: string, parent: number, start: number): string {
   return `${dimension} ${key} ${parent} ${start}`;
 }
@@ -64,8 +68,7 @@ export async function totalsSince(
     where dimension = ${dimension} and start >= ${since} and ${isSummed ? isOfRigs(rigOfKey) : sql`false`}`;
   const unsummed = isSummed ? sql`at < ${since + HOUR_MS} and hour < ${since}` : sql`true`;
   return db.execute<Pick<TotalRow, keyof Figures | "key">>(sql`
-    select key, sum(input) as input, sum(cache_read) as "cacheRead", sum(cache_write) as "cacheWrite",
-      sum(output) as output, sum(nano_usd) as "nanoUsd", bit_or(unknown) as unknown
+    select key, ${SUMS}
     from (
       ${totals} and parent = 0
       union all

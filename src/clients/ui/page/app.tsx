@@ -89,7 +89,7 @@ function App(): JSX.Element {
         {lost && (
           <Failure
             message="The dashboard has stopped, or cannot be reached."
-            hint="This is the last known state. Check that `rig ui` is running."
+            hint="This is the last known state. Check that `rig ui` is running and that no proxy buffers its answers, or reload."
           />
         )}
         {nodeDown && !lost && (

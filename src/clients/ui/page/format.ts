@@ -30,10 +30,21 @@ export function bytes(count: number): string {
 }
 
 const TONES: Record<string, string[]> = {
-  good: ["up", "idle", "delivered", "done", "succeeded"],
-  busy: ["working", "in-progress", "running", "starting", "retrying"],
-  warn: ["needs_input", "blocked", "waiting", "held", "queued", "unconfirmed", "urgent", "overdue"],
-  bad: ["down", "exited", "failed", "denied", "critical", "stuck"],
+  good: ["up", "idle", "delivered", "done", "succeeded", "landed", "active"],
+  busy: ["working", "in-progress", "running", "starting", "retrying", "sending", "fetching", "checking", "pushing"],
+  warn: [
+    "needs_input",
+    "blocked",
+    "waiting",
+    "held",
+    "queued",
+    "unconfirmed",
+    "urgent",
+    "overdue",
+    "approving",
+    "paused",
+  ],
+  bad: ["down", "exited", "failed", "denied", "critical", "stuck", "returned"],
   moved: ["handed-off"],
 };
 

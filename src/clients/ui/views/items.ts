@@ -1,3 +1,5 @@
+import { isMergeId } from "../../../api/ids.js";
+import { MergeRpc } from "../../../api/services.js";
 import { diff, queue } from "../../../api/verbs/index.js";
 import { type ItemDetail, rowLimit } from "../protocol.js";
 import { chainOf, lineOf, orOurCopy } from "./chain.js";
@@ -33,7 +35,9 @@ export const ITEM_VIEWS: ViewsNamed<"items" | "item" | "diff"> = {
   /** An item's `commit` is a parameter, so that what is drawn is never the diff of an earlier one. */
   diff: {
     read: ({ client, params: { target = "", host }, options }) =>
-      diff.perform(client, { target, host: options.host && host }, options),
+      isMergeId(target)
+        ? client.call(MergeRpc.diff, { id: target }, options)
+        : diff.perform(client, { target, host: options.host && host }, options),
     touchedBy: () => false,
     againMs: (_, { commit }) => (commit ? undefined : 3000),
   },

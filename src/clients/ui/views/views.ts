@@ -7,6 +7,8 @@ import { type AlertLine, HEARTBEAT_MS, rowLimit, type Views } from "../protocol.
 import { ITEM_VIEWS } from "./items.js";
 import { RUN_VIEWS } from "./runs.js";
 import { SEAT_VIEWS } from "./seats.js";
+import { TEAM_VIEWS } from "./team.js";
+import { USAGE_VIEW } from "./usage.js";
 import { isOf, type ViewsNamed, WAIT_MS } from "./view.js";
 
 const withVersion = (alert: Alert): AlertLine => ({ ...alert, version: alertVersion(alert) });
@@ -54,4 +56,6 @@ export const VIEWS: ViewsNamed<keyof Views> = {
   ...SEAT_VIEWS,
   ...ITEM_VIEWS,
   ...RUN_VIEWS,
+  ...TEAM_VIEWS,
+  usage: USAGE_VIEW,
 };

@@ -55,7 +55,7 @@ function StepControls({ step: { name, status }, params, seen }: StepProps): JSX.
   );
 }
 
-function Log({ step: { name, status }, params }: StepProps): JSX.Element | null {
+export function Log({ step: { name, status }, params }: Omit<StepProps, "seen">): JSX.Element | null {
   const { lines = [], cut = 0 } =
     useView("log", { ...params, step: name, running: status === "running" ? "yes" : "" }).value ?? {};
   if (lines.length === 0) return null;
