@@ -33,7 +33,7 @@ beforeAll(async () => {
   [a, b, browser] = await Promise.all([Host.start({ env: { TZ } }), Host.start({ env: { TZ } }), launchBrowser()]);
   const check = `echo "<b>checking</b>"; while [ -e ${b.folder}/hold ]; do sleep 0.05; done; ! grep -q broken a.txt`;
   const schedules = [{ id: "triage", cron: "0 9 1 1 *", to: "dev-a@lab", body: "Sort the new reports" }];
-  const spenders = ["a", "b"].map((id) => spender(id, ["spend 1000000"]));
+  const spenders = [spender("a", ["show"]), spender("b", ["spend 1000000"])];
   [ui, project] = await Promise.all([
     startUi(a),
     Project.up(b, "lab", { check, approve: "human@host" }, { schedules }),
@@ -109,7 +109,12 @@ test("usage is summed over hosts by hour and day, follows what is spent, and is 
   await shows(region("Budgets"), "$0.00 of $20.00 today");
   appendSpend(spendFile(a.home, "dev-a@shop"), spent("1", 2, 2), spent("2", 48, 5));
   appendSpend(spendFile(b.home, "dev-a@lab"), spent("3", 2, 1), spent("4", 5, 1, "home-made"));
-  await send(a.client(), "dev-b@shop", "go");
+  // A stub's file is first looked for when the stub does something.
+  await Promise.all([
+    send(a.client(), "dev-a@shop", "go"),
+    send(a.client(), "dev-b@shop", "go"),
+    send(b.client(), "dev-a@lab", "go"),
+  ]);
   await costs(a.client(), "seat", "dev-b@shop", 3);
   await expect
     .poll(legend)
