@@ -3,6 +3,9 @@ import { pino } from "pino";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Timer } from "../../src/platform/timer/timer.js";
 
+const machine = vi.hoisted(() => ({ sleptMs: 0 }));
+vi.mock("node:os", () => ({ uptime: () => (performance.now() + machine.sleptMs) / 1000 }));
+
 const HOUR = 3_600_000;
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
@@ -11,13 +14,14 @@ afterEach(() => vi.useRealTimers());
 function owner(...delays) {
   const state = { offset: 0, scans: 0, due: delays.map((delay) => Date.now() + delay) };
   const store = Object.assign(new EventEmitter(), { clock: { now: () => Date.now() + state.offset } });
-  const schedule = new Timer(store, pino({ level: "silent" })).schedule("test", async () => {
+  const timer = new Timer(store, pino({ level: "silent" }));
+  const schedule = timer.schedule("test", async () => {
     state.scans++;
     state.due = state.due.filter((at) => at > store.clock.now());
     return state.due[0];
   });
   schedule.scan();
-  return { state, store, schedule };
+  return { state, store, schedule, timer };
 }
 
 test("runs the work at each due time and not between them, then holds no timer", async () => {
@@ -36,6 +40,19 @@ test("follows a clock that is set back and then corrected", async () => {
   state.offset = 0;
   await vi.advanceTimersByTimeAsync(1000);
   expect(state.due).toEqual([]);
+});
+
+test("tells a sleep of the machine from a step of the clock, even before its next check", async () => {
+  const { state, store, timer } = owner(24 * HOUR);
+  await vi.advanceTimersByTimeAsync(10_000);
+  state.offset = HOUR;
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(timer.wokeAt).toBe(0);
+  machine.sleptMs += HOUR;
+  const morning = store.clock.now();
+  expect(timer.wokeAt).toBe(morning);
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(timer.wokeAt).toBe(morning);
 });
 
 test("scans again when the database is back, and never after it has stopped", async () => {

@@ -177,6 +177,23 @@ test("however an agent keeps ending its turns, the prompts stop, and any item th
   );
 });
 
+test("the time for which a seat waited, as for a merge, is not counted as idle", () => {
+  const made = new World();
+  made.give(true);
+  const remindersAfter = (waits, ms) => {
+    made.view.items[0].waits = waits;
+    made.settle();
+    made.pass(ms);
+    return made.log.filter((entry) => entry.do === "remind").length;
+  };
+  expect(remindersAfter(true, 60 * MINUTE)).toBe(0);
+  expect(remindersAfter(false, 5 * MINUTE - 1)).toBe(0);
+  expect(remindersAfter(false, 1)).toBe(1);
+  remindersAfter(true, 60 * MINUTE);
+  remindersAfter(false, MINUTE);
+  expect(made.record.stuck).toEqual([]);
+});
+
 test("a pool's item is offered to each able replica at most once, and never left while one that is idle has not seen it", () => {
   const replica = fc.record({ able: fc.boolean(), idle: fc.boolean(), hasClaim: fc.boolean(), ended: fc.boolean() });
   const round = fc.record({ replicas: fc.array(replica, { minLength: 3, maxLength: 3 }), waitMs: fc.nat(2000) });

@@ -83,9 +83,17 @@ function owedItems(items: HeldItem[]): HeldItem[] {
   return owed.some(({ claimed }) => claimed) ? owed.filter(({ claimed }) => claimed) : owed;
 }
 
+/** A seat is not idle while it waits, and the news that ends a wait may take a moment to reach it. */
+function noteWaits(record: SeatRecord, { items }: SeatView, now: number): void {
+  if (items.some(({ id, waits }) => !waits && record.waiting?.includes(id))) record.waitEndedAt = now;
+  record.waiting = items.flatMap(({ id, waits }) => (waits ? id : []));
+  if (record.waiting.length === 0) delete record.waiting;
+}
+
 function decideIdle(decision: Decision, view: SeatView, now: number): void {
   const { record } = decision;
-  const idleSince = view.mail === "arriving" ? now : Math.max(view.since, record.turnAt, record.attendedAt);
+  const idleSince =
+    view.mail === "arriving" ? now : Math.max(view.since, record.turnAt, record.attendedAt, record.waitEndedAt ?? 0);
   const reminderOf = (item: HeldItem): SeatRecord["reminders"][number] | undefined =>
     record.reminders.find(({ id, claimed }) => id === item.id && claimed === item.claimed);
   const owed = owedItems(view.items);
@@ -116,6 +124,7 @@ export function decide(before: SeatRecord, view: SeatView, now: number): Decisio
   const decision: Decision = { record, actions: [], dueAt: Number.POSITIVE_INFINITY };
   decideRestart(decision, view, now);
   if (!view.policy.watched) return decision;
+  noteWaits(record, view, now);
   const open = record.reminders.filter(({ id }) => view.items.some((item) => item.id === id));
   // A reminder after which an item went has helped, so the others may have another.
   if (open.length < record.reminders.length) record.reminders = open.filter(({ told }) => told);

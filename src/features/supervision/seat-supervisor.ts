@@ -111,7 +111,8 @@ export class SeatSupervisor {
     const { name } = seat.plan;
     if (supervision.parts.seats.registry.seat(name) !== seat) return undefined;
     const policy = policyOf(seat.plan);
-    const { status, launchId, activity, since, signals } = state;
+    const { status, launchId, activity, signals } = state;
+    const since = Math.max(state.since, supervision.parts.timer.wokeAt);
     const limit = policy.watched ? await supervision.accounts.load(tx, policy.account) : undefined;
     const items = policy.watched ? await this.#items(tx) : [];
     const held = supervision.otherHold(seat) !== undefined;

@@ -32,6 +32,9 @@ export interface SeatRecord {
   /** By item: the states in which it has had its reminder, and whether its source has been told that it is stuck. */
   reminders: Array<{ id: string; claimed: boolean; told: boolean }>;
   stuck: string[];
+  /** The items for which it waits for something named, and when such a wait last ended. */
+  waiting?: string[];
+  waitEndedAt?: number;
   /** The `since` of a limit that a person chose to wait for. */
   acceptedLimit?: number;
   /** The `since` of a limit during which the fallback could not take the work, and why. */
@@ -75,7 +78,7 @@ export interface SeatView {
   exit: "crashed" | "clean" | "unstarted";
   launchId: string;
   activity: Activity;
-  /** When that activity began. */
+  /** When that activity began or, if later, when its machine woke from sleep. */
   since: number;
   signals: Signals | undefined;
   /** Its account's, while it lasts. */

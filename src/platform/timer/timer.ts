@@ -1,3 +1,4 @@
+import { uptime } from "node:os";
 import type { Clock } from "../../base/clock.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
@@ -7,6 +8,8 @@ import type { Store } from "../store/store.js";
 const CHECK_EVERY_MS = 1000;
 /** A smaller difference between the two clocks is drift. */
 const SMALLEST_STEP_MS = 500;
+/** A longer gap between two checks is a sleep, and a shorter one a busy machine. */
+const SHORTEST_SLEEP_SECONDS = 5;
 
 /** Does all that is due, and resolves to the next due time, if there is one. It is safe to call early. */
 export type DueWork = () => Promise<number | null | undefined>;
@@ -31,6 +34,9 @@ export class Timer {
   #checkAt = Number.POSITIVE_INFINITY;
   /** The clock's time less the monotonic time, at the last check. */
   #skewMs = 0;
+  /** The machine's uptime at the last check. It goes on through a sleep, and no correction of the clock moves it. */
+  #uptime = 0;
+  #wokeAt = 0;
 
   constructor(
     store: Store,
@@ -40,6 +46,12 @@ export class Timer {
     store.on("recover", () => {
       for (const loop of this.#loops) loop.wake();
     });
+  }
+
+  /** When the machine last woke from a sleep during which something was pending. */
+  get wokeAt(): number {
+    if (this.#timeout) this.#noticeSleep();
+    return this.#wokeAt;
   }
 
   schedule(name: string, work: DueWork): Schedule {
@@ -66,13 +78,20 @@ export class Timer {
     const [now, monotonic] = [this.#clock.now(), performance.now()];
     const delayMs = Math.min(Math.max(Math.min(...this.#due.values()) - now, 0), CHECK_EVERY_MS);
     if (monotonic + delayMs >= this.#checkAt) return;
-    if (!this.#timeout) this.#skewMs = now - monotonic;
+    if (!this.#timeout) [this.#skewMs, this.#uptime] = [now - monotonic, uptime()];
     clearTimeout(this.#timeout);
     this.#checkAt = monotonic + delayMs;
     this.#timeout = setTimeout(() => this.#check(), delayMs).unref();
   }
 
+  #noticeSleep(): void {
+    const before = this.#uptime;
+    this.#uptime = uptime();
+    if (this.#uptime - before >= SHORTEST_SLEEP_SECONDS) this.#wokeAt = this.#clock.now();
+  }
+
   #check(): void {
+    this.#noticeSleep();
     const now = this.#clock.now();
     const stepped = Math.abs(now - performance.now() - this.#skewMs) >= SMALLEST_STEP_MS;
     this.#timeout = undefined;
