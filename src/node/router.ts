@@ -46,7 +46,10 @@ export class Router {
       // A handler runs users' code before it changes anything, so it can be called again.
       if (thrown instanceof NotReady) return thrown.ready.then(() => this.serve(invocation, abort, peer));
       const error = explain(thrown);
-      if (!(error instanceof RigError)) this.log.error({ err: error, path: invocation.path }, "a call broke");
+      // A handler that waits is ended by its caller's going.
+      const wasLeft = error instanceof Error && error.name === "AbortError" && abort.signal.aborted;
+      if (!(error instanceof RigError) && !wasLeft)
+        this.log.error({ err: error, path: invocation.path }, "a call broke");
       failure = RigError.from(error);
       throw failure;
     } finally {

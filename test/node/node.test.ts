@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { credentials, makeClientConstructor } from "@grpc/grpc-js";
@@ -26,6 +26,11 @@ test("a long home works and is private, and plain DATABASE_URL is ignored", asyn
   expect([statSync(host.home).mode & 0o777, statSync(join(host.home, "settings.json")).mode & 0o777]).toEqual([
     0o700, 0o600,
   ]);
+});
+
+test("a start logs no warning, of ours or of Node's", () => {
+  const lines = readFileSync(join(host.home, "node.log"), "utf8").trim().split("\n");
+  expect(lines.filter((line) => !line.startsWith('{"level":"info"'))).toEqual([]);
 });
 
 test("standard gRPC tools find health and reflection on the socket", async () => {

@@ -58,6 +58,7 @@ export class Mesh extends EventEmitter<{
     settings: MeshSettings,
   ) {
     super();
+    this.setMaxListeners(0);
     this.registry = new Registry(self, () => this.#followRegistry());
     this.handlers = new RecordHandlers(store, log);
     this.outbox = new Outbox(this.handlers, (peerId) => this.#links.get(peerId)?.wake());
