@@ -146,7 +146,7 @@ export class MockModel {
     if (this.script) response.on("close", () => Object.assign(request, { turns: [], tools: [], body: {} }));
     // Titles and the like are asked for with no tools.
     if (request.tools.length > 0) this.requests.push(request);
-    const call = this.#refusal() ?? (request.tools.length > 0 ? await this.#nextCall(request) : undefined);
+    const call = this.#refusal() ?? (await (this.script ? this.script(request) : this.#nextCall(request)));
     request.error = call?.error;
     const refusal = call?.error && ERRORS[path][call.error]((call.resetsAt ?? this.#resetsAt) / 1000);
     if (refusal?.status) {
@@ -176,7 +176,7 @@ export class MockModel {
   }
 
   #nextCall(request) {
-    if (this.script) return this.script(request);
+    if (request.tools.length === 0) return undefined;
     const [, steps] = [...this.#scripts].find(([word, steps]) => steps.length > 0 && count(request, word) > 0) ?? [];
     return steps?.shift()(request);
   }

@@ -3,6 +3,8 @@
 const TOKEN_KINDS = ["input", "cacheRead", "cacheWrite", "output"];
 const OPERATOR = "human@host@laptop";
 const LEAST_LANDED = 0.75;
+/** A response that its agent dropped is in neither count, so there must be few. */
+const MOST_DROPPED = 0.02;
 
 const times = (list, value) => list.filter((each) => each === value).length;
 
@@ -52,7 +54,8 @@ function* answered({ prompts, answers, events }) {
   }
 }
 
-function* usage({ usage: { counted, served } }) {
+function* usage({ usage: { counted, served, responses, dropped } }) {
+  if (dropped > MOST_DROPPED * responses) yield `agents dropped ${dropped} responses, and took ${responses}`;
   for (const seat of new Set([...Object.keys(counted), ...Object.keys(served)])) {
     const [ours, theirs] = [counted, served].map((all) => TOKEN_KINDS.map((kind) => all[seat]?.[kind]).join());
     if (ours !== theirs) yield `${seat} is said to have used ${ours}, and the model served it ${theirs}`;
@@ -107,7 +110,7 @@ function* eventful(night) {
   if (landed < LEAST_LANDED * changes.length) yield `only ${landed} of ${changes.length} changes landed`;
 }
 
-const RULES = { landing, watched, green, answered, usage, running, eventful };
+const RULES = { landing, watched, green, answered, usage, running, logs: ({ errors }) => errors, eventful };
 
 export function check(night) {
   return Object.entries(RULES).flatMap(([rule, judge]) => [...judge(night)].map((detail) => ({ rule, detail })));

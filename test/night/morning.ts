@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { readEvents } from "../../src/api/client/events.js";
@@ -40,8 +40,9 @@ export async function usageOf(hosts, model, asked = hosts.all) {
       ...Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, row[`${kind}Tokens`]])),
     }));
   });
-  const served = model.all.flatMap(({ seat, usage }) => (usage ? { seat, ...usage } : []));
-  return { counted: sumBySeat(rows), served: sumBySeat(served) };
+  const served = model.all.flatMap(({ seat, usage, isDropped }) => (usage && !isDropped ? { seat, ...usage } : []));
+  const dropped = model.all.filter(({ isDropped }) => isDropped).length;
+  return { counted: sumBySeat(rows), served: sumBySeat(served), responses: served.length, dropped };
 }
 
 async function eventsOf(hosts, host) {
@@ -83,6 +84,9 @@ export async function morning(hosts, model, prompts) {
     usage: used,
     events: events.sort((a, b) => a.at - b.at),
     left: left(),
+    errors: hosts.all
+      .flatMap((host) => readFileSync(join(host.home, "node.log"), "utf8").trim().split("\n"))
+      .filter((line) => !/^{"level":"(info|warn)"/.test(line)),
     pulled: git(project, "rev-parse", "main"),
     main: readMain(cloneOn(home, RIG), laptop.folder),
   };
