@@ -2,7 +2,7 @@ import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { nodeCaller } from "../../src/api/caller.js";
 import { MessageRpc } from "../../src/api/services.js";
-import { Chatrooms, chatRetention } from "../../src/features/chat/chatrooms.js";
+import { Chatrooms, chatRetention, draftOf, readLines } from "../../src/features/chat/chatrooms.js";
 import { embeddedBackend } from "../../src/platform/store/embedded/backend.js";
 import { Store } from "../../src/platform/store/store.js";
 import { rigFile } from "../seats/support.js";
@@ -87,12 +87,12 @@ test("old messages are archived, and the topic stays", async () => {
   const [log, host] = [pino({ level: "silent" }), await Host.create({ database: "embedded" })];
   const store = await Store.open(embeddedBackend(host.home, log), log);
   try {
-    const rooms = new Chatrooms(store, () => {});
+    const rooms = new Chatrooms(store);
     for (const topic of [true, false])
-      await rooms.post({ id: `${topic}`, rig: "r", body: "x", topic }, nodeCaller("h"));
+      await rooms.post(draftOf({ id: `${topic}`, rig: "r", body: "x", topic }, nodeCaller("h")));
     const sweep = (cutoff) => store.write((tx) => chatRetention(tx, cutoff));
     expect([await sweep(0), await sweep(Date.now() + 1)]).toEqual([0, 1]);
-    expect((await rooms.read({ rig: "r", limit: 0, waitMs: 0 })).lines).toMatchObject([{ kind: "topic" }]);
+    expect((await readLines(store.db, { rig: "r", limit: 0 })).lines).toMatchObject([{ kind: "topic" }]);
   } finally {
     await store.close();
     await host.destroy();
