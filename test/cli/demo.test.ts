@@ -3,15 +3,23 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Host } from "../support/host.js";
 
-test("the demo shows real panes, and leaves nothing behind", { timeout: 180_000 }, async () => {
+const FAILING_SIGNATURES = "[commit]\ngpgsign = true\n[gpg]\nprogram = false\n";
+
+test("the demo lands a change through a limit and a prompt, and leaves nothing behind", {
+  timeout: 180_000,
+}, async () => {
   const host = await Host.create({ database: "fresh" });
   const scratch = join(host.folder, "tmp");
   mkdirSync(scratch);
+  host.write(".gitconfig", FAILING_SIGNATURES);
   try {
-    const { code, stdout, stderr } = await host.rig(["demo"], { env: { TMPDIR: scratch } });
-    expect([code, stderr]).toEqual([0, ""]);
-    expect(stdout).toContain("│ From: orch-main@rig-a@laptop");
-    expect(stdout).toMatch(/namesake on server: 0\n.*queued dev-main@rig-b.*copies in the pane: 1\n/s);
+    const { ok, lines } = await host.json(["demo"], { env: { TMPDIR: scratch, GIT_DIR: join(host.folder, "mine") } });
+    const text = lines.join("\n");
+    expect(ok).toBe(true);
+    expect(text).toMatch(/│ From: orch-main@rig-a@laptop.*│ ping.*│ From: dev-main@rig-b@server.*│ pong/s);
+    expect(text).toMatch(/dev-impl@shop +server +stub +fresh.*dev-ios@shop +laptop +stub +fresh/s);
+    expect(text).toMatch(/rig daemon stop.*npm install csv.*rig answer dev-impl@shop allow.*landed/s);
+    expect(text).toMatch(/rig digest.*1 usage limit.*csv-export is done.*git log.*Work on csv-export/s);
     expect([readdirSync(scratch), readdirSync(host.home)]).toEqual([[], []]);
   } finally {
     await host.destroy();

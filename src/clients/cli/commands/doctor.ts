@@ -7,27 +7,14 @@ import { homeFrom, socketPath } from "../../../api/home.js";
 import { HostRpc, NodeRpc } from "../../../api/services.js";
 import { VERSION } from "../../../base/version.js";
 import { locateProgram } from "../../../platform/process/find-program.js";
-import { runProcess } from "../../../platform/process/run.js";
 import { serverProblem } from "../../../platform/tmux/health.js";
 import { printChecks } from "../checks.js";
 import { withProgress } from "../output.js";
 import { rig, verb } from "../verb.js";
+import { atLeast, isGitRecent, versionOf } from "../versions.js";
 
-const VERSION_TIMEOUT_MS = 10_000;
 /** The check reads the whole database. */
 const DATABASE_TIMEOUT_MS = 600_000;
-
-function atLeast(version: string, major: number, minor: number): boolean {
-  const [, has = "Infinity", hasMinor = "0"] = /(\d+)\.(\d+)/.exec(version) ?? [];
-  return Number(has) > major || (Number(has) === major && Number(hasMinor) >= minor);
-}
-
-function versionOf(program: string, flag: string): Promise<string | undefined> {
-  return runProcess([program, flag], { timeoutMs: VERSION_TIMEOUT_MS }).then(
-    ({ code, stdout }) => (code === 0 ? stdout.trim().split("\n")[0] : undefined),
-    () => undefined,
-  );
-}
 
 function finding(name: string, error: ConstructorParameters<typeof RigError>, status?: "warn"): Check {
   return failedCheck(name, new RigError(...error), status);
@@ -58,7 +45,7 @@ async function programChecks(): Promise<Check[]> {
           tmux ? `${tmux} is too old.` : "It is not installed.",
           "Install tmux 3.2 or later: `sudo apt-get install tmux` or `brew install tmux`.",
         ]),
-    git && atLeast(git, 2, 38)
+    isGitRecent(git)
       ? passedCheck("git", git)
       : lacking("git", "Worktrees, branches and the merge queue need git 2.38 or later.", "Install it."),
     script

@@ -116,10 +116,12 @@ export class StubAgent {
         if (sender) await this.rig(["send", "--", sender, step.text], signal);
         return;
       }
-      case "ask":
+      case "ask": {
+        const allowed = await (await this.loadDialog()).askPermission(step.text, signal);
+        return allowed ? this.perform(step.next, submission, signal) : undefined;
+      }
       case "question":
-        this.dialog ??= new (await import("./dialog.js")).StubDialog(this.show);
-        await this.dialog[step.action === "ask" ? "askPermission" : "askQuestion"](step.text, signal);
+        await (await this.loadDialog()).askQuestion(step.text, signal);
         return;
       case "claim":
         await this.claim(signal);
@@ -181,6 +183,11 @@ export class StubAgent {
         this.compact();
         return;
     }
+  }
+
+  private async loadDialog(): Promise<StubDialog> {
+    this.dialog ??= new (await import("./dialog.js")).StubDialog(this.show);
+    return this.dialog;
   }
 
   private meetLimit(durationMs: number | undefined, continues: boolean): Ending {

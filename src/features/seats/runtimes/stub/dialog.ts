@@ -18,15 +18,18 @@ export class StubDialog {
     return true;
   }
 
-  async askPermission(command: string, interrupted: AbortSignal): Promise<void> {
-    if (this.always.has(command)) return this.show(`Allowed: ${command}`);
-    this.show(`The stub would run: ${command}\nPress y to allow it, a to allow it always, or n to deny it.`);
-    const asked = permission({ tool: "shell", what: command, folder: process.cwd() });
-    const decision = await this.decide(asked, (key) => PERMISSION_KEYS[key], interrupted);
-    if (!decision) return;
-    if (decision.choice === ALWAYS.id) this.always.add(command);
-    if (decision.choice === DENY.id) this.show(`Denied: ${command}${decision.text ? ` (${decision.text})` : ""}`);
-    else this.show(`Allowed: ${command}`);
+  /** Resolves to whether it was allowed. */
+  async askPermission(command: string, interrupted: AbortSignal): Promise<boolean> {
+    if (!this.always.has(command)) {
+      this.show(`The stub would run: ${command}\nPress y to allow it, a to allow it always, or n to deny it.`);
+      const asked = permission({ tool: "shell", what: command, folder: process.cwd() });
+      const decision = await this.decide(asked, (key) => PERMISSION_KEYS[key], interrupted);
+      if (decision?.choice === DENY.id) this.show(`Denied: ${command}${decision.text ? ` (${decision.text})` : ""}`);
+      if (!decision || decision.choice === DENY.id) return false;
+      if (decision.choice === ALWAYS.id) this.always.add(command);
+    }
+    this.show(`Allowed: ${command}`);
+    return true;
   }
 
   /** `line` is the question and then its options, with `|` between them. */

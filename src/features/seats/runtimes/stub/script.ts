@@ -11,13 +11,15 @@ export const SPEND_VARIABLE = "RIGMESH_STUB_SPEND";
 
 const SPEND = /^(\d{1,12})(?:\s+(\d{1,12}))?(?:\s+(?!then\b)([^\d\s-]\S*))?(?:\s+then\s+(.+))?$/;
 const COMMIT = /^commit(?:\s+(?!then\b)(\S+))?(?:\s+then\s+(.+))?$/;
+const ASK = /^ask\s+(.+?)(?:\s+then\s+(.+))?$/;
 const MERGE = /^merge(?:\s+then\s+(.+))?$/;
 const USUAL_MODEL = "claude-sonnet-4-6";
 const PLAIN_ACTIONS = ["show", "crash", "signed-out", "error", "full", "compact"] as const;
 
 export type Step =
   | { action: (typeof PLAIN_ACTIONS)[number] }
-  | { action: "reply" | "finish" | "approve" | "reject" | "ask" | "question"; text: string }
+  | { action: "reply" | "finish" | "approve" | "reject" | "question"; text: string }
+  | { action: "ask"; text: string; next: Step }
   | { action: "stall" | "work"; durationMs: number }
   | { action: "limit"; durationMs?: number; continues: boolean }
   | { action: "claim" | "merge"; next: Step }
@@ -44,7 +46,9 @@ function parseStep(line: string): Step {
   if (merge) return { action: "merge", next: parseStep(afterMerge) };
   if (action === "approve" || action === "reject") return { action, text: rest };
   if (action === "finish" || (action === "reply" && rest)) return { action, text: rest };
-  if ((action === "ask" || action === "question") && rest) return { action, text: rest };
+  const [, command, afterAllowed = "show"] = ASK.exec(line) ?? [];
+  if (command) return { action: "ask", text: command, next: parseStep(afterAllowed) };
+  if (action === "question" && rest) return { action, text: rest };
   if ((action === "stall" || action === "work") && numeric) return { action, durationMs };
   const [, input, output = 0, model = USUAL_MODEL, next = "show"] = SPEND.exec(rest) ?? [];
   if (action === "spend" && input)
@@ -53,12 +57,12 @@ function parseStep(line: string): Step {
   throw new RigError(
     "invalid_argument",
     `"${line}" in ${SCRIPT_VARIABLE} is not a step.`,
-    "Write one a line: show, reply TEXT, ask COMMAND, question TEXT, finish [NOTE], forget, claim STEP, commit [FILE] [then STEP], merge [then STEP], approve, reject [NOTE], spend INPUT [OUTPUT] [MODEL] [then STEP], work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
+    "Write one a line: show, reply TEXT, ask COMMAND [then STEP], question TEXT, finish [NOTE], forget, claim STEP, commit [FILE] [then STEP], merge [then STEP], approve, reject [NOTE], spend INPUT [OUTPUT] [MODEL] [then STEP], work [MS], stall [MS], exit [STATUS], crash, limit [MS [continue]], signed-out, error, full or compact.",
   );
 }
 
 export function asks(step: Step): boolean {
-  return "next" in step ? asks(step.next) : step.action === "ask" || step.action === "question";
+  return step.action === "ask" || step.action === "question" || ("next" in step && asks(step.next));
 }
 
 export function parseScript(script = ""): Step[] {
