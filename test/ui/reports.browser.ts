@@ -22,7 +22,10 @@ const filled = { merges: ["merges"], schedules: ["schedules"], digest: ["digest"
 const { region, link, button, field, open, confirm } = onPage(() => ({ page, ui }));
 
 const main = () => page.getByRole("main");
-const legend = async () => (await page.getByRole("table", { name: "Legend" }).innerText()).split("\n").slice(1);
+const legend = async () =>
+  (await page.getByRole("table", { name: "Legend" }).locator("tbody tr").allInnerTexts()).map((row) =>
+    row.replaceAll("\n", ""),
+  );
 /** A million tokens of the usual model cost $3. */
 const spent = (id, hoursAgo, millions, model = "claude-sonnet-4-6") => ({
   ...{ id, model, at: Date.now() - hoursAgo * HOUR },
@@ -34,6 +37,9 @@ beforeAll(async () => {
   const check = `echo "<b>checking</b>"; while [ -e ${b.folder}/hold ]; do sleep 0.05; done; ! grep -q broken a.txt`;
   const schedules = [{ id: "triage", cron: "0 9 1 1 *", to: "dev-a@lab", body: "Sort the new reports" }];
   const spenders = [spender("a", ["show"]), spender("b", ["spend 1000000"])];
+  // A stub is metered only once it has a file.
+  appendSpend(spendFile(a.home, "dev-a@shop"), spent("0", 2400, 1));
+  appendSpend(spendFile(b.home, "dev-a@lab"), spent("0", 2400, 1));
   [ui, project] = await Promise.all([
     startUi(a),
     Project.up(b, "lab", { check, approve: "human@host" }, { schedules }),
@@ -78,7 +84,7 @@ test("a merge is approved, checked, and shown with its diff and log; others wait
   await link("Change b.txt").click();
   await shows(region("Changes"), "+better");
   await button("Approve").click();
-  await shows(region("Check"), "<b>checking</b>");
+  await shows(region("Check"), "\n<b>checking</b>");
   filled.merge = ["merge", { host: b.id, id: first.id }];
 
   const later = [];
@@ -109,12 +115,7 @@ test("usage is summed over hosts by hour and day, follows what is spent, and is 
   await shows(region("Budgets"), "$0.00 of $20.00 today");
   appendSpend(spendFile(a.home, "dev-a@shop"), spent("1", 2, 2), spent("2", 48, 5));
   appendSpend(spendFile(b.home, "dev-a@lab"), spent("3", 2, 1), spent("4", 5, 1, "home-made"));
-  // A stub's file is first looked for when the stub does something.
-  await Promise.all([
-    send(a.client(), "dev-a@shop", "go"),
-    send(a.client(), "dev-b@shop", "go"),
-    send(b.client(), "dev-a@lab", "go"),
-  ]);
+  await send(a.client(), "dev-b@shop", "go");
   await costs(a.client(), "seat", "dev-b@shop", 3);
   await expect
     .poll(legend)

@@ -111,7 +111,7 @@ export function DigestPage({ route }: PageProps): JSX.Element {
     <div class="stack report">
       <header class="heading">
         <h1>Digest</h1>
-        <Filter route={route} param="since" label="Window" placeholder="Another window, such as 90m or 2w" />
+        <Filter route={route} param="since" label="Window" placeholder="Or a time such as 90m" />
       </header>
       <Tabs route={route} param="since" tabs={WINDOWS} chosen={since} />
       <Trouble reading={reading} />
