@@ -14,7 +14,7 @@ import { resumeRun } from "../features/runs/resume.js";
 import { defineStepAlerts, type Resume } from "../features/runs/step-alerts.js";
 import { SeatAlerts } from "../features/seats/alerts.js";
 import type { Seats } from "../features/seats/seats.js";
-import type { OnStop } from "./node.js";
+import type { OnStop } from "./assemble.js";
 
 interface Dependencies {
   alerts: Alerts;

@@ -4,6 +4,7 @@ import type { DiffResponse } from "../../api/gen/rigmesh/v1/commits.js";
 import { needsManage } from "../../api/remote.js";
 import { CommitRpc } from "../../api/services.js";
 import { isOpen } from "../../api/vocabulary.js";
+import { holdsSecrets } from "../../base/secret-files.js";
 import { diffCommits, diffFiles } from "../../platform/git/diff.js";
 import { notARepository } from "../../platform/git/repository.js";
 import { findBase, OWN_BRANCH, readerOf } from "../../platform/git/work.js";
@@ -13,8 +14,6 @@ import type { Seats } from "../seats/seats.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 import { changeOf } from "./item.js";
 import type { Queue } from "./queue.js";
-
-const SECRETS = /\/(\.env(\.(?!example$)[^/]*)?|secrets\.yaml|\.ssh\/.*)$/;
 
 function declaredBase(plan: SeatPlan | undefined): string | undefined {
   if (!plan?.worktree) return undefined;
@@ -37,7 +36,7 @@ export function branchRoutes({ home, queue, seats }: { home: string; queue: Queu
     // The repository may be one of a whole home folder, with keys beside the seat's work.
     const isShown = (path: string): boolean =>
       path.startsWith(own) &&
-      !SECRETS.test(path) &&
+      !holdsSecrets(path) &&
       (!path.startsWith(realHome) || (own !== realHome && own.startsWith(realHome)));
     const base = commit && ((await findBase(reader, commit, branch, declaredBase(plan))) ?? commit);
     return { base, commit, ...(await diffFiles(reader, checkout, base, { stat, isShown })) };

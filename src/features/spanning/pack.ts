@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import { RigError } from "../../api/errors.js";
 import { formatBytes, LIMITS } from "../../api/limits.js";
 import { stringifyJson } from "../../base/json.js";
+import { holdsSecrets } from "../../base/secret-files.js";
 import { sha256 } from "../../base/secrets.js";
 import type { RigSource } from "../seats/source.js";
 import type { JobPlan } from "../seats/spec/jobs.js";
@@ -35,11 +36,6 @@ export interface SealedPack {
 }
 
 export const VALUE_FILES = [".env", "secrets.yaml", "secrets.yml"];
-
-export function holdsSecrets(path: string): boolean {
-  const name = basename(path).toLowerCase();
-  return VALUE_FILES.includes(name) || /^\.env\.(?!example$|sample$|template$)/.test(name);
-}
 
 /** The plan with other paths for the files that it names: `read` for those that are only read, `run` for workflows. */
 export function mapFiles(plan: RigPlan, read: (path: string) => string, run: (path: string) => string): RigPlan {

@@ -3,14 +3,12 @@ import { randomUUID } from "node:crypto";
 import { copyFile, lstat, readFile, rm, stat, utimes } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { RigError } from "../../../api/errors.js";
+import { holdsSecrets } from "../../../base/secret-files.js";
 import { Git } from "../../../platform/git/git.js";
 import { type Checkout, findCheckout, operationIn, realPath } from "../../../platform/git/worktree.js";
 import { ifMissing } from "../../attachments/file-store.js";
 import { mergeBlocks } from "../../seats/managed-blocks.js";
 
-/** The project's own secrets, and agents' logins for a repository of dot files. */
-const SECRET =
-  /(^|\/)(\.env(\.(?!example$|sample$|template$)[^/]+)?|secrets\.ya?ml|\.claude\/\.credentials\.json|(\.codex|\.pi\/agent)\/auth\.json)$/;
 const AUTHOR = { GIT_AUTHOR_NAME: "rigmesh", GIT_AUTHOR_EMAIL: "rigmesh@localhost" };
 const COMMITTER = { GIT_COMMITTER_NAME: "rigmesh", GIT_COMMITTER_EMAIL: "rigmesh@localhost" };
 /** LFS would store a changed file on this host alone, and leave a pointer to travel. */
@@ -113,7 +111,7 @@ export async function takeSnapshot(folder: Folder, index: Git): Promise<Snapshot
       /^(?:\?|1 (..) (\S+) (\d+) \d+ \d+ (\w+) \w+) (.*)$/.exec(line) ?? [];
     if (path === undefined) continue;
     const name = String(unquote(path));
-    const isLocal = SECRET.test(name) || local.some((each) => each === "" || `${name}/`.startsWith(`${each}/`));
+    const isLocal = holdsSecrets(name) || local.some((each) => each === "" || `${name}/`.startsWith(`${each}/`));
     if (isLocal && mode) unstaged.set(path, `${mode} ${id}`);
     // A name that ends in a slash is a repository of its own.
     if (isLocal || name.endsWith("/") || (module.startsWith("S") && states[1] !== ".")) left.push(name);
