@@ -186,6 +186,11 @@ export function systemCode(thrown: unknown): string | undefined {
   return thrown instanceof Error && "code" in thrown ? String(thrown.code) : undefined;
 }
 
+/** Whether the database as a whole is at fault. Another disk that is full has the same code, but stops only one call. */
+export function isDatabaseOutage({ code, fields }: RigError): boolean {
+  return code === "database_unavailable" || (code === "disk_full" && fields.disk === "database");
+}
+
 /** Narrows `value` to one of `choices`, or refuses it and lists them. */
 export function oneOf<T extends string>(what: string, value: string, choices: readonly T[]): T {
   const found = choices.find((choice) => choice === value);

@@ -44,6 +44,12 @@ test("files are taken as they are at the call, whatever their names, and stored 
   expect(stored()).toHaveLength(2);
 });
 
+test("a path to one of the caller's descriptors never gives the node's own file", async () => {
+  const paths = ["/dev/stderr", "/dev/fd/1", "/dev//fd/63", "/proc/self/environ"];
+  for (const path of paths)
+    await expect(send(host.operator, ONE, "never", { attach: [path] })).rejects.toThrow("not a regular file");
+});
+
 test("what cannot be attached is refused, and nothing is sent or stored", async () => {
   const before = stored();
   execFileSync("mkfifo", [join(host.folder, "pipe")]);

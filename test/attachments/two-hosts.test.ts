@@ -17,6 +17,7 @@ import { killNow } from "../faults/cluster.js";
 import { tablesOf } from "../faults/observe.js";
 import { linkThroughProxies } from "../faults/proxy.js";
 import { ONE, shop, TWO } from "../queue/pair.js";
+import { Project } from "../runs/support.js";
 import { createItem, nextItems, send } from "../support/calls.js";
 import { arrival, received } from "../support/seats.js";
 import { digestAt } from "./digest.js";
@@ -155,7 +156,9 @@ test("a write that finds no room holds the transfer", async ({ skip }) => {
   expect(await alertsOf(far, "attachment.no_room")).toEqual([]);
 });
 
-test("a full disk raises an alert, whose answer refuses the files", async ({ skip }) => {
+test("a full disk raises an alert, whose answer refuses the files, and fails a step instead of stalling the runs", async ({
+  skip,
+}) => {
   skip(spawnSync("mount", ["-t", "tmpfs", "-o", "size=1m", "tmpfs", storeOf(far)]).status !== 0, "cannot mount");
   onTestFinished(() => execFileSync("umount", ["--lazy", storeOf(far)]));
   const attach = [randomFile(near, "too-large", 2 * MIB).path];
@@ -163,6 +166,9 @@ test("a full disk raises an alert, whose answer refuses the files", async ({ ski
   await expect.poll(() => alertsOf(far, "attachment.no_room")).toHaveLength(1);
   await far.json(["answer", (await alertsOf(far, "attachment.no_room"))[0].id, "refuse"]);
   expect(await arrival(near, ONE, "no-room is failed")).toContain("far has no room");
+  const steps = [{ name: "ask", action: "agent", config: { to: TWO, prompt: "Read it", attach: ["report.md"] } }];
+  const { error } = await new Project(far, { steps }, { files: { "report.md": "# Report" } }).run();
+  expect(JSON.stringify(error)).toContain("no room for the attachments");
 });
 
 test("a peer can neither name a file out of its folder nor get one that was not sent to it", async () => {

@@ -147,6 +147,44 @@ describe.concurrent("the queue", () => {
     expect([far.landings().length, git(linked, "status", "--porcelain")]).toEqual([2, ""]);
   });
 
+  test("works from a subfolder of a repository that wants signatures, and is refused without its branch", async ({
+    expect,
+  }) => {
+    const deep = await Project.up(host, "deep");
+    commit(deep.folder, { "app/c.txt": "c\n" });
+    deep.git("config", "merge.verifySignatures", "true");
+    const up = (cwd, into) => [
+      "up",
+      host.write("deep.yaml", rigFile("deep", [{ id: "a", runtime: "stub", cwd }], { merge: { into } })),
+    ];
+    expect((await host.refusal(up("deep/app", "master"))).error).toBe("branch_not_found");
+    expect((await host.refusal(up(".", "HEAD"))).error).toBe("not_a_repository");
+    await host.json(up("deep/app", "main"));
+    const late = deep.change({ "a.txt": "two\n", "app/c.txt": "two\n" });
+    await deep.land({ "a.txt": "one\n", "app/c.txt": "one\n" });
+    const { reason, nextItem } = await deep.reaches(await deep.submit(late), "returned");
+    expect(reason).toContain("in a.txt, app/c.txt.");
+    expect((await deep.item(nextItem)).attachments.map(({ name }) => name)).toEqual(["a.txt", "app_c.txt"]);
+  });
+
+  test("returns a change whose submodule cannot be fetched, and leaves nothing of a check in one", async ({
+    expect,
+  }) => {
+    const nest = await Project.up(host, "nest", { check: "test ! -e lib/built; touch lib/built" });
+    const lib = join(host.folder, "nest-lib");
+    git(host.folder, "clone", "-q", nest.folder, lib);
+    await host.json(["up", nest.file], { env: { GIT_ALLOW_PROTOCOL: "file" } });
+    nest.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", lib, "lib");
+    nest.git("commit", "-qm", "Add lib");
+    const folder = nest.change({ x: "" });
+    await nest.land({ y: "" });
+    await nest.land({ z: "" });
+    git(folder, "update-index", "--cacheinfo", `160000,${"1".repeat(40)},lib`);
+    git(folder, "commit", "-qm", "Use a commit that was never pushed");
+    const { error, reason } = await nest.reaches(await nest.submit(folder), "returned");
+    expect([error, reason]).toEqual(["check_failed", expect.stringContaining("could not be checked out")]);
+  });
+
   test("pushes, never by force, and a refused push is an alert that holds up nothing", async ({ expect }) => {
     const out = await Project.up(host, "out", { push: "origin" });
     const origin = join(host.folder, "origin.git");
@@ -253,6 +291,21 @@ describe.concurrent("approval", () => {
       .poll(() => pool.entry(second))
       .toMatchObject({ state: "approving", approver: `human@host@${host.id}` });
     expect(pool.landings()).toEqual([first.id]);
+  });
+
+  test("that is refused ten times in a row sends the next change to the person", async ({ expect }) => {
+    const members = [
+      { id: "a", runtime: "stub" },
+      { id: "qa", runtime: "stub", env: { RIGMESH_STUB_SCRIPT: "reject" } },
+    ];
+    const loop = await Project.up(host, "loop", { approve: "dev-qa@loop" }, { members });
+    const folder = loop.change({ x: "" });
+    const owners = [];
+    for (let round = 0; round <= 10; round++) {
+      const { nextItem } = await loop.submit(folder, { detach: false });
+      owners.push((await loop.item(nextItem)).destinationSession);
+    }
+    expect(owners).toEqual([...Array(10).fill("dev-a@loop"), "human@host"]);
   });
 
   test("does not have a seat that waits for it reminded of its item", async ({ expect }) => {

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { parseStored } from "../data.js";
-import { RigError } from "../errors.js";
+import { isDatabaseOutage, RigError } from "../errors.js";
 import type { EventPage } from "../gen/rigmesh/v1/events.js";
 import { EventRpc } from "../services.js";
 import type { NodeClient } from "./node-client.js";
@@ -36,7 +36,8 @@ const LONGEST_TAIL = 2 ** 31 - 1;
 export const OUTAGES = ["node_unreachable", "host_unreachable", "database_unavailable", "disk_full"];
 
 export function isOutage(error: unknown): boolean {
-  return error instanceof RigError && OUTAGES.includes(error.code);
+  if (!(error instanceof RigError)) return false;
+  return error.code === "disk_full" ? isDatabaseOutage(error) : OUTAGES.includes(error.code);
 }
 
 export async function* readEvents(client: NodeClient, options: EventOptions = {}): AsyncGenerator<RigEvent> {

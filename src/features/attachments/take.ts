@@ -1,11 +1,15 @@
 import { constants } from "node:fs";
 import { type FileHandle, open, realpath, stat } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, normalize, sep } from "node:path";
 import { RigError, systemCode } from "../../api/errors.js";
 import { attachmentsFolder } from "../../api/home.js";
 import { LIMITS } from "../../api/limits.js";
 import { type FileStore, isDiskFull, noRoom, READ_BYTES } from "./file-store.js";
 import { checkCount, checkFileSize, isSha256, type StoredFile, safeName } from "./files.js";
+
+/** As from `<(command)`. Opened here, these would be the node's own files. */
+const OF_THE_CALLER = /^\/(dev\/(fd\/|std(in|out|err)$)|proc\/(thread-)?self\/)/;
+const SAVE_IT = "Save it to a file, and attach that.";
 
 /** What a seat may attach when nobody has approved the call. */
 export interface Confinement {
@@ -55,15 +59,13 @@ export async function takeFiles(
 
 async function openSource(path: string, home: string, confinement: Confinement | undefined): Promise<Source> {
   if (path.includes("\0")) throw notFound(path);
+  if (OF_THE_CALLER.test(normalize(path))) throw notRegular(path, SAVE_IT);
   const real = await realpath(path).catch((error) => {
     throw systemCode(error) === "ENOENT" ? notFound(path) : RigError.from(error);
   });
   if (confinement && !(await isAllowed(real, home, confinement))) throw outside(path, confinement);
   const seen = await stat(real);
-  if (!seen.isFile()) {
-    const hint = seen.isDirectory() ? "Pack it with `tar`, and attach that." : "Save it to a file, and attach that.";
-    throw new RigError("invalid_argument", `${path} is not a regular file.`, hint);
-  }
+  if (!seen.isFile()) throw notRegular(path, seen.isDirectory() ? "Pack it with `tar`, and attach that." : SAVE_IT);
   checkFileSize(path, seen.size);
   // Without O_NONBLOCK, a pipe that has taken the file's place would hold one of the node's threads for ever.
   const handle = await open(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
@@ -89,6 +91,10 @@ async function isAllowed(real: string, home: string, { folder, wasSent }: Confin
 
 function isWithin(path: string, folder: string): boolean {
   return path.startsWith(join(folder, sep));
+}
+
+function notRegular(path: string, hint: string): RigError {
+  return new RigError("invalid_argument", `${path} is not a regular file.`, hint);
 }
 
 function notFound(path: string): RigError {

@@ -20,8 +20,9 @@ import { hasOutcome, whyUnanswered } from "../queue/outcome.js";
 import { APPROVAL_TAG, isApproval } from "../queue/questions.js";
 import type { ItemRow } from "../queue/tables.js";
 import type { WaitAction } from "../runs/action.js";
+import { missingBranch } from "../seats/worktrees/merge-branch.js";
 import { loadMerge } from "./merge-store.js";
-import { type Merges, missingBranch } from "./merges.js";
+import type { Merges } from "./merges.js";
 import { mergeIdOf } from "./run.js";
 import { giveItem, stageReturn, storeFiles } from "./send-back.js";
 

@@ -50,6 +50,8 @@ export class CheckWorktree {
     const switchTo = async (): Promise<void> => {
       await git.in(root).run("checkout", "--quiet", "--force", "--detach", commit);
       await git.in(root).run("clean", "-ffdxq");
+      if (existsSync(join(root, ".gitmodules")))
+        await git.in(root).run("submodule", "foreach", "--recursive", "git reset --hard && git clean -ffdxq");
     };
     // Without its own `.git`, git would act on a repository around the home.
     const found = existsSync(root) ? await findCheckout(git.in(root)) : undefined;

@@ -170,6 +170,8 @@ export async function moveBranch(git: Git, branch: Branch, to: string): Promise<
     "core.hooksPath": "/dev/null",
     "core.fsync": "reference",
     "maintenance.auto": "false",
+    // The queue's merge commits are not signed.
+    "merge.verifySignatures": "false",
     [`branch.${name}.mergeOptions`]: "",
   };
   const mover = git.with({ config, env: { GIT_REFLOG_ACTION: "rig merge", LC_ALL: "C" } });

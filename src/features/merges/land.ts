@@ -1,12 +1,13 @@
 import { Readable } from "node:stream";
 import { shortCommit } from "../../api/client/merges.js";
-import type { RigError } from "../../api/errors.js";
+import { RigError } from "../../api/errors.js";
 import { MIB } from "../../api/limits.js";
 import type { Git } from "../../platform/git/git.js";
 import type { Checkout } from "../../platform/git/worktree.js";
 import { wholeJobs } from "../jobs/values.js";
 import type { Attempt } from "../runs/action.js";
 import { RunEnvironment } from "../runs/run-environment.js";
+import { missingBranch } from "../seats/worktrees/merge-branch.js";
 import { CheckWorktree } from "./check.js";
 import {
   type Branch,
@@ -22,7 +23,7 @@ import {
   wasRefused,
 } from "./fast-forward.js";
 import { mergeOnto } from "./merge-commit.js";
-import { type Merges, missingBranch } from "./merges.js";
+import type { Merges } from "./merges.js";
 import { NEW_TIP } from "./records.js";
 import { type Refusal, sendBack } from "./send-back.js";
 import type { Candidate, MergeRow } from "./tables.js";
@@ -45,7 +46,7 @@ export async function land(merges: Merges, first: MergeRow, call: Attempt): Prom
     try {
       for (let row = merges.entries.open.get(id); row && row.entry.state !== "pushing"; ) {
         call.signal.throwIfAborted();
-        await new Landing(merges, row, call).attempt();
+        await new Landing(merges, row, await requireCheckout(merges.git(rig)), call).attempt();
         row = merges.entries.open.get(id);
       }
     } finally {
@@ -61,15 +62,17 @@ class Landing {
   constructor(
     private readonly merges: Merges,
     private readonly row: MergeRow,
+    private readonly own: Checkout,
     private readonly call: Attempt,
   ) {
-    this.#git = merges.git(row.rig);
+    // In a subfolder git names conflicts from there, and the change may delete that folder.
+    this.#git = merges.git(row.rig).in(own.top);
   }
 
   async attempt(): Promise<void> {
     const git = this.#git;
     const { entry, candidate: earlier } = this.row;
-    const own = await requireCheckout(git);
+    const { own } = this;
     const branch = await readBranch(git, own, entry.into);
     const { tip } = branch;
     if (!tip) throw missingBranch(entry.into, own.top);
@@ -96,13 +99,13 @@ class Landing {
     const candidate = kept ?? { tip, commit: merged.commit, moving: false };
     // Or the person's index would be locked at each try, and the check be run again after each other landing.
     if (entry.state === "waiting" && !earlier?.moving) await checkNotInTheWay(git, branch, candidate.commit);
-    const failure = kept ? undefined : await this.#check(own, candidate);
+    const failure = kept ? undefined : await this.#check(candidate);
     if (failure) return this.#refuse(tip, failure);
-    await this.#move(own, branch, candidate);
+    await this.#move(branch, candidate);
   }
 
-  async #check(own: Checkout, { tip, commit }: Candidate): Promise<Refusal | undefined> {
-    const { merges, call } = this;
+  async #check({ tip, commit }: Candidate): Promise<Refusal | undefined> {
+    const { merges, own, call } = this;
     const { id, rig, entry } = this.row;
     const { home, store, seats, itemStore } = merges.parts;
     const plan = merges.requireQueue(rig);
@@ -112,13 +115,25 @@ class Landing {
     const env = { ...merges.callerEnv(rig), ...(jobs && wholeJobs(seats.lifecycle, record, jobs).env) };
     // The check sees the project's .env only if the worktree copies it, and may then print it.
     const { values } = await RunEnvironment.read("", plan.worktree.copy ? [own.top] : [], env, []);
-    const environment = RunEnvironment.of("", { dotenv: {}, secrets: {}, problems: [] }, env, []);
+    const noFiles = { dotenv: {}, secrets: {}, problems: [] };
+    const environment = RunEnvironment.of("", noFiles, env, []).with({ hidden: values.hidden });
     const worktree = new CheckWorktree(home, rig);
     // Room for the log, too.
     await itemStore.attachments.files.checkRoom(MIB);
-    await worktree.checkOut(this.#git, own, commit, plan, call);
+    try {
+      await worktree.checkOut(this.#git, own, commit, plan, call);
+    } catch (error) {
+      if (!(error instanceof RigError && error.code === "git_failed")) throw error;
+      // If the tip cannot be checked out either, the change is not at fault, and waits.
+      await worktree.checkOut(this.#git, own, tip, plan, call);
+      return {
+        error: "check_failed",
+        reason: `Its files could not be checked out for the check: ${environment.masker.text(error.message)}`,
+        advice: "A submodule's commits and LFS files do not travel with a change, so push them to their own remote.",
+      };
+    }
     await store.write((tx) => merges.entries.update(tx, id, { state: "checking", reason: undefined }));
-    const failed = await worktree.check(plan, environment.with({ hidden: values.hidden }), call);
+    const failed = await worktree.check(plan, environment, call);
     if (!failed) return undefined;
     return {
       error: "check_failed",
@@ -140,8 +155,8 @@ class Landing {
     return { error: "merge_conflict", reason, advice: "The files are attached, with their conflict markers.", files };
   }
 
-  async #move(own: Checkout, seen: Branch, candidate: Candidate): Promise<void> {
-    const { merges, call } = this;
+  async #move(seen: Branch, candidate: Candidate): Promise<void> {
+    const { merges, own, call } = this;
     const { id, rig, entry } = this.row;
     const git = this.#git;
     const keep = (moving: boolean): Promise<boolean> =>

@@ -58,9 +58,9 @@ export class MergeStore {
     return [...this.open.values()].filter((row) => row.rig === rig);
   }
 
-  latestEnded(rig: string | undefined, limit: number): Promise<MergeRow[]> {
+  latestEnded(rig: string | undefined, limit: number, db = this.store.db): Promise<MergeRow[]> {
     const wanted = and(HAS_ENDED, rig === undefined ? undefined : sql`${merges.rig} = ${rig}`);
-    return this.store.db.select().from(merges).where(wanted).orderBy(desc(merges.finishedAt)).limit(limit);
+    return db.select().from(merges).where(wanted).orderBy(desc(merges.finishedAt)).limit(limit);
   }
 
   /** Where an entry's author or submitter is now. A seat may have moved. */

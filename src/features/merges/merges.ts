@@ -16,6 +16,7 @@ import type { ItemStore } from "../queue/item-store.js";
 import type { Engine } from "../runs/engine.js";
 import type { Seats } from "../seats/seats.js";
 import type { MergePlan } from "../seats/spec/merge.js";
+import { missingBranch } from "../seats/worktrees/merge-branch.js";
 import type { Supervision } from "../supervision/supervision.js";
 import { CheckWorktree } from "./check.js";
 import { requireCheckout } from "./fast-forward.js";
@@ -36,11 +37,6 @@ interface Dependencies {
   itemStore: ItemStore;
   engine: Engine;
   supervision: Supervision;
-}
-
-export function missingBranch(into: string, folder: string): RigError {
-  const hint = "Create it, or correct `into` in the rig's file and run `rig up` again.";
-  return new RigError("branch_not_found", `There is no branch ${into} in ${folder}.`, hint);
 }
 
 /** The merge queues of the rigs whose home this is. Each entry is a run; this holds what their steps share. */

@@ -69,8 +69,8 @@ export async function giveItem(
   return { id: after.id, to: { seat: after.destination, host: after.host } };
 }
 
-async function keepsFailing(merges: Merges, { rig, author }: Merge): Promise<boolean> {
-  const ended = await merges.entries.latestEnded(rig, HISTORY_READ);
+async function keepsFailing(tx: Transaction, merges: Merges, { rig, author }: Merge): Promise<boolean> {
+  const ended = await merges.entries.latestEnded(rig, HISTORY_READ, tx.db);
   const own = ended.filter(({ entry }) => entry.author === author).slice(0, RETURNS_IN_A_ROW);
   return own.length === RETURNS_IN_A_ROW && own.every(({ entry }) => entry.state === "returned");
 }
@@ -99,12 +99,14 @@ export async function stageReturn(
   tx: Transaction,
   merges: Merges,
   id: string,
-  refusal: Refusal,
+  given: Refusal,
   { files, change }: Enclosed = {},
 ): Promise<void> {
   const row = await loadMerge(tx.db, id);
   if (!row || row.finishedAt !== null) return;
   const { entry } = row;
+  const advice = `${given.advice} The last ${RETURNS_IN_A_ROW} changes of this author went back too, so this one goes to a person.`;
+  const refusal = !given.to && (await keepsFailing(tx, merges, entry)) ? { ...given, advice, to: OPERATOR } : given;
   const { error, reason, to = entry.author } = refusal;
   const { id: nextItem } = await giveItem(tx, merges, merges.entries.locate(to), () => ({
     summary: preview(`${shortCommit(entry.commit)} did not land. ${reason}`),
@@ -117,20 +119,18 @@ export async function stageReturn(
   await merges.entries.update(tx, id, { state: "returned", error, reason, nextItem });
 }
 
-export async function sendBack(merges: Merges, id: string, given: Refusal): Promise<undefined> {
+export async function sendBack(merges: Merges, id: string, refusal: Refusal): Promise<undefined> {
   const { self, commits, entries, parts } = merges;
   const entry = entries.open.get(id)?.entry;
   if (!entry) return;
-  const files = await storeFiles(merges, given.files);
+  const files = await storeFiles(merges, refusal.files);
   let change: StoredChange | undefined;
-  if (given.tip) {
+  if (refusal.tip) {
     const git = merges.git(entry.rig).inert();
-    await commits.pin(git.folder, given.tip);
-    const gained = await changeBetween(git, await git.ask("merge-base", given.tip, entry.commit), given.tip);
+    await commits.pin(git.folder, refusal.tip);
+    const gained = await changeBetween(git, await git.ask("merge-base", refusal.tip, entry.commit), refusal.tip);
     change = { ...gained, branch: entry.into, author: triple({ seat: NODE_SENDER, host: self }) };
   }
-  const advice = `${given.advice} The last ${RETURNS_IN_A_ROW} changes of this author went back too, so this one goes to a person.`;
-  const refusal = (await keepsFailing(merges, entry)) ? { ...given, advice, to: OPERATOR } : given;
   await parts.engine.write((tx) => stageReturn(tx, merges, id, refusal, { files, change }));
 }
 

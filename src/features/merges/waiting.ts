@@ -63,7 +63,7 @@ export async function keepTrying<T>(
       return await work(row);
     } catch (thrown) {
       signal.throwIfAborted();
-      // The engine repeats the step. A full disk under the repository is no outage, though it has the same code.
+      // The engine repeats the step. The system's own error for a full disk does not say whether it is the database's.
       if (outage(thrown) && !parts.store.available) throw thrown;
       const obstacle =
         !(thrown instanceof RigError) && isDiskFull(thrown) ? diskFull(parts.home) : RigError.from(thrown);

@@ -10,6 +10,7 @@ import { refuseRemoval, type UpOptions } from "../seats/lifecycle.js";
 import { teamOf } from "../seats/part.js";
 import { type RigSource, readPart } from "../seats/source.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
+import { checkMergeBranch } from "../seats/worktrees/merge-branch.js";
 import { checkPart, loginVariables } from "./check-part.js";
 import type { Dependencies } from "./dependencies.js";
 import { checkRepositories, draftLayout } from "./draft.js";
@@ -72,6 +73,10 @@ export class Spanning {
     const { plan } = source;
     if (plan.part) return this.resume(plan.name, options, source.warnings);
     const resolve = (host: string | undefined): string => mesh.resolve(host ?? this.self);
+    const { merge } = plan;
+    // An absolute `cwd` is the home's own folder.
+    const isFar = resolve(plan.host) !== this.self && plan.seats.some((s) => s.ownFolder && s.cwd === merge?.folder);
+    if (merge && !isFar) await checkMergeBranch(merge, options.env);
     const named = [plan.host, ...plan.seats.flatMap(({ hosts = [] }) => hosts)];
     if (!seats.layouts.get(plan.name) && named.map(resolve).every((host) => host === this.self)) {
       // What is left of a deleted rig of that name goes first.

@@ -81,7 +81,7 @@ export class Git {
     if (finished.code === 0) return finished.stdout.replace(/\n$/, "");
     if (isOutOfRoom(finished)) throw diskFull(this.folder);
     const message = `git ${args[0]} failed in ${this.folder} (${reasonOf(finished)}).`;
-    throw new RigError("git_failed", message, "Put that right, and run the command again.");
+    throw new RigError("git_failed", message, "Put that right.");
   }
 
   /** As `run`, but nothing if git says no. */

@@ -1,7 +1,7 @@
 import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
 import type postgres from "postgres";
-import { messageOf, RigError, systemCode } from "../../api/errors.js";
+import { isDatabaseOutage, messageOf, RigError, systemCode } from "../../api/errors.js";
 import { describeFailure, TLS_FAILURE } from "./failures.js";
 
 export type Database = PostgresJsDatabase;
@@ -45,9 +45,7 @@ const OUTAGE =
 
 /** The failure to report if the database as a whole is at fault, rather than one query. */
 export function outage(thrown: unknown): RigError | undefined {
-  if (thrown instanceof RigError) {
-    return thrown.code === "database_unavailable" || thrown.code === "disk_full" ? thrown : undefined;
-  }
+  if (thrown instanceof RigError) return isDatabaseOutage(thrown) ? thrown : undefined;
   const fromQuery = thrown instanceof Error && "params" in thrown;
   // Drizzle wraps the driver's error.
   const cause = thrown instanceof Error && !systemCode(thrown) && thrown.cause instanceof Error ? thrown.cause : thrown;

@@ -98,7 +98,9 @@ const NO_ROOM = /no space left on device|quota exceeded|file too large/i;
 /** Names the cause of a failure of the whole database, and the way out. */
 export function describeFailure(code: string, text: string): RigError {
   if (code === "53100" || code === "ENOSPC" || NO_ROOM.test(text)) {
-    return new RigError("disk_full", "The database's disk is full.", "Free some space, then try again.");
+    return new RigError("disk_full", "The database's disk is full.", "Free some space, then try again.", {
+      disk: "database",
+    });
   }
   const { what, hint } = CAUSES.find((cause) => cause.code?.test(code) || cause.text?.test(text)) ?? UNREACHABLE;
   return new RigError("database_unavailable", `${what} (${text || code}).`, hint);

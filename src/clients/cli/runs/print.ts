@@ -1,5 +1,6 @@
 import type { RigEvent } from "../../../api/client/events.js";
 import { followRun, type RunCheck, type RunInfo, type RunReport, type StepInfo } from "../../../api/client/runs.js";
+import { isMergeId, MERGE_ID_LENGTH } from "../../../api/ids.js";
 import { stringifyJson } from "../../../base/json.js";
 import { visible } from "../../../base/visible.js";
 import { duration, fields, note, paint, paintState, plural, print, table, warn, withProgress } from "../output.js";
@@ -18,7 +19,10 @@ function nextStep({ id, status }: RunInfo, host: string | undefined): string[] {
   const run = host ? `${id} --host ${host}` : id;
   if (status === "running") return [`\`rig get ${run}\` shows how far it is.`];
   if (status === "waiting") return ["`rig inbox` shows how to answer."];
-  return status === "succeeded" ? [] : [`\`rig resume ${run}\` goes on from there.`];
+  // A merge that has ended is submitted again instead.
+  return status === "succeeded" || isMergeId(id.slice(0, MERGE_ID_LENGTH))
+    ? []
+    : [`\`rig resume ${run}\` goes on from there.`];
 }
 
 export function outcomeText(run: RunInfo & Partial<RunReport>, host: string | undefined): string {
