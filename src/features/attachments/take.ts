@@ -1,14 +1,13 @@
 import { constants } from "node:fs";
 import { type FileHandle, open, realpath, stat } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, normalize, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, sep } from "node:path";
 import { RigError, systemCode } from "../../api/errors.js";
 import { attachmentsFolder } from "../../api/home.js";
 import { LIMITS } from "../../api/limits.js";
+import { isDescriptorPath } from "../../base/descriptor-path.js";
 import { type FileStore, isDiskFull, noRoom, READ_BYTES } from "./file-store.js";
 import { checkCount, checkFileSize, isSha256, type StoredFile, safeName } from "./files.js";
 
-/** As from `<(command)`. Opened here, these would be the node's own files. */
-const OF_THE_CALLER = /^\/(dev\/(fd\/|std(in|out|err)$)|proc\/(thread-)?self\/)/;
 const SAVE_IT = "Save it to a file, and attach that.";
 
 /** What a seat may attach when nobody has approved the call. */
@@ -59,7 +58,7 @@ export async function takeFiles(
 
 async function openSource(path: string, home: string, confinement: Confinement | undefined): Promise<Source> {
   if (path.includes("\0")) throw notFound(path);
-  if (OF_THE_CALLER.test(normalize(path))) throw notRegular(path, SAVE_IT);
+  if (isDescriptorPath(path)) throw notRegular(path, SAVE_IT);
   const real = await realpath(path).catch((error) => {
     throw systemCode(error) === "ENOENT" ? notFound(path) : RigError.from(error);
   });

@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
 import { messageOf, systemCode } from "../../api/errors.js";
 import { formatBytes, LIMITS } from "../../api/limits.js";
+import { isDescriptorPath } from "../../base/descriptor-path.js";
 
 /** A problem at an offset into a file's text. */
 export interface Fault {
@@ -21,14 +22,14 @@ export interface Source {
 
 export function readSource(file: string): Source {
   let descriptor: number | undefined;
+  const notAFile = (what: string): Source =>
+    refused(`This is ${what}, not a file.`, "Give the path of a YAML or JSON file.");
+  if (isDescriptorPath(file)) return notAFile("a pipe or a device");
   try {
     // Without O_NONBLOCK, opening a named pipe would wait for a writer for ever.
     descriptor = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
     const stats = fstatSync(descriptor);
-    if (!stats.isFile()) {
-      const what = stats.isDirectory() ? "a folder" : "a pipe or a device";
-      return refused(`This is ${what}, not a file.`, "Give the path of a YAML or JSON file.");
-    }
+    if (!stats.isFile()) return notAFile(stats.isDirectory() ? "a folder" : "a pipe or a device");
     if (stats.size > LIMITS.fileBytes) {
       return refused(
         `The file is over the limit of ${formatBytes(LIMITS.fileBytes)}.`,

@@ -3,6 +3,7 @@ import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { RigError, systemCode } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
+import { isDescriptorPath } from "../../base/descriptor-path.js";
 import { replaceFileAsync } from "../../base/write-atomically.js";
 import { outage, type Sql } from "./database.js";
 import { type BackupHeader, FORMAT, readHeader } from "./load-backup.js";
@@ -43,6 +44,7 @@ export async function writeBackup(
   selfHostId: string,
   fileLines?: (sql: Sql) => AsyncIterable<string[]>,
 ): Promise<{ rows: number; bytes: number }> {
+  if (isDescriptorPath(path)) throw new RigError("invalid_argument", `${path} is not a file.`, "Name a new file.");
   const existing = statSync(path, { throwIfNoEntry: false });
   if (
     existing &&
