@@ -49,7 +49,7 @@ test("a path to one of the caller's descriptors never gives the node's own file"
   for (const path of paths)
     await expect(send(host.operator, ONE, "never", { attach: [path] })).rejects.toThrow("not a regular file");
   for (const command of ["up", "backup"])
-    expect((await host.rig([command, "/dev/fd/63"])).stderr).toContain("not a file");
+    expect((await host.rig([command, "/dev/fd/1"])).stderr).toContain("not a file");
 });
 
 test("what cannot be attached is refused, and nothing is sent or stored", async () => {
