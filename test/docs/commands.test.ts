@@ -109,8 +109,8 @@ async function undo(line) {
 }
 
 const runnable = (line) => /^(rig|cd) /.test(line) && !Object.values(ONLY_PARSED).some((pattern) => pattern.test(line));
-// The starters' page is about real agents throughout.
-const pages = PAGES.filter(({ path }) => path !== "docs/starters.md")
+// These are about real agents throughout.
+const pages = PAGES.filter(({ path }) => !["docs/starters.md", "docs/overnight.md"].includes(path))
   .map((page) => ({ ...page, lines: page.lines.map((line) => line.replace(/\s+# .*/, "")).filter(runnable) }))
   .filter(({ lines }) => lines.length > 0);
 
