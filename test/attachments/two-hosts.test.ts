@@ -9,8 +9,8 @@ import { MIB } from "../../src/api/limits.js";
 import { encode } from "../../src/api/rpc.js";
 import { OutboxRpc } from "../../src/api/services.js";
 import { queue } from "../../src/api/verbs/queue.js";
-import { dial, dialStream } from "../../src/features/hosts/dial.js";
-import { PeerRpc, PROTOCOL } from "../../src/features/hosts/protocol.js";
+import { addressOf, connectPinned, dial } from "../../src/features/hosts/dial.js";
+import { PeerRpc, PROTOCOL, STREAM_PROTOCOL } from "../../src/features/hosts/protocol.js";
 import { Streams } from "../../src/features/hosts/streams.js";
 import { Wire } from "../../src/features/hosts/wire.js";
 import { killNow } from "../faults/cluster.js";
@@ -187,7 +187,8 @@ test("a peer can neither name a file out of its folder nor get one that was not 
   onTestFinished(() => wire.close(new Error("the test is over")));
   const junk = async () => async (socket) => void socket.resume().end(Buffer.alloc(2000));
   const handlers = new Map([["attachment", junk]]);
-  const streams = new Streams({ peer, wire, handlers, log: console, connect: () => dialStream(self, peer) });
+  const connect = () => connectPinned(self, peer.certificate, STREAM_PROTOCOL, addressOf(peer.url));
+  const streams = new Streams({ peer, wire, handlers, log: console, connect });
   const frames = [];
   wire.onFrame = (frame) => {
     frames.push(frame);

@@ -160,11 +160,16 @@ describe.concurrent("the queue", () => {
     expect((await host.refusal(up("deep/app", "master"))).error).toBe("branch_not_found");
     expect((await host.refusal(up(".", "HEAD"))).error).toBe("not_a_repository");
     await host.json(up("deep/app", "main"));
+    const claim = () => verbs.queue.next.perform(deep.client, { source: "dev-a@deep" });
+    await verbs.queue.create.perform(deep.client, { id: "first", destination: "dev-a@deep", body: "Write." });
+    await claim();
     const late = deep.change({ "a.txt": "two\n", "app/c.txt": "two\n" });
     await deep.land({ "a.txt": "one\n", "app/c.txt": "one\n" });
     const { reason, nextItem } = await deep.reaches(await deep.submit(late), "returned");
     expect(reason).toContain("in a.txt, app/c.txt.");
     expect((await deep.item(nextItem)).attachments.map(({ name }) => name)).toEqual(["a.txt", "app_c.txt"]);
+    await expect.poll(claim).toMatchObject({ qitemId: nextItem });
+    expect((await deep.land({ z: "" })).item).toBe("first");
   });
 
   test("returns a change whose submodule cannot be fetched, and leaves nothing of a check in one", async ({

@@ -2,7 +2,6 @@ import { withoutCallerContext } from "../../api/caller-environment.js";
 import { mergeLine } from "../../api/client/merges.js";
 import { RigError } from "../../api/errors.js";
 import type { BranchTip } from "../../api/gen/rigmesh/v1/merges.js";
-import { NODE_SENDER } from "../../api/names.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
 import { Git } from "../../platform/git/git.js";
@@ -13,6 +12,7 @@ import type { Commits } from "../commits/commits.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Layouts } from "../layouts/layouts.js";
 import type { ItemStore } from "../queue/item-store.js";
+import { isApproval } from "../queue/questions.js";
 import type { Engine } from "../runs/engine.js";
 import type { Seats } from "../seats/seats.js";
 import type { MergePlan } from "../seats/spec/merge.js";
@@ -151,8 +151,7 @@ export class Merges {
     supervision.waits.push({
       forSeat: (seat, item) => {
         // Or two seats could each wait for a merge that the other has forgotten to approve.
-        if (item.sourceSeat === NODE_SENDER && ![...entries.open.values()].some(({ entry }) => entry.item === item.id))
-          return undefined;
+        if (isApproval(item)) return undefined;
         const row = [...entries.open.values()].find(({ entry }) => seatsOf(entry).includes(seat));
         return row && { what: `a merge (${mergeLine(row.entry)})`, since: Date.parse(row.entry.createdAt) };
       },

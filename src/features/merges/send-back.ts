@@ -15,10 +15,10 @@ import { whyUnanswered } from "../queue/outcome.js";
 import { loadMerge } from "./merge-store.js";
 import type { Merges } from "./merges.js";
 
-const RETURNED_TAG = "merge-returned";
+export const RETURNED_TAG = "merge-returned";
 /** An author that fails this often, with nothing landing between, would go on all night. */
 const RETURNS_IN_A_ROW = 10;
-const HISTORY_READ = 200;
+export const HISTORY_READ = 200;
 
 /** Why a change does not land. */
 export interface Refusal {

@@ -11,6 +11,7 @@ import { loadMerge } from "./merge-store.js";
 import type { Merges } from "./merges.js";
 import { sendSubmission } from "./peer-sync.js";
 import { startMerge } from "./run.js";
+import { HISTORY_READ, RETURNED_TAG } from "./send-back.js";
 
 type Submitted = Pick<Merge, "commit" | "branch" | "author" | "item">;
 
@@ -71,12 +72,20 @@ async function changeOfItem({ commits, parts }: Merges, id: string): Promise<Sub
 }
 
 /** The HEAD of `folder`, or else of the seat's own, with the item that the seat took last. */
-async function headOf({ self, commits, parts }: Merges, seat: string, folder: string | undefined): Promise<Submitted> {
+async function headOf(
+  { self, commits, entries, parts }: Merges,
+  seat: string,
+  folder: string | undefined,
+): Promise<Submitted> {
   const { registry } = parts.seats;
   const { commit, branch } = await commits.take(folder ?? registry.requireSeat(seat).plan.cwd);
   const entry = registry.find(seat);
   const claims = entry ? await claimsOn(parts.store.db, queuesOf(entry)) : [];
-  const item = claims.findLast(({ claimedBy }) => claimedBy === seat)?.id;
+  const claim = claims.findLast(({ claimedBy }) => claimedBy === seat);
+  // A change that has come back is still for the item that it was made for.
+  const isReturned = claim && (await findItem(parts.store.db, claim.id))?.tags.includes(RETURNED_TAG);
+  const ended = isReturned ? await entries.latestEnded(undefined, HISTORY_READ) : [];
+  const item = ended.find((row) => row.entry.nextItem === claim?.id)?.entry.item ?? claim?.id;
   return { commit, branch, author: triple({ seat, host: self }), item };
 }
 

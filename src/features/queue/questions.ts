@@ -9,7 +9,7 @@ import type { Change } from "./transitions.js";
 export const APPROVAL_TAG = "approval";
 
 /** Whether the node asks with it for a "yes" or a "no". */
-export function isApproval({ sourceSeat, tags }: ItemRow): boolean {
+export function isApproval({ sourceSeat, tags }: Pick<ItemRow, "sourceSeat" | "tags">): boolean {
   return sourceSeat === NODE_SENDER && tags.includes(APPROVAL_TAG);
 }
 

@@ -32,5 +32,5 @@ export interface Wait {
 export interface WaitSource {
   forItem?(id: string): Wait | undefined;
   /** Asked about each item of that seat. */
-  forSeat?(seat: string, item: Pick<ItemRow, "id" | "sourceSeat">): Wait | undefined;
+  forSeat?(seat: string, item: Pick<ItemRow, "id" | "sourceSeat" | "tags">): Wait | undefined;
 }

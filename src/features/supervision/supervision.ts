@@ -149,7 +149,7 @@ export class Supervision {
     return this.holds.map((hold) => hold(seat)).find(Boolean);
   }
 
-  namedWait(item: Pick<BriefItem, "id" | "sourceSeat">, seat: string): Wait | undefined {
+  namedWait(item: Pick<BriefItem, "id" | "sourceSeat" | "tags">, seat: string): Wait | undefined {
     return this.waits.map((source) => source.forItem?.(item.id) ?? source.forSeat?.(seat, item)).find(Boolean);
   }
 

@@ -10,8 +10,8 @@ import type { SeatEntry } from "../seats/directory.js";
 /** How many of a seat's claims, and of its pending items, are looked at. The others wait their turn. */
 const ITEMS_SEEN = 10;
 
-const { id, seq, destination, claimedBy, sourceSeat, sourceHost, chain, history, quiet, updatedAt } = items;
-const BRIEF = { id, seq, destination, claimedBy, sourceSeat, sourceHost, chain, history, quiet, updatedAt };
+const { id, seq, destination, claimedBy, sourceSeat, sourceHost, tags, chain, history, quiet, updatedAt } = items;
+const BRIEF = { id, seq, destination, claimedBy, sourceSeat, sourceHost, tags, chain, history, quiet, updatedAt };
 const LIVES_HERE = sql`urgency < ${sql.raw(String(COPY_URGENCY))}`;
 
 export type BriefItem = Pick<ItemRow, keyof typeof BRIEF>;
