@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { MessageRpc } from "../../src/api/services.js";
 import { chatHistory, listItems, postToChat, waitForChat } from "../support/calls.js";
 import { arrival } from "../support/seats.js";
 import { settled, startHosts, upRig } from "./support.js";
@@ -120,4 +121,19 @@ test("there is one chatroom, at the home", async () => {
       `${AWAY}@far from far`,
       "human@host@home from home",
     ]);
+});
+
+test("a replica that holds an item which its own host gave the pool is offered no other until it is free", async () => {
+  const [pool, seat] = ["dev-impl@held", "dev-impl-1@held"];
+  await upRig(home, "held", [{ id: "impl", replicas: 1, host: "far", supervise: { idle_after: "1h" } }]);
+  await far.create("held-first", pool);
+  await arrival(far, seat, "Queue handoff: held-first");
+  await far.change(seat, "held-first", "claim");
+  await settled([home, far]);
+  await home.create("held-second", pool);
+  await settled([home, far]);
+  const offers = async () => (await far.as().call(MessageRpc.history, { seat, limit: 20 })).entries.length;
+  expect(await offers()).toBe(1);
+  await far.change(seat, "held-first", "done");
+  await arrival(far, seat, "Queue handoff: held-second");
 });

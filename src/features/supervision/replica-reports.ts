@@ -5,6 +5,7 @@ import { Loop } from "../../base/loop.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 import { policyOf } from "../seats/spec/supervision.js";
 import type { Supervision } from "./supervision.js";
+import { claimsOn } from "./work.js";
 
 const REPORT_TIMEOUT_MS = 5000;
 
@@ -23,7 +24,8 @@ export class ReplicaReports {
     });
     const seatChanged = (name: string): void => {
       const layout = layouts.of(name);
-      if (layout && layout.home !== layouts.self && registry.find(name)?.pool) this.#loop.wake();
+      if (!layout || layout.home === layouts.self) return;
+      if (registry.find(name)?.pool || registry.replicas(name).length > 0) this.#loop.wake();
     };
     const reportAnew = (): void => {
       this.#taken = new Map();
@@ -44,15 +46,18 @@ export class ReplicaReports {
   }
 
   async #report(pool: string): Promise<void> {
-    const { seats, itemStore } = this.supervision.parts;
+    const { store, seats, itemStore } = this.supervision.parts;
     const home = seats.layouts.hostOf(pool) ?? "";
     const plans = seats.registry.replicas(pool).flatMap(({ name }) => seats.registry.seat(name)?.plan ?? []);
     const [first] = plans;
     if (!first || itemStore.mesh.findLink(home)?.state !== "up") return;
     const { watched, idleAfterMs } = policyOf(first);
+    // The home does not follow a pool's item that has come back to its source's host, so those claims are reported too.
+    const claims = watched && itemStore.counts.count("in-progress", pool) > 0 ? await claimsOn(store.db, [pool]) : [];
+    const claimants = new Set(claims.map(({ claimedBy }) => claimedBy));
     const report: ReplicaReport = {
       pool,
-      replicas: plans.map((plan) => this.#stateOf(plan)),
+      replicas: plans.map((plan) => this.#stateOf(plan, claimants.has(plan.name))),
       watched,
       idleAfterMs: Number.isFinite(idleAfterMs) ? idleAfterMs : undefined,
       inputSchemaJson: first.inputSchema && stringifyJson(first.inputSchema),
@@ -64,7 +69,7 @@ export class ReplicaReports {
     taken.set(pool, text);
   }
 
-  #stateOf(plan: SeatPlan): ReplicaReport["replicas"][number] {
+  #stateOf(plan: SeatPlan, hasPoolItem: boolean): ReplicaReport["replicas"][number] {
     const { supervision } = this;
     const { seats, itemStore } = supervision.parts;
     const { name } = plan;
@@ -74,7 +79,7 @@ export class ReplicaReports {
       seat: name,
       able: supervision.isAble(name),
       idle: state?.activity === "idle",
-      hasClaim: itemStore.counts.count("in-progress", name) > 0,
+      hasClaim: hasPoolItem || itemStore.counts.count("in-progress", name) > 0,
       turn: Math.floor(state?.signals?.turn?.at ?? 0),
       fallback: supervision.limitOn(name) && fallback,
       why: seats.registry.blocker(name),
