@@ -147,6 +147,7 @@ export function agentSuite(runtime) {
     const { turns } = await team.arrives(MAIN, id, "busy-word");
     const since = turns.slice(turns.findLastIndex(({ text }) => text.includes("long-job")));
     expect(since.filter(({ text }) => text === "ok")).toEqual([]);
+    expect(since.filter(({ role }) => role === "tool")).toHaveLength(1);
   });
 
   test("Esc does not lose a message that the agent had yet to read", async () => {

@@ -13,6 +13,9 @@ export const PERMISSIONS = {
   yolo: { approval_policy: "never", sandbox_mode: "danger-full-access" },
 };
 
+/** Or each message would make Codex throw away the response that it is reading, which is paid for and never counted. */
+const DEFAULTS = { features: { instant_interrupt: false } };
+
 const RIG_ENTRY = {
   env_vars: SEAT_VARIABLES,
   // Otherwise a first prompt may find the agent without its tools.
@@ -83,7 +86,10 @@ function rolesOf({ seat, write }: AgentLaunch): Settings {
 export function configOf(launch: AgentLaunch, secrets: Secrets): Settings {
   const { home, folder, rig, seat } = launch;
   const own = { model: seat.model, model_reasoning_effort: seat.effort, ...PERMISSIONS[seat.permissionPolicy] };
-  const { mcp_servers: inFragments, ...config } = mergeSettings([...fragmentsOf(seat), rolesOf(launch), own], false);
+  const { mcp_servers: inFragments, ...config } = mergeSettings(
+    [DEFAULTS, ...fragmentsOf(seat), rolesOf(launch), own],
+    false,
+  );
   const servers = { ...(isSettings(inFragments) && inFragments), ...mapValues(rig.mcpServers, serverOf) };
   const declared = mapValues(servers, (server) => withoutSecrets(server, secrets));
   if (isSettings(config.model_providers)) {
