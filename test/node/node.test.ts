@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { credentials, makeClientConstructor } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { service as healthService } from "grpc-health-check";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { nodeSocket } from "../../src/api/home.js";
 import { packagePath } from "../../src/base/programs.js";
 import { Host } from "../support/host.js";
@@ -90,7 +90,7 @@ test("events are followed through a restart, and following does not start a stop
 test.runIf(process.env.RIG_TEST_POSTGRES)("a home never comes up on another database by accident", async () => {
   const other = await Host.create({ database: "server" });
   const env = { OPENRIG_DATABASE_URL: other.env.OPENRIG_DATABASE_URL };
-  await other.destroy();
+  onTestFinished(() => other.destroy());
   await host.stop();
   expect(await host.refusal(["daemon", "start"], { env })).toMatchObject({ error: "identity_mismatch" });
   expect(await host.json(["host", "id"], { env })).toMatchObject({ id: host.id });
