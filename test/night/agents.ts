@@ -17,15 +17,14 @@ class Agent {
   branch;
   wasReminded = false;
   isHung = false;
+  isFull = false;
   resetsAt = 0;
   #read = new Set();
   #landed = new Set();
   #hasNews = false;
   #remindersToIgnore = 0;
-  #isFull = false;
   #turn;
   #last;
-  #previous;
 
   constructor(night, seat) {
     Object.assign(this, { night, seat, cli: CLIS[RUNTIMES[seat]] });
@@ -42,19 +41,17 @@ class Agent {
 
   async answer(request) {
     this.isHung = false;
-    this.#noticeDropped(request);
     if (Date.now() < this.resetsAt) return { error: "limit", resetsAt: this.resetsAt };
-    if (this.#isFull && /summar/i.test(request.turns.at(-1).text)) return { text: "I was working on my queue." };
-    this.#isFull = false;
+    if (this.isFull && /summar/i.test(request.turns.at(-1).text)) return { text: "I was working on my queue." };
+    this.isFull = false;
     const isCutShort = this.#readMessages(request).some((body) => body.includes("Go on from where you stopped"));
     const result = this.#last?.id && request.turns.findLast(({ id }) => id === this.#last.id);
     if (!result || isCutShort) {
       this.#turn?.return();
       this.#turn = this.#work();
     } else this.night.note(this.seat, `result: ${result.text.slice(0, 300)}`);
-    const { value: call = { text: `That is all for now (${request.at}).` } } = this.#turn.next(result?.text);
+    const { value: call = { text: "That is all for now." } } = this.#turn.next(result?.text);
     this.#last = call.tool && request;
-    this.#previous = Object.assign(request, { said: call.text });
     this.night.note(this.seat, `says: ${JSON.stringify(call)}`);
     if (call.crash) await this.night.crash(this.seat);
     this.isHung = call.hang === true;
@@ -95,23 +92,14 @@ class Agent {
       prompt.endedAt = Date.now();
     } else if (kind === "forget" || kind === "neglect") {
       this.#remindersToIgnore = kind === "forget" ? 1 : 2;
-      yield { text: `Nice weather (${Date.now()}).` };
+      yield { text: "Nice weather." };
     } else if (kind in LIMIT_MS) {
       this.resetsAt = Math.ceil((Date.now() + LIMIT_MS[kind]) / 1000) * 1000;
       yield { error: "limit", resetsAt: this.resetsAt };
     } else if (kind === "full context") {
-      this.#isFull = true;
+      this.isFull = true;
       yield { error: "full" };
     } else yield kind === "model error" ? { error: "server" } : { [kind]: true };
-  }
-
-  /** When a message comes, Codex may drop the response that it is reading, counts and all. Its next request shows that. */
-  #noticeDropped({ turns }) {
-    const previous = this.#previous;
-    this.#previous = undefined;
-    if (RUNTIMES[this.seat] !== "codex" || !previous?.id) return;
-    previous.isDropped = !turns.some(({ id, text }) => id === previous.id || text === previous.said);
-    if (previous.isDropped) this.night.note(this.seat, `dropped the response ${previous.id}`);
   }
 
   /** Gives the bodies of those that are new. */
@@ -165,9 +153,9 @@ export class Agents {
   script = (request) => {
     const { body, turns } = request;
     const briefing = JSON.stringify([body.system, turns.filter(({ role }) => /developer|system/.test(role))]);
-    // A request for a summary may have no tools and no briefing, but it quotes the seat's messages.
-    [, request.seat] =
-      /You are (\S+), a seat in the rig/.exec(briefing) ?? /^To: (\S+)$/m.exec(turns.at(-1).text) ?? [];
+    // A request for a summary may have no tools and no briefing.
+    const compacting = [...this.bySeat.values()].find(({ isFull }) => isFull);
+    request.seat = /You are (\S+), a seat in the rig/.exec(briefing)?.[1] ?? compacting?.seat;
     return request.tools.length > 0 ? this.bySeat.get(request.seat)?.answer(request) : undefined;
   };
 }

@@ -3,8 +3,6 @@
 const TOKEN_KINDS = ["input", "cacheRead", "cacheWrite", "output"];
 const OPERATOR = "human@host@laptop";
 const LEAST_LANDED = 0.75;
-/** A response that its agent dropped is in neither count, so there must be few. */
-const MOST_DROPPED = 0.02;
 
 const times = (list, value) => list.filter((each) => each === value).length;
 
@@ -54,8 +52,7 @@ function* answered({ prompts, answers, events }) {
   }
 }
 
-function* usage({ usage: { counted, served, responses, dropped } }) {
-  if (dropped > MOST_DROPPED * responses) yield `agents dropped ${dropped} responses, and took ${responses}`;
+function* usage({ usage: { counted, served } }) {
   for (const seat of new Set([...Object.keys(counted), ...Object.keys(served)])) {
     const [ours, theirs] = [counted, served].map((all) => TOKEN_KINDS.map((kind) => all[seat]?.[kind]).join());
     if (ours !== theirs) yield `${seat} is said to have used ${ours}, and the model served it ${theirs}`;

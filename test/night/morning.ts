@@ -40,9 +40,8 @@ export async function usageOf(hosts, model, asked = hosts.all) {
       ...Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, row[`${kind}Tokens`]])),
     }));
   });
-  const served = model.all.flatMap(({ seat, usage, isDropped }) => (usage && !isDropped ? { seat, ...usage } : []));
-  const dropped = model.all.filter(({ isDropped }) => isDropped).length;
-  return { counted: sumBySeat(rows), served: sumBySeat(served), responses: served.length, dropped };
+  const served = model.all.flatMap(({ seat, usage }) => (usage ? { seat, ...usage } : []));
+  return { counted: sumBySeat(rows), served: sumBySeat(served), responses: served.length };
 }
 
 async function eventsOf(hosts, host) {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { answer, inbox } from "../../src/api/verbs/index.js";
 import { randomStream } from "../faults/random.js";
 
-const LATEST_MS = 4000;
+const LATEST_MS = 3000;
 
 /** A person at the laptop, who reads `rig inbox` and answers each alert late, or never. */
 export class Operator {

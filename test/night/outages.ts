@@ -41,9 +41,9 @@ const KINDS = {
     return { needs: host.id, inflict };
   },
 
-  cut(hosts, { pick, ms }) {
-    // The laptop's links are cut when it sleeps.
-    const [a, b] = pick % 4 === 0 ? [hosts.home, hosts.laptop] : [hosts.home, hosts.far];
+  cut(hosts, { pick, ms, round }) {
+    // In a short night it must overlap the laptop's sleep, as both take the 12 s in which a silent link is given up.
+    const [a, b] = round > 0 && pick % 2 === 0 ? [hosts.home, hosts.laptop] : [hosts.home, hosts.far];
     const inflict = async (begin) => {
       begin({ host: b.id });
       await hosts.network.cut(a, b);

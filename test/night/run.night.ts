@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
@@ -49,8 +50,13 @@ async function whileWorking({ begun, note }, isDone) {
 
 async function liveThrough({ changes, outages }, hosts, agents, operator) {
   const dawn = new AbortController();
+  setMaxListeners(0, dawn.signal);
   const give = ({ name, author }) =>
-    hosts.ask(hosts.laptop, queue.create, { id: name, destination: `dev-${author}@${RIG}`, body: `Make ${name}.` });
+    hosts.ask(hosts.laptop, queue.create, {
+      id: name.replace("change", "item"),
+      destination: `dev-${author}@${RIG}`,
+      body: `Make ${name}.`,
+    });
   for (const change of changes.slice(0, -1)) await give(change);
   const attending = operator.attend(dawn.signal);
   let failedOutages;
@@ -107,10 +113,9 @@ test.skipIf(!HAS_NAMESPACES)(`a night of ${CHANGES} changes, with SEED=${SEED}`,
     seed: SEED,
     seconds,
     landed: changes.filter((name) => night.main.subjects.includes(name)).length,
-    inAlerts: night.items.map(({ id }) => id),
+    open: night.items.map(({ id }) => id),
     returned: ofKind("merge.returned").length,
     responses: night.usage.responses,
-    dropped: night.usage.dropped,
     faults: tally(faults, ({ kind }) => kind),
     tookEffect: tookEffect(night).length,
     alerts: tally(ofKind("alert.raised"), ({ data }) => data.code),

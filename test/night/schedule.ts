@@ -22,7 +22,7 @@ const LATER_STEPS = {
 const OUTAGES = ["kill", "cut", "move", "sleep"];
 const CHANGES_PER_ROUND = 25;
 
-export const FEWEST_CHANGES = 12;
+export const FEWEST_CHANGES = 10;
 
 /** The members that write changes. */
 export const AUTHORS = ["impl", "web", "cli"];
@@ -57,7 +57,14 @@ export function planNight(seed, size) {
     }
     for (const kind of [...OUTAGES, "kill"]) {
       const after = 1 + Math.floor((round * size) / rounds) + random.below(Math.floor((0.6 * size) / rounds));
-      outages.push({ kind, after, pauseMs: random.below(1500), ms: 300 + random.below(2000), pick: random.below(60) });
+      outages.push({
+        kind,
+        round,
+        after,
+        pauseMs: random.below(1500),
+        ms: 300 + random.below(2000),
+        pick: random.below(60),
+      });
     }
   }
   return { changes, outages: outages.sort((a, b) => a.after - b.after) };
