@@ -15,7 +15,7 @@ export const adopt = verb({
   access: "manage",
   effect: "runs",
   timeoutMs: TIMEOUT_MS,
-  summary: "Restart an agent's seat in a conversation that was begun outside rigmesh",
+  summary: "Restart a seat in a conversation that was begun outside rigmesh",
   input: {
     seat,
     session: text("its id, or `last`; without it, the recent ones of the seat's folder are listed", {

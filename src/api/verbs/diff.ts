@@ -55,7 +55,7 @@ export const diff = verb({
   rpc: CommitRpc.diff,
   access: "peer",
   effect: "reads",
-  summary: "Show an item's change, or a seat's work so far with its uncommitted part",
+  summary: "Show an item's change, or a seat's work so far; uncommitted work is included",
   input: {
     target: required(text("an item's id, pod-member@rig, or pod-member@rig@host")),
     stat: flag("only list the files"),

@@ -72,7 +72,7 @@ export const merges = group("See the merge queues, and fetch what has landed", {
     rpc: MergeRpc.list,
     access: "peer",
     effect: "reads",
-    summary: "List the changes in the merge queue, and the latest that have left it",
+    summary: "List the changes in the merge queue, and the latest to leave it",
     input: {
       rig: text("only this rig's", { cli: "--rig <name>" }),
       limit: withDefault(20, integer("how many of those that have left it", { max: 10_000 })),
@@ -109,7 +109,7 @@ export const merges = group("See the merge queues, and fetch what has landed", {
     rpc: MergeRpc.pull,
     access: "local",
     effect: "writes",
-    summary: "Bring what has landed at the rig's home into this repository, as a fast-forward",
+    summary: "Fast-forward this repository to what has landed at the rig's home",
     input: { rig, host: queueHost, directory },
     timeoutMs,
     run: ({ directory = process.cwd(), ...input }, { call }) => call({ ...input, directory }),
