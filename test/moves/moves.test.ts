@@ -1,8 +1,8 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { submissions } from "../seats/support.js";
-import { git, manage } from "../spanning/support.js";
+import { rigFile, submissions } from "../seats/support.js";
+import { git, manage, repository } from "../spanning/support.js";
 import { changeItem, chatHistory, createItem, itemTransitions, postToChat, send, showItem } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { folderOf, move, runningOn, seatOn, upProject } from "./support.js";
@@ -271,4 +271,53 @@ test("a whole rig moves with its home, works on while the laptop is off, and com
   expect(git(folder, "log", "-1", "--format=%s") + git(folder, "status", "--porcelain")).toBe("finished?? mine");
   expect(await laptop.json(["schedule", "ls"])).toMatchObject([{ status: "paused" }]);
   expect(words("dev-lead@shop")).toEqual(["word-done"]);
+});
+
+test("a committed .env goes only with --yes, and a seat may be named with its host", async () => {
+  const folder = repository(laptop, "dotenv", { "rig.yaml": rigFile("dotenv", [stub("main")]), ".env": "PORT=80\n" });
+  await laptop.json(["up", folder]);
+  const refusal = (name) => move(here, name, server).catch((error) => error);
+  expect(await refusal("dotenv")).toMatchObject({
+    code: "confirmation_required",
+    hint: expect.stringContaining("--yes"),
+  });
+  expect((await refusal("dev-main")).hint).toBe("Did you mean dev-main@dotenv?");
+  expect((await refusal("dev-main@dotenv@outsider")).message).toBe("dev-main@dotenv is on laptop, not on outsider.");
+  await move(here, "dev-main@dotenv@laptop", server, { yes: true });
+  expect(where("dev-main@dotenv")).toEqual(["server"]);
+});
+
+test("a worktree that a seat has left goes with the seat or its rig, unless it has work that is nowhere else", async () => {
+  const members = ["dropped", "sent", "edited", "secret"].map((id) => stub(id, { worktree: true }));
+  const folder = await upProject(laptop, "left", members);
+  const left = (id) => join(laptop.home, "worktrees", `dev-${id}@left`);
+  git(left("sent"), "commit", "-q", "--allow-empty", "-m", "not merged");
+  for (const { id } of members) writeFileSync(join(left(id), id === "secret" ? ".env" : "README"), "begun\n");
+  await move(here, "left", server);
+  writeFileSync(join(left("edited"), "README"), "the person's\n");
+  const staying = () => members.map(({ id }) => id).filter((id) => existsSync(left(id)));
+
+  writeFileSync(join(folder, "rig.yaml"), rigFile("left", members.slice(1)));
+  await laptop.json(["up", folder, "--yes"]);
+  expect(staying()).toEqual(["sent", "edited", "secret"]);
+  const { warnings } = await laptop.json(["down", "left", "--delete"]);
+  expect(staying()).toEqual(["edited", "secret"]);
+  expect(warnings.join()).toContain(`${left("edited")}: it has uncommitted work`);
+  expect(readFileSync(join(server.home, "worktrees", "dev-sent@left", "README"), "utf8")).toBe("begun\n");
+});
+
+test("a rig that moved to a host which is then removed begins anew with `rig up --yes`", async () => {
+  const seat = "dev-main@lost";
+  const folder = await upProject(laptop, "lost", [stub("main", { worktree: true })]);
+  writeFileSync(join(folderOf(laptop, seat), "README"), "begun\n");
+  await move(here, "lost", server);
+  await server.kill();
+  expect((await laptop.refusal(["host", "rm", "server"])).message).toContain("server has part of the rig");
+  await laptop.json(["host", "rm", "server", "--force"]);
+  for (const call of [() => move(here, "lost", laptop), () => send(here, seat, "Hello?")])
+    await expect(call()).rejects.toMatchObject({ hint: expect.stringContaining("--yes") });
+  expect(await laptop.refusal(["up", folder])).toMatchObject({ error: "confirmation_required", seats: ["lost", seat] });
+  expect(await laptop.json(["up", folder, "--yes"])).toMatchObject({ home: "laptop", status: "running" });
+  expect(readFileSync(join(folderOf(laptop, seat), "README"), "utf8")).toBe("begun\n");
+  await send(here, seat, "word-1", { verify: true });
 });

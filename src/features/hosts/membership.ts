@@ -31,6 +31,8 @@ const FIRST_CONTACT_MS = 3000;
 
 /** Hosts joining and leaving the registry. */
 export class Membership {
+  /** Refuses the removal, unless it is forced, of a host that is still needed. */
+  whyKeep: (id: string) => RigError | undefined = () => undefined;
   /**
    * Each settles a page of the work that is open on a host that is being removed, and resolves to the `seq` to go on
    * from. It is called in a commit of its own until it gives none.
@@ -122,6 +124,11 @@ export class Membership {
     return (await db.$count(spentKeys, eq(spentKeys.digest, sha256(this.context.settings.pairingKey ?? "")))) > 0;
   }
 
+  /** The ids of the hosts that were removed, and not linked again. */
+  async removed(): Promise<string[]> {
+    return (await this.context.store.db.select().from(removedHosts)).map(({ id }) => id);
+  }
+
   allow(host: string, manage: boolean): Promise<void> {
     return this.change((tx) => {
       const peer = this.context.registry.require(host);
@@ -135,6 +142,8 @@ export class Membership {
       const { store, registry, outbox, settings } = this.context;
       const link = this.context.link(host);
       const { id } = link.peer;
+      const refusal = force ? undefined : this.whyKeep(id);
+      if (refusal) throw refusal;
       try {
         const abandoned = await store.write(async (tx) => {
           const waiting = await outbox.waitingWork(tx.db, id);

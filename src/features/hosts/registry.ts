@@ -20,6 +20,8 @@ export function addressesFrom(urls: string[]): Pick<Peer, "url" | "otherUrls"> {
 
 /** The linked hosts, mirrored in memory. A `Peer` object stays the same while its host is linked, and is kept current. */
 export class Registry {
+  /** For a host that is not linked, and that was not typed but found, as the place of a seat. */
+  explainUnknown: (id: string) => RigError | undefined = () => undefined;
   readonly #byId = new Map<string, Peer>();
   #byFingerprint = new Map<string, Peer>();
 
@@ -56,6 +58,8 @@ export class Registry {
     if (peer) return peer;
     if (name === this.self.id)
       throw new RigError("host_is_self", `${name} is this host.`, "Name a linked host; `rig host ls` lists them.");
+    const explained = this.explainUnknown(name);
+    if (explained) throw explained;
     const names = this.all().flatMap(({ id, aliases }) => [id, ...aliases]);
     const [guess] = nearest(name, names);
     throw new RigError(

@@ -33,7 +33,10 @@ export class Layout {
 
   constructor(readonly stored: StoredLayout) {
     const { name, roster, moves, guests } = stored;
-    this.#moves = indexBy(moves, (move) => move.name);
+    this.#moves = indexBy(
+      moves.filter(({ host }) => host),
+      (move) => move.name,
+    );
     this.name = name;
     this.origin = roster.origin;
     this.home = this.#moves.get(name)?.host ?? roster.home;
@@ -62,6 +65,11 @@ export class Layout {
     return this.#moves.get(name);
   }
 
+  /** Grows with each move of a seat or a home, and when one ceases to hold. */
+  epochOf(name: string): number {
+    return this.stored.moves.find((move) => move.name === name)?.epoch ?? 0;
+  }
+
   seatsOn(host: string): RosterSeat[] {
     return this.seats.filter((seat) => seat.host === host);
   }
@@ -81,7 +89,8 @@ export function checkLayout(layout: RigLayout | undefined): StoredLayout {
   checkId(id);
   if (name.length > LIMITS.nameLength || roster.seats.length > LIMITS.seatsPerHost) throw invalid();
   const placed = [...roster.seats, ...moves];
-  for (const host of [roster.origin, roster.home, ...guests, ...placed.map(({ host }) => host)]) checkHostId(host);
+  const places = [...roster.seats, ...moves.filter(({ host }) => host)].map(({ host }) => host);
+  for (const host of [roster.origin, roster.home, ...guests, ...places]) checkHostId(host);
   const seats = [...placed.map((each) => each.name), ...roster.seats.flatMap(({ pool }) => pool ?? [])];
   if (seats.some((seat) => seat !== name && parseSeat(checkSeatName(seat)).rig !== name)) throw invalid();
   return { ...layout, roster, intent: { ...intent, state: oneOf("state of a rig", intent.state, STATES) } };
@@ -117,6 +126,15 @@ export function withMoves(layout: StoredLayout, moves: Move[]): StoredLayout {
   return { ...layout, moves: [...indexBy([...layout.moves, ...moves], ({ name }) => name).values()] };
 }
 
+/** What was moved to one of `hosts` is where the roster says again. */
+export function withoutMovesTo(layout: StoredLayout, hosts: string[]): StoredLayout {
+  const ended = layout.moves.filter(({ host }) => hosts.includes(host));
+  return withMoves(
+    layout,
+    ended.map(({ name, epoch }) => ({ name, host: "", epoch: epoch + 1 })),
+  );
+}
+
 /**
  * Takes from a peer's layout what is newer and the peer's to say. The roster decides what runs, so it needs `manage`:
  * the peer's, or that of the host that signed it. The home may start, stop and move.
@@ -138,6 +156,8 @@ export function merge(
   const mayMove = ({ name, host }: Move): boolean => {
     // A seat comes with its conversation and its work, so only the hand-over itself puts one here.
     if (host === self) return false;
+    // It goes with the roster that says where the seat is instead.
+    if (host === "") return controls || (signedByManager && roster === news.roster);
     if (controls || ours.hostOf(name) === peer.id) return true;
     return name !== ours.name && host === peer.id && ours.hosts.includes(host) && ours.hostOf(name) !== self;
   };

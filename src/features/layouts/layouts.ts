@@ -11,6 +11,7 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { RecordKind } from "../hosts/records.js";
 import { checkLayout, Layout, type Move, merge, newsIn, type StoredLayout, withMoves } from "./layout.js";
+import { notLinked, stillInUse } from "./lost-hosts.js";
 import { isSignedBy } from "./signature.js";
 import { rigLayouts } from "./tables.js";
 
@@ -41,6 +42,16 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     super();
     this.self = mesh.self.id;
     mesh.placeOf = (seat) => this.hostOf(seat);
+    const rigOn = (host: string): Layout | undefined =>
+      this.all().find(({ workingHosts }) => workingHosts.includes(host));
+    mesh.registry.explainUnknown = (host) => {
+      const layout = rigOn(host);
+      return layout && notLinked(layout, host, this.self);
+    };
+    mesh.membership.whyKeep = (host) => {
+      const layout = rigOn(host);
+      return layout && stillInUse(layout, host);
+    };
     mesh.handlers.register(LAYOUT, {
       receive: async (tx, peer, arrivals) => {
         const answers: Array<RigError | undefined> = [];
@@ -116,7 +127,7 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
   async move(tx: Transaction, rig: string, move: Move): Promise<void> {
     const layout = await this.read(tx, rig);
     if (!layout) throw new RigError("rig_not_found", `${this.self} has no part in the rig ${rig}.`, "See `rig ps`.");
-    if (move.epoch > (layout.moveOf(move.name)?.epoch ?? 0)) await this.save(tx, withMoves(layout.stored, [move]));
+    if (move.epoch > layout.epochOf(move.name)) await this.save(tx, withMoves(layout.stored, [move]));
   }
 
   /** Sends the layout to the rig's other hosts, or to `hosts`. It waits in the outbox for those that are away. */
@@ -180,7 +191,7 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
       const after = await this.save(tx, merged, newRoster ? peer.id : undefined);
       // A new roster goes ahead of any message to its seats. And whoever was given something may have passed it on, and
       // said so before we could believe it.
-      const holders = newsIn(merged, ours.stored).moves?.map(({ host }) => host) ?? [];
+      const holders = newsIn(merged, ours.stored).moves?.flatMap(({ host }) => host || []) ?? [];
       const told = new Set(newRoster || after.home === this.self ? [...ours.hosts, ...after.hosts] : holders);
       told.delete(peer.id);
       await this.announce(tx, name, [...told]);

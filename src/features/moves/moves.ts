@@ -7,6 +7,7 @@ import { ensure } from "../../base/collections.js";
 import type { Schedule } from "../../platform/timer/timer.js";
 import { defineMoveAlerts } from "./alerts.js";
 import type { Context, Dependencies } from "./dependencies.js";
+import { clearLeftBehind } from "./left-behind.js";
 import { type Arrival, advance, type Departure, problemOf, type Steps, TARGET_WAIT_MS } from "./machine.js";
 import { MoveStore } from "./move-store.js";
 import { registerMoveRecords } from "./peer-sync.js";
@@ -35,6 +36,7 @@ export class Moves {
 
     const isMoving = (name: string): boolean => moves.holding(name) !== undefined;
     seats.lifecycle.isMoving = isMoving;
+    parts.spanning.own.clearLeftBehind = (layout) => clearLeftBehind(this.context, layout);
     itemStore.takesNoWork = (name) => isMoving(name) && seats.registry.find(name)?.runtime === "worker";
     supervision.holds.push(({ plan }) => (isMoving(plan.name) ? "the seat is moving" : undefined));
     moves.onChange.push((tx, before, after) => {

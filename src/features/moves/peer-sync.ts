@@ -30,7 +30,7 @@ async function takeOver(
   if (names instanceof RigError || !names) return names || undefined;
   const layout = await seats.layouts.read(tx, rig);
   if (!layout) return new RigError("rig_not_found", `${mesh.self.id} has no part in the rig ${rig}.`, "Move it again.");
-  if (epochsOf(handover).every(({ name, epoch }) => epoch <= (layout.moveOf(name)?.epoch ?? 0))) {
+  if (epochsOf(handover).every(({ name, epoch }) => epoch <= layout.epochOf(name))) {
     // A repeat. Its sender may have been restored from a backup, and so be waiting for a result that it once had.
     if (!(await moves.read(tx, id))) mesh.report(tx, peer, MOVE_RESULT, id, { id, moved: [] });
     return undefined;

@@ -2,12 +2,13 @@
 import { randomUUID } from "node:crypto";
 import { RigError } from "../../api/errors.js";
 import type { DepartRequest, ExpectRequest, Moved, MoveRequest } from "../../api/gen/rigmesh/v1/moves.js";
-import { checkHostId, parseSeat } from "../../api/names.js";
+import { checkHostId, parseSeat, splitTriple } from "../../api/names.js";
 import { checkSeen } from "../../api/seen.js";
 import { MoveRpc } from "../../api/services.js";
 import { groupBy } from "../../base/collections.js";
 import type { Call } from "../../platform/grpc/route.js";
 import { teamOf } from "../seats/part.js";
+import { checkTarget, extendTo } from "../spanning/guests.js";
 import { onHost } from "../spanning/other-hosts.js";
 import type { Context } from "./dependencies.js";
 import { guidanceFiles } from "./folders/open.js";
@@ -18,15 +19,21 @@ import { checkFolders, seatsIn } from "./source.js";
 /** For a link that an introduction has only just made possible. */
 const LINK_MS = 15_000;
 
+function refuseBareSeat({ seats: { registry, layouts } }: Context, typed: string): void {
+  const all = [...registry.all(), ...layouts.all().flatMap(({ seats }) => seats)];
+  const meant = all.find(({ name }) => parseSeat(name).member === typed);
+  if (meant)
+    throw new RigError("rig_not_found", `There is no rig "${typed}" on this host.`, `Did you mean ${meant.name}?`);
+}
+
 /** The seats that a name stands for, and for a rig then its home, each with the host that has it. */
-function placesOf(
-  { seats, mesh }: Context,
-  typed: string,
-): { rig: string; places: Array<{ name: string; host: string }> } {
+function placesOf(context: Context, typed: string): { rig: string; places: Array<{ name: string; host: string }> } {
+  const { seats, mesh } = context;
   const { registry, layouts } = seats;
   const rig = parseSeat(typed).rig || typed;
   const layout = layouts.get(rig);
   if (!layout && rig !== typed && registry.replicas(typed).length === 0) registry.requireSeat(typed);
+  if (!layout && rig === typed && !registry.rig(rig)) refuseBareSeat(context, typed);
   const team = layout?.seats ?? teamOf(registry.requireRig(rig).plan, undefined, mesh.self.id);
   if (rig === typed) return { rig, places: [...team, { name: rig, host: layouts.homeOf(rig) }] };
   const places = team.filter(({ name, pool }) => name === typed || pool === typed);
@@ -36,13 +43,24 @@ function placesOf(
 /** Checks the target and every source before it changes any. */
 export async function move(
   moves: Moves,
-  { name, to: typed, now }: MoveRequest,
+  { name, to: typed, now, yes }: MoveRequest,
   { caller, signal }: Call,
 ): Promise<Moved[]> {
   const { context } = moves;
   const { mesh, spanning } = context;
   const to = mesh.resolve(typed);
-  const { rig, places } = placesOf(context, name);
+  const { seat, host: suffix } = splitTriple(name);
+  const { rig, places } = placesOf(context, seat);
+  // A seat that is on the target already is what a repeat of the command finds.
+  const misplaced = suffix && places.find(({ host }) => host !== to && host !== mesh.resolve(suffix));
+  if (misplaced) {
+    const message = `${misplaced.name} is on ${misplaced.host}, not on ${suffix}.`;
+    throw new RigError(
+      "invalid_argument",
+      message,
+      `Name it as ${seat}, or add --host ${suffix} for another rig of that name.`,
+    );
+  }
   for (const place of places) checkSeen(caller, place.name, place.host);
   const leaving = places.filter(({ host }) => host !== to);
   const arriving = leaving.map((place) => place.name);
@@ -67,11 +85,12 @@ export async function move(
   };
 
   if (leaving.length > 0) {
+    const visit = { rig, arriving, host: to, yes };
     await Promise.all([
       onEach(leaving, true),
-      leaving.some(({ host }) => host !== mesh.self.id) && spanning.check(rig, arriving, to),
+      leaving.some(({ host }) => host !== mesh.self.id) && checkTarget(spanning, visit),
     ]);
-    await spanning.extend(rig, arriving, to);
+    await extendTo(spanning, visit);
     const expectation = { rig, sources: Object.fromEntries(leaving.map((place) => [place.name, place.host])) };
     await (to === mesh.self.id ? expect(context, expectation) : mesh.ask(to, MoveRpc.expect, expectation, signal));
   }

@@ -84,7 +84,7 @@ export async function offer(context: Context, move: Departure): Promise<Handover
   const { home, seats, mesh, commits, merges, itemStore, signal } = context;
   const { id, rig, peer, names } = move;
   const layout = requireLayout(seats.layouts.get(rig), move, mesh.self.id);
-  const nextEpoch = (name: string): number => (layout.moveOf(name)?.epoch ?? 0) + 1;
+  const nextEpoch = (name: string): number => layout.epochOf(name) + 1;
   const handover: Handover = { id, rig, seats: [], folders: [], branches: [] };
   const lend = async (folder: string, commit: string): Promise<void> => {
     await commits.pin(folder, commit);
@@ -155,7 +155,7 @@ export async function handOver(tx: Transaction, context: Context, move: Departur
   mesh.outbox.add(tx, host, MOVE_START, id, { id });
 }
 
-/** The agent's own files and the seat's folder stay, so a move back finds what git ignores. */
+/** The agent's own files and the seat's folder stay while it is in the rig, so a move back finds what git ignores. */
 export function clearUp(context: Context, { rig, names, guidance }: Departure): void {
   const { home, seats } = context;
   const { registry } = seats;

@@ -49,7 +49,7 @@ export async function checkRepositories({ repositories, folders }: Pack, yes: bo
     if (secrets.length === 0) continue;
     const message = `${top} has ${secrets.join(" and ")} in its commits, which go to the rig's other hosts.`;
     const hint =
-      "Take it out of the repository and its history. If it holds no secret, give the rig a `host`, and run `rig up --yes`.";
+      "Take it out of the repository and its history. If it holds no secret, add --yes to `rig up` or `rig move`.";
     if (!yes) throw new RigError("confirmation_required", message, hint);
     warnings.push(message);
   }

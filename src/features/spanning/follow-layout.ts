@@ -48,7 +48,7 @@ async function stageSeats(
 
   const { part } = new RigFolder(parts.home, name);
   const hasMoved = (each: string): boolean =>
-    before !== undefined && before.moveOf(each)?.epoch !== after.moveOf(each)?.epoch;
+    before !== undefined && after.moveOf(each) !== undefined && before.epochOf(each) !== after.epochOf(each);
   const given = [name, ...after.seats.map((seat) => seat.name)].some(hasMoved) ? readPart(part) : undefined;
   const empty: RigPlan = {
     name,

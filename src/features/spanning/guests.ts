@@ -10,16 +10,29 @@ import { type SealedPack, sealPack } from "./pack.js";
 import { RigFolder } from "./rig-folder.js";
 import type { Spanning } from "./spanning.js";
 
-export async function checkTarget(spanning: Spanning, rig: string, arriving: string[], host: string): Promise<void> {
-  const { layout, sealed } = await layoutForMove(spanning, rig, host);
+export interface Visit {
+  rig: string;
+  /** Seats, and the rig's name for its home. */
+  arriving: string[];
+  host: string;
+  /** Lets a committed file of secrets go with the repository. */
+  yes: boolean;
+}
+
+/** Throws what the host lacks to take what is arriving. It changes nothing. */
+export async function checkTarget(spanning: Spanning, visit: Visit): Promise<void> {
+  const { arriving, host } = visit;
+  const { layout, sealed } = await layoutForMove(spanning, visit);
   await checkGuest(spanning, layout, sealed, arriving, host);
 }
 
-export async function extendTo(spanning: Spanning, rig: string, arriving: string[], host: string): Promise<void> {
+/** Resolves once the host has the rig's layout, and the files and clones for what is arriving, and knows its other hosts. */
+export async function extendTo(spanning: Spanning, visit: Visit): Promise<void> {
+  const { rig, arriving, host } = visit;
   const { mesh, home, seats } = spanning.parts;
   const layout = await spanning.changes.run(rig, async () => {
     const before = seats.layouts.get(rig);
-    const { layout, sealed } = await layoutForMove(spanning, rig, host);
+    const { layout, sealed } = await layoutForMove(spanning, visit);
     await checkGuest(spanning, layout, sealed, arriving, host);
     if (before?.workingHosts.includes(host)) return before;
     const others = layout.workingHosts.filter((each) => each !== spanning.self && each !== host);
@@ -44,8 +57,7 @@ export async function extendTo(spanning: Spanning, rig: string, arriving: string
 /** The rig's layout with `host` as a guest. A rig that is on this host alone gets its first. */
 async function layoutForMove(
   spanning: Spanning,
-  rig: string,
-  host: string,
+  { rig, host, yes }: Visit,
 ): Promise<{ layout: Layout; sealed?: SealedPack }> {
   const { layouts, registry } = spanning.parts.seats;
   const withGuest = ({ stored, hosts }: Layout): Layout =>
@@ -54,7 +66,7 @@ async function layoutForMove(
   if (known) return { layout: withGuest(known) };
   const record = registry.requireRig(rig);
   const sealed = await sealPack(rereadFile(record), spanning.self);
-  await checkRepositories(sealed.pack, false);
+  await checkRepositories(sealed.pack, yes);
   const placement = { home: spanning.self, seats: teamOf(record.plan, undefined, spanning.self) };
   const intent = { state: record.up ? "up" : "down", fresh: false } as const;
   return { layout: withGuest(draftLayout(spanning.parts, undefined, sealed, placement, intent)), sealed };

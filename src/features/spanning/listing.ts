@@ -4,6 +4,7 @@ import { SeatRpc } from "../../api/services.js";
 import { groupBy, indexBy } from "../../base/collections.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Layout, RosterSeat } from "../layouts/layout.js";
+import { notLinked } from "../layouts/lost-hosts.js";
 
 /** A frozen host looks linked for some seconds; this is how long it can hold up the others. */
 const ANSWER_TIMEOUT_MS = 2000;
@@ -27,7 +28,9 @@ export async function seatsOfRig(mesh: Mesh, layout: Layout, here: SeatSummary[]
         : await mesh.ask(host, SeatRpc.listSeats, { rig: layout.name, wholeRigs: false }, signal).catch(RigError.from);
     const listed = answer && !(answer instanceof RigError) ? answer.seats : undefined;
     const lacksPart = listed !== undefined || (answer instanceof RigError && answer.code === "rig_not_found");
-    const why = lacksPart ? `${host} does not have it yet.` : `${host} is away. See \`rig host doctor ${host}\`.`;
+    const { message, hint } = notLinked(layout, host, mesh.self.id);
+    const away = mesh.registry.get(host) ? `${host} is away. See \`rig host doctor ${host}\`.` : `${message} ${hint}`;
+    const why = lacksPart ? `${host} does not have it yet.` : away;
     const found = indexBy(listed ?? [], (seat) => seat.canonicalSessionName);
     // The command that attaches to a pane works only on that pane's host.
     return seats.map((seat) => ({

@@ -15,7 +15,8 @@ export const AWAY = "away";
 
 export function onHost(host: string, thrown: unknown): RigError {
   const { code, message, hint, fields } = RigError.from(thrown);
-  return new RigError(code, message.startsWith(`${host} `) ? message : `On ${host}: ${message}`, hint, {
+  const namesIt = [host, `The host ${host}`].some((start) => message.startsWith(`${start} `));
+  return new RigError(code, namesIt ? message : `On ${host}: ${message}`, hint, {
     ...fields,
     host,
   });

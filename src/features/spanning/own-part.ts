@@ -22,6 +22,8 @@ const NOTHING: PartResult = { stopped: 0, seats: [], warnings: [] };
 export class OwnParts {
   /** By rig: the environment of the `rig up` here that made that version of its intent. */
   readonly callers = new Map<string, { intent: number; env: NodeJS.ProcessEnv }>();
+  /** Clears up after seats that moved away and are no longer in the rig, while `part.json` still has them. Says what stays. */
+  clearLeftBehind: (layout: Layout) => Promise<string[]> = async () => [];
   readonly alert: PartAlert;
   readonly #locks = new KeyedMutex();
   readonly #loops = new Map<string, Loop>();
@@ -103,10 +105,11 @@ export class OwnParts {
 
     if (!layouts.get(name)) {
       if (!record) return undefined;
+      const notes = await this.clearLeftBehind(layout);
       const result = await down(true);
       this.packs.prune(name);
       const kept = folder.clear().map((path) => `${path} stays, with whatever the seats made there.`);
-      return { ...result, warnings: [...result.warnings, ...kept] };
+      return { ...result, warnings: [...result.warnings, ...notes, ...kept] };
     }
     const { progress } = folder;
     const replaced = progress.id !== undefined && progress.id !== stored.id;
@@ -118,8 +121,9 @@ export class OwnParts {
     }
     if (!record && arriving.length === 0) return undefined;
 
-    const warnings =
-      progress.pack !== stored.roster.pack || arriving.length > 0 ? await this.#unpack(layout, arriving) : [];
+    const isNewPack = progress.pack !== stored.roster.pack;
+    const warnings = isNewPack ? await this.clearLeftBehind(layout) : [];
+    if (isNewPack || arriving.length > 0) warnings.push(...(await this.#unpack(layout, arriving)));
     const source = readPart(folder.part);
     // A seat that moves here later is not started by a `rig up` from before it came.
     if (!record) folder.advance({ id: stored.id, intent: stored.intent.version });

@@ -40,18 +40,20 @@ export function place(
 }
 
 /** A seat that `rig up` puts on another host begins anew there, which is seldom what a changed `host` was meant for. */
-export function refuseDisplacement(rig: string, before: Placement, after: Placement): void {
+export function refuseDisplacement(rig: string, before: Placement, after: Placement, removed: string[]): void {
   const places = new Map([[rig, before.home], ...before.seats.map(({ name, host }) => [name, host] as const)]);
   const displaced = [{ name: rig, host: after.home }, ...after.seats].filter(
     ({ name, host }) => (places.get(name) ?? host) !== host,
   );
-  const [first] = displaced;
-  if (!first) return;
+  if (displaced.length === 0) return;
+  const movable = displaced.find(({ name }) => !removed.includes(places.get(name) ?? ""));
   const moves = displaced.map(({ name, host }) => `${name} from ${places.get(name)} to ${host}`);
   throw new RigError(
     "confirmation_required",
     `The file would take ${moves.join(", ")}, and leave conversations, files and waiting work behind.`,
-    `\`rig move ${first.name} --to ${first.host}\` takes those along. To begin anew there instead, add --yes.`,
+    movable
+      ? `\`rig move ${movable.name} --to ${movable.host}\` takes those along. To begin anew there instead, add --yes.`
+      : "Those are on a host that you removed. Link it again, or add --yes to go on without them.",
     { seats: displaced.map(({ name }) => name) },
   );
 }

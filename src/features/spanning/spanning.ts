@@ -5,7 +5,7 @@ import { parseSeat } from "../../api/names.js";
 import { KeyedMutex } from "../../base/mutex.js";
 import { formatProblem } from "../../platform/files/problem.js";
 import { introduce } from "../hosts/introductions.js";
-import { Layout, newsIn, nextVersion, type StoredLayout, withMoves } from "../layouts/layout.js";
+import { Layout, newsIn, nextVersion, type StoredLayout, withMoves, withoutMovesTo } from "../layouts/layout.js";
 import { refuseRemoval, type UpOptions } from "../seats/lifecycle.js";
 import { teamOf } from "../seats/part.js";
 import { type RigSource, readPart } from "../seats/source.js";
@@ -15,7 +15,6 @@ import { checkPart, loginVariables } from "./check-part.js";
 import type { Dependencies } from "./dependencies.js";
 import { checkRepositories, draftLayout } from "./draft.js";
 import { followLayouts } from "./follow-layout.js";
-import { checkTarget, extendTo } from "./guests.js";
 import { AWAY, applyOn, checkOn, throwRefusals, unlessAway } from "./other-hosts.js";
 import { OwnParts } from "./own-part.js";
 import { type SealedPack, sealPack } from "./pack.js";
@@ -87,14 +86,16 @@ export class Spanning {
     return this.#up(plan.name, options, source.warnings, async (before) => {
       const plain = before ? undefined : seats.registry.rig(plan.name)?.plan;
       const was = before ?? (plain && { home: this.self, seats: teamOf(plain, undefined, this.self) });
+      const removed = await mesh.membership.removed();
+      const kept = before && new Layout(withoutMovesTo(before.stored, removed));
       const placement = place(
         plan,
         before?.stored.roster.seats ?? was?.seats ?? [],
         resolve,
-        before?.moveOf(plan.name)?.host,
+        kept?.moveOf(plan.name)?.host,
       );
       const sealed = await sealPack(source, this.self);
-      const layout = draftLayout(this.parts, before?.stored, sealed, placement, {
+      const layout = draftLayout(this.parts, kept?.stored, sealed, placement, {
         state: "up",
         fresh: options.fresh ?? false,
       });
@@ -106,7 +107,7 @@ export class Spanning {
           plan.file,
           was.seats.flatMap(({ name }) => (layout.hostOf(name) ? [] : name)),
         );
-        refuseDisplacement(plan.name, was, layout);
+        refuseDisplacement(plan.name, was, layout, removed);
       }
       source.warnings.push(
         ...sealed.warnings,
@@ -128,7 +129,9 @@ export class Spanning {
     const layout = await this.changes.run(rig, () =>
       this.publish(this.#intend(rig, seats.layouts.get(rig), forget ? "deleted" : "down")),
     );
-    const hosts = hereOnly ? [this.self] : [...new Set([...layout.workingHosts, this.self])];
+    // Hosts that seats have left have folders to account for, and nothing to be waited for.
+    const left = forget ? layout.hosts.filter((host) => mesh.findLink(host)?.state === "up") : [];
+    const hosts = hereOnly ? [this.self] : [...new Set([...layout.workingHosts, this.self, ...left])];
     const outcomes = await Promise.all(hosts.map((host) => unlessAway(mesh, host, () => this.applyOn(host, layout))));
     const warnings = warningsOf(
       new Map(hosts.map((host, index) => [host, outcomes[index] ?? AWAY])),
@@ -139,17 +142,7 @@ export class Spanning {
     return { name: rig, stopped: counts.reduce((sum, count) => sum + count, 0), deleted: forget, warnings };
   }
 
-  /** Throws what `host` lacks to take these seats, or the rig's home if its name is among them. It changes nothing. */
-  check(rig: string, arriving: string[], host: string): Promise<void> {
-    return checkTarget(this, rig, arriving, host);
-  }
-
-  /** Resolves once `host` has the rig's layout, files and clones for `arriving`, and knows its other hosts. */
-  extend(rig: string, arriving: string[], host: string): Promise<void> {
-    return extendTo(this, rig, arriving, host);
-  }
-
-  /** A seat as it would run on this host, which `extend` has given the rig. Its `cwd` is not yet in its worktree. */
+  /** A seat as it would run on this host, which `extendTo` has given the rig. Its `cwd` is not yet in its worktree. */
   planOf(seat: string): SeatPlan {
     const { rig } = parseSeat(seat);
     const plan = readPart(new RigFolder(this.parts.home, rig).part)?.plan.seats.find(({ name }) => name === seat);

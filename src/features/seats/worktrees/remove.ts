@@ -13,8 +13,11 @@ import {
 } from "../../../platform/git/worktree.js";
 import { countUnmerged, type SeatWorktree, saveDetached } from "./seat-worktree.js";
 
-/** Removes a seat's worktree and branch as far as that loses no work, and says what stays. `git` is in the repository. */
-export async function removeWorktree(git: Git, tree: SeatWorktree): Promise<string[]> {
+/**
+ * Removes a seat's worktree and branch as far as that loses no work, and says what stays. `git` is in the repository.
+ * `unsent` is for a worktree whose work another host has: it names the only changes that did not go there.
+ */
+export async function removeWorktree(git: Git, tree: SeatWorktree, unsent?: string[]): Promise<string[]> {
   const { root, branch, seat } = tree;
   const stays = (why: string, path = root): string[] => [`The worktree of ${seat.name} stays at ${path}: ${why}.`];
   const checkout = await tree.checkout(git);
@@ -30,9 +33,9 @@ export async function removeWorktree(git: Git, tree: SeatWorktree): Promise<stri
   const notes: string[] = [];
   if (checkout && !entry) return stays("its repository lists it in another place; `git worktree repair` mends that");
   if (entry) {
-    const why = await reasonToKeep(git, shared, tree, entry, checkout);
+    const why = await reasonToKeep(git, shared, tree, entry, checkout, unsent);
     if (why) return stays(why);
-    if (checkout && unmerged) return stays(`it has commits that are not merged; its branch is ${branch}`);
+    if (checkout && unmerged && !unsent) return stays(`it has commits that are not merged; its branch is ${branch}`);
     notes.push(...(await saveDetached(shared, tree, entry)).map((note) => `${seat.name}: ${note}.`));
     if (!checkout) await rm(root, { recursive: true, force: true });
     // Without --force, git refuses any worktree that has submodules or copied files.
@@ -52,6 +55,7 @@ async function reasonToKeep(
   tree: SeatWorktree,
   { path, head, lock }: WorktreeEntry,
   checkout: Checkout | undefined,
+  unsent: string[] | undefined,
 ): Promise<string | undefined> {
   if (lock !== undefined) return `it is locked${lock && ` (${lock})`}`;
   const module = await unpushedSubmodule(shared, path);
@@ -68,6 +72,6 @@ async function reasonToKeep(
   }
   const isCopy = (changed: string): boolean =>
     copies.some((copied) => relative(copied, changed).split(sep)[0] !== "..");
-  if (!(await changedPaths(git.in(path))).every(isCopy)) return "it has uncommitted work";
-  return head && (await countUnmerged(shared, head)) > 0 ? "it has commits that are not merged" : undefined;
+  if (!(unsent ?? (await changedPaths(git.in(path)))).every(isCopy)) return "it has uncommitted work";
+  return head && !unsent && (await countUnmerged(shared, head)) > 0 ? "it has commits that are not merged" : undefined;
 }

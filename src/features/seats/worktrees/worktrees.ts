@@ -81,10 +81,10 @@ export class Worktrees {
   }
 
   /** Gives a sentence for whatever stays. `rigFolder` stands in for a repository that the plan does not name. */
-  async remove(seat: SeatPlan, rigFolder: string): Promise<string[]> {
+  async remove(seat: SeatPlan, rigFolder: string, unsent?: string[]): Promise<string[]> {
     const tree = new SeatWorktree(this.home, seat);
     if (!seat.worktree && !tree.hasFiles) return [];
-    return removeWorktree(new Git(seat.repository ?? rigFolder, process.env), tree).catch((error) => [
+    return removeWorktree(new Git(seat.repository ?? rigFolder, process.env), tree, unsent).catch((error) => [
       `The worktree or the branch of ${seat.name} stays: ${messageOf(error)}`,
     ]);
   }
