@@ -22,7 +22,7 @@ export const move = verb({
   effect: "runs",
   // A turn can take hours.
   timeoutMs: 86_400_000,
-  summary: "Take a seat, or a whole rig, to another host with its conversation and its work",
+  summary: "Take a seat, or a whole rig, to another host; its conversation and its work go with it",
   input: {
     name: required(text("a seat, a pool or a rig")),
     to: required(text("the host that it goes to")),
