@@ -101,6 +101,24 @@ test("a click on what has slid under the pointer does nothing, and nor does a he
   await shows(region("Needs you"), "Nothing needs you");
 });
 
+test("right-to-left prose with Latin words in it is read from the right", async () => {
+  await send(a.client({ seat: "dev-lead@shop" }), "human@host", "בדוק את build עכשיו");
+  await open("");
+  const [first, last] = await need("build")
+    .locator(".text")
+    .evaluate(({ firstChild: text }) =>
+      [0, text.length - 1].map((index) => {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + 1);
+        return range.getBoundingClientRect().x;
+      }),
+    );
+  expect(first).toBeGreaterThan(last);
+  await button("Dismiss").press("Enter");
+  await shows(region("Needs you"), "Nothing needs you");
+});
+
 test("a step's question is shown whole with a field, and its answer goes on in the run", async () => {
   const { id } = await run("asks", [
     { name: "ask", action: "agent", config: { to: "human@host", prompt: "Which region?\nMind the latency." } },
@@ -238,13 +256,21 @@ test("an item is created for another host, and handed on", async () => {
 });
 
 test("a seat is moved to another host, once, and the page follows it there and back", async () => {
-  await upProject(a, "roam", [{ id: "one", runtime: "stub" }]);
+  const members = ["one", "two"].map((id) => ({ id, runtime: "stub" }));
+  await upProject(a, "roam", members, { edges: [{ kind: "delegates_to", from: "dev.one", to: "dev.two" }] });
   await open("seat", { host: a.id, seat: "dev-one@roam" });
+  await field("Message").fill("half typed");
   await button("Move").click();
   const moveAgain = await recorded("move", confirm);
   await shows(page.getByRole("heading", { level: 1 }), `dev-one@roam@${b.id}`);
   expect(runningOn([a, b], "dev-one@roam")).toEqual([b.id]);
   expect(await moveAgain()).toMatchObject({ error: "state_conflict" });
+  expect(await field("Message").inputValue()).toBe("half typed");
+  await open("");
+  await shows(page.locator(".tile.elsewhere"), "dev.one");
+  await shows(page.locator(".tile.elsewhere"), "dev.two");
+  await open("seat", { host: a.id, seat: "dev-one@roam" });
+  await link(`Open it on ${b.id}`).click();
   await button("Move").click();
   await confirm();
   await expect.poll(() => page.getByRole("heading", { level: 1 }).innerText()).toBe("dev-one@roam");
@@ -273,13 +299,20 @@ test("while a host is down its items open from their copies, text is kept, and o
   await field("Message").fill("for nobody");
   await page.keyboard.press("Enter");
   await shows(region("Outcomes"), "Your message to dev-gone@far is queued");
+  await field("Message").fill("nor this");
+  await page.keyboard.press("Enter");
+  await expect.poll(() => field("Message").inputValue()).toBe("");
 
   await page.reload();
   await b.start();
   await shows(region("Outcomes"), "Your message to dev-gone@far failed");
-  expect(await field("Your text").inputValue()).toBe("for nobody");
+  const kept = () => field("Your text").evaluateAll((fields) => fields.map(({ value }) => value).sort());
+  await expect.poll(kept).toEqual(["for nobody", "nor this"]);
   await expect.poll(() => region("Outcomes").innerText()).not.toContain("not canceled yet");
   expect(await stateOf(b, unwanted)).toBe("canceled");
+  await expect.poll(() => region("Outcomes").getByRole("listitem").count()).toBe(2);
+  await button("Close").last().dblclick();
+  expect(await kept()).toHaveLength(1);
   await button("Close").click();
 });
 

@@ -124,6 +124,8 @@ test("a merge is approved on its item's page, beside its diff, and lands", async
   await shows(region("Changes"), "+a new line");
   await a.json(["merge", "dev-one@site", "--detach"]);
   await open("");
+  await shows(need("Approve").locator(".diff .added"), "+a new line");
+  expect(await need("Approve").getByRole("button").allInnerTexts()).toEqual(["Approve", "Send back with a reason"]);
   await need("Approve").getByRole("link", { name: "Open" }).click();
   await shows(region("Changes"), "+a new line");
   await button("Approve").click();
@@ -136,9 +138,15 @@ test("a wide run opens at its failed step, with whole names, its whole log, and 
     step(`${LONG}-${index}`, "printf 'one\\ntwo\\n'", ...(index ? [`${LONG}-${index - 1}`] : [])),
   );
   steps.push(step("last", "echo the-cause >&2; seq -f 'noise line %g' 120 >&2; false", `${LONG}-4`));
-  const file = a.write("wide.json", JSON.stringify({ metadata: { name: "wide" }, steps }));
+  const file = a.write(
+    "wide.json",
+    JSON.stringify({ metadata: { name: `wide-${LONG.repeat(3)}`.slice(0, 128) }, steps }),
+  );
   const { id } = await startRun(a.client(), { file, input: { "name\u202egnp": 1 } });
   filled.run = ["run", { host: a.id, id }];
+  await open("runs");
+  await shows(page.getByRole("table"), "The program exited");
+  expect(await isCut(page.locator(".wide a"))).toBe(false);
   await open(...filled.run);
   const failed = await link("last, failed").boundingBox();
   expect(failed.x + failed.width).toBeLessThan(1440);
@@ -227,6 +235,8 @@ test("the queue is filtered before it is cut, as one types, and Overdue follows 
   expect(await field("To seat").inputValue()).toBe("dev-lead@shop");
   await page.getByRole("link", { name: /^open/i }).click();
   await expect.poll(() => rows().count()).toBe(2);
+  await field("To seat").press("Escape");
+  expect(await field("To seat").inputValue()).toBe("dev-lead@shop");
   await field("To seat").click();
   await page.keyboard.press("Control+A");
   await page.keyboard.press("Delete");

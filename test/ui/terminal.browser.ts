@@ -54,8 +54,11 @@ test("a local seat, by keyboard, under the page's security policy", async () => 
   const { page, seen, tab } = await open(ui.url, laptop, "dev-main@near", { permissions });
   await page.evaluate(() => navigator.clipboard.writeText("mine"));
   laptop.tmux("set-option", "-g", "set-clipboard", "on");
-  await tab.press("Enter");
+  await tab.focus();
+  await page.keyboard.down("Enter");
   await page.locator(".xterm-rows", { hasText: "café" }).waitFor();
+  // The Enter that opened it is still held, and is not typed.
+  for (const step of ["down", "up"]) await page.keyboard[step]("Enter");
   const colourOf = (text) =>
     page.locator(".xterm-rows span", { hasText: text }).evaluate((span) => getComputedStyle(span).color);
   expect([await colourOf("caf"), await colourOf("gr")]).toEqual(["rgb(250, 120, 30)", "rgb(78, 154, 6)"]);
@@ -66,7 +69,8 @@ test("a local seat, by keyboard, under the page's security policy", async () => 
   await page.keyboard.type("1t/é");
   for (const key of ["Escape", "x", "Tab", "Control+c", "Shift+Enter", "Control+Shift+V"])
     await page.keyboard.press(key);
-  await expect.poll(() => typed(laptop)).toBe("1t/é\x1bx\t\x03\x1b[13;2umine");
+  for (const step of ["down", "down", "up"]) await page.keyboard[step]("Enter");
+  await expect.poll(() => typed(laptop)).toBe("1t/é\x1bx\t\x03\x1b[13;2umine\r\r");
   const wide = Number(visitors(laptop));
   await page.setViewportSize({ width: 500, height: 700 });
   await expect.poll(() => Number(visitors(laptop))).toBeLessThan(wide);

@@ -46,7 +46,8 @@ export interface Views {
   hosts: HostList;
   map: HostMap;
   counts: QueueCounts;
-  inbox: Listing<AlertLine>;
+  /** `tooOld` is for a host whose rigmesh has no alerts: its entries have no choices, and no event tells of them. */
+  inbox: Listing<AlertLine> & { tooOld: boolean };
   alerts: AlertLine[];
   fate: FateOfMail;
   seat: { summary: SeatSummary | undefined; held: ItemLine[] };

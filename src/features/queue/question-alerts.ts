@@ -16,7 +16,7 @@ import { isApproval, isQuestion } from "./questions.js";
 import { type ItemRow, items } from "./tables.js";
 
 const CHOICES = [choice("answer", "Answer", true), choice("decline", "Decline")];
-const APPROVAL_CHOICES = [choice("approve", "Approve"), choice("reject", "Send back with a reason", true), ...CHOICES];
+const APPROVAL_CHOICES = [choice("approve", "Approve"), choice("reject", "Send back with a reason", true)];
 
 /** The place in its history at which the item's present question was asked. Notes that came later ask nothing. */
 function askedAt({ history, state }: ItemRow): number {

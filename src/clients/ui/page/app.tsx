@@ -27,7 +27,10 @@ function switchTheme(): void {
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (target instanceof HTMLElement && target.matches("input, textarea, select")) {
-    if (key === "Escape") target.blur();
+    if (key !== "Escape" || event.isComposing) return;
+    // The browser would empty a search field that has lost the focus, with no event to say so.
+    event.preventDefault();
+    target.blur();
     return;
   }
   if (event.ctrlKey || event.metaKey || event.altKey) return;

@@ -1,5 +1,6 @@
 import { alertVersion } from "../../../api/alerts.js";
 import { collectPages } from "../../../api/client/pages.js";
+import { RigError } from "../../../api/errors.js";
 import type { Alert } from "../../../api/gen/rigmesh/v1/alerts.js";
 import { HostRpc, InboxRpc, ViewRpc } from "../../../api/services.js";
 import { outbox } from "../../../api/verbs/index.js";
@@ -9,9 +10,19 @@ import { RUN_VIEWS } from "./runs.js";
 import { SEAT_VIEWS } from "./seats.js";
 import { TEAM_VIEWS } from "./team.js";
 import { USAGE_VIEW } from "./usage.js";
-import { isOf, type ViewsNamed, WAIT_MS } from "./view.js";
+import { type Asking, isOf, type ViewsNamed, WAIT_MS } from "./view.js";
 
-const withVersion = (alert: Alert): AlertLine => ({ ...alert, version: alertVersion(alert) });
+const withVersion = (alert: Alert): AlertLine => ({
+  ...alert,
+  subject: alert.subject || alert.id,
+  version: alertVersion(alert),
+});
+
+const lacksAlerts = ({ client, options }: Asking): Promise<boolean> =>
+  client.call(ViewRpc.alerts, { id: "" }, options).then(
+    () => false,
+    (error) => RigError.from(error).code === "protocol_mismatch",
+  );
 
 // A peer's acknowledgement is not an event, so whatever waits for one is read again.
 export const VIEWS: ViewsNamed<keyof Views> = {
@@ -29,13 +40,16 @@ export const VIEWS: ViewsNamed<keyof Views> = {
     touchedBy: (event) => isOf(event, "queue.", "rig."),
   },
   inbox: {
-    read: async ({ client, params, options }) => {
-      const { entries, more } = await collectPages(rowLimit(params), (page) =>
-        client.call(InboxRpc.list, page, options),
-      );
-      return { entries: entries.map(withVersion), more };
+    read: async (asking, last) => {
+      const { client, params, options } = asking;
+      const [{ entries, more }, tooOld] = await Promise.all([
+        collectPages(rowLimit(params), (page) => client.call(InboxRpc.list, page, options)),
+        last?.tooOld !== false && lacksAlerts(asking),
+      ]);
+      return { entries: entries.map(withVersion), more, tooOld };
     },
     touchedBy: (event) => isOf(event, "alert."),
+    againMs: ({ tooOld }) => (tooOld ? HEARTBEAT_MS : undefined),
   },
   alerts: {
     read: async ({ client, params: { id }, options }) =>

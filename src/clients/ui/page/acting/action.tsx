@@ -64,7 +64,7 @@ function submitOnEnter(event: KeyboardEvent & { currentTarget: HTMLTextAreaEleme
   const button = event.currentTarget.form?.querySelector<HTMLElement>("[type=submit]");
   if (!button) return;
   event.preventDefault();
-  button.click();
+  if (!event.repeat) button.click();
 }
 
 interface FieldProps {

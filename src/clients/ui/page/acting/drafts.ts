@@ -18,6 +18,12 @@ export class Draft extends Stored<string> {
 
 const drafts = new Map<string, Draft>();
 
+export function keptDraft(key: string): Draft {
+  const kept = drafts.get(key) ?? new Draft(key, false);
+  drafts.set(key, kept);
+  return kept;
+}
+
 /** Calls `vanished` if the component goes away because of a change in the mesh, and not because its page was left. */
 export function useVanishing(vanished: () => void, key?: unknown): void {
   const address = useRef("");
@@ -27,12 +33,7 @@ export function useVanishing(vanished: () => void, key?: unknown): void {
 
 /** `key` names what the text is for, so it never turns up in the field of something else. A secret goes with its field. */
 export function useDraft(key: string, secret = false): Draft {
-  const draft = useMemo(() => {
-    if (secret) return new Draft(key, true);
-    const kept = drafts.get(key) ?? new Draft(key, false);
-    drafts.set(key, kept);
-    return kept;
-  }, [key, secret]);
+  const draft = useMemo(() => (secret ? new Draft(key, true) : keptDraft(key)), [key, secret]);
   draft.use();
   useVanishing(() => {
     if (!draft.value || draft.sending || draft.secret) return;

@@ -74,12 +74,17 @@ new MutationObserver(measureSoon).observe(document.body, {
 });
 new ResizeObserver(measureSoon).observe(document.body);
 
-// A key that is held down would press whatever gets the focus next.
+let pressedIn: EventTarget | null = null;
+
+// A key that is held down would press whatever gets the focus next. It repeats only in the text area where it went down,
+// so the Enter that opens a terminal is never typed into it.
 addEventListener(
   "keydown",
   (event) => {
-    if (!event.repeat || !(event.key === "Enter" || (event.key === " " && event.target instanceof HTMLButtonElement)))
-      return;
+    const { key, repeat, target } = event;
+    if (!repeat) pressedIn = target;
+    if (!repeat || (target === pressedIn && target instanceof HTMLTextAreaElement)) return;
+    if (key !== "Enter" && !(key === " " && target instanceof HTMLButtonElement)) return;
     event.preventDefault();
     event.stopPropagation();
   },

@@ -40,7 +40,8 @@ function Card({ notice: { id, tone, message, hint, text } }: { notice: Notice })
         {text && (tone === "bad" || tone === "warn") && <textarea readOnly aria-label="Your text" value={text} />}
       </div>
       {!passes(tone) && (
-        <button type="button" class="quiet" aria-label="Close" onClick={() => dismiss(id)}>
+        // A double click's second half would close the next one, which may hold the only copy of some text.
+        <button type="button" class="quiet" aria-label="Close" onClick={({ detail }) => detail < 2 && dismiss(id)}>
           ✕
         </button>
       )}

@@ -94,6 +94,23 @@ function Choices({ alert, page }: { alert: AlertLine; page: string | undefined }
   );
 }
 
+const PROSE_LINES = 12;
+const CODE_LINES = 60;
+/** Where a diff begins: at its `--stat`, if it has one. */
+const DIFF_START = /^(diff --git |--- .*\n\+\+\+ | \S.* \| +(\d|Bin ))/m;
+
+/** A diff at its end is drawn as one, and folded by itself. */
+function Prose({ text, lines }: { text: string; lines: number | undefined }): JSX.Element {
+  const start = DIFF_START.exec(text)?.index ?? text.length;
+  const [words, diff] = [text.slice(0, start).trimEnd(), text.slice(start)];
+  return (
+    <>
+      {words && <LongText prose text={words} lines={lines ?? PROSE_LINES} />}
+      {diff && <LongText diff text={diff} lines={lines ?? CODE_LINES} />}
+    </>
+  );
+}
+
 interface CardProps {
   alert: AlertLine;
   /** It is on the page of what it is about. */
@@ -118,15 +135,9 @@ export function AlertCard({ alert, inPlace, lines }: CardProps): JSX.Element {
         {stale && <LastKnown />}
         <Age at={at} suffix="" />
       </header>
-      {(isPrompt || !rest.includes(lead)) && <LongText prose text={lead} lines={lines ?? 12} />}
-      {rest && (
-        <LongText
-          text={rest}
-          prose={!isPrompt}
-          diff={/^(@@|\+\+\+) /m.test(rest)}
-          lines={lines ?? (isPrompt ? 60 : 12)}
-        />
-      )}
+      {(isPrompt || !rest.includes(lead)) && <Prose text={lead} lines={lines} />}
+      {rest && !isPrompt && <Prose text={rest} lines={lines} />}
+      {rest && isPrompt && <LongText text={rest} diff={/^(@@|\+\+\+) /m.test(rest)} lines={lines ?? CODE_LINES} />}
       <Choices alert={alert} page={inPlace ? undefined : pageOf(alert)} />
     </li>
   );

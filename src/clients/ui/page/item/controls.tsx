@@ -32,15 +32,16 @@ function Close({ hosts, item, seen }: ItemProps): JSX.Element {
   const shared = { acting, seen, drafts: [draft] };
   const note = draft.value;
   // A question is answered on its alert's card, and nothing here may pass for an answer.
-  const isQuestion = state === "blocked" ? item.blockedOn === OPERATOR : item.destinationSession === OPERATOR;
+  const asks = state === "blocked" ? item.blockedOn === OPERATOR : item.destinationSession === OPERATOR;
+  const isOnCard = asks && !hosts.find((each) => each.id === host)?.inbox?.tooOld;
   const isApproval = item.tags.includes("approval");
   // Its source's host can cancel it also while its own host is away, and without `manage`.
   const self = hosts[0]?.id;
   const canceler = splitTriple(item.sourceSession).host === self ? self : host;
   return (
     <Controls acting={acting}>
-      {!isQuestion && <Field draft={draft} label={isApproval ? "Your reason" : "Result, decision or reason"} />}
-      {!isQuestion && isApproval && (
+      {!isOnCard && <Field draft={draft} label={isApproval ? "Your reason" : "Result, decision or reason"} />}
+      {!isOnCard && isApproval && (
         <>
           <Button {...shared} primary action="queue.done" params={{ host, id, note, result: '"yes"' }} done="Approved.">
             Approve
@@ -56,12 +57,18 @@ function Close({ hosts, item, seen }: ItemProps): JSX.Element {
           </Button>
         </>
       )}
-      {!isQuestion && !isApproval && (
-        <Button {...shared} action="queue.done" params={{ host, id, result: asJson(note) }} done="The item is done.">
+      {!isOnCard && !isApproval && (
+        <Button
+          {...shared}
+          needsText={asks}
+          action="queue.done"
+          params={{ host, id, result: asJson(note) }}
+          done="The item is done."
+        >
           Mark done
         </Button>
       )}
-      {!isQuestion && state === "blocked" && (
+      {!isOnCard && state === "blocked" && (
         <Button
           {...shared}
           needsText
@@ -75,7 +82,7 @@ function Close({ hosts, item, seen }: ItemProps): JSX.Element {
       <Button
         {...shared}
         action="queue.cancel"
-        params={{ host: canceler, id, note: isQuestion ? undefined : note }}
+        params={{ host: canceler, id, note: isOnCard ? undefined : note }}
         confirm="Cancel this item?"
         done={() => ({ host: canceler, id, wanted: "cancellation", what: `The item for ${item.destinationSession}` })}
       >

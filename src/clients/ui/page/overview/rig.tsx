@@ -48,24 +48,35 @@ function SeatTile({ host, seat }: { host: Host; seat: MapSeat }): JSX.Element {
 function shapeOf(members: Map<string, MapSeat[]>, { edges }: MapRig): Shape {
   const span = (count: number, size: number): number => count * (size + SEAT.gap) - SEAT.gap;
   const pairs = new Map<string, Shape["edges"][number]>();
-  for (const { from, to, kind } of edges) {
+  for (const { from, to, kind } of edges.filter(({ from, to }) => members.has(from) || members.has(to))) {
     const other = pairs.get(`${from} ${to}`);
     const label = [other?.label, words(kind).replace(/ (to|with)$/, "")].filter(Boolean).join(", ");
     pairs.set(`${from} ${to}`, { from, to, label, dashed: other?.dashed !== false && kind !== "delegates_to" });
   }
-  return {
-    direction: "TB",
-    edges: [...pairs.values()],
-    nodes: [...members].map(([id, replicas]) => ({
-      id,
-      group: replicas[0]?.pod,
-      width: span(
-        Math.ceil(replicas.length / REPLICAS_A_COLUMN),
-        Math.max(...replicas.map((seat) => tileWidth(memberOf(seat), SEAT.width))),
-      ),
-      height: span(Math.min(replicas.length, REPLICAS_A_COLUMN), SEAT.height),
-    })),
-  };
+  const ends = new Set([...pairs.values()].flatMap(({ from, to }) => [from, to]));
+  const elsewhere = [...ends]
+    .filter((id) => !members.has(id))
+    .map((id) => ({ id, width: tileWidth(id, SEAT.width), height: SEAT.height }));
+  const here = [...members].map(([id, replicas]) => ({
+    id,
+    group: replicas[0]?.pod,
+    width: span(
+      Math.ceil(replicas.length / REPLICAS_A_COLUMN),
+      Math.max(...replicas.map((seat) => tileWidth(memberOf(seat), SEAT.width))),
+    ),
+    height: span(Math.min(replicas.length, REPLICAS_A_COLUMN), SEAT.height),
+  }));
+  return { direction: "TB", edges: [...pairs.values()], nodes: [...here, ...elsewhere] };
+}
+
+/** The far end of an edge of a rig that spans hosts. */
+function Elsewhere({ id }: { id: string }): JSX.Element {
+  return (
+    <span class="tile plain elsewhere">
+      <b>{id}</b>
+      <small>on another host</small>
+    </span>
+  );
 }
 
 /** `shown` is the seats that match the search. */
@@ -81,7 +92,10 @@ export function Rig({ host, rig, shown }: { host: Host; rig: MapRig; shown: MapS
         {rig.name} <span class="faint">{plural(rig.seats.length, "seat")}</span>
       </h3>
       {whole && !crowded && rig.edges.length > 0 ? (
-        <Diagram shape={shapeOf(members, rig)} draw={(id) => tiles(members.get(id))} />
+        <Diagram
+          shape={shapeOf(members, rig)}
+          draw={(id) => (members.has(id) ? tiles(members.get(id)) : <Elsewhere id={id} />)}
+        />
       ) : (
         [...groupBy(shown, "pod")].map(([pod, seats]) => (
           <div key={pod} class="group">

@@ -2,14 +2,23 @@ import type { JSX } from "preact";
 import { AGENT_CLIS } from "../../../../api/agent-clis.js";
 import { useActing } from "../acting/acting.js";
 import { Button, Controls, Field } from "../acting/action.js";
-import { useDraft, useSetting } from "../acting/drafts.js";
+import { keptDraft, useDraft, useSetting } from "../acting/drafts.js";
 import { randomHex } from "../acting/notices.js";
 import type { SeatProps } from "./place.js";
+
+const draftKey = (seat: string, host: string): string => `message ${seat}@${host}`;
+
+/** Takes a half-typed message along to the seat's page on the host that it has moved to. */
+export function carryDraft(seat: string, from: string, to: string): void {
+  const [left, carried] = [keptDraft(draftKey(seat, from)), keptDraft(draftKey(seat, to))];
+  carried.set([carried.value, left.value].filter(Boolean).join("\n"));
+  left.set("");
+}
 
 /** `hidden` is for a seat that asks for a password, which must not be typed into a message. */
 export function Composer({ hosts, host, seat, about, hidden }: SeatProps & { hidden: boolean }): JSX.Element {
   const acting = useActing();
-  const draft = useDraft(`message ${seat}@${host}`);
+  const draft = useDraft(draftKey(seat, host));
   const mode = useSetting(`raw ${seat}@${host}`);
   const raw = mode.value ? mode.value === "raw" : about?.runtime === "terminal";
   const self = hosts[0]?.id;

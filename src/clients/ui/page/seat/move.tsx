@@ -3,8 +3,10 @@ import { useState } from "preact/hooks";
 import { parseSeat } from "../../../../api/names.js";
 import { useActing } from "../acting/acting.js";
 import { Button, Controls } from "../acting/action.js";
+import type { Host } from "../mesh.js";
 import { Panel } from "../parts.js";
 import { href } from "../route.js";
+import { carryDraft } from "./composer.js";
 import type { SeatProps } from "./place.js";
 
 export function Move({ hosts, host, seat }: SeatProps): JSX.Element | null {
@@ -25,9 +27,9 @@ export function Move({ hosts, host, seat }: SeatProps): JSX.Element | null {
       <div class="padded">
         <Controls acting={acting}>
           <select aria-label="To host" value={to.id} onChange={({ currentTarget }) => setChosen(currentTarget.value)}>
-            {others.map(({ id, name }) => (
+            {others.map(({ id, name, down }) => (
               <option key={id} value={id}>
-                {name}
+                {down ? `${name} (down)` : name}
               </option>
             ))}
           </select>
@@ -41,12 +43,29 @@ export function Move({ hosts, host, seat }: SeatProps): JSX.Element | null {
             seen={{ subject: seat, version: host }}
             confirm={`Move ${seat} to ${to.name}, with its conversation and its work?`}
             done={`${seat} has moved to ${to.name}.`}
-            onDone={() => location.hash === page && location.replace(href("seat", { host: to.id, seat }))}
+            onDone={() => {
+              carryDraft(seat, host, to.id);
+              if (location.hash === page) location.replace(href("seat", { host: to.id, seat }));
+            }}
           >
             Move
           </Button>
         </Controls>
       </div>
     </Panel>
+  );
+}
+
+/** For an old link, or a page that was open during a move. `now` is the hosts that have a seat of this name. */
+export function Moved({ host, seat, now }: SeatProps & { now: Host[] }): JSX.Element {
+  return (
+    <div class="panel empty">
+      <strong>This seat is not on this host</strong>
+      {now.map(({ id, name }) => (
+        <a key={id} class="button" href={href("seat", { host: id, seat })} onClick={() => carryDraft(seat, host, id)}>
+          Open it on {name}
+        </a>
+      ))}
+    </div>
   );
 }

@@ -13,7 +13,7 @@ import { TerminalPane } from "../terminal/pane.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { Messages } from "./messages.js";
-import { Move } from "./move.js";
+import { Move, Moved } from "./move.js";
 import { Pane } from "./pane.js";
 import type { SeatProps } from "./place.js";
 
@@ -84,6 +84,7 @@ export function SeatPage({ hosts, route }: PageProps): JSX.Element {
   const home = useHost(host);
   const about = home && seatsOf(home).find(({ name }) => name === seat);
   const props = { hosts, route, host, seat, about };
+  const now = home?.map && !about ? hosts.filter((each) => seatsOf(each).some(({ name }) => name === seat)) : [];
   const alerts = useAlertsAbout(host, seat);
   const tab = route.params.tab ?? (about && about.runtime in AGENT_CLIS ? "conversation" : "pane");
   const Shown = Object.entries(TABS).find(([name]) => name === tab)?.[1] ?? Pane;
@@ -107,7 +108,7 @@ export function SeatPage({ hosts, route }: PageProps): JSX.Element {
             chosen={tab}
             tabs={Object.keys(TABS).map((value) => ({ value, label: value }))}
           />
-          <Shown {...props} />
+          {now.length > 0 ? <Moved {...props} now={now} /> : <Shown {...props} />}
           <Composer {...props} hidden={alerts.some(({ choices }) => choices.some(({ secret }) => secret))} />
         </div>
         <div class="stack">
