@@ -220,14 +220,14 @@ test("a seat shows its item, context and cost, and is interrupted with a message
 test("a refusal by another host is shown with the way out, and the text is kept through a reload", async () => {
   await open("seat", { host: b.id, seat: "dev-one@far" });
   await field("Message").fill("raw words");
-  await page.getByRole("checkbox").check();
+  await page.getByRole("checkbox", { name: "Type it as it is" }).check();
   await button("Send").click();
   await shows(page.getByRole("main"), `rig host allow ${a.id} manage`);
   await open("queue");
   await page.goBack();
   await page.reload();
   expect(await field("Message").inputValue()).toBe("raw words");
-  await page.getByRole("checkbox").uncheck();
+  await page.getByRole("checkbox", { name: "Type it as it is" }).uncheck();
 
   const id = await create(b, "dev-one@far", "Not ours");
   await open("item", { host: b.id, id });

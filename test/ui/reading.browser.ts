@@ -146,7 +146,7 @@ test("a wide run opens at its failed step, with whole names, its whole log, and 
   filled.run = ["run", { host: a.id, id }];
   await open("runs");
   await shows(page.getByRole("table"), "The program exited");
-  expect(await isCut(page.locator(".wide a"))).toBe(false);
+  expect(await link(/^wide-/).evaluate((name) => name.scrollWidth - name.clientWidth)).toBe(0);
   await open(...filled.run);
   const failed = await link("last, failed").boundingBox();
   expect(failed.x + failed.width).toBeLessThan(1440);
