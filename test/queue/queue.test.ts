@@ -28,7 +28,7 @@ describe.each(DATABASES)("the queue on the %s database", (database) => {
       { input: "line\n" },
     );
     const unset =
-      "notBefore wakeAt progress summary result resultSchema taskId blockedOn handedOffTo handedOffFrom closureReason closureTarget closureRequiredAt claimedAt claimedBy expiresAt";
+      "change notBefore wakeAt progress summary result resultSchema taskId blockedOn handedOffTo handedOffFrom closureReason closureTarget closureRequiredAt claimedAt claimedBy expiresAt";
     expect(JSON.parse(stdout)).toEqual({
       ...Object.fromEntries(unset.split(" ").map((field) => [field, null])),
       after: [],
