@@ -178,6 +178,9 @@ describe.concurrent("a supervised seat", () => {
     expect(Date.now()).toBeGreaterThanOrEqual(Date.parse(end));
     await reaches(a, id, "done");
     expect(bodies(a, seat).slice(1)).toEqual([expect.stringContaining("limit has ended")]);
+    expect(await b.json(["events", "--subject", "max"])).not.toContainEqual(
+      expect.objectContaining({ kind: "account.limited" }),
+    );
   });
 
   test("that has a fallback hands its work over once, is fenced, and is told to drop it", async () => {

@@ -98,7 +98,8 @@ export class Accounts extends EventEmitter<{ change: [account: string] }> {
     if (!isLabel(account) || Math.max(since, until ?? 0, changedAt) > LATEST_TIME)
       return new RigError("invalid_argument", "That is not an account's limit.", "Upgrade rigmesh on both hosts.");
     const before = await this.#read(tx, account);
-    if (changedAt > (before?.changedAt ?? 0)) this.#store(tx, before, { account, since, until, changedAt });
+    if (changedAt > (before?.changedAt ?? 0))
+      this.#store(tx, before, { account, since, until, changedAt }, "account.reported");
     return undefined;
   }
 
@@ -106,10 +107,11 @@ export class Accounts extends EventEmitter<{ change: [account: string] }> {
     return (await tx.db.select().from(accountLimits).where(eq(accountLimits.account, account)))[0];
   }
 
-  #store(tx: Transaction, before: LimitRow | undefined, row: LimitRow): void {
+  /** A limit that another host has met has an event of another `kind`, so that a digest counts it once. */
+  #store(tx: Transaction, before: LimitRow | undefined, row: LimitRow, kind = "account.limited"): void {
     if (before) tx.update(accountLimits, row.account, row);
     else tx.insert(accountLimits, row);
-    if (lasting(row, tx.now)) tx.emit("account.limited", row.account, { until: isoTime(row.until) });
+    if (lasting(row, tx.now)) tx.emit(kind, row.account, { until: isoTime(row.until) });
     else if (lasting(before, tx.now)) tx.emit("account.released", row.account);
     this.#remember(tx, row);
   }

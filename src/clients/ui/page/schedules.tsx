@@ -109,7 +109,7 @@ export function SchedulesPage({ hosts }: PageProps): JSX.Element {
             <Schedule key={key} {...row} />
           ))}
         </ul>
-        {rows.length === 0 && readings.every(({ value, error }) => value ?? error) && (
+        {rows.length === 0 && readings.every(({ value, error }) => value && !error) && (
           <Empty title="No schedules">
             A rig's file declares them under <code>schedules</code>. Each gives a seat an item, or runs a workflow.
           </Empty>

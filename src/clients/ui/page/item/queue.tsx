@@ -131,7 +131,7 @@ export function QueuePage({ hosts, route }: PageProps): JSX.Element {
         {partial && (
           <Empty title={`${partial} is not a seat's whole name`}>Go on typing, or choose one of the suggestions.</Empty>
         )}
-        {items.length === 0 && readings.length > 0 && readings.every(({ value, error }) => value ?? error) && (
+        {items.length === 0 && readings.length > 0 && readings.every(({ value, error }) => value && !error) && (
           <Empty title="No items here">
             An item is work that one seat owns. Choose another state above, or make one.
           </Empty>

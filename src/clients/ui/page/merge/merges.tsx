@@ -105,7 +105,7 @@ export function MergesPage({ hosts, route }: PageProps): JSX.Element {
           </ol>
         </Panel>
       ))}
-      {queues.size === 0 && readings.every(({ value, error }) => value ?? error) && (
+      {queues.size === 0 && readings.every(({ value, error }) => value && !error) && (
         <div class="panel">
           <Empty title="No change is in a queue" command="rig merge">
             A rig that has <code>merge</code> in its file checks its seats' changes, and lands them one at a time.

@@ -64,7 +64,7 @@ export function RunsPage({ hosts, route }: PageProps): JSX.Element {
             </tbody>
           </table>
         )}
-        {runs.length === 0 && readings.every(({ value, error }) => value ?? error) && (
+        {runs.length === 0 && readings.every(({ value, error }) => value && !error) && (
           <Empty title="No runs here" command="rig run workflow.yaml">
             A run is a graph of steps that can be taken up again after any failure.
           </Empty>
