@@ -194,6 +194,15 @@ test("the time for which a seat waited, as for a merge, is not counted as idle",
   expect(made.record.stuck).toEqual([]);
 });
 
+test("a turn that hangs raises its alert while the seat is held, as for a move", () => {
+  const made = new World();
+  made.begin();
+  made.set({ held: true });
+  made.settle();
+  made.pass(31 * MINUTE);
+  expect(made.decision.alert).toMatchObject({ code: "seat.stalled" });
+});
+
 test("a pool's item is offered to each able replica at most once, and never left while one that is idle has not seen it", () => {
   const replica = fc.record({ able: fc.boolean(), idle: fc.boolean(), hasClaim: fc.boolean(), ended: fc.boolean() });
   const round = fc.record({ replicas: fc.array(replica, { minLength: 3, maxLength: 3 }), waitMs: fc.nat(2000) });

@@ -136,7 +136,12 @@ export function decide(before: SeatRecord, view: SeatView, now: number): Decisio
   }
   const limit = running ? noteTurn(decision, view, now) : view.limit;
   if (limit) decideLimited(decision, view, limit);
-  if (!running || limit || view.held) return decision;
+  if (!running || limit) return decision;
+  if (view.held) {
+    // A move holds the seat until its turn ends, which one that hangs never does.
+    if (view.activity === "running") decideSilence(decision, view, now);
+    return decision;
+  }
 
   if (record.trouble) {
     const { kind, since, detail } = record.trouble;
