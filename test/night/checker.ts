@@ -89,7 +89,8 @@ const EFFECTS = {
   rejection: returned("did not approve"),
   kill: ({ host }, fault) => host === fault.host && fault.nextPid > 0 && fault.nextPid !== fault.pid,
   cut: lostLink,
-  sleep: lostLink,
+  // Peers that were restarted meanwhile have had no link to lose.
+  sleep: (event, fault) => lostLink(event, fault) || (event.host === fault.host && event.kind === "host.down"),
   move: (event, fault) => event.host === fault.host && ofSeat("move.confirming")(event, fault),
 };
 

@@ -8,13 +8,16 @@ import { SEATS } from "./project.js";
 
 const PATIENT = { timeout: 120_000, interval: 200 };
 
-/** Until `host` has given up its direct link to `peer`. */
-function linkIsLost(hosts, host, peer) {
-  const isLost = async () => {
+/** Past the 12 s after which a silent link is given up. */
+const SHORTEST_SLEEP_MS = 13_000;
+
+/** Until `host` has, or has given up, its direct link to `peer`. Only a node that is not killed meanwhile can tell. */
+function untilDirect(hosts, host, peer, wanted) {
+  const isSo = async () => {
     const links = await linksOf(hosts.clients.get(host)).catch(() => []);
-    return links.some(({ id, status, via }) => id === peer.id && (status !== "up" || via));
+    return links.some(({ id, status, via }) => id === peer.id && (status === "up" && !via) === wanted);
   };
-  return vi.waitUntil(isLost, PATIENT);
+  return vi.waitUntil(isSo, PATIENT);
 }
 
 function signalAll(processes, signal) {
@@ -45,9 +48,10 @@ const KINDS = {
     // In a short night it must overlap the laptop's sleep, as both take the 12 s in which a silent link is given up.
     const [a, b] = round > 0 && pick % 2 === 0 ? [hosts.home, hosts.laptop] : [hosts.home, hosts.far];
     const inflict = async (begin) => {
-      begin({ host: b.id });
+      await untilDirect(hosts, b, a, true);
+      begin({ host: a.id });
       await hosts.network.cut(a, b);
-      await linkIsLost(hosts, a, b);
+      await untilDirect(hosts, b, a, false);
       await sleep(ms);
       await hosts.network.connect([a, b]);
     };
@@ -57,14 +61,14 @@ const KINDS = {
   sleep(hosts, { ms }) {
     const { laptop, home, far, network } = hosts;
     const inflict = async (begin) => {
+      await untilDirect(hosts, laptop, home, true);
       begin({ host: laptop.id });
       laptop.isAsleep = true;
       // Oldest first, since tmux wakes a pane that it sees stop; twice, for those that were just being started.
       for (const _ of [1, 2]) signalAll(processesOf(laptop), "SIGSTOP");
       try {
         await Promise.all([network.cut(laptop, home), network.cut(laptop, far)]);
-        await linkIsLost(hosts, home, laptop);
-        await sleep(ms);
+        await sleep(SHORTEST_SLEEP_MS + ms);
       } finally {
         signalAll(processesOf(laptop).reverse(), "SIGCONT");
         laptop.isAsleep = false;
