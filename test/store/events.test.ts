@@ -42,8 +42,9 @@ describe.each(DATABASES)("on the %s database", (database) => {
         expect(page.events.length).toBeLessThanOrEqual(limit);
         return page.events.length === 0 ? [] : [...page.events, ...(await readFrom(page.cursor))];
       };
-      expect(await readFrom(0)).toEqual(wanted);
-      expect(await readFrom(await log.tail(limit, query))).toEqual(wanted.slice(-limit));
+      const stored = wanted.map(({ data, ...rest }) => ({ ...rest, dataJson: JSON.stringify(data) }));
+      expect(await readFrom(0)).toEqual(stored);
+      expect(await readFrom(await log.tail(limit, query))).toEqual(stored.slice(-limit));
       expect(await readFrom(await log.tail(0, query))).toEqual([]);
     };
     const drafts = fc.array(event, { minLength: 1, maxLength: 12 });
