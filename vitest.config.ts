@@ -10,7 +10,7 @@ export const HEAVY = [
   "test/pools/faults.test.ts",
   "test/moves/moves.test.ts",
   "test/runs/bounds.test.ts",
-  "test/store/{damage,large-rows,years}.test.ts",
+  "test/store/{backup,damage,embedded,large-rows,retention,years}.test.ts",
   "test/workers/content-pipeline.test.ts",
 ];
 

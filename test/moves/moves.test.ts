@@ -49,6 +49,8 @@ describe("a seat", () => {
       item: { qitemId: item },
     } = await createItem(here, { destination: seat, body: "Do it.", attach }));
     await changeItem(laptop.client({ seat }), item, { verb: "claim" });
+    await createItem(here, { id: "asks", destination: seat, body: "Deploy.", noNudge: true });
+    await changeItem(laptop.client({ seat }), "asks", { verb: "block", blockedOn: "human@host", note: "Where?" });
     await expect.poll(async () => (await seatOn(here, seat)).agentActivity.state).toBe("running");
 
     const moving = laptop.json(["move", seat, "--to", "server"]);
@@ -76,6 +78,9 @@ describe("a seat", () => {
     const arrived = await showItem(there, item);
     expect(arrived).toMatchObject({ state: "in-progress", claimedBy: seat });
     expect(readFileSync(arrived.attachments[0].path, "utf8")).toBe("the spec");
+    const question = (await server.json(["inbox"])).find(({ subject }) => subject === "asks");
+    expect(question).toMatchObject({ summary: "Where?", detail: "Deploy.\nWhere?" });
+    await changeItem(there, "asks", { verb: "update", state: "canceled" });
   });
 
   test("its old address forwards, in order, and reports the delivery", async () => {

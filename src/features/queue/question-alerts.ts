@@ -44,7 +44,7 @@ function questionAlert(item: ItemRow, asked: number, { attachments }: ItemStore)
       from: sourceOf(item),
     };
   const question = [title, step?.note].filter(Boolean).join("\n");
-  const notes = history.slice(asked + 1).flatMap(({ note }) => (note ? `Note: ${note}` : []));
+  const notes = history.slice(asked + 1).flatMap(({ verb, note }) => (note && verb !== "move" ? `Note: ${note}` : []));
   return {
     ...alert,
     summary: preview(step?.note || title),
@@ -124,7 +124,8 @@ export function defineQuestionAlerts(alerts: Alerts, itemStore: ItemStore): void
         continue;
       }
       const { verb, note } = lastTransition(after) ?? {};
-      const anew = !asked || before.blockedOn !== after.blockedOn || (verb === "block" && note);
+      // An item that has moved here brings its question along.
+      const anew = verb !== "move" && (!asked || before.blockedOn !== after.blockedOn || (verb === "block" && note));
       const at = anew ? after.history.length - 1 : Number(questions.occurrence(after.id, tx) ?? askedAt(after));
       questions.raise(tx, questionAlert(after, at, itemStore));
     }

@@ -76,7 +76,11 @@ export class Packs {
   async fetch({ name, stored }: Layout, host: string, signal: AbortSignal): Promise<Buffer> {
     const request = { rig: name, sha256: stored.roster.pack };
     const stream = await this.parts.mesh.link(host).openStream(PACK_STREAM, encode(PackRequest, request));
-    addAbortSignal(signal, stream.setTimeout(PACK_TIMEOUT_MS, () => stream.destroy()).end());
+    // This side closes last. If the sender could, a relay might get a reset before it had passed everything on.
+    addAbortSignal(
+      signal,
+      stream.setTimeout(PACK_TIMEOUT_MS, () => stream.destroy()),
+    );
     const chunks: Buffer[] = [];
     let size = 0;
     for await (const chunk of stream) {
