@@ -52,7 +52,7 @@ export const section: Section = (database) =>
       name: "idle with 50 seats: node, its children and tmux",
       value: (100 * (cpuMs(pids) - before)) / IDLE_MS,
       unit: "%",
-      target: { atMost: 1 },
+      target: { atMost: 0.2 },
     };
     yield {
       name: "node memory, idle",
