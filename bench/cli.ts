@@ -7,7 +7,7 @@ export const section: Section = (database) =>
     await Promise.all([upMany(a, "bench", 1), upMany(b, "bench", 1)]);
     const row = (name: string, args: string[], times: number) => commandRow(a, name, args, { times, seat: SEAT });
     yield await row("rig send to another host, until delivered", ["send", SEAT, BODY, "--host", b.id, "--verify"], 3);
-    yield await row("rig ps", ["ps"], 4.3);
+    yield await row("rig ps", ["ps"], 4.5);
     yield await row("rig whoami", ["whoami"], 4.5);
     yield await row("rig queue create", ["queue", "create", "--destination", SEAT, "--body", BODY], 4.5);
     yield await row("rig queue list", ["queue", "list"], 4.5);
