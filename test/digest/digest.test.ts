@@ -37,13 +37,15 @@ describe("a night on two hosts", () => {
   });
 
   test("it has what finished, failed, was restarted, was spent and needs a person, each once", async () => {
-    const crashesOnce = ["sh", "-c", "mkdir crashed && exit 7; exec cat"];
+    const crashesOnce = ["sh", "-c", "until [ -e go ]; do sleep 0.1; done; mkdir crashed && exit 7; exec cat"];
     const spender = { id: "dear", runtime: "stub", env: { RIGMESH_STUB_SCRIPT: "spend 1000000 0" } };
     await upStubs(server, "shop", [
       spender,
       "main",
       { id: "shaky", command: crashesOnce, supervise: { restart: "on-failure" } },
     ]);
+    // A crash that `rig up` saw would fail it.
+    server.write("go", "");
     await send(client, "dev-dear@shop", "go", { host: server.id });
     await expect.poll(async () => (await digest.perform(client, {})).usage.total.inputTokens).toBe(1_000_000);
     const done = await close(client, server, "Fix the \u001b[2Jlogin", { verb: "done", note: "It was the cookie." });
