@@ -6,7 +6,7 @@ import { Loop } from "../../base/loop.js";
 import { KeyedMutex } from "../../base/mutex.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import type { AlertDefinition, AlertDraft, AlertSource } from "./definition.js";
+import type { AlertDefinition, AlertDraft, AlertSource, Answer } from "./definition.js";
 import { type OpenAlert, OpenAlerts } from "./open-alerts.js";
 import { alerts } from "./tables.js";
 
@@ -74,6 +74,13 @@ export class Alerts {
   async stop(): Promise<void> {
     await Promise.all(this.#loops.map((loop) => loop.stop()));
   }
+
+  /** Carries out an answer that only takes the alert away. */
+  readonly dismiss = ({ alert, record }: Answer): Promise<void> =>
+    this.store.write((tx) => {
+      record(tx);
+      this.#clear(tx, alert.code, alert.subject);
+    });
 
   /** The ids of the open alerts about `subject`. */
   about(subject: string): string[] {

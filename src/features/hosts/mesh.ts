@@ -173,14 +173,15 @@ export class Mesh extends EventEmitter<{
     return this.link(host).call(invocation, signal);
   }
 
-  /** Calls a linked host as this host's operator. */
+  /** Calls a linked host, by default as this host's operator. */
   async ask<Request, Response>(
     host: string,
     method: Method<Request, Response>,
     request: NoInfer<Request>,
     signal: AbortSignal,
+    caller: Address = { seat: OPERATOR, host: this.self.id },
   ): Promise<Response> {
-    const header = { source: triple({ seat: OPERATOR, host: this.self.id }) };
+    const header = { source: triple(caller) };
     const invocation = { path: pathOf(method), header, request: encode(method.requestType, request) };
     return decode(method.responseType, await this.call(host, invocation, signal));
   }

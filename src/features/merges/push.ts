@@ -24,16 +24,15 @@ export function pusher(merges: Merges): (row: MergeRow, call: Attempt) => Promis
     code: "merge.unpushed",
     severity: "warning",
     kind: "step",
-    answer: async ({ alert: { subject }, choice, record }) => {
+    answer: async (answer) => {
+      const { subject } = answer.alert;
+      if (answer.choice === DISMISS.id) {
+        latest.set(subject, "");
+        return parts.alerts.dismiss(answer);
+      }
       const [rig = "", into = ""] = subject.split(":");
-      const failure = choice === RETRY.id && (await push(rig, into, undefined));
+      const failure = await push(rig, into, undefined);
       if (failure) throw failure;
-      if (choice === RETRY.id) return;
-      latest.set(subject, "");
-      await parts.store.write((tx) => {
-        record(tx);
-        unpushed.clear(tx, subject);
-      });
     },
   });
 

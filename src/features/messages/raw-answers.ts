@@ -2,8 +2,7 @@ import type { Caller } from "../../api/caller.js";
 import { RigError, refusalOnly } from "../../api/errors.js";
 import { type Answered, AnswerRequest } from "../../api/gen/rigmesh/v1/alerts.js";
 import type { Receipt, SendRequest } from "../../api/gen/rigmesh/v1/messages.js";
-import { type Address, triple } from "../../api/names.js";
-import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
+import type { Address } from "../../api/names.js";
 import { HostRpc, InboxRpc } from "../../api/services.js";
 import { KeyedMutex } from "../../base/mutex.js";
 import type { Alerts } from "../alerts/alerts.js";
@@ -61,21 +60,6 @@ export function sendOrAnswer(
     );
   });
 
-  async function call<Request, Response>(
-    { host }: Address,
-    method: Method<Request, Response>,
-    request: Request,
-    caller: Caller,
-    timeoutMs: number,
-  ): Promise<Response> {
-    const invocation = {
-      path: pathOf(method),
-      header: { source: triple(caller) },
-      request: encode(method.requestType, request),
-    };
-    return decode(method.responseType, await mesh.call(host, invocation, AbortSignal.timeout(timeoutMs)));
-  }
-
   async function typeAtQuestion(to: Address, text: string, caller: Caller): Promise<Answered | undefined> {
     const request = AnswerRequest.fromPartial({ id: to.seat, choice: TYPE_ANSWER, text });
     if (to.host === self) await seatAlerts.catchUp(to.seat);
@@ -83,7 +67,7 @@ export function sendOrAnswer(
       to.host === self
         ? seats.monitor.stateOf(to.seat)?.prompt
         : mesh.link(to.host).state === "up" &&
-          (await call(to, HostRpc.ping, {}, caller, PING_MS).then(
+          (await mesh.ask(to.host, HostRpc.ping, {}, AbortSignal.timeout(PING_MS), caller).then(
             () => true,
             () => false,
           ));
@@ -91,7 +75,9 @@ export function sendOrAnswer(
     const outsider = await seats.registry.requireOperator(caller).catch(refusalOnly);
     if (outsider) return undefined;
     const answering =
-      to.host === self ? answerAlert(alerts, request, caller) : call(to, InboxRpc.answer, request, caller, ANSWER_MS);
+      to.host === self
+        ? answerAlert(alerts, request, caller)
+        : mesh.ask(to.host, InboxRpc.answer, request, AbortSignal.timeout(ANSWER_MS), caller);
     const answered = await answering.catch(refusalOnly);
     if (!(answered instanceof RigError)) return answered;
     if (NO_QUESTION.includes(answered.code)) return undefined;

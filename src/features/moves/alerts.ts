@@ -38,16 +38,7 @@ export function defineMoveAlerts({ alerts, store, moves }: Context, retry: (rig:
         });
       }),
   });
-  const failed = alerts.define({
-    code: "move.failed",
-    severity: "warning",
-    kind: "host",
-    answer: ({ alert, record }) =>
-      store.write((tx) => {
-        record(tx);
-        failed.clear(tx, alert.subject);
-      }),
-  });
+  const failed = alerts.define({ code: "move.failed", severity: "warning", kind: "host", answer: alerts.dismiss });
 
   function show(tx: Transaction, move: Departure | Arrival): void {
     const { id, step, problem, names } = move;

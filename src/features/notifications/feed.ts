@@ -1,7 +1,6 @@
 import type { Answered, AnswerRequest } from "../../api/gen/rigmesh/v1/alerts.js";
 import type { AlertChanges, MaskedAlerts } from "../../api/gen/rigmesh/v1/notify.js";
-import { OPERATOR, triple } from "../../api/names.js";
-import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
+import { OPERATOR } from "../../api/names.js";
 import { InboxRpc, NotifyRpc } from "../../api/services.js";
 import type { Masker } from "../../base/masker.js";
 import type { EventLog } from "../../platform/store/events.js";
@@ -63,14 +62,9 @@ export function localFeed(alerts: Alerts, events: EventLog, currentMasker: () =>
 }
 
 export function remoteFeed(mesh: Mesh, host: string): AlertFeed {
-  const header = { source: triple({ seat: OPERATOR, host: mesh.self.id }) };
-  async function call<Request, Response>(method: Method<Request, Response>, sent: Request, signal: AbortSignal) {
-    const request = encode(method.requestType, sent);
-    return decode(method.responseType, await mesh.call(host, { path: pathOf(method), header, request }, signal));
-  }
   return {
-    watch: (after, signal) => call(NotifyRpc.watchAlerts, { after }, signal),
-    read: (ids, signal) => call(NotifyRpc.readAlerts, { ids }, signal),
-    answer: (request, signal) => call(InboxRpc.answer, request, signal),
+    watch: (after, signal) => mesh.ask(host, NotifyRpc.watchAlerts, { after }, signal),
+    read: (ids, signal) => mesh.ask(host, NotifyRpc.readAlerts, { ids }, signal),
+    answer: (request, signal) => mesh.ask(host, InboxRpc.answer, request, signal),
   };
 }

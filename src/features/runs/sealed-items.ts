@@ -3,7 +3,7 @@ import type { Caller } from "../../api/caller.js";
 import { parseUserJson } from "../../api/data.js";
 import { RigError } from "../../api/errors.js";
 import type { Item, ItemPage } from "../../api/gen/rigmesh/v1/queue.js";
-import { NODE_SENDER, OPERATOR, triple } from "../../api/names.js";
+import { NODE_SENDER, OPERATOR } from "../../api/names.js";
 import { decode, encode, type Method, pathOf } from "../../api/rpc.js";
 import { QueueRpc, RunRpc, WorkerRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
@@ -167,12 +167,9 @@ export class SealedItems {
 
   async #ask(item: string, origin: string, hide: string[] = []): Promise<ItemSeals> {
     if (origin === this.itemStore.self) return this.#sealsForHost(item, origin, hide);
-    const method = RunRpc.itemSecrets;
-    const header = { source: triple({ seat: OPERATOR, host: this.itemStore.self }) };
-    const invocation = { path: pathOf(method), header, request: encode(method.requestType, { item, hide }) };
     try {
-      const reply = await this.itemStore.mesh.call(origin, invocation, AbortSignal.timeout(ASK_TIMEOUT_MS));
-      const { key, secrets } = decode(method.responseType, reply);
+      const signal = AbortSignal.timeout(ASK_TIMEOUT_MS);
+      const { key, secrets } = await this.itemStore.mesh.ask(origin, RunRpc.itemSecrets, { item, hide }, signal);
       return new ItemSeals(key, secrets);
     } catch (error) {
       if (RigError.from(error).code !== "protocol_mismatch") throw error;

@@ -58,14 +58,11 @@ export class Schedules {
       code: "schedule.failed",
       severity: "warning",
       kind: "step",
-      answer: async ({ alert: { subject }, choice, record }) => {
-        if (choice === RETRY.id) await this.run(this.find(subject), `retry ${store.clock.now()}`);
-        else if (choice === PAUSE.id) await this.setPaused(this.find(subject), true);
-        else
-          await store.write((tx) => {
-            record(tx);
-            this.#failed.clear(tx, subject);
-          });
+      answer: async (answer) => {
+        const { alert, choice } = answer;
+        if (choice === RETRY.id) await this.run(this.find(alert.subject), `retry ${store.clock.now()}`);
+        else if (choice === PAUSE.id) await this.setPaused(this.find(alert.subject), true);
+        else await alerts.dismiss(answer);
       },
     });
     this.#commit = starter.engine.batch<FireOrder, undefined>((tx, orders) =>

@@ -14,11 +14,7 @@ export function definePartAlert({ alerts, store, seats: { layouts } }: Dependenc
     code: "rig.incomplete",
     severity: "warning",
     kind: "host",
-    answer: ({ alert, record }) =>
-      store.write((tx) => {
-        record(tx);
-        incomplete.clear(tx, alert.subject);
-      }),
+    answer: alerts.dismiss,
   });
   function set(tx: Transaction, rig: string, host: string, failure: RigError | undefined): void {
     const subject = `${rig}@${host}`;

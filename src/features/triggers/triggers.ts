@@ -55,17 +55,8 @@ export class Triggers {
   readonly #commit: (delivery: { name: string; work: Work }) => Promise<Exclude<Started, RigError>>;
 
   constructor(private readonly parts: Dependencies) {
-    const { store, alerts, seats, starter } = parts;
-    this.#failed = alerts.define({
-      code: "trigger.failed",
-      severity: "warning",
-      kind: "step",
-      answer: ({ alert, record }) =>
-        store.write((tx) => {
-          record(tx);
-          this.#failed.clear(tx, alert.subject);
-        }),
-    });
+    const { alerts, seats, starter } = parts;
+    this.#failed = alerts.define({ code: "trigger.failed", severity: "warning", kind: "step", answer: alerts.dismiss });
     this.#commit = starter.engine.batch(async (tx, deliveries) => {
       const outcomes = await starter.store(
         tx,
