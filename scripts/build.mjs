@@ -34,7 +34,7 @@ const bundle = (file) =>
   build({
     entryPoints: [{ in: join("src", file), out: basename(file, ".main.ts") }],
     // Reading its own source is a good part of a command's time. The node stays readable, for the stacks in its log.
-    minify: ["cli.main.ts", "mcp.main.ts"].includes(basename(file)),
+    minify: ["cli.main.ts", "mcp.main.ts", "supervisor.main.ts"].includes(basename(file)),
     outdir: "dist/bin",
     outExtension: { ".js": ".cjs" },
     bundle: true,

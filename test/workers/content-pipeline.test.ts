@@ -1,8 +1,8 @@
-import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SeatRpc } from "../../src/api/services.js";
+import { allProcesses } from "../../src/platform/process/processes.js";
 import { itemTransitions } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { library } from "./support.js";
@@ -30,11 +30,14 @@ async function seat(host, name) {
 
 /** Stops the program of a seat dead, so that it hangs on the item that it has or gets next. */
 async function freeze(host, name) {
-  const { pid } = await seat(host, name);
-  const child = () =>
-    execFileSync("ps", ["-A", "-o", "ppid=,pid="], { encoding: "utf8" }).match(`(?:^|\\n) *${pid} +(\\d+)`)?.[1];
-  await expect.poll(child).toBeDefined();
-  const program = Number(child());
+  const { pid: shell } = await seat(host, name);
+  const marks = [`OPENRIG_HOME=${host.home}`, `OPENRIG_SESSION_NAME=${name}`];
+  const find = async () =>
+    (await allProcesses({ environments: true })).find(
+      ({ pid, text }) => pid !== shell && marks.every((mark) => text().includes(mark)),
+    )?.pid;
+  await expect.poll(find).toBeDefined();
+  const program = await find();
   process.kill(program, "SIGSTOP");
   return program;
 }

@@ -11,7 +11,10 @@ for await (const line of createInterface({ input: process.stdin })) {
   const { plan = ["echo"], gate, log = [], output = { task_id, input } } = input;
   const child = plan.includes("hang") ? spawn("sleep", ["600"]).pid : undefined;
   const seat = process.env.OPENRIG_SESSION_NAME;
-  appendFileSync("seen.jsonl", `${JSON.stringify({ id, seat, line, pid: process.pid, child })}\n`);
+  appendFileSync(
+    "seen.jsonl",
+    `${JSON.stringify({ id, seat, line, pid: process.pid, parent: process.ppid, child })}\n`,
+  );
   const attempt = readFileSync("seen.jsonl", "utf8").split(`{"id":"${id}"`).length - 1;
   for (const [index, text] of log.entries())
     console[index % 2 ? "error" : "log"](text.replace("$", process.env.API_KEY));

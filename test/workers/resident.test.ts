@@ -154,6 +154,38 @@ test("cancelling an item ends the work on it, and restarting a seat gives its it
   expect(await verbs(next)).toEqual(["create", "claim", "unclaim", "claim", "done"]);
 });
 
+test("workers share one supervisor, and one that floods its log while tmux is frozen holds up no other", async () => {
+  const flood = { id: "flood", runtime: "worker", command: ["yes"] };
+  await upStubs(host, "noisy", [flood, puppet("calm", { replicas: 2 })]);
+  await expect.poll(() => pane("dev-flood@noisy")).toContain("y\ny");
+  const tmux = Number(host.tmux("display-message", "-p", "#{pid}"));
+  process.kill(tmux, "SIGSTOP");
+  const item = await outcome("dev-calm@noisy", { log: ["a line"] }).finally(() => process.kill(tmux, "SIGCONT"));
+  expect(item).toMatchObject({ state: "done", attempt: 1 });
+  const [{ seat, parent }] = seen(host, item.qitemId);
+  await expect.poll(() => pane(seat)).toContain("a line");
+  expect(seen(host, (await outcome(ONE, {})).qitemId)[0].parent).toBe(parent);
+  await host.json(["down", "noisy"]);
+});
+
+test("a worker whose pane is killed gives its item back, and one whose supervisor is killed is restarted", async () => {
+  const id = await create(ONE, { gate: "gate-4" });
+  await inHand(id);
+  process.kill((await seatRow(ONE)).pid, "SIGKILL");
+  await inHand(id, 2);
+  host.write("gate-4", "");
+  await rig.queue.closed(id);
+  expect(await verbs(id)).toEqual(["create", "claim", "unclaim", "claim", "done"]);
+
+  const [first, second] = seen(host, id);
+  expect(running(first.pid)).toBe(false);
+  const { pid } = await seatRow(ONE);
+  process.kill(second.parent, "SIGKILL");
+  await expect.poll(async () => (await seatRow(ONE)).pid).not.toBe(pid);
+  expect(await outcome(ONE, {})).toMatchObject({ state: "done", attempt: 1 });
+  expect(running(second.pid)).toBe(false);
+});
+
 test("a program that cannot start up does not use up its items, and the operator is told", async () => {
   await upStubs(host, "broken", [{ id: "main", runtime: "worker", command: ["sh", "-c", "exit 9"] }]);
   const id = await create("dev-main@broken", "work");

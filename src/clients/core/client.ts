@@ -22,12 +22,18 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 const REPEATS = 6;
 const BACKOFF = { firstMs: 100, maxMs: 2000 };
 
+type SeatCredentials = { seat: string | undefined; seatToken: string | undefined };
+
+function seatIn(env: NodeJS.ProcessEnv): SeatCredentials {
+  return { seat: env[SEAT_NAME_VARIABLE] || undefined, seatToken: env[SEAT_TOKEN_VARIABLE] || undefined };
+}
+
 /** The typed way to a host's node. It starts the node when a call needs it. */
 export class Client implements NodeClient {
   readonly home: string;
   readonly env: NodeJS.ProcessEnv;
   readonly #batch: boolean;
-  readonly #seat: { seat: string | undefined; seatToken: string | undefined };
+  readonly #seat: SeatCredentials;
   #transport: Promise<Transport> | undefined;
   #starting: Promise<unknown> | undefined;
 
@@ -35,7 +41,13 @@ export class Client implements NodeClient {
     this.env = env;
     this.home = homeFrom({ OPENRIG_HOME: home });
     this.#batch = batch;
-    this.#seat = { seat: env[SEAT_NAME_VARIABLE] || undefined, seatToken: env[SEAT_TOKEN_VARIABLE] || undefined };
+    this.#seat = seatIn(env);
+  }
+
+  /** Calls as the seat whose environment this is, on this client's connection. */
+  forSeat(env: NodeJS.ProcessEnv): NodeClient {
+    const seat = seatIn(env);
+    return { env, call: (method, init, options) => this.call(method, init, options, seat) };
   }
 
   /** Rejects with a `RigError`. A call that the contract marks idempotent is repeated through a short outage. */
@@ -43,12 +55,13 @@ export class Client implements NodeClient {
     method: Method<Request, Response, Init>,
     init: NoInfer<Init>,
     options: CallOptions = {},
+    seat = this.#seat,
   ): Promise<Response> {
     const request = method.requestType.fromPartial(init);
     const { host, target, source, seen } = options;
     const invocation: Invocation = {
       path: pathOf(method),
-      header: { host, target, source, seen, pid: process.pid, ...this.#seat },
+      header: { host, target, source, seen, pid: process.pid, ...seat },
       request: encode(method.requestType, request),
     };
     if (invocation.request.length > LIMITS.rpcBytes / 2) throw tooLarge("request", LIMITS.rpcBytes / 2);

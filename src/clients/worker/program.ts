@@ -1,12 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { resolve as resolvePath } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tooDeep } from "../../api/data.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
-import { inputJson } from "../../api/work.js";
+import { inputJson, type ResidentWorker } from "../../api/work.js";
 import { nestsDeeperThan, parseJson, stringifyJson } from "../../base/json.js";
 import { Lines } from "../../base/lines.js";
 import type { Masker } from "../../base/masker.js";
+import { signalProcess } from "../../platform/process/processes.js";
 import { AttemptLost, type Job, type SentBack } from "./job.js";
 
 /** Room for the largest result with every character escaped. */
@@ -14,6 +16,8 @@ const LINE_CHARACTERS = 7 * LIMITS.bodyBytes;
 const KILL_AFTER_MS = 1000;
 /** A child that escaped the kill may hold the pipes open for good. */
 const DRAIN_MS = 500;
+/** Output that took longer than this to handle is followed by a pause, three times as long. */
+const BUSY_MS = 5;
 const NOT_JSON =
   "The worker's answer is not JSON, which has no NaN or Infinity and escapes quotes and line breaks. Its log has the line.";
 const NOT_UTF8 = "The worker's answer is not UTF-8. Have it print UTF-8, or base64 for data that is not text.";
@@ -57,21 +61,26 @@ export class Program {
   readonly #child: ChildProcessWithoutNullStreams;
   #inHand: InHand | undefined;
   #ending: string | undefined;
+  readonly #cwd: string;
+  /** After its exit, and after an answer, what it has printed is read without a pause. */
+  #draining = false;
+  #settling = false;
 
   constructor(
-    [command = "", ...args]: string[],
+    { command: [program = "", ...args], cwd, env }: ResidentWorker,
     private readonly log: (line: string, job: Job | undefined) => void,
     private readonly masker: Masker,
   ) {
     // In a group of its own, so that what it started ends with it. Python would hold its answers back in a buffer.
-    const child = spawn(command, args, { detached: true, env: { PYTHONUNBUFFERED: "1", ...process.env } });
+    const child = spawn(program, args, { detached: true, cwd, env: { PYTHONUNBUFFERED: "1", ...env } });
     this.#child = child;
+    this.#cwd = cwd;
     child.stdin.on("error", () => {});
     const stdout = new Lines(LINE_CHARACTERS, (line, cut) => this.#read(Buffer.from(line, "latin1"), cut));
     const stderr = new Lines(LINE_CHARACTERS, (line) => log(line, this.job));
     // Latin-1 keeps the bytes, so that each line can be checked.
-    child.stdout.setEncoding("latin1").on("data", (chunk: string) => stdout.write(chunk));
-    child.stderr.setEncoding("utf8").on("data", (chunk: string) => stderr.write(chunk));
+    child.stdout.setEncoding("latin1").on("data", (chunk: string) => this.#takeInTurn(stdout, chunk));
+    child.stderr.setEncoding("utf8").on("data", (chunk: string) => this.#takeInTurn(stderr, chunk));
 
     const closed = new Promise((resolve) => child.once("close", resolve));
     const exited = new Promise<string>((resolve) => {
@@ -80,6 +89,8 @@ export class Program {
     });
     this.unusable = exited.then(() => this.#signal("SIGKILL"));
     this.ended = exited.then(async (ending) => {
+      this.#draining = true;
+      this.#resume();
       await Promise.race([closed, sleep(DRAIN_MS)]);
       for (const stream of child.stdio) stream?.destroy();
       stderr.end();
@@ -115,11 +126,24 @@ export class Program {
   }
 
   #signal(name: NodeJS.Signals): void {
-    try {
-      if (this.#child.pid && !this.#ending) process.kill(-this.#child.pid, name);
-    } catch {
-      // The whole group has gone already.
-    }
+    if (this.#child.pid && !this.#ending) signalProcess(-this.#child.pid, name);
+  }
+
+  /** All the host's workers share this thread, so one that floods its log gets only a part of it. */
+  #takeInTurn(lines: Lines, chunk: string): void {
+    const startedAt = performance.now();
+    lines.write(chunk);
+    const spentMs = performance.now() - startedAt;
+    if (spentMs < BUSY_MS || this.#draining || this.#settling) return;
+    // Both, or an answer could pass the log that came before it.
+    this.#child.stdout.pause();
+    this.#child.stderr.pause();
+    setTimeout(() => this.#resume(), 3 * spentMs);
+  }
+
+  #resume(): void {
+    this.#child.stderr.resume();
+    this.#child.stdout.resume();
   }
 
   #read(bytes: Buffer, cut: boolean): void {
@@ -142,17 +166,25 @@ export class Program {
       this.#answer(() => held.reject(new Error(message)));
     } else if (output === undefined) held.job.heartbeat();
     else {
-      if (attach || branch) held.job.sendBack({ attach, branch });
+      if (attach || branch) held.job.sendBack({ attach: this.#inFolder(attach), branch, directory: this.#cwd });
       this.#answer(() => (isUtf8(bytes) ? held.resolve(output) : held.reject(new Error(NOT_UTF8))));
     }
   }
 
+  /** Whatever is not a list of paths is left for the worker to refuse. */
+  #inFolder(paths: SentBack["attach"]): SentBack["attach"] {
+    if (!Array.isArray(paths)) return paths;
+    return paths.map((path) => (path && typeof path === "string" ? resolvePath(this.#cwd, path) : path));
+  }
+
   #answer(settle: () => void): void {
     this.#inHand = undefined;
+    this.#settling = true;
     this.answered = true;
     // What it wrote to stderr before its answer is read in this same turn, and belongs to this item.
     setImmediate(() => {
       this.job = undefined;
+      this.#settling = false;
       settle();
     });
   }

@@ -4,7 +4,7 @@ import { attach, takeFiles, WITH_FILES } from "../../api/client/attachments.js";
 import { branch, takeChange } from "../../api/client/branches.js";
 import { isOutage } from "../../api/client/events.js";
 import { itemFrom } from "../../api/client/items.js";
-import type { CallOptions } from "../../api/client/node-client.js";
+import type { CallOptions, NodeClient } from "../../api/client/node-client.js";
 import { userJsonOf } from "../../api/data.js";
 import { messageOf, RigError, refusalOnly } from "../../api/errors.js";
 import { checkField } from "../../api/fields.js";
@@ -13,7 +13,6 @@ import { checkSize } from "../../api/limits.js";
 import { WorkerRpc } from "../../api/services.js";
 import { backoffMs } from "../../base/backoff.js";
 import type { Masker } from "../../base/masker.js";
-import type { Client } from "../core/client.js";
 import { AttemptLost, type Job, RunningJob, type SentBack } from "./job.js";
 
 /** What it returns is the item's result. What it throws fails the item. */
@@ -64,7 +63,7 @@ export class Worker<Input = unknown> {
   #renewal: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly client: Client,
+    private readonly client: NodeClient,
     seat: string | undefined,
     private readonly handler: Handler<Input>,
     private readonly options: WorkOptions = {},

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Backoff, backoffMs } from "../../base/backoff.js";
-import { allProcesses, signalProcess, withDescendants } from "./processes.js";
+import { allProcesses, type Process, signalProcess, withDescendants } from "./processes.js";
 
 /** Inherited by all that a launch starts, so it also marks a child that left its session and lost its parent. */
 export const LAUNCH_VARIABLE = "RIGMESH_LAUNCH_ID";
@@ -53,7 +53,9 @@ export async function endProcesses(launches: { launchId: string; pid?: number }[
     // What a process starts after it was asked to end is its clean-up, as in a shell's trap, and gets the same time.
     const ending = new Set(withDescendants(doomed, ({ pid }) => signaled.has(pid)).map(({ pid }) => pid));
     signaled = new Set(doomed.flatMap(({ pid }) => (signaled.has(pid) || !ending.has(pid) ? pid : [])));
-    for (const { pid } of doomed) {
+    // A pane's own process hears first, so that a worker's can tell a stop from a crash of its program.
+    const isPane = ({ pid }: Process): number => Number(launches.some((launch) => launch.pid === pid));
+    for (const { pid } of doomed.toSorted((a, b) => isPane(b) - isPane(a))) {
       if (performance.now() - startedAt > GRACE_MS) signalProcess(pid, "SIGKILL");
       // An interactive shell ignores TERM, a job under nohup ignores HUP, and a stopped one sees neither.
       else if (!ending.has(pid)) for (const name of ["SIGTERM", "SIGHUP", "SIGCONT"] as const) signalProcess(pid, name);

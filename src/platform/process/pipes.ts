@@ -13,14 +13,19 @@ const PIPES_A_BATCH = 32;
 const stock: Pipe[] = [];
 let making: Promise<void> | undefined;
 
+/** `hint` is the next step if they cannot be made. */
+export async function makeFifos(paths: string[], hint: string): Promise<void> {
+  const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
+  const { code, stderr } = await runProcess(["mkfifo", ...paths], { timeoutMs: 60_000, env, plain: true });
+  if (code !== 0) throw new RigError("folder_not_writable", stderr.trim(), hint);
+}
+
 async function makePipes(): Promise<void> {
   const folder = scratchPath();
   const paths = Array.from({ length: PIPES_A_BATCH }, (_, index) => join(folder, String(index)));
   mkdirSync(folder, { mode: 0o700 });
   try {
-    const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
-    const { code, stderr } = await runProcess(["mkfifo", ...paths], { timeoutMs: 60_000, env });
-    if (code !== 0) throw new RigError("folder_not_writable", stderr.trim(), "Start the node with another TMPDIR.");
+    await makeFifos(paths, "Start the node with another TMPDIR.");
     for (const path of paths) {
       const read = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
       stock.push({ read, write: openSync(path, constants.O_WRONLY) });

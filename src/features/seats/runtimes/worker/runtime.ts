@@ -1,11 +1,11 @@
-import { WORKING_TITLE } from "../../../../api/work.js";
+import { PANE_SCRIPT, WORKING_TITLE } from "../../../../api/work.js";
 import { findProgram } from "../../../../platform/process/find-program.js";
-import { programCommand } from "../../../../platform/process/node-command.js";
 import type { Runtime } from "../runtime.js";
+import { handOver, makePipes, removePipes } from "./hand-over.js";
 
 /**
- * A program that takes items. The pane runs a supervisor that is a client of the node like any other, which is why the
- * program and its item outlive the node.
+ * A program that takes items. It is run by the workers' supervisor, a client of the node like any other, which is why
+ * the program and its item outlive the node. The pane shows its log, and has a shell that stands in for it.
  */
 export const worker: Runtime = {
   refusal: ({ name: seat }) => ({
@@ -13,17 +13,18 @@ export const worker: Runtime = {
     hint: `Use \`rig queue create --destination ${seat} --body "..."\`.`,
   }),
   check: (request) => void findProgram(request.seat.command?.[0] ?? "", request),
-  launch: async ({ seat, env }) => ({
-    argv: [...programCommand("supervisor"), String(seat.heartbeatSec), ...(seat.command ?? [])],
+  launch: async ({ home, seat, env }) => ({
+    argv: ["/bin/sh", "-c", PANE_SCRIPT, "worker", await makePipes(home, seat.name)],
     env,
     resumed: false,
     watched: false,
   }),
-  connect: (pane) => ({
-    started: Promise.resolve(),
+  connect: (pane, seat, _changed, { home }) => ({
+    started: handOver(home, seat, pane),
     state: async () => ((await pane.expand("#{pane_title}").catch(() => "")) === WORKING_TITLE ? "running" : "idle"),
     deliver: async () => ({ status: "failed", reason: "a worker takes items, and nothing can be typed into it" }),
     receipt: async () => "",
     close: () => {},
   }),
+  forget: removePipes,
 };
