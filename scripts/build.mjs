@@ -1,5 +1,5 @@
 // Generates the contract and bundles each `src/**/<name>.main.ts` into `dist/bin/<name>.cjs`, and the library.
-import { execFile, execFileSync, spawnSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import {
   copyFileSync,
@@ -14,6 +14,7 @@ import {
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { build, writeNotices } from "./bundler.mjs";
+import { writeCodeCaches } from "./code-caches.mjs";
 
 process.chdir(join(import.meta.dirname, ".."));
 const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -41,8 +42,8 @@ const bundle = (file) =>
     platform: "node",
     target: "node20",
     format: "cjs",
-    // These read files that lie beside them in their own packages.
-    external: ["@electric-sql/*", "@grpc/reflection", "grpc-health-check"],
+    // These read files that lie beside them in their own packages. grpc-js loads the last only for channelz and ORCA.
+    external: ["@electric-sql/*", "@grpc/reflection", "grpc-health-check", "@grpc/proto-loader"],
     define: { "import.meta.dirname": "__dirname", "process.env.RIGMESH_VERSION": JSON.stringify(version) },
     // Code that is run from a cache has no `import()`.
     supported: { "dynamic-import": false },
@@ -120,12 +121,5 @@ for (const file of ["dist/bin/cli.cjs", "dist/bin/daemon.cjs"]) {
   writeFileSync(file, readFileSync(file, "utf8").replace(/[\u0080-\uffff]/g, escaped));
 }
 
-// Each run adds the functions that it needed to its code cache. No node answers in this home, and none is started.
-for (const line of ["rig --help", "rig daemon status", "rig queue list", "rig ps", "node serve"]) {
-  const [program, ...args] = line.split(" ");
-  spawnSync(process.execPath, [`dist/bin/${program}.cjs`, ...args], {
-    env: { RIGMESH_WRITE_CODE_CACHE: "1", OPENRIG_HOME: "/dev/null" },
-  });
-}
-
+await writeCodeCaches();
 writeNotices("dist/THIRD-PARTY-NOTICES.txt");

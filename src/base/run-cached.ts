@@ -6,11 +6,12 @@ import { replaceFile } from "./write-atomically.js";
 /**
  * Runs the bundle `name` from a V8 code cache, as if it were the calling module. Compiling it would take longer than
  * most commands do. The build makes the cache for its own Node, and any other Node makes one on its first run.
+ * A cache is loaded whole, so each `use` that runs a different part of the bundle has its own.
  */
-export function runCached(name: string): void {
+export function runCached(name: string, use = ""): void {
   const filename = programPath(name);
   // V8 checks only its own version, which different releases of Node share, so the name is what keeps them apart.
-  const cache = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
+  const cache = `${filename}${use && `.${use}`}.${process.version}-${process.platform}-${process.arch}.cache`;
   const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
   // The build makes these bundles ASCII, and Latin-1 needs no decoding.
   const source = `(function (module, exports, require, __dirname) {${readFileSync(filename, "latin1")}\n})`;

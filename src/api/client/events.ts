@@ -13,6 +13,8 @@ export interface RigEvent {
   data: Record<string, unknown>;
 }
 
+export type StoredEvent = EventPage["events"][number];
+
 export interface EventOptions {
   /** Resumes after this cursor; 0 is the start of what is kept. */
   after?: number | undefined;
@@ -40,7 +42,16 @@ export function isOutage(error: unknown): boolean {
   return error.code === "disk_full" ? isDatabaseOutage(error) : OUTAGES.includes(error.code);
 }
 
+export function eventFrom({ cursor, at, kind, subject, dataJson }: StoredEvent): RigEvent {
+  return { cursor, at, kind, subject, data: parseStored(dataJson) };
+}
+
 export async function* readEvents(client: NodeClient, options: EventOptions = {}): AsyncGenerator<RigEvent> {
+  for await (const page of readEventPages(client, options)) for (const event of page) yield eventFrom(event);
+}
+
+/** The same a page at a time and unparsed, which is several times as fast. A page may be empty. */
+export async function* readEventPages(client: NodeClient, options: EventOptions): AsyncGenerator<StoredEvent[]> {
   const { kinds, subject, follow, host, signal } = options;
   const tail = Math.min(options.tail ?? 0, LONGEST_TAIL);
   let after = options.after;
@@ -54,8 +65,7 @@ export async function* readEvents(client: NodeClient, options: EventOptions = {}
       // In a long read, the node fetches the next page while this one is used.
       ahead = page.events.length < PAGE_EVENTS ? undefined : read(0, false);
       if (ahead) await Promise.race([ahead.catch(() => {}), nextTurn()]);
-      for (const { cursor, at, kind, subject, dataJson } of page.events)
-        yield { cursor, at, kind, subject, data: parseStored(dataJson) };
+      yield page.events;
       if (!follow && page.events.length === 0) return;
     } catch (error) {
       ahead = undefined;

@@ -1,5 +1,5 @@
 // Verbs whose result is an async iterator.
-import { readEvents } from "../client/events.js";
+import { readEventPages } from "../client/events.js";
 import { fromHosts } from "../client/hosts.js";
 import { inTimeOrder, openTaskLogs } from "../client/task-log.js";
 import { flag, host, integer, list, onHost, required, text } from "../fields.js";
@@ -22,7 +22,8 @@ export const events = verb({
     subject: text("only events about this item, message, seat or host", { cli: "--subject <name>" }),
     host,
   },
-  run: async (input, { client, options }) => readEvents(client, { ...input, ...options }),
+  // The library has its own method, which gives single events.
+  run: async (input, { client, options }) => readEventPages(client, { ...input, ...options }),
   tool: FOR_PEOPLE,
   command: { examples: ["rig events --kind queue.", "rig events --follow --json --after 1042"] },
 });

@@ -1,5 +1,9 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 
+export function isNamed(command: CommandUnknownOpts, word = ""): boolean {
+  return command.name() === word || command.aliases().includes(word);
+}
+
 /** The index of the first word from `start` on that is no part of a flag that most commands share. */
 export function sharedFlagsEnd(args: string[], start: number): number {
   const word = args[start] ?? "";
@@ -14,7 +18,7 @@ export function sharedFlagsEnd(args: string[], start: number): number {
 export function splitCommand(parent: CommandUnknownOpts, args: string[]): { path: string[]; rest: string[] } {
   const at = sharedFlagsEnd(args, 0);
   const word = args[at] ?? "";
-  const command = parent.commands.find((each) => [each.name(), ...each.aliases()].includes(word));
+  const command = parent.commands.find((each) => isNamed(each, word));
   if (!command) return { path: [], rest: args };
   const { path, rest } = splitCommand(command, args.toSpliced(at, 1));
   return { path: [word, ...path], rest };

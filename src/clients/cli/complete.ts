@@ -1,4 +1,5 @@
 import type { CommandUnknownOpts, Option } from "@commander-js/extra-typings";
+import { isNamed } from "./command-line.js";
 import { summary } from "./help.js";
 
 export type Candidate = [word: string, description: string];
@@ -13,7 +14,7 @@ export function candidates(program: CommandUnknownOpts, words: string[]): Candid
     // Bash hands over `--flag=value` as three words.
     if (word === "=") continue;
     if (word === "--") return [];
-    const next = command.commands.find((each) => [each.name(), ...each.aliases()].includes(word));
+    const next = command.commands.find((each) => isNamed(each, word));
     if (awaitsValue) awaitsValue = undefined;
     else if (word.startsWith("-")) awaitsValue = command.options.find((each) => each.required && each.long === word);
     else if (next && position === 0) command = next;

@@ -1,12 +1,13 @@
 // Commands that are derived from the declarations in api/verbs.
-import type { Command, OptionValues } from "@commander-js/extra-typings";
+import type { Command, CommandUnknownOpts, OptionValues } from "@commander-js/extra-typings";
 import { isListing } from "../../api/client/pages.js";
 import { type Fields, isOmitted } from "../../api/fields.js";
 import type { Printer } from "../../api/printer.js";
-import { type CommandSpec, type Declared, type Given, type Verb, type VerbTree, verbsIn } from "../../api/verb.js";
+import { type CommandSpec, type Given, type Verb, type VerbTree, verbsIn } from "../../api/verb.js";
 import { commandWords } from "../../api/verb-names.js";
 import type { JsonObject } from "../../base/json.js";
 import { noteMissingHost } from "./across-hosts.js";
+import { isNamed } from "./command-line.js";
 import { addFields, checkComplete } from "./flags.js";
 import {
   age,
@@ -35,9 +36,14 @@ export interface Invocation<Values, Result> {
   show(result: Result): void;
 }
 
-type Action = (invocation: Invocation<JsonObject, unknown>) => Promise<void>;
+interface Derived {
+  /** Adds the flags that the verb does not declare. */
+  addFlags?: (command: Command) => unknown;
+  action(invocation: Invocation<JsonObject, unknown>, flags: OptionValues): Promise<void>;
+}
 
-const derived = new WeakMap<Verb, { command: Command; action: Action }>();
+const derived = new WeakMap<Verb, Derived>();
+const unfinished = new WeakMap<CommandUnknownOpts, () => void>();
 
 function show(spec: CommandSpec<JsonObject, unknown>, json: boolean, result: unknown, given: JsonObject): void {
   const failure = spec.failure?.(result, given);
@@ -51,31 +57,42 @@ function show(spec: CommandSpec<JsonObject, unknown>, json: boolean, result: unk
 
 function derive(command: Command<[], { json?: true }>, verb: Verb, spec: CommandSpec<JsonObject, unknown>): void {
   if (spec.alias) command.alias(spec.alias);
-  const read = addFields(command, verb);
-  const entry = { command, action: (async ({ perform, show }) => show(await perform())) satisfies Action };
+  const entry: Derived = { action: async ({ perform, show }) => show(await perform()) };
   derived.set(verb, entry);
-  command.action(async () => {
-    const given = await read();
-    await entry.action({
-      given,
-      perform: (more) => {
+  unfinished.set(command, () => {
+    const read = addFields(command, verb);
+    entry.addFlags?.(command);
+    command.action(async () => {
+      const [given, flags] = [await read(), command.opts()];
+      const perform = (more?: JsonObject): Promise<unknown> => {
         const whole = { ...given, ...more };
         checkComplete(command, verb, whole);
         const work = verb.perform(rig, whole, { onMissingHost: noteMissingHost });
         return spec.progress ? withProgress(spec.progress, work) : work;
-      },
-      show: (result) => show(spec, command.opts().json === true, result, given),
+      };
+      await entry.action({ given, perform, show: (result) => show(spec, flags.json === true, result, given) }, flags);
     });
   });
+}
+
+/**
+ * Gives the commands on `path` their flags and actions, or without a path all of them. Until then a derived command
+ * has only what a list shows of it, since building every flag takes longer than most calls do.
+ */
+export function finishCommands(command: CommandUnknownOpts, path?: string[]): void {
+  unfinished.get(command)?.();
+  unfinished.delete(command);
+  for (const each of command.commands) {
+    if (!path || isNamed(each, path[0])) finishCommands(each, path?.slice(1));
+  }
 }
 
 /** Adds the command of each verb that has `examples`, and the groups that they are in. */
 export function addCommands(program: Command, verbs: VerbTree): void {
   // A command such as `rig inbox` must be there before those below it.
-  const depth = (declared: Declared): number => commandWords(declared)?.length ?? 0;
-  for (const declared of verbsIn(verbs).sort((a, b) => depth(a) - depth(b))) {
-    const { verb, groupSummary = "" } = declared;
-    const [first = "", second] = commandWords(declared) ?? [];
+  const all = verbsIn(verbs).map((declared) => ({ words: commandWords(declared) ?? [], ...declared }));
+  for (const { words, verb, groupSummary = "" } of all.sort((a, b) => a.words.length - b.words.length)) {
+    const [first = "", second] = words;
     if (isOmitted(verb.command) || !verb.command.examples) continue;
     const group = () =>
       program.commands.find((each) => each.name() === first) ?? program.command(first).description(groupSummary);
@@ -97,8 +114,7 @@ export function onCommand(
 ): void {
   const entry = derived.get(verb);
   if (!entry) throw new Error("the verb has no command yet");
-  const command = addFlags(entry.command);
-  entry.action = (invocation) => action(invocation, command.opts());
+  Object.assign(entry, { addFlags, action });
 }
 
 /** For an action that can do without an input that the verb requires. */

@@ -1,4 +1,5 @@
 import { type CommandUnknownOpts, Help, type HelpConfiguration } from "@commander-js/extra-typings";
+import { groupBy } from "../../base/collections.js";
 
 /** The first words of all commands, as the top-level help and the reference arrange them. */
 export const TOPICS: Record<string, string[]> = {
@@ -35,10 +36,14 @@ export const TOPICS: Record<string, string[]> = {
   Hosts: ["host", "daemon", "backup"],
 };
 
+function topicWith(word: string): string | undefined {
+  for (const topic in TOPICS) if (TOPICS[topic]?.includes(word)) return topic;
+  return undefined;
+}
+
 /** A first word that has no topic above is listed under that of `sibling`, a word of the same module. */
 export function placeInHelp(word: string, sibling: string): void {
-  const topics = Object.values(TOPICS);
-  if (!topics.flat().includes(word)) topics.find((words) => words.includes(sibling))?.push(word);
+  if (!topicWith(word)) TOPICS[topicWith(sibling) ?? ""]?.push(word);
 }
 
 /** Flags that many commands have. They close each list, in this order. */
@@ -60,9 +65,7 @@ export function fullName(command: CommandUnknownOpts): string {
 }
 
 export function topicOf(command: CommandUnknownOpts): string | undefined {
-  return command.parent?.parent
-    ? undefined
-    : Object.keys(TOPICS).find((topic) => TOPICS[topic]?.includes(command.name()));
+  return command.parent?.parent ? undefined : topicWith(command.name());
 }
 
 /** What lists show of a description: the part before its semicolon. */
@@ -72,7 +75,8 @@ export function summary(description: string): string {
 
 /** The one shape of every `--help`. */
 export const HELP: HelpConfiguration = {
-  subcommandTerm: (command) => command.name(),
+  // Nothing in the help is coloured, so no escape sequences need to be stripped.
+  displayWidth: (text) => text.length,
 
   commandUsage(command) {
     const required = command.options.filter((option) => option.mandatory).map((option) => option.flags);
@@ -102,17 +106,22 @@ export const HELP: HelpConfiguration = {
       rows.length === 0
         ? []
         : [[heading, ...rows.map(([term, text]) => helper.formatItem(term, width, text, helper))].join("\n")];
-    const width = helper.padWidth(command, helper);
     const commands = helper.visibleCommands(command);
+    const nameWidth = Math.max(0, ...commands.map((each) => each.name().length));
+    const width = Math.max(
+      nameWidth,
+      helper.longestOptionTermLength(command, helper),
+      helper.longestArgumentTermLength(command, helper),
+    );
     const lines = examplesOf(command);
     return `${[
       `Usage: ${helper.commandUsage(command)}`,
       helper.boxWrap(`${command.description()}.`, helper.helpWidth ?? 80),
-      ...[...new Set(commands.map(topicOf))].flatMap((topic) =>
+      ...[...groupBy(commands, topicOf)].flatMap(([topic, listed]) =>
         section(
           `${topic ?? "Commands"}:`,
-          commands.filter((each) => topicOf(each) === topic).map((each) => [each.name(), summary(each.description())]),
-          helper.longestSubcommandTermLength(command, helper),
+          listed.map((each) => [each.name(), summary(each.description())]),
+          nameWidth,
         ),
       ),
       ...section(

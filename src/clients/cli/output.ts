@@ -54,16 +54,18 @@ export function printJson(value: unknown): void {
   print(last ?? "");
 }
 
-/** Prints a list of any length as it is read, a line for each or as one JSON array. Resolves to how many there were. */
+/** Prints a list of any length as it is read, singly or in pages: a line for each or as one JSON array. Resolves to how many there were. */
 export async function printEach<T>(
-  values: AsyncIterable<T>,
+  values: AsyncIterable<T | T[]>,
   json: boolean | undefined,
-  line: (value: T) => string,
+  format: (value: T) => string,
 ): Promise<number> {
   let [count, piece] = [0, json ? "[" : ""];
-  for await (const value of values) {
-    piece += json ? (count > 0 ? "," : "") + stringifyJson(value) : `${line(value)}\n`;
-    count++;
+  for await (const page of values) {
+    for (const value of Array.isArray(page) ? page : [page]) {
+      piece += json ? (count > 0 ? "," : "") + format(value) : `${format(value)}\n`;
+      count++;
+    }
     if (piece.length < PIECE_CHARACTERS) continue;
     if (!process.stdout.write(piece)) await once(process.stdout, "drain");
     piece = "";

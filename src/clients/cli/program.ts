@@ -3,7 +3,7 @@ import { type ErrorCode, RigError } from "../../api/errors.js";
 import { VERSION } from "../../base/version.js";
 import { sharedFlagsEnd, splitCommand } from "./command-line.js";
 import { COMMANDS } from "./commands.js";
-import { addCommands } from "./declared.js";
+import { addCommands, finishCommands } from "./declared.js";
 import { HELP, placeInHelp } from "./help.js";
 import { noteFailure, print, toJson } from "./output.js";
 
@@ -14,7 +14,7 @@ function writesCommands(module: object): module is { register(program: Command):
 }
 
 /** Loads only the module behind `word`, or every module if none has it: start-up is most of a command's time. */
-export async function buildProgram(word?: string): Promise<Command> {
+async function loadCommands(word = ""): Promise<Command> {
   const program = new Command("rig")
     .description("Teams of AI agents in tmux on many machines. Work arrives once, in order, under a proven origin")
     .version(VERSION, "-V, --version", "print the version")
@@ -23,7 +23,8 @@ export async function buildProgram(word?: string): Promise<Command> {
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => {} });
-  const wanted = COMMANDS.filter(([words]) => words.includes(word ?? ""));
+  if (word === "--version" || word === "-V") return program;
+  const wanted = COMMANDS.filter(([words]) => words.includes(word));
   for (const [[first = ""], load] of wanted.length > 0 ? wanted : COMMANDS) {
     const module = await load();
     const known = program.commands.length;
@@ -31,6 +32,13 @@ export async function buildProgram(word?: string): Promise<Command> {
     else addCommands(program, module);
     for (const command of program.commands.slice(known)) placeInHelp(command.name(), first);
   }
+  return program;
+}
+
+/** Every command, or those of the module behind `word`, with all their flags. */
+export async function buildProgram(word?: string): Promise<Command> {
+  const program = await loadCommands(word);
+  finishCommands(program);
   return program;
 }
 
@@ -43,8 +51,10 @@ function usageFailure(error: CommanderError, path: string[]): RigError {
 
 /** Runs one command line and sets the exit code. An action may set it to 1 or 3 itself, having printed its result. */
 export async function run(args: string[]): Promise<void> {
-  const program = await buildProgram(args[sharedFlagsEnd(args, 0)]);
+  const program = await loadCommands(args[sharedFlagsEnd(args, 0)]);
   const { path, rest } = splitCommand(program, args);
+  // `rig help ps` and `rig queue help list` name their command after that word.
+  finishCommands(program, rest.includes("help") ? undefined : path);
   try {
     await program.parseAsync([...path, ...rest], { from: "user" });
   } catch (thrown) {

@@ -1,4 +1,6 @@
 #!/usr/bin/env node
 import { runCached } from "../../base/run-cached.js";
 
-runCached("cli");
+const WITHOUT_NODE = ["--help", "-h", "--version", "-V", "__complete"];
+
+runCached("cli", process.argv.some((word) => WITHOUT_NODE.includes(word)) ? "help" : "");
