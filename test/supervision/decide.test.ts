@@ -194,6 +194,19 @@ test("the time for which a seat waited, as for a merge, is not counted as idle",
   expect(made.record.stuck).toEqual([]);
 });
 
+test("messages that fail on a full context use up no try, so it is still compacted", () => {
+  const made = new World();
+  made.give(true);
+  for (let message = 0; message < 6; message++) {
+    made.end({ outcome: "context_full", resetIn: null });
+    made.begin();
+    made.settle();
+  }
+  made.end({ outcome: "context_full", resetIn: null });
+  made.settle();
+  expect(made.log.slice(-2)).toMatchObject([{ do: "compact" }, { do: "prompt", cause: "compacted" }]);
+});
+
 test("a turn that hangs raises its alert while the seat is held, as for a move", () => {
   const made = new World();
   made.begin();

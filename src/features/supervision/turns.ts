@@ -2,7 +2,7 @@ import { backoffMs } from "../../base/backoff.js";
 import type { TurnEnd } from "../seats/runtimes/signals.js";
 import type { Decision, Limit, SeatView } from "./state.js";
 
-export const MOST_RETRIES = 3;
+const MOST_RETRIES = 3;
 const FIRST_PAUSE_MS = 5000;
 /** A turn that meets a limit this soon after it was told to go on counts as a failure. */
 const RELAPSE_MS = 10 * 60_000;
@@ -18,7 +18,8 @@ function noteFailure({ record }: Decision, view: SeatView, turn: TurnEnd, now: n
   const { detail = "The model failed." } = turn;
   const since = record.resume?.since ?? now;
   // Messages can fail a seat's turns too. They use up no try, and put none off.
-  if (record.resume?.cause === "error" && turn.outcome !== "context_full") return;
+  const owed = record.resume?.cause;
+  if (owed === "full" || (owed === "error" && turn.outcome !== "context_full")) return;
   delete record.resume;
   if (record.trouble?.kind === "failing") return;
   delete record.trouble;
