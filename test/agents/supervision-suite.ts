@@ -18,6 +18,9 @@ export function supervisionSuite(runtime) {
   let model: MockModel;
   const give = (...steps) => Work.give(team, SEAT, ...steps);
 
+  const sleeping = () =>
+    team.host.processes().some((pid) => readIfThere(`/proc/${pid}/cmdline`) === "sleep\x00600\x00");
+
   const failFromNowOn = (error) => () => {
     model.failing = error;
     return { error };
@@ -142,9 +145,20 @@ export function supervisionSuite(runtime) {
     await cleared(team.host, { code: "seat.stalled" });
   });
 
+  test("after a person has stopped the turn, the answer `remind` lets the work go on", async () => {
+    const work = await give(() => cli.shell("sleep 600"));
+    await expect.poll(sleeping).toBe(true);
+    await team.host.json(["interrupt", SEAT]);
+    const { id } = await alertOn(team.host, { code: "item.stuck", subject: work.id });
+    const before = count(work.requests().at(-1), FORBIDDEN);
+    model.when(`You hold ${work.id}`);
+    model.when(`${work.id} is still open`, () => ({ tool: "rig_queue_done", input: { id: work.id } }));
+    await answer(team.host, id, "remind");
+    await work.finishesAfter("Reminder");
+    expect(count(work.requests().at(-1), FORBIDDEN)).toBe(before);
+  });
+
   test("rig interrupt ends the turn and its command, and its text is the next thing that is read", async () => {
-    const sleeping = () =>
-      team.host.processes().some((pid) => readIfThere(`/proc/${pid}/cmdline`) === "sleep\x00600\x00");
     model.when("slow-job", () => cli.shell("sleep 600"));
     await team.post(SEAT, "slow-job");
     await expect.poll(sleeping).toBe(true);

@@ -1,11 +1,13 @@
 import { and, eq, gt, inArray, lte, min, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
+import { mintMessageId } from "../../api/ids.js";
 import { triple } from "../../api/names.js";
 import { isoTime } from "../../api/rpc.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Timer } from "../../platform/timer/timer.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { type AlertDraft, type AlertSource, type Answer, choice } from "../alerts/definition.js";
+import { newMessage } from "../messages/message.js";
 import { preview } from "../messages/notices.js";
 import { CANCEL, REASSIGN, reassignOrCancel } from "./alert-choices.js";
 import { itemNotFound, loadItem, ownerOf } from "./item.js";
@@ -63,6 +65,11 @@ export function defineStuckAlerts(alerts: Alerts, itemStore: ItemStore, timer: T
           `${triple(owner)} cannot be reminded.`,
           "Reassign or cancel the item.",
         );
+      }
+      if (seat && alert.occurrence) {
+        // As the operator's own words, since an agent that was interrupted goes on for no one else.
+        const draft = { id: mintMessageId(), kind: "message" as const, sender: caller, to: owner, body: body.trim() };
+        return void itemStore.messages.messageStore.place(tx, newMessage(draft, tx.seq(), tx.now));
       }
       const from = caller.host === itemStore.self ? { from: caller } : {};
       await itemStore.remoteReplicas.notify(tx, item.destination, [{ to: owner.seat, body: body.trim(), ...from }]);
