@@ -6,6 +6,7 @@ import { author, reviewer, ToolFailed, tool } from "./roles.js";
 
 const LIMIT_MS = { limit: 4000, "long limit": 3 * 86_400_000 };
 const ENVELOPE = /^Sent: .* · msg (\w+)\n---\n([\s\S]*?)\n---\n/gm;
+const RECIPIENT = /^To: ([\w-]+@\w+)/m;
 const LANDED = /(\S+): \w+ (?:has landed on main|is on main already)/g;
 const REMINDER = /^Reminder: |is still open - finish it/;
 
@@ -42,9 +43,12 @@ class Agent {
   async answer(request) {
     this.isHung = false;
     if (Date.now() < this.resetsAt) return { error: "limit", resetsAt: this.resetsAt };
-    if (this.isFull && /summar/i.test(request.turns.at(-1).text)) return { text: "I was working on my queue." };
-    this.isFull = false;
     const isCutShort = this.#readMessages(request).some((body) => body.includes("Go on from where you stopped"));
+    if (this.isFull) {
+      // It remembers the messages that came meanwhile, as a summary would.
+      this.isFull = !/summar/i.test(request.turns.at(-1).text);
+      return this.isFull ? { error: "full" } : { text: "I was working on my queue." };
+    }
     const result = this.#last?.id && request.turns.findLast(({ id }) => id === this.#last.id);
     if (!result || isCutShort) {
       this.#turn?.return();
@@ -154,8 +158,9 @@ export class Agents {
     const { body, turns } = request;
     const briefing = JSON.stringify([body.system, turns.filter(({ role }) => /developer|system/.test(role))]);
     // A request for a summary may have no tools and no briefing.
-    const compacting = [...this.bySeat.values()].find(({ isFull }) => isFull);
-    request.seat = /You are (\S+), a seat in the rig/.exec(briefing)?.[1] ?? compacting?.seat;
-    return request.tools.length > 0 ? this.bySeat.get(request.seat)?.answer(request) : undefined;
+    const [, seat] = /You are (\S+), a seat in the rig/.exec(briefing) ?? RECIPIENT.exec(turns.at(-1).text) ?? [];
+    request.seat = seat ?? [...this.bySeat.values()].find(({ isFull }) => isFull)?.seat;
+    const agent = this.bySeat.get(request.seat);
+    return request.tools.length > 0 || agent?.isFull ? agent?.answer(request) : undefined;
   };
 }

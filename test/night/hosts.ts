@@ -47,6 +47,13 @@ export class Hosts {
     return verb.perform(this.clients.get(host), input, options);
   }
 
+  /** The lines of the nodes' logs that are neither information nor a warning. */
+  loggedErrors() {
+    return this.all
+      .flatMap((host) => readFileSync(join(host.home, "node.log"), "utf8").trim().split("\n"))
+      .filter((line) => !/^{"level":"(info|warn)"/.test(line));
+  }
+
   /** Each live pane of the seat, as `{ host, pid }`. A host that sleeps cannot be asked. */
   panesOf(seat) {
     return this.all

@@ -1,5 +1,4 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, statSync } from "node:fs";
 import { vi } from "vitest";
 import { readEvents } from "../../src/api/client/events.js";
 import { inbox, queue, usage } from "../../src/api/verbs/index.js";
@@ -32,8 +31,8 @@ function sumBySeat(rows) {
   );
 }
 
-export async function usageOf(hosts, model, asked = hosts.all) {
-  const rows = await fromEach({ all: asked }, async (host) => {
+export async function usageOf(hosts, model) {
+  const rows = await fromEach(hosts, async (host) => {
     const { rows } = await hosts.ask(host, usage, { by: "seat" }, { host: host.id });
     return rows.map((row) => ({
       seat: row.key,
@@ -49,15 +48,6 @@ async function eventsOf(hosts, host) {
   for await (const event of readEvents(hosts.clients.get(host), { after: 0 }))
     events.push({ ...event, host: host.id, at: Date.parse(event.at) });
   return events;
-}
-
-export function screensOf(hosts) {
-  const shown = SEATS.flatMap((seat) =>
-    hosts
-      .panesOf(seat)
-      .map(({ host }) => `== ${seat}@${host.id}\n${host.tmux("capture-pane", "-p", "-t", `=${seat}:`)}`),
-  );
-  return shown.join("\n");
 }
 
 /** Does what a person does in the morning, down to stopping everything, and gives what the checker needs of that. */
@@ -83,21 +73,8 @@ export async function morning(hosts, model, prompts) {
     usage: used,
     events: events.sort((a, b) => a.at - b.at),
     left: left(),
-    errors: hosts.all
-      .flatMap((host) => readFileSync(join(host.home, "node.log"), "utf8").trim().split("\n"))
-      .filter((line) => !/^{"level":"(info|warn)"/.test(line)),
+    errors: hosts.loggedErrors(),
     pulled: git(project, "rev-parse", "main"),
     main: readMain(cloneOn(home, RIG), laptop.folder),
   };
-}
-
-/** Writes `files` into `folder`, with each host's log, its agents' journals and conversations, and its repository. */
-export function saveEvidence(folder, hosts, files) {
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  const kept = ["home/node.log", "home/agents", "home/rigs", RIG, ".claude/projects", ".codex/sessions", ".pi/agent"];
-  const filter = (path) => existsSync(path) && !statSync(path).isSocket() && !statSync(path).isFIFO();
-  for (const host of hosts.all ?? [])
-    for (const path of kept) cpSync(join(host.folder, path), join(folder, host.id, path), { recursive: true, filter });
 }

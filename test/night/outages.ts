@@ -95,12 +95,15 @@ const KINDS = {
   },
 };
 
-/** Inflicts each outage when its time has come, some at once. All are healed when it resolves. */
-export async function inflictOutages(hosts, outages, { begun, faults, note }, signal) {
+/**
+ * Inflicts each outage when its time has come, some at once, and keeps `inflicted`, which is `{ ended, failed }`, up to
+ * date. All are healed when it resolves.
+ */
+export async function inflictOutages(hosts, outages, { begun, faults, note }, inflicted, signal) {
   const mutex = new KeyedMutex();
-  const inflicted = outages.map(async (outage) => {
+  const inflictOne = async (outage) => {
     const { kind, after, pauseMs } = outage;
-    while (begun.size < after) await sleep(100, undefined, { signal });
+    while (begun.size < after) await sleep(500, undefined, { signal });
     const { needs, inflict } = KINDS[kind](hosts, outage, note);
     const begin = (about) => {
       note("night", `${kind} begins: ${JSON.stringify(about)}`);
@@ -108,9 +111,11 @@ export async function inflictOutages(hosts, outages, { begun, faults, note }, si
     };
     await mutex.run(needs, () => sleep(pauseMs, undefined, { signal }).then(() => inflict(begin)));
     note("night", `${kind} has ended`);
-  });
-  const failures = (await Promise.allSettled(inflicted)).flatMap(({ reason }, at) =>
-    reason ? `${JSON.stringify(outages[at])}: ${reason.message}` : [],
+    inflicted.ended++;
+  };
+  await Promise.all(
+    outages.map((outage) =>
+      inflictOne(outage).catch(({ message }) => inflicted.failed.push(`${JSON.stringify(outage)}: ${message}`)),
+    ),
   );
-  return failures;
 }

@@ -1,6 +1,5 @@
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { queue } from "../../src/api/verbs/index.js";
@@ -9,17 +8,17 @@ import { MockModel } from "../agents/mock-model.js";
 import { HAS_NAMESPACES } from "../support/network.js";
 import { Agents } from "./agents.js";
 import { check, tookEffect } from "./checker.js";
+import { openDiary, saveEvidence, screensOf } from "./evidence.js";
 import { Hosts } from "./hosts.js";
-import { morning, openWork, saveEvidence, screensOf, usageOf } from "./morning.js";
+import { morning, openWork, usageOf } from "./morning.js";
 import { Operator } from "./operator.js";
 import { inflictOutages } from "./outages.js";
 import { REVIEWER, RIG } from "./project.js";
 import { FEWEST_CHANGES, kindsOf, planNight } from "./schedule.js";
+import { STANDSTILL_MS, Watchdog } from "./watchdog.js";
 
 const SEED = Number(process.env.SEED ?? 20270102);
 const CHANGES = Number(process.env.CHANGES ?? FEWEST_CHANGES);
-/** A night in which no change is taken up for this long is over, however much is left. */
-const STANDSTILL_MS = 90_000;
 const EVIDENCE = join(import.meta.dirname, "..", "..", ".nights", `${SEED}-${CHANGES}`);
 
 const tally = (entries, keyOf) =>
@@ -32,20 +31,8 @@ async function crash(hosts, model, seat) {
     return isDeepStrictEqual(counted[seat], served[seat]);
   };
   await vi.waitUntil(() => isWritten().catch(() => false), { timeout: 3000, interval: 200 }).catch(() => {});
-  const { pid } = await vi.waitUntil(() => hosts.panesOf(seat)[0], { timeout: STANDSTILL_MS, interval: 200 });
+  const { pid } = await vi.waitUntil(() => hosts.panesOf(seat)[0], { timeout: STANDSTILL_MS, interval: 500 });
   process.kill(pid, "SIGKILL");
-}
-
-/** Resolves to whether `isDone` came true before the work stood still. */
-async function whileWorking({ begun, note }, isDone) {
-  for (let count, since; !(await isDone()); await sleep(500)) {
-    if (count !== begun.size) {
-      [count, since] = [begun.size, performance.now()];
-      if (count > 0 && count % 20 === 0) console.log(`${count} changes were taken up.`);
-    }
-    if (performance.now() - since > STANDSTILL_MS) return void note("night", "the work stands still");
-  }
-  return true;
 }
 
 async function liveThrough({ changes, outages }, hosts, agents, operator) {
@@ -59,21 +46,22 @@ async function liveThrough({ changes, outages }, hosts, agents, operator) {
     });
   for (const change of changes.slice(0, -1)) await give(change);
   const attending = operator.attend(dawn.signal);
-  let failedOutages;
-  const inflicting = inflictOutages(hosts, outages, agents, dawn.signal).then((failed) => (failedOutages = failed));
+  const inflicted = { ended: 0, failed: [] };
+  const inflicting = inflictOutages(hosts, outages, agents, inflicted, dawn.signal);
+  const watchdog = new Watchdog(changes.slice(0, -1), hosts, agents, inflicted);
   /** All that is open is what the operator ignores: one question, and at the very end one prompt. */
   const onlyIgnored = (count) => async () => {
-    if (!failedOutages || agents.begun.size < changes.length - 2 + count) return false;
+    if (inflicted.ended < outages.length || agents.begun.size < changes.length - 2 + count) return false;
     const { items, alerts } = await openWork(hosts).catch(() => ({ items: [], alerts: [] }));
     return items.length === count && alerts.filter(({ detail }) => detail.includes("ignored")).length === count;
   };
-  if (await whileWorking(agents, onlyIgnored(1))) {
+  if (await watchdog.until(onlyIgnored(1))) {
     await give(changes.at(-1));
-    await whileWorking(agents, onlyIgnored(2));
+    await watchdog.until(onlyIgnored(2));
   }
   dawn.abort();
   await Promise.all([attending, inflicting]);
-  return failedOutages;
+  return inflicted.failed;
 }
 
 const timeout = 400_000 + CHANGES * 20_000;
@@ -82,12 +70,11 @@ test.skipIf(!HAS_NAMESPACES)(`a night of ${CHANGES} changes, with SEED=${SEED}`,
   expect(CHANGES).toBeGreaterThanOrEqual(FEWEST_CHANGES);
   const plan = planNight(SEED, CHANGES);
   const [model, hosts] = [await MockModel.start(), new Hosts()];
-  const [diary, faults, evidence] = [[], [], {}];
-  const note = (who, what) => void diary.push(`${new Date().toISOString()} ${who} ${what.replaceAll("\n", " ⏎ ")}`);
+  const [note, faults, evidence] = [openDiary(EVIDENCE), [], {}];
   onTestFinished(async ({ task }) => {
     const screens = evidence.screens ?? (hosts.all ? screensOf(hosts) : "");
     const history = JSON.stringify({ plan, ...evidence.night }, undefined, 1);
-    saveEvidence(EVIDENCE, hosts, { "diary.txt": diary.join("\n"), "screens.txt": screens, "history.json": history });
+    saveEvidence(EVIDENCE, hosts, { "screens.txt": screens, "history.json": history });
     if (task.result.state === "fail")
       console.log(`SEED=${SEED} CHANGES=${CHANGES} failed. What happened is in ${EVIDENCE}`);
     model.close();
