@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { alertsOn, answer, cleared } from "../alerts/support.js";
-import { rigFile } from "../seats/support.js";
+import { readIfThere, rigFile } from "../seats/support.js";
 import { send } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { CLIS } from "./clis.js";
@@ -189,6 +189,21 @@ export function promptsSuite(runtime) {
   }
 
   if (runtime === "claude-code") {
+    test("a denial that a Yes in the pane overtakes does not report success", async () => {
+      const ended = await begin("overtake-job", cli.risky("touch overtaken"));
+      const { id } = await asking();
+      await expect.poll(() => team.screen(SEAT)).toMatch(calls.dialog);
+      const hooks = team.host
+        .processes()
+        .filter((pid) => readIfThere(`/proc/${pid}/cmdline`).includes("claude-prompt"));
+      for (const pid of hooks) process.kill(pid, "SIGSTOP");
+      const denying = answer(team.host, id, "deny");
+      await approveInPane("overtaken");
+      for (const pid of hooks) process.kill(pid, "SIGCONT");
+      expect(await denying).toMatch(/^(timeout|alert_gone)$/);
+      await ended();
+    });
+
     test("a subagent's dialog appears once someone attaches", async () => {
       model.when("watched-task", () => cli.risky("touch watched"));
       model.when("watched-job", () => calls.subagent("watched-task"));

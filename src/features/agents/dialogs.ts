@@ -1,7 +1,9 @@
 import type { Pane } from "../../platform/tmux/pane.js";
 import { PromptListener } from "../seats/runtimes/asking/listener.js";
+import { DENY } from "../seats/runtimes/asking/questions.js";
 import type { Prompt } from "../seats/runtimes/prompt.js";
 import { dialogPrompt } from "../seats/runtimes/screen-prompts.js";
+import { denyAndConfirm } from "./claude/denial.js";
 import { closeLeftoverDialog } from "./codex/leftover-dialog.js";
 import { planMenu } from "./codex/plan-menu.js";
 import type { AgentObserver } from "./observer.js";
@@ -61,7 +63,9 @@ export class AgentDialogs {
     if (!prompt) return observer.reportedState() === "idle" ? planMenu(pane, observer, folder) : undefined;
     const answer = async (choice: string, text: string | undefined): Promise<boolean> => {
       if (prompt.asked.checkScreen && !(await this.showsDialog(prompt))) return false;
-      const taken = await prompt.answer(choice, text);
+      const send = (): Promise<boolean> => prompt.answer(choice, text);
+      if (prompt.asked.checkScreen && choice === DENY.id) return denyAndConfirm(observer, pane.row.name, send);
+      const taken = await send();
       if (observer.report.launch?.runtime === "codex") this.tidyUp();
       return taken;
     };

@@ -1,4 +1,4 @@
-import { appendFileSync, closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { appendFileSync, closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Opener } from "../seats/runtimes/asking/replies.js";
 import type { Activity } from "../seats/runtimes/runtime.js";
@@ -65,6 +65,11 @@ export function record(folder: string, entry: Entry): void {
 /** The id in the envelope that `prompt` holds, or "". The text as a whole is no use: agents wrap and reflow it. */
 export function messageIdIn(prompt: string): string {
   return /^Sent: .* · msg (\S+)$/m.exec(prompt)?.[1] ?? "";
+}
+
+/** 0 for a file that is not there. */
+export function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
 /** The bytes of `path` from `offset` on; none if it cannot be read, as agents remove their files at any time. */
