@@ -222,7 +222,7 @@ test("a pool's item is offered to each able replica at most once, and never left
   fc.assert(
     fc.property(fc.array(round, { maxLength: 20 }), (rounds) => {
       let [offers, now] = [[], 1];
-      const view = (replicas) => ({ pending: [{ id: "x", from: 0 }], claimed: [], replicas, patienceMs: 1000 });
+      const view = (replicas) => ({ pending: [{ id: "x", from: 0 }], claimed: [], replicas, claimTimeoutMs: 1000 });
       for (const { replicas, waitMs } of rounds) {
         now += waitMs + 1;
         const seen = replicas.map(({ ended, ...rest }, seat) => ({

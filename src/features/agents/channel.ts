@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import type { Pane } from "../../platform/tmux/pane.js";
 import { lastPasted, paste, pressEnter } from "../../platform/tmux/paste.js";
 import type { Delivery, DeliveryOutcome } from "../seats/directory.js";
@@ -9,7 +8,7 @@ import { JournalControl } from "./control.js";
 import { wasReceived } from "./conversation.js";
 import { AgentDialogs } from "./dialogs.js";
 import { inboxLine, reachInbox } from "./inbox.js";
-import { type PostedMessage, type Report, record } from "./journal.js";
+import { type PostedMessage, type Report, record, sizeOf } from "./journal.js";
 import { AgentObserver, type WaitOptions } from "./observer.js";
 import { showsUnsent } from "./screen.js";
 
@@ -95,7 +94,7 @@ export class AgentChannel implements Channel {
     const socket = await reachInbox(inbox);
     if (!socket) return this.type(delivery);
     const file = this.observer.report.conversation?.file;
-    const offset = (file && statSync(file, { throwIfNoEntry: false })?.size) || 0;
+    const offset = file ? sizeOf(file) : 0;
     record(this.folder, { handed: { key: delivery.key, id: delivery.shortId, file, offset } });
     socket.end(inboxLine(delivery.text));
     return this.outcome();

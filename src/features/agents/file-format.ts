@@ -3,7 +3,7 @@ import { type Spend, TOKEN_KINDS, type Tokens } from "../seats/runtimes/spend.js
 import type { ListedConversation } from "./conversation-list.js";
 
 /** What is remembered of one file from one reading to the next. */
-export interface FileCursor {
+interface FileCursor {
   offset: number;
   model?: string | undefined;
   /** The last response, since Claude Code writes a line for each of its blocks. */

@@ -107,7 +107,7 @@ export class SupervisionAlerts {
     const { supervision } = this;
     const { store, seats, itemStore } = supervision.parts;
     const seat = seats.registry.requireSeat(name);
-    const to = locateRelief(itemStore, text.trim(), (other) => supervision.limitOn(other) !== undefined);
+    const to = locateRelief(supervision, text.trim());
     const move = { seat: name, to, caller, progress: await describeProgress(supervision.parts, seat) };
     // An item that the other host refuses comes back, and must not be sent round again.
     const moved = new Set<string>();

@@ -15,13 +15,14 @@ import type { ItemStore } from "../queue/item-store.js";
 import type { ItemRow } from "../queue/tables.js";
 import type { Seat } from "../seats/seat.js";
 import type { Dependencies } from "./context.js";
+import type { Supervision } from "./supervision.js";
 import type { BriefItem } from "./work.js";
 
 const SCREEN_LINES = 30;
 const NOTES_QUOTED = 3;
 
 /** Where a seat had got to, as far as that shows from outside. */
-export interface Whereabouts {
+interface WorkInProgress {
   /** Its folder, its branch and its changes. */
   place: string;
   /** The end of its screen, with its own secrets masked. */
@@ -33,7 +34,10 @@ async function maskedScreen(pane: Pane): Promise<string> {
   return new Masker(secretsIn(env)).text(text);
 }
 
-export async function describeProgress({ seats, itemStore }: Dependencies, { plan, pane }: Seat): Promise<Whereabouts> {
+export async function describeProgress(
+  { seats, itemStore }: Dependencies,
+  { plan, pane }: Seat,
+): Promise<WorkInProgress> {
   const git = new Git(plan.cwd, seats.lifecycle.lastEnvironment(plan.name));
   const ask = async (...args: string[]): Promise<string> => {
     const answer = await git.attempt(...args).catch(() => undefined);
@@ -54,15 +58,16 @@ export async function describeProgress({ seats, itemStore }: Dependencies, { pla
 }
 
 /** The seat or pool that `typed` names, which must be able to do more than the limited seat. */
-export function locateRelief(itemStore: ItemStore, typed: string, isLimited: (seat: string) => boolean): Address {
+export function locateRelief(supervision: Supervision, typed: string): Address {
+  const { itemStore } = supervision.parts;
   const { seat, host } = splitTriple(typed);
   // One rig file may serve several hosts, so the suffix may name this one.
   const to = itemStore.mesh.locate(targetOf(host === itemStore.self ? seat : typed), "refused");
-  if (to.host !== itemStore.self || !isLimited(itemStore.requireMember(to.seat).name)) return to;
+  if (to.host !== itemStore.self || !supervision.limitOn(itemStore.requireMember(to.seat).name)) return to;
   throw new RigError("invalid_argument", `${typed} is at its usage limit too.`, "Name a seat with another `account`.");
 }
 
-function bodyFor(item: ItemRow, from: string, { place, screen }: Whereabouts): string {
+function bodyFor(item: ItemRow, from: string, { place, screen }: WorkInProgress): string {
   if (item.claimedBy === null) return item.body;
   const notes = item.history.flatMap(({ note }) => (note ? `Note: ${preview(note)}` : [])).slice(-NOTES_QUOTED);
   // A run's secrets are opened for the seat that takes its item, and may be on that screen.
@@ -76,7 +81,7 @@ export interface Move {
   seat: string;
   to: Address;
   caller: Caller;
-  progress: Whereabouts;
+  progress: WorkInProgress;
 }
 
 /** Hands an item of a limited seat off. That closes it, so whatever the seat later says of it is refused. */

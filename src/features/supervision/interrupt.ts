@@ -3,9 +3,7 @@ import { RigError } from "../../api/errors.js";
 import { mintMessageId } from "../../api/ids.js";
 import { checkSize } from "../../api/limits.js";
 import { triple } from "../../api/names.js";
-import { Waiters } from "../../base/waiters.js";
 import { newMessage } from "../messages/message.js";
-import type { Message } from "../messages/tables.js";
 import type { Seat } from "../seats/seat.js";
 import type { Dependencies } from "./context.js";
 import { firstInLine } from "./work.js";
@@ -14,13 +12,9 @@ import { firstInLine } from "./work.js";
 const SETTLE_MS = 2000;
 
 async function handoverEnded({ store, itemStore }: Dependencies, seat: string): Promise<void> {
-  const { messageStore } = itemStore.messages;
-  const news = new Waiters();
-  const notify = (message: Message): void => news.notify(message.seat);
-  messageStore.on("status", notify);
   const ended = async (): Promise<true | undefined> =>
     (await firstInLine(store.db, seat))?.stage !== "handing" || undefined;
-  await news.until([seat], SETTLE_MS, undefined, ended).finally(() => messageStore.off("status", notify));
+  await itemStore.messages.messageStore.settled.until([seat], SETTLE_MS, undefined, ended);
 }
 
 /** Resolves to whether a turn was under way. The caller holds the seat's messages meanwhile. */

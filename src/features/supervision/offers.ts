@@ -18,16 +18,16 @@ export interface Replica {
   turnAt: number;
 }
 
-export interface PoolView {
+interface PoolView {
   /** The most urgent first, each with the time from which it may be offered. */
   pending: Array<{ id: string; from: number }>;
   claimed: string[];
   replicas: Replica[];
   /** How long a replica has to take what it was offered. */
-  patienceMs: number;
+  claimTimeoutMs: number;
 }
 
-export interface PoolDecision {
+interface PoolDecision {
   /** Oldest first. */
   offers: Offer[];
   added: Offer[];
@@ -45,7 +45,7 @@ export function decideOffers(before: Offer[], view: PoolView, now: number): Pool
   const free = new Map(view.replicas.flatMap((one) => (one.able && !one.hasClaim ? [[one.seat, one]] : [])));
   const standing = offers.filter(({ item, seat, at }) => {
     const replica = free.get(seat);
-    return pending.has(item) && replica && replica.turnAt < at && now < at + view.patienceMs;
+    return pending.has(item) && replica && replica.turnAt < at && now < at + view.claimTimeoutMs;
   });
   const made = new Set(offers.map(({ item, seat }) => `${item} ${seat}`));
   const answered = new Set(standing.map(({ item }) => item));
@@ -62,7 +62,7 @@ export function decideOffers(before: Offer[], view: PoolView, now: number): Pool
     added.push({ item: id, seat: replica.seat, at: now });
   }
   const times = [
-    ...[...standing, ...added].map(({ at }) => at + view.patienceMs),
+    ...[...standing, ...added].map(({ at }) => at + view.claimTimeoutMs),
     ...view.pending.map(({ from }) => from),
   ];
   return { offers: [...offers, ...added], added, dueAt: Math.min(...times.filter((time) => time > now)) };

@@ -15,7 +15,7 @@ import { poolOffers } from "./tables.js";
 import { type BriefItem, claimsOn, IN_TURN, inState, workOf } from "./work.js";
 
 /** A replica that has neither claimed nor ended its turn by then is passed over, whatever its `idle_after`. */
-const LONGEST_PATIENCE_MS = 60_000;
+const LONGEST_CLAIM_TIMEOUT_MS = 60_000;
 
 async function loadOffers(tx: Transaction, pool: string): Promise<Offer[] | undefined> {
   return (await tx.db.select().from(poolOffers).where(eq(poolOffers.pool, pool)))[0]?.offers;
@@ -81,8 +81,8 @@ export async function offerItems(tx: Transaction, supervision: Supervision, pool
   });
   replicas.push(...remote.map((one) => ({ ...one, hasClaim: one.hasClaim || claimants.has(one.seat) })));
   const pending = head.map(({ id, quiet, updatedAt }) => ({ id, from: quiet ? updatedAt + idleAfterMs : 0 }));
-  const patienceMs = Math.min(idleAfterMs, LONGEST_PATIENCE_MS);
-  const view = { pending, claimed: claims.map(({ id }) => id), replicas, patienceMs };
+  const claimTimeoutMs = Math.min(idleAfterMs, LONGEST_CLAIM_TIMEOUT_MS);
+  const view = { pending, claimed: claims.map(({ id }) => id), replicas, claimTimeoutMs };
   const unseen = indexBy(head.filter(cameBackUnseen), ({ id }) => id);
   const counted = structuredClone(before ?? []).filter(({ item, at }) => at >= (unseen.get(item)?.updatedAt ?? 0));
   const { offers, added, dueAt: offerAt } = decideOffers(counted, view, tx.now);

@@ -1,14 +1,13 @@
 import { nodeCaller } from "../../api/caller.js";
 import { refusalOnly } from "../../api/errors.js";
-import { triple } from "../../api/names.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { loadItem, sourceOf } from "../queue/item.js";
+import { loadItem } from "../queue/item.js";
 import type { RemoteReplica } from "../queue/remote-replicas.js";
 import { locateRelief, moveItem } from "./fallback.js";
 import type { Offer } from "./offers.js";
 import { reminderText } from "./prompts.js";
 import type { Supervision } from "./supervision.js";
-import { tellSource } from "./tell-source.js";
+import { tellSourceOfStuck } from "./tell-source.js";
 import { hasFallenBack } from "./work.js";
 
 // A replica on another host does not see its pool's pending items, so the home does for it what its supervisor would.
@@ -39,9 +38,7 @@ export async function remindRemote(
         await remoteReplicas.notify(tx, pool, [{ to: seat, body: reminderText([offer.item], false) }]);
       } else {
         neglected.push(offer.item);
-        const item = offer.told ? undefined : await loadItem(tx.db, offer.item);
-        const body = `Queue item ${offer.item} is stuck: ${triple({ seat, host })} is idle, and a reminder did not help. The operator has an alert.`;
-        if (item) tellSource(tx, itemStore, sourceOf(item), body);
+        if (!offer.told) await tellSourceOfStuck(tx, itemStore, offer.item, { seat, host });
         offer.told = true;
       }
     }
@@ -60,7 +57,7 @@ export async function fallBackFor(
 ): Promise<void> {
   const { itemStore } = supervision.parts;
   const move = async (): Promise<void> => {
-    const to = locateRelief(itemStore, fallback, (other) => supervision.limitOn(other) !== undefined);
+    const to = locateRelief(supervision, fallback);
     const order = { seat, to, caller: nodeCaller(itemStore.self), progress: { place: "", screen: undefined } };
     for (const id of ids) {
       const item = await loadItem(tx.db, id);

@@ -1,7 +1,7 @@
 import { type Backoff, backoffMs } from "../../base/backoff.js";
 import type { Decision, SeatRecord, SeatView } from "./state.js";
 
-export const MOST_RESTARTS = 3;
+const MOST_RESTARTS = 3;
 const WINDOW_MS = 10 * 60_000;
 const PAUSES: Backoff = { firstMs: 1000, maxMs: 60_000 };
 

@@ -1,11 +1,9 @@
 import { nodeCaller } from "../../api/caller.js";
 import { RigError, refusalOnly } from "../../api/errors.js";
-import { triple } from "../../api/names.js";
 import { mutex } from "../../base/mutex.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Schedule } from "../../platform/timer/timer.js";
 import { UNPAUSE_TOPIC } from "../messages/notices.js";
-import { loadItem, sourceOf } from "../queue/item.js";
 import type { Seat } from "../seats/seat.js";
 import type { SeatState } from "../seats/seat-monitor.js";
 import { policyOf } from "../seats/spec/supervision.js";
@@ -15,7 +13,7 @@ import { lastOffers, ownWork } from "./pool-supervisor.js";
 import { promptText, reminderText } from "./prompts.js";
 import type { Action, Decision, HeldItem, SeatAlert, SeatView } from "./state.js";
 import type { Supervision } from "./supervision.js";
-import { tellSource } from "./tell-source.js";
+import { tellSourceOfStuck } from "./tell-source.js";
 import { extendLimit } from "./turns.js";
 import { firstInLine, hasFallenBack, lastHandedOut } from "./work.js";
 
@@ -150,13 +148,8 @@ export class SeatSupervisor {
         const claimed = items.some((item) => item.claimed && action.items.includes(item.id));
         return prompt(reminderText(action.items, claimed));
       }
-      case "tell-source": {
-        const item = await loadItem(tx.db, action.item);
-        const owner = triple({ seat: name, host: itemStore.self });
-        const body = `Queue item ${action.item} is stuck: ${owner} is idle, and a reminder did not help. The operator has an alert.`;
-        if (item && triple(sourceOf(item)) !== owner) tellSource(tx, itemStore, sourceOf(item), body);
-        return;
-      }
+      case "tell-source":
+        return tellSourceOfStuck(tx, itemStore, action.item, { seat: name, host: itemStore.self });
       case "compact":
         return tx.emit("supervision.compacted", name);
       case "limit":
@@ -202,7 +195,7 @@ export class SeatSupervisor {
     const progress = await describeProgress(supervision.parts, seat);
     const moving = store.write(async (tx) => {
       if (!(await supervision.accounts.load(tx, account))) return;
-      const to = locateRelief(itemStore, fallback, (other) => supervision.limitOn(other) !== undefined);
+      const to = locateRelief(supervision, fallback);
       const work = (await ownWork(tx, supervision, seat.plan)).filter((item) => !hasFallenBack(item));
       const move = { seat: name, to, caller: nodeCaller(itemStore.self), progress };
       for (const item of work) await moveItem(tx, itemStore, item, move);

@@ -1,10 +1,10 @@
 // Claude Code runs this in the background at the end of each turn.
 
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { leaveReply } from "../../seats/runtimes/asking/replies.js";
 import { saveContextWindow } from "../context-window.js";
-import { type Entry, journalPath, parseIfWhole, readFrom } from "../journal.js";
+import { type Entry, journalPath, parseIfWhole, readFrom, sizeOf } from "../journal.js";
 
 interface StopInput {
   prompt_id?: string;
@@ -21,7 +21,7 @@ const input: StopInput = JSON.parse(readFileSync(0, "utf8"));
 
 function findStart(promptId: string): Entry["began"] {
   const journal = journalPath(folder);
-  const lines = readFrom(journal, Math.max(0, statSync(journal).size - TAIL_BYTES))
+  const lines = readFrom(journal, Math.max(0, sizeOf(journal) - TAIL_BYTES))
     .toString()
     .split("\n");
   return parseIfWhole<Entry>(lines.find((line) => line.includes(promptId)) ?? "")?.began;

@@ -6,6 +6,7 @@ import { JournalControl } from "../control.js";
 import { record } from "../journal.js";
 import { activityOn, CONTINUES_BY_ITSELF, footOf, inputOn } from "../screen.js";
 import { changedAt, detailOf } from "../turns.js";
+import { subagentsFolder } from "./conversations.js";
 import { TranscriptTurns } from "./transcript-turns.js";
 
 const LIMIT_DIALOG = /^[\s│❯]*\d\. Stop and wait for limit to reset/;
@@ -14,7 +15,7 @@ const RETRYING = /^\S (.*retrying.* attempt \d+\/\d+)/i;
 const DRAW_MS = 2000;
 
 function subagentsChangedAt(transcript: string): number {
-  const folder = join(transcript.replace(/\.jsonl$/, ""), "subagents");
+  const folder = subagentsFolder(transcript);
   const names = existsSync(folder) ? readdirSync(folder) : [];
   return names.reduce((latest, name) => Math.max(latest, changedAt(join(folder, name))), 0);
 }

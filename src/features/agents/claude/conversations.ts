@@ -10,6 +10,10 @@ export function claudeConfigFolder(env: NodeJS.ProcessEnv): string {
   return env.CLAUDE_CONFIG_DIR || join(env.HOME ?? homedir(), ".claude");
 }
 
+export function subagentsFolder(transcript: string): string {
+  return join(transcript.replace(/\.jsonl$/, ""), "subagents");
+}
+
 /** Claude Code's name for a folder. A long one is cut, and ends in a hash of the whole path. */
 function projectName(cwd: string): string {
   const name = cwd.replace(/[^a-zA-Z0-9]/g, "-");

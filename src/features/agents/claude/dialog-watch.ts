@@ -1,8 +1,8 @@
-import { statSync, watch } from "node:fs";
+import { watch } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { hasEnded } from "../../../platform/process/processes.js";
-import { parseIfWhole, readFrom } from "../journal.js";
+import { parseIfWhole, readFrom, sizeOf } from "../journal.js";
 import type { PermissionRequest } from "./permission-request.js";
 import { ownStatusFile } from "./status-file.js";
 
@@ -21,9 +21,8 @@ interface Block {
 
 /** Gives a test of whether the call that `request` is about has had its result. The hook is not told the call's id. */
 function resultWatch({ transcript_path: file, tool_name, tool_input }: PermissionRequest): () => boolean {
-  const size = (): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-  const start = Math.max(0, size() - LOOK_BACK_BYTES);
-  const askedAt = size() - start;
+  const start = Math.max(0, sizeOf(file) - LOOK_BACK_BYTES);
+  const askedAt = sizeOf(file) - start;
   const blocksIn = (bytes: Buffer): Block[] =>
     bytes
       .toString()
@@ -33,10 +32,10 @@ function resultWatch({ transcript_path: file, tool_name, tool_input }: Permissio
           (line.includes("tool_use") && parseIfWhole<{ message?: { content?: Block[] } }>(line)?.message?.content) ||
           [],
       );
-  let seen = size();
+  let seen = sizeOf(file);
   return () => {
-    if (seen === size()) return false;
-    seen = size();
+    if (seen === sizeOf(file)) return false;
+    seen = sizeOf(file);
     const bytes = readFrom(file, start);
     const call = blocksIn(bytes).findLast(
       ({ name, input }) => name === tool_name && isDeepStrictEqual(input, tool_input),

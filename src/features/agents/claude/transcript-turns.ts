@@ -1,6 +1,5 @@
-import { statSync } from "node:fs";
 import type { TurnEnd } from "../../seats/runtimes/signals.js";
-import { parseIfWhole, readFrom } from "../journal.js";
+import { parseIfWhole, readFrom, sizeOf } from "../journal.js";
 import { detailOf, type Ending } from "../turns.js";
 
 /** The part of a transcript's line that is used here. */
@@ -47,7 +46,7 @@ export class TranscriptTurns {
 
   /** Lines from before `since` belong to an earlier launch. */
   catchUp(file: string, since: number): void {
-    const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+    const size = sizeOf(file);
     if (file !== this.file || size < this.offset) this.offset = 0;
     this.file = file;
     if (size === this.offset) return;

@@ -4,6 +4,7 @@ import { systemClock } from "../../../base/clock.js";
 import type { Spend, Tokens } from "../../seats/runtimes/spend.js";
 import type { ListedConversation } from "../conversation-list.js";
 import { type Cursor, mapTokens, promptTokens, type Reading, tokenCount, totalTokens } from "../file-format.js";
+import { subagentsFolder } from "./conversations.js";
 
 interface Usage {
   input_tokens?: number;
@@ -93,7 +94,7 @@ export function spend(source: string, reading: Reading): Spend | undefined {
 }
 
 export async function relatedFiles({ file }: ListedConversation): Promise<string[]> {
-  const folder = join(file.replace(/\.jsonl$/, ""), "subagents");
+  const folder = subagentsFolder(file);
   const names = await readdir(folder, { recursive: true }).catch(() => []);
   return names.filter((name) => /\.jsonl(\.record)?$/.test(name)).map((name) => join(folder, name));
 }

@@ -1,8 +1,8 @@
 import { readdir } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { realPath } from "../../../platform/git/worktree.js";
 import { type ConversationStore, firstLine, newestFiles } from "../conversation-files.js";
+import { codexHome, sessionsFolderOf } from "./folders.js";
 import { relatedFiles } from "./usage.js";
 
 interface Header {
@@ -26,7 +26,7 @@ async function ancestors(root: string, file: string): Promise<string[]> {
 
 /** `YYYY/MM/DD/rollout-<time>-<id>.jsonl`, whatever the folder. */
 export const codexConversations: ConversationStore = {
-  root: (_cwd, env) => join(env.CODEX_HOME || join(env.HOME ?? homedir(), ".codex"), "sessions"),
+  root: (_cwd, env) => join(codexHome(env), "sessions"),
 
   async *list(cwd, env) {
     const folders = [cwd, realPath(cwd)];
@@ -37,7 +37,7 @@ export const codexConversations: ConversationStore = {
   },
 
   async parts({ id, file }) {
-    const root = join(file, "../../../..");
+    const root = sessionsFolderOf(file);
     const subagents = await relatedFiles({ id, file, runtime: "codex", since: 0 }, { files: {} });
     const own = [file, ...subagents].map((path) => relative(root, path));
     return { root, names: [...new Set([...own, ...(await ancestors(root, file))])] };

@@ -4,6 +4,7 @@ import { linesForward } from "../../../platform/files/read-lines.js";
 import type { Spend } from "../../seats/runtimes/spend.js";
 import type { ListedConversation } from "../conversation-list.js";
 import { type Cursor, type Reading, tokenCount } from "../file-format.js";
+import { sessionsFolderOf } from "./folders.js";
 import { codexTokens } from "./tokens.js";
 
 type Usage = Record<string, number>;
@@ -65,7 +66,7 @@ async function belongsTo(id: string, rollout: string): Promise<boolean | undefin
 /** A subagent at any depth has a rollout of its own, whose first line names the conversation. */
 export async function relatedFiles(conversation: ListedConversation, cursor: Cursor): Promise<string[]> {
   const { id, file } = conversation;
-  const sessions = join(file, "../../../..");
+  const sessions = sessionsFolderOf(file);
   const others = unrelated.get(conversation) ?? new Set();
   unrelated.set(conversation, others);
   const related: string[] = [];

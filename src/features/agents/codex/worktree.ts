@@ -1,5 +1,4 @@
 import { existsSync, mkdirSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { parse } from "smol-toml";
 import { Git } from "../../../platform/git/git.js";
@@ -7,6 +6,7 @@ import { findCheckout, realPath } from "../../../platform/git/worktree.js";
 import type { LaunchRequest } from "../../seats/runtimes/runtime.js";
 import { readText } from "../briefing.js";
 import { isSettings, mergeSettings, type Settings } from "../fragments.js";
+import { codexHome } from "./folders.js";
 
 /** What a commit or a fetch writes in the repository. Not its hooks or config, by which a command could leave the sandbox. */
 const SHARED_FOLDERS = ["objects", "refs", "logs", "reftable", "lfs", "rr-cache"];
@@ -32,7 +32,7 @@ export async function worktreeConfig({ seat, env }: LaunchRequest, config: Setti
   const checkout = seat.repository && (await findCheckout(new Git(seat.cwd, env)));
   if (!checkout || !seat.repository) return {};
   const { top, gitDir, commonDir } = checkout;
-  const user = configIn(env.CODEX_HOME || join(env.HOME ?? homedir(), ".codex"));
+  const user = configIn(codexHome(env));
   const source = await findCheckout(new Git(seat.repository, env));
   const main = basename(commonDir) === ".git" ? dirname(commonDir) : commonDir;
   // The nearest entry decides, so a folder that the user distrusts stays so.
