@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { transcript } from "../../src/api/verbs/seats.js";
-import { TOKEN_KINDS } from "../../src/features/seats/runtimes/spend.js";
 import { rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 import { TZ, usageBy } from "../usage/support.js";
@@ -36,19 +35,11 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
     return { input, cacheRead, cacheWrite, output };
   }
 
-  /** Claude Code tells what its titles used only as it ends. They are its requests with no tools. */
-  let untoldFrom = 0;
-  function told() {
-    const isTold = ({ tools }, index) => runtime !== "claude-code" || tools.length > 0 || index < untoldFrom;
-    const sum = (kind) => model.all.filter(isTold).reduce((total, { usage }) => total + (usage?.[kind] ?? 0), 0);
-    return Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, sum(kind)]));
-  }
-
   function equalsTheMock() {
-    return vi.waitFor(async () => expect(await counted()).toEqual(told()), { timeout: 60_000, interval: 100 });
+    return vi.waitFor(async () => expect(await counted()).toEqual(model.totals()), { timeout: 60_000, interval: 100 });
   }
 
-  /** A peer's message asks for no title, which a restart could cut short. */
+  /** A peer's message asks Codex for no title, which a restart could cut short. */
   const tellAsPeer = async (word) => team.arrives(SEAT, await team.postAsPeer(SEAT, word), word);
 
   beforeAll(async () => {
@@ -107,7 +98,6 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
     await equalsTheMock();
 
     await team.host.json(["down", "shop"]);
-    untoldFrom = model.all.length;
     expect(await counted()).toEqual(model.totals());
     expect((await up())[SEAT].outcome).toBe("resumed");
     await tellAsPeer("resumed1");
@@ -145,7 +135,7 @@ describe.each(Object.keys(CLIS))("%s", (runtime) => {
   });
 
   test("a budget stops it, and it goes on when that is raised", async () => {
-    const spent = Object.values(told()).reduce((sum, count) => sum + count);
+    const spent = Object.values(model.totals()).reduce((sum, count) => sum + count);
     await up({ budget: { tokens_per_day: spent + 1 } });
     model.when("spend1", () => cli.shell("sleep 600"));
     await team.post(SEAT, "spend1");

@@ -155,12 +155,17 @@ export class Agents {
   }
 
   script = (request) => {
-    const { body, turns } = request;
-    const briefing = JSON.stringify([body.system, turns.filter(({ role }) => /developer|system/.test(role))]);
-    // A request for a summary may have no tools and no briefing.
-    const [, seat] = /You are (\S+), a seat in the rig/.exec(briefing) ?? RECIPIENT.exec(turns.at(-1).text) ?? [];
-    request.seat = seat ?? [...this.bySeat.values()].find(({ isFull }) => isFull)?.seat;
+    request.seat = this.#seatOf(request);
     const agent = this.bySeat.get(request.seat);
-    return request.tools.length > 0 || agent?.isFull ? agent?.answer(request) : undefined;
+    if (request.tools.length > 0 || agent?.isFull) return agent?.answer(request);
+    this.note(request.seat ?? "someone", `asks on the side: ${JSON.stringify(request.turns.at(-1)).slice(0, 300)}`);
   };
+
+  /** A request for a summary or a title may have no briefing. */
+  #seatOf({ body, turns, headers }) {
+    if (headers["user-agent"]?.startsWith("claude-cli/")) return SEATS.find((seat) => RUNTIMES[seat] === "claude-code");
+    const briefing = JSON.stringify([body.system, turns.filter(({ role }) => /developer|system/.test(role))]);
+    const [, seat] = /You are (\S+), a seat in the rig/.exec(briefing) ?? RECIPIENT.exec(turns.at(-1).text) ?? [];
+    return seat ?? [...this.bySeat.values()].find(({ isFull }) => isFull)?.seat;
+  }
 }

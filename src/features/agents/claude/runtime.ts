@@ -17,6 +17,8 @@ import { whyDropped } from "./inbound.js";
 
 /** After a day the dialog is still there, and takes keys. */
 const PROMPT_WAIT_SECONDS = 86_400;
+/** A title is a model call that no transcript has, so after a crash or a move it would be paid for and never counted. */
+const NO_TITLES = "CLAUDE_CODE_DISABLE_TERMINAL_TITLE";
 const PERMISSION_FLAGS = { default: [], auto: ["--permission-mode", "auto"], yolo: ["--dangerously-skip-permissions"] };
 
 function fragmentsOf(seat: SeatPlan): { settings: Settings[]; servers: Settings[] } {
@@ -108,7 +110,7 @@ export const claudeCode = agentRuntime({
       ...(seat.args ?? []),
     ];
     const warning = launch.typed ? undefined : await whyDropped("", seat.cwd, claudeConfigFolder(env));
-    return { argv, env: secrets.env, reports: false, warning };
+    return { argv, env: { [NO_TITLES]: env[NO_TITLES] ?? "1", ...secrets.env }, reports: false, warning };
   },
 
   // The status file lies in `sessions` in its config folder.
