@@ -1,3 +1,4 @@
+import type { Page } from "playwright-core";
 import { createItem, send } from "../test/support/calls.js";
 import { launchBrowser, startUi } from "../test/ui/support.js";
 import { BODY, inParallel, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
@@ -8,13 +9,18 @@ const ITEMS = 100_000;
 const RUNS = 9;
 
 /** Runs in the page, and resolves to the time of the first frame after `text` is in it. */
-const WHEN_SHOWN = `(text) => new Promise((resolve) => {
+const WHEN_SHOWN = `(text) => new Promise((resolve, reject) => {
+  setTimeout(() => reject(new Error(text + " was not shown at " + location.hash)), 30000);
   const look = () => document.body?.textContent.includes(text)
     ? requestAnimationFrame(() => setTimeout(() => resolve(Date.now())))
     : new MutationObserver((_, observer) => (observer.disconnect(), look()))
         .observe(document, { subtree: true, childList: true, characterData: true });
   look();
 })`;
+
+export function whenShown(page: Page, text: string): Promise<number> {
+  return page.evaluate(`(${WHEN_SHOWN})(${JSON.stringify(text)})`);
+}
 
 export const section: Section = (database) =>
   withHosts(2, database, async function* ([a, b]) {
@@ -28,7 +34,7 @@ export const section: Section = (database) =>
     const [ui, browser] = await Promise.all([startUi(a), launchBrowser()]);
     try {
       const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-      const shown = (text: string): Promise<number> => page.evaluate(`(${WHEN_SHOWN})(${JSON.stringify(text)})`);
+      const shown = (text: string): Promise<number> => whenShown(page, text);
       const row = async (name: string, atMost: number, once: (run: number) => Promise<number>): Promise<Row> => {
         const times: number[] = [];
         for (let run = 0; run < RUNS; run++) times.push(await once(run));
