@@ -8,6 +8,10 @@ export function visible(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(CONTROLS, (character) => {
     const code = character.charCodeAt(0);
     if (code < 0x20) return String.fromCharCode(0x2400 + code);
-    return code === 0x7f ? "␡" : `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
+    return code === 0x7f ? "␡" : codeOf(character);
   });
+}
+
+export function codeOf(character: string): string {
+  return `<U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`;
 }

@@ -1,5 +1,7 @@
 // An action applies to what was seen, once; its true outcome is shown; and typed text is kept.
-import { existsSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { createServer, request } from "node:http";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { isListening } from "../../src/clients/core/start-node.js";
 import { alertsOn, answer } from "../alerts/support.js";
@@ -26,9 +28,9 @@ const block = (host, seat, id, note) =>
 
 /** Makes the page's next request to `action`, and gives a function that sends it again, as a second tab would. */
 async function recorded(action, press) {
-  const [request] = await Promise.all([page.waitForRequest((sent) => sent.url().endsWith(`/${action}`)), press()]);
-  await request.response();
-  return async () => (await fetch(request.url(), { method: "POST", body: request.postData() })).json();
+  const [first] = await Promise.all([page.waitForRequest((sent) => sent.url().endsWith(`/${action}`)), press()]);
+  await first.response();
+  return async () => (await fetch(first.url(), { method: "POST", body: first.postData() })).json();
 }
 
 /** Holds the page's next request to `action` while `change` is made, as if that had come just before the click. */
@@ -117,6 +119,68 @@ test("right-to-left prose with Latin words in it is read from the right", async 
   expect(first).toBeGreaterThan(last);
   await button("Dismiss").press("Enter");
   await shows(region("Needs you"), "Nothing needs you");
+});
+
+test("a command is shown once and in the order written, and text that a choice cannot take is handed back", async () => {
+  const command = 'mv "אב" "גד" ; echo \u200f1 - 2';
+  await upStubs(a, "asks", [{ id: "one", runtime: "stub", env: { RIGMESH_STUB_SCRIPT: `ask ${command}` } }]);
+  await send(a.client(), "dev-one@asks", "go");
+  await open("seat", { host: a.id, seat: "dev-one@asks" });
+  const card = need("Needs input");
+  await shows(card.locator(".code"), 'mv "אב" "גד" ; echo <U+200F>1 - 2');
+  expect((await card.innerText()).match(/echo/g)).toHaveLength(1);
+  const places = await card.locator(".code").evaluate((box) => {
+    const texts = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+    const found = [];
+    for (let text = texts.nextNode(); text; text = texts.nextNode()) {
+      for (const { index } of text.data.matchAll(/["אג;]/g)) {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + 1);
+        found.push(range.getBoundingClientRect().x);
+      }
+    }
+    return found.slice(-7);
+  });
+  expect(places).toHaveLength(7);
+  expect(places).toEqual(places.toSorted((x, y) => x - y));
+
+  await field("Reason", card).fill("Only this once");
+  await button("Allow", card).click();
+  await shows(region("Outcomes"), "Your text was not sent");
+  expect(await field("Your text").inputValue()).toBe("Only this once");
+  await button("Close").click();
+  await a.json(["down", "asks", "--delete"]);
+});
+
+test("behind a proxy that buffers, the page says that it is out of date, until updates come again", async () => {
+  let buffers = true;
+  // As a proxy with a buffer of some size does, it passes on the headers and the first burst.
+  const proxy = createServer((incoming, outgoing) => {
+    const sent = request(new URL(incoming.url, ui.url), (answer) => {
+      outgoing.writeHead(answer.statusCode, answer.headers);
+      answer.on("data", (chunk) => (buffers && String(chunk).startsWith("event: alive")) || outgoing.write(chunk));
+      answer.on("end", () => outgoing.end());
+    });
+    sent.on("error", () => outgoing.destroy()).end();
+    outgoing.on("close", () => sent.destroy());
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  const tab = await browser.newPage();
+  try {
+    await tab.clock.install();
+    await tab.goto(`http://127.0.0.1:${proxy.address().port}${new URL(ui.url).pathname}`);
+    await shows(tab.getByRole("status"), `Live from ${a.id}`);
+    await Promise.all([tab.waitForResponse(/live/), tab.clock.fastForward(16_000)]);
+    await Promise.all([tab.waitForResponse(/live.*items/), tab.getByRole("link", { name: "Queue" }).click()]);
+    await tab.getByRole("link", { name: "New item" }).waitFor();
+    expect(await tab.getByRole("alert").first().innerText()).toContain("proxy_buffering off");
+    buffers = false;
+    await shows(tab.getByRole("status"), `Live from ${a.id}`);
+  } finally {
+    await tab.close();
+    proxy.close().closeAllConnections();
+  }
 });
 
 test("a step's question is shown whole with a field, and its answer goes on in the run", async () => {
@@ -235,7 +299,7 @@ test("a refusal by another host is shown with the way out, and the text is kept 
   await shows(region("Act on it").getByRole("alert"), `rig host allow ${a.id} manage`);
 });
 
-test("an item is created for another host, and handed on", async () => {
+test("an item is created for another host with files, and handed on", async () => {
   await b.json(["host", "allow", a.id, "manage"]);
   await open("queue");
   await link("New item").click();
@@ -243,11 +307,25 @@ test("an item is created for another host, and handed on", async () => {
   await field("Summary").fill("Made on the page");
   await field("What to do").fill("line one\nline two");
   await field("Priority").selectOption("urgent");
+  const bytes = Buffer.from([0, 255, 13, 10, 45, 45]);
+  const chosen = [
+    { name: 'größe, "1".bin', mimeType: "application/octet-stream", buffer: bytes },
+    { name: "empty", mimeType: "text/plain", buffer: Buffer.alloc(0) },
+  ];
+  await field("Attach files").setInputFiles(chosen);
+  await field("Attach files").setInputFiles(a.write("huge", Buffer.alloc(50 * 2 ** 20)));
+  await button("Create item").click();
+  await shows(page.getByRole("alert"), "rig queue create --attach");
+  await button("Remove huge").click();
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/new-with-files.png` });
   await button("Create item").dblclick();
   await shows(page.getByRole("heading", { level: 1 }), "Made on the page");
   const made = async (host) =>
     (await listItems(host.client())).entries.filter((item) => item.summary === "Made on the page");
   expect(await made(b)).toMatchObject([{ host: b.id, body: "line one\nline two", priority: "urgent" }]);
+  const files = async () => (await showItem(b.client(), (await made(b))[0].qitemId)).attachments;
+  expect((await files()).map(({ name }) => name)).toEqual(chosen.map(({ name }) => name));
+  await expect.poll(async () => readFileSync((await files())[0].path)).toEqual(bytes);
   await page.getByText("Hand it on").click();
   await field("To seat").fill("dev-lead@shop");
   await button("Hand on").click();

@@ -111,7 +111,7 @@ test("an item on another host shows its progress, diff and files, none of which 
   expect(await showItem(b.client(), another)).toMatchObject({ state: "done", result: "no" });
 });
 
-test("a merge is approved on its item's page, beside its diff, and lands", async () => {
+test("a merge is approved on its item's page, beside its diff and with the reason typed, and lands", async () => {
   const repo = Repo.create(`${a.folder}/repo`);
   const member = { id: "one", runtime: "stub", cwd: repo.path };
   await a.json([
@@ -128,8 +128,10 @@ test("a merge is approved on its item's page, beside its diff, and lands", async
   expect(await need("Approve").getByRole("button").allInnerTexts()).toEqual(["Approve", "Send back with a reason"]);
   await need("Approve").getByRole("link", { name: "Open" }).click();
   await shows(region("Changes"), "+a new line");
+  await field("Send back with a reason").fill("Good, but rename it later");
   await button("Approve").click();
   await expect.poll(() => repo.git("ls-tree", "--name-only", "main")).toContain("feature.txt");
+  await shows(region("History"), "Good, but rename it later");
 });
 
 test("a wide run opens at its failed step, with whole names, its whole log, and output as lines", async () => {

@@ -20,14 +20,22 @@ function inputFrom(field: Field, text: string | undefined): unknown {
   return field.type === "string" ? text : Number(text);
 }
 
-/** `params` are the verb's inputs, with `on` for the host to run it on, and `seen` and `version` for a `Seen`. */
-export async function performAction(client: NodeClient, name: string, params: Params): Promise<Outcome> {
+/**
+ * `params` are the verb's inputs, with `on` for the host to run it on, and `seen` and `version` for a `Seen`. Only the
+ * paths in `attach` are attached: the page cannot name a file of this host.
+ */
+export async function performAction(
+  client: NodeClient,
+  name: string,
+  params: Params,
+  attach: string[],
+): Promise<Outcome> {
   const verb = ACTIONS.find(({ path }) => path.join(".") === name)?.verb;
   if (!verb) throw new RigError("invalid_argument", `The page cannot do "${name}".`, "Reload the page.");
   const input = Object.entries(verb.input).map(([key, field]) => [key, inputFrom(field, params[key])]);
   const { on: host, seen: subject, version = "" } = params;
   const seen = subject === undefined ? undefined : { subject, version };
-  const result = await verb.perform(client, Object.fromEntries(input), { host, seen });
+  const result = await verb.perform(client, { ...Object.fromEntries(input), attach }, { host, seen });
   const failure = verb.pageFailure?.(result);
   if (failure) throw failure;
   return outcomeOf(verb, result);

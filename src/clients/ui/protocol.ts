@@ -72,6 +72,9 @@ export interface Views {
   usage: UsageChart;
 }
 
+/** What went wrong, and the next step. One that the page makes up has no code. */
+export type Refusal = Pick<ErrorJson, "message" | "hint"> & { error?: string };
+
 /** With an `error`, the `value` is the last one known. */
 export interface Reading<Value> {
   value?: Value | undefined;
@@ -98,6 +101,13 @@ export interface Outcome {
 
 /** How often the server shows that it is there, also if nothing changes. */
 export const HEARTBEAT_MS = 5000;
+
+/** For all the files of one action, which the server holds in memory. */
+export const MOST_UPLOAD_BYTES = 50 * 2 ** 20;
+export const UPLOAD_TOO_LARGE: Refusal = {
+  message: "The page takes at most 50 MiB of files at a time.",
+  hint: "For more, use `rig queue create --attach`.",
+};
 
 const DEFAULT_ROWS = 50;
 export const MOST_ROWS = 1000;

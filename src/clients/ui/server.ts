@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { NodeClient } from "../../api/client/node-client.js";
 import { RigError } from "../../api/errors.js";
@@ -12,8 +12,9 @@ import { performAction } from "./actions.js";
 import { type Door, NotAdmitted } from "./door.js";
 import { Feeds } from "./feeds.js";
 import { openFile } from "./files.js";
-import { HEARTBEAT_MS, splitParams } from "./protocol.js";
+import { HEARTBEAT_MS, MOST_UPLOAD_BYTES, type Outcome, splitParams } from "./protocol.js";
 import { PageTerminals } from "./terminals.js";
+import { hasUploads, withUploads } from "./uploads.js";
 
 const HEADERS = {
   "Content-Security-Policy": [
@@ -67,14 +68,18 @@ function stream(response: ServerResponse, feeds: Feeds, queries: string[]): void
   }
 }
 
-function bodyOf(request: IncomingMessage, mostBytes: number): Promise<string> {
+function bodyOf(request: IncomingMessage, mostBytes: number): Promise<Buffer> {
   if (!(Number(request.headers["content-length"]) <= mostBytes)) throw tooLarge("request", mostBytes);
-  return text(request);
+  return buffer(request);
 }
 
-async function act(client: NodeClient, self: string, name: string, request: IncomingMessage): Promise<unknown> {
-  const { params } = splitParams(await bodyOf(request, MOST_BODY_BYTES));
-  return performAction(client, name, { ...params, host: params.host === self ? undefined : params.host });
+async function act(client: NodeClient, self: string, name: string, request: IncomingMessage): Promise<Outcome> {
+  const perform = (query: string, paths: string[]): Promise<Outcome> => {
+    const { params } = splitParams(query);
+    return performAction(client, name, { ...params, host: params.host === self ? undefined : params.host }, paths);
+  };
+  if (!hasUploads(request)) return perform(String(await bodyOf(request, MOST_BODY_BYTES)), []);
+  return withUploads(request, await bodyOf(request, MOST_BODY_BYTES + MOST_UPLOAD_BYTES), perform);
 }
 
 function refuse(request: IncomingMessage, response: ServerResponse, error: RigError): void {
@@ -108,7 +113,7 @@ export async function serve(
     if (byCookie && path === "") response.setHeader("Set-Cookie", door.cookieFor());
     if (request.method === "POST") {
       if (path === "sign-in") {
-        const cookie = door.cookieFor(await bodyOf(request, MOST_TOKEN_BYTES));
+        const cookie = door.cookieFor(String(await bodyOf(request, MOST_TOKEN_BYTES)));
         return void response.writeHead(204, { ...HEADERS, "Set-Cookie": cookie }).end();
       }
       if (path === "terminal") return terminals.handle(rest, request, response);

@@ -55,9 +55,15 @@ function questionAlert(item: ItemRow, asked: number, { attachments }: ItemStore)
 }
 
 /** Text that is JSON stands for that value, unless only the text itself fits the item's schema. */
-async function finishWith(itemStore: ItemStore, alerts: Alerts, answer: Answer, text: string): Promise<void> {
+async function finishWith(
+  itemStore: ItemStore,
+  alerts: Alerts,
+  answer: Answer,
+  text: string,
+  note?: string,
+): Promise<void> {
   const finish = (resultJson: string): Promise<void> =>
-    changeAsAnswer(alerts, itemStore, answer, { verb: "done", resultJson });
+    changeAsAnswer(alerts, itemStore, answer, { verb: "done", resultJson, note });
   const value = attempt(() => parseUserJson("answer", text));
   if (value === null || value instanceof RigError) return finish(JSON.stringify(text));
   await finish(text).catch(async (error) => {
@@ -81,7 +87,7 @@ export function defineQuestionAlerts(alerts: Alerts, itemStore: ItemStore): void
       const note = choice === "answer" ? text : `The operator declined to decide. ${text}`.trim();
       return changeAsAnswer(alerts, itemStore, answer, { verb: "resolve", note });
     }
-    if (choice === "approve") return finishWith(itemStore, alerts, answer, "yes");
+    if (choice === "approve") return finishWith(itemStore, alerts, answer, "yes", answer.text);
     if (choice === "answer") return finishWith(itemStore, alerts, answer, text);
     return changeAsAnswer(alerts, itemStore, answer, { verb: "update", state: "denied", note: answer.text });
   }

@@ -1,15 +1,27 @@
 import { type JSX, render } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { Refusal } from "../protocol.js";
 import { Confirmation } from "./acting/confirm.js";
 import { Tray } from "./acting/tray.js";
 import { alertCount } from "./alerts/needs.js";
-import { useLost } from "./live.js";
+import { type Loss, useLost } from "./live.js";
 import { Hosts, useHosts } from "./mesh.js";
 import { Overview } from "./overview/overview.js";
 import { PAGES, SECTIONS } from "./pages.js";
 import { Failure } from "./parts.js";
 import { href, useRoute } from "./route.js";
 import { SeatList } from "./seat-names.js";
+
+const LOSSES: Record<Loss, Refusal> = {
+  unreachable: {
+    message: "The dashboard has stopped, or cannot be reached.",
+    hint: "This is the last known state. Check that `rig ui` is running and that no proxy buffers its answers, or reload.",
+  },
+  buffered: {
+    message: "Updates are being held back on their way here, so this page is out of date.",
+    hint: "Turn off the proxy's buffering and compression of `text/event-stream`; in nginx, with `proxy_buffering off`.",
+  },
+};
 
 const startOf = ({ pages }: (typeof SECTIONS)[number]): string => href(Object.keys(pages)[0] ?? "");
 
@@ -89,12 +101,7 @@ function App(): JSX.Element {
         <button type="button" class="theme" aria-label="Switch theme" title="Switch theme (t)" onClick={switchTheme} />
       </header>
       <main ref={main} tabIndex={-1} class={lost || nodeDown ? "out-of-date" : ""}>
-        {lost && (
-          <Failure
-            message="The dashboard has stopped, or cannot be reached."
-            hint="This is the last known state. Check that `rig ui` is running and that no proxy buffers its answers, or reload."
-          />
-        )}
+        {lost && <Failure {...LOSSES[lost]} />}
         {nodeDown && !lost && (
           <Failure
             message={`The node of ${hosts[0]?.id} does not answer.`}

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { FileDiff } from "../../../api/gen/rigmesh/v1/commits.js";
 import type { Params } from "../protocol.js";
+import { inWrittenOrder } from "./bidi.js";
 import { LongText } from "./data.js";
 import { plural } from "./format.js";
 import { useView } from "./live.js";
@@ -24,7 +25,7 @@ function File({ file, open }: { file: FileDiff; open: boolean }): JSX.Element {
   return (
     <details open={open}>
       <summary>
-        <code>{oldPath === undefined ? path : `${oldPath} → ${path}`}</code> {status}{" "}
+        <code>{inWrittenOrder(oldPath === undefined ? path : `${oldPath} → ${path}`)}</code> {status}{" "}
         {binary ? "(binary)" : <Lines {...file} />}
       </summary>
       {text === undefined ? (

@@ -4,12 +4,15 @@ import { HEARTBEAT_MS, type Params, type Reading, type Views, withParams } from 
 
 const MOST_KEPT = 300;
 
+/** Why the page is not live: it has no stream, or one that opens and then brings not one heartbeat. */
+export type Loss = "unreachable" | "buffered";
+
 /** Each query's latest reading, as JSON. */
 const readings = new Map<string, string>();
 const readers = new Set<{ queries: string[]; changed(): void }>();
 let source: EventSource | undefined;
 let address = "";
-let lost = false;
+let lost: Loss | undefined;
 let silence: ReturnType<typeof setTimeout> | undefined;
 
 /** Readings come in bursts, and are drawn once a frame. */
@@ -20,26 +23,32 @@ function announce(): void {
   arrived.clear();
 }
 
-function setLost(now: boolean): void {
+function setLost(now: Loss | undefined): void {
   if (lost === now) return;
   lost = now;
   for (const reader of readers) reader.changed();
 }
 
 /** A phone's connection can die with no error, and a browser does not retry one that a proxy has refused. */
-function expectHeartbeat(): void {
+function expectHeartbeat(otherwise: Loss): void {
   clearTimeout(silence);
   silence = setTimeout(() => {
     if (document.hidden) return;
-    setLost(true);
+    setLost(otherwise);
     address = "";
     connect();
   }, 3 * HEARTBEAT_MS);
 }
 
+/** A proxy that buffers may well pass on the headers and the first readings, so only a heartbeat clears it. */
+function opened(): void {
+  if (lost !== "buffered") setLost(undefined);
+  expectHeartbeat("buffered");
+}
+
 function heard(): void {
-  setLost(false);
-  expectHeartbeat();
+  setLost(undefined);
+  expectHeartbeat("unreachable");
 }
 
 /** A browser allows six connections to an address, so a page has one stream, and a hidden page has none. */
@@ -53,10 +62,10 @@ function connect(): void {
     if (readings.size > MOST_KEPT && !queries.includes(query)) readings.delete(query);
   if (!wanted) return;
   source = new EventSource(wanted);
-  expectHeartbeat();
-  source.onopen = heard;
+  expectHeartbeat("unreachable");
+  source.onopen = opened;
   source.addEventListener("alive", heard);
-  source.onerror = () => setLost(true);
+  source.onerror = () => setLost("unreachable");
   source.onmessage = ({ data }: MessageEvent<string>) => {
     const [query = "", json = ""] = data.split("\n");
     if (readings.get(query) === json) return;
@@ -92,8 +101,8 @@ export function useView<Name extends keyof Views>(name: Name, params: Params = {
   return useViews(name, [params])[0] ?? {};
 }
 
-/** Whether `rig ui` itself has stopped answering. */
-export function useLost(): boolean {
+/** Set while nothing is heard from `rig ui` itself. */
+export function useLost(): Loss | undefined {
   useQueries([]);
   return lost;
 }

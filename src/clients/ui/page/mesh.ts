@@ -26,7 +26,7 @@ export const Hosts = createContext<Host[]>([]);
 /** This host first; none until the node has answered. */
 export function useHosts(): Host[] {
   const { value, error } = useView("hosts");
-  const lost = useLost();
+  const lost = useLost() !== undefined;
   const ids = value ? [value.selfHostId, ...value.hosts.map(({ id }) => id)] : [];
   const each = ids.map((host) => ({ host }));
   const [maps, counts, inboxes] = [useViews("map", each), useViews("counts", each), useViews("inbox", each)];

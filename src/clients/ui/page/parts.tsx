@@ -1,9 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import type { ErrorJson } from "../../../api/errors.js";
 import { splitTriple } from "../../../api/names.js";
 import { visible } from "../../../base/visible.js";
-import type { Reading } from "../protocol.js";
+import type { Reading, Refusal } from "../protocol.js";
 import { age, tone, words } from "./format.js";
 import { Hosts } from "./mesh.js";
 import { seatHref } from "./route.js";
@@ -112,7 +111,7 @@ export function Hint({ text }: { text: string }): JSX.Element {
   );
 }
 
-export function Failure({ message, hint }: Pick<ErrorJson, "message" | "hint">): JSX.Element {
+export function Failure({ message, hint }: Refusal): JSX.Element {
   return (
     <p class="notice bad" role="alert">
       <strong>{visible(message)}</strong>

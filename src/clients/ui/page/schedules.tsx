@@ -1,9 +1,11 @@
 import type { JSX } from "preact";
 import type { ScheduleInfo } from "../../../api/gen/rigmesh/v1/schedules.js";
+import { rowLimit } from "../protocol.js";
 import { useActing } from "./acting/acting.js";
 import { Button, Controls } from "./acting/action.js";
 import { AlertsHere } from "./alerts/needs.js";
 import { age, plural } from "./format.js";
+import { More } from "./lists.js";
 import { useViews } from "./live.js";
 import { Age, Badge, Empty, Facts, HostName, LastKnown, Trouble, useNow } from "./parts.js";
 import { href, type PageProps } from "./route.js";
@@ -82,7 +84,7 @@ function Schedule({ schedule, stale }: { schedule: ScheduleInfo; stale: boolean 
   );
 }
 
-export function SchedulesPage({ hosts }: PageProps): JSX.Element {
+export function SchedulesPage({ hosts, route }: PageProps): JSX.Element {
   const readings = useViews(
     "schedules",
     hosts.map(({ id }) => ({ host: id })),
@@ -105,10 +107,11 @@ export function SchedulesPage({ hosts }: PageProps): JSX.Element {
       <AlertsHere alerts={failures} />
       <div class="panel">
         <ul class="rows schedules">
-          {rows.map(({ key, ...row }) => (
+          {rows.slice(0, rowLimit(route.params)).map(({ key, ...row }) => (
             <Schedule key={key} {...row} />
           ))}
         </ul>
+        {rows.length > rowLimit(route.params) && <More route={route} label="Show more" command="rig schedule ls --all-hosts" />}
         {rows.length === 0 && readings.every(({ value, error }) => value && !error) && (
           <Empty title="No schedules">
             A rig's file declares them under <code>schedules</code>. Each gives a seat an item, or runs a workflow.

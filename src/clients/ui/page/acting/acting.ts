@@ -1,7 +1,14 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { ErrorJson } from "../../../../api/errors.js";
 import type { Seen } from "../../../../api/gen/rigmesh/v1/common.js";
-import { type ActionName, type Outcome, type Params, withParams } from "../../protocol.js";
+import {
+  type ActionName,
+  MOST_UPLOAD_BYTES,
+  type Outcome,
+  type Params,
+  type Refusal,
+  UPLOAD_TOO_LARGE,
+  withParams,
+} from "../../protocol.js";
 import { confirm } from "./confirm.js";
 import { type Draft, useVanishing } from "./drafts.js";
 import { type Awaited, notify } from "./notices.js";
@@ -20,16 +27,22 @@ export interface Order {
   confirm?: string | undefined;
   /** The text that it uses up. */
   drafts?: Draft[];
+  /** It ends what that text was typed for, and has no place for the text, which is then handed back. */
+  leavesText?: boolean;
+  /** For the verb's `attach`. */
+  files?: File[];
   /** For an order that makes something: gives its `id`, which a repeat keeps until the node has answered. */
   mint?(): string;
 }
-
-type Refusal = Pick<ErrorJson, "message" | "hint"> & { error?: string };
 
 const NO_ANSWER: Refusal = {
   error: "timeout",
   message: "The dashboard did not answer, so this may or may not have been done.",
   hint: "Check that `rig ui` is running.",
+};
+const TOO_LARGE_FOR_PROXY: Refusal = {
+  message: "A proxy refused this request as too large.",
+  hint: "Raise its limit on the size of a request, or send less.",
 };
 /** After these the node may have done it. */
 const UNDECIDED = ["timeout", "node_unreachable", "database_unavailable"];
@@ -37,13 +50,32 @@ const UNDECIDED = ["timeout", "node_unreachable", "database_unavailable"];
 /** The id of the last order that made something, until the node has answered it. */
 const unanswered = new Stored<{ request: string; id: string } | undefined>("unanswered", undefined);
 
-async function post({ action, params, seen, mint }: Order): Promise<{ outcome: Outcome; id: string } | Refusal> {
-  const request = withParams(action, params);
+function bodyOf(params: Params, files: File[]): string | FormData {
+  const query = withParams("", params);
+  if (files.length === 0) return query;
+  const form = new FormData();
+  form.set("params", query);
+  for (const file of files) form.append("file", file);
+  return form;
+}
+
+async function post({
+  action,
+  params,
+  seen,
+  mint,
+  files = [],
+}: Order): Promise<{ outcome: Outcome; id: string } | Refusal> {
+  if (files.reduce((sum, { size }) => sum + size, 0) > MOST_UPLOAD_BYTES) return UPLOAD_TOO_LARGE;
+  const request = withParams(action, { ...params, files: files.map(({ name, size }) => `${name} ${size}`).join() });
   const id = mint && (unanswered.value?.request === request ? unanswered.value.id : mint());
   if (id) unanswered.set({ request, id });
-  const body = withParams("", { id, ...params, seen: seen?.subject, version: seen?.version });
+  const body = bodyOf({ id, ...params, seen: seen?.subject, version: seen?.version }, files);
   const result: { outcome: Outcome; id: string } | Refusal = await fetch(action, { method: "POST", body })
-    .then(async (response) => (response.ok ? { outcome: await response.json(), id } : response.json()))
+    .then(async (response) => {
+      if (response.status === 413) return TOO_LARGE_FOR_PROXY;
+      return response.ok ? { outcome: await response.json(), id } : response.json();
+    })
     .catch(() => NO_ANSWER);
   if (id && ("outcome" in result || !UNDECIDED.includes(result.error ?? ""))) unanswered.set(undefined);
   return result;
@@ -87,6 +119,7 @@ export function useActing(): Acting {
       if (draft.value.startsWith(sent)) draft.set(draft.value.slice(sent.length));
     });
     if (typeof done !== "string") notify({ tone: "busy", message: "", text, awaited: done(outcome, id) });
+    else if (order.leavesText && text) notify({ tone: "warn", message: done, hint: "Your text was not sent.", text });
     else notify(outcome.note ? { tone: "warn", message: outcome.note } : { tone: "good", message: done });
     return { ...outcome, id };
   }

@@ -4,6 +4,7 @@ import type { AlertLine } from "../../protocol.js";
 import { useActing } from "../acting/acting.js";
 import { Button, Controls, Field } from "../acting/action.js";
 import { useDraft } from "../acting/drafts.js";
+import { inWrittenOrder } from "../bidi.js";
 import { LongText } from "../data.js";
 import { useHost } from "../mesh.js";
 import { Age, LastKnown, Who } from "../parts.js";
@@ -33,8 +34,9 @@ const LABELS: Record<string, string> = {
   mail: "Message",
 };
 const TONES: Record<string, string> = { critical: "bad", warning: "warn" };
-/** Choices that pass on a reason, if one is given. */
-const TAKE_A_REASON = ["deny", "decline"];
+/** Choices that pass on a reason, if one is given. Only a refusal has a field for that alone. */
+const REFUSALS = ["deny", "decline"];
+const TAKE_A_REASON = [...REFUSALS, "approve"];
 /** Choices that end work for good. */
 const CONFIRMED = ["cancel", "discard", "refuse", "reset"];
 
@@ -50,7 +52,7 @@ function Choices({ alert, page }: { alert: AlertLine; page: string | undefined }
   const { id, host, version, choices, from } = alert;
   const acting = useActing();
   const asking = choices.find(({ needsText }) => needsText);
-  const typedFor = asking ?? choices.find((choice) => TAKE_A_REASON.includes(choice.id));
+  const typedFor = asking ?? choices.find((choice) => REFUSALS.includes(choice.id));
   const draft = useDraft(
     `alert ${id}`,
     choices.some(({ secret }) => secret),
@@ -75,6 +77,7 @@ function Choices({ alert, page }: { alert: AlertLine; page: string | undefined }
           params={{ host, id, choice: choice.id, text: takesText(choice) ? draft.value : undefined }}
           seen={{ subject: id, version }}
           drafts={[draft]}
+          leavesText={!takesText(choice)}
           done={`${choice.label}: done.`}
           confirm={CONFIRMED.includes(choice.id) ? `${choice.label}? (${alert.summary || from})` : undefined}
           primary={index === 0 && choice.id !== "dismiss"}
@@ -89,7 +92,7 @@ function Choices({ alert, page }: { alert: AlertLine; page: string | undefined }
           Open
         </a>
       )}
-      {(alert.kind === "host" || choices.length === 0) && <code>{alert.action}</code>}
+      {(alert.kind === "host" || choices.length === 0) && <code>{inWrittenOrder(alert.action)}</code>}
     </Controls>
   );
 }
@@ -111,6 +114,12 @@ function Prose({ text, lines }: { text: string; lines: number | undefined }): JS
   );
 }
 
+/** A prompt's summary, less the question or command that it quotes from the detail below it. */
+function leadIn(summary: string, detail: string): string {
+  const [, lead, quoted = ""] = /^(.*?:) (.*?)…?$/.exec(summary) ?? [];
+  return lead && detail.replace(/\s+/g, " ").includes(quoted) ? lead : summary;
+}
+
 interface CardProps {
   alert: AlertLine;
   /** It is on the page of what it is about. */
@@ -122,7 +131,7 @@ interface CardProps {
 export function AlertCard({ alert, inPlace, lines }: CardProps): JSX.Element {
   const { id, host, code, kind, severity, at, from, summary, detail, body } = alert;
   const isPrompt = code === "seat.asking";
-  const lead = isPrompt ? summary : body;
+  const lead = isPrompt ? leadIn(summary, detail) : body;
   const rest = isPrompt || !body.includes(detail) ? detail : "";
   const stale = useHost(host)?.down;
   return (

@@ -1,15 +1,12 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { ErrorJson } from "../../../../api/errors.js";
 import type { Attachment } from "../../../../api/gen/rigmesh/v1/attachments.js";
-import { imageType, withParams } from "../../protocol.js";
+import { imageType, type Refusal, withParams } from "../../protocol.js";
 import { bytes } from "../format.js";
 import { Failure, Panel } from "../parts.js";
 
 /** A larger image is only offered for download. */
 const MOST_INLINE_BYTES = 20 * 2 ** 20;
-
-type Refusal = Pick<ErrorJson, "message" | "hint">;
 
 /** A browser would save a refusal as if it were the file. */
 async function refusalOf(address: string): Promise<Refusal | undefined> {

@@ -83,6 +83,7 @@ function Close({ hosts, item, seen }: ItemProps): JSX.Element {
         {...shared}
         action="queue.cancel"
         params={{ host: canceler, id, note: isOnCard ? undefined : note }}
+        drafts={isOnCard ? [] : [draft]}
         confirm="Cancel this item?"
         done={() => ({ host: canceler, id, wanted: "cancellation", what: `The item for ${item.destinationSession}` })}
       >

@@ -92,7 +92,7 @@ function Item({ hosts, detail, stale }: { hosts: Host[]; detail: ItemDetail; sta
           <AlertsHere alerts={alerts} />
           {chain.length > 1 && <Chain chain={chain} current={item.qitemId} />}
           <Panel title="Work">
-            <Data label="Body" value={item.body} />
+            <Data label="Body" value={item.body} sentences />
             {item.result !== undefined && <Data label="Result" value={item.result} />}
             {item.resultSchema !== undefined && <Data label="Its result must fit" value={item.resultSchema} />}
           </Panel>

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { MapRig, MapSeat } from "../../../../api/gen/rigmesh/v1/views.js";
 import { parseSeat } from "../../../../api/names.js";
+import { groupBy } from "../../../../base/collections.js";
 import { plural, seatState, tone, words } from "../format.js";
 import { Diagram, tileWidth } from "../graph.js";
 import type { Shape } from "../layout.js";
@@ -12,12 +13,6 @@ import { href } from "../route.js";
 const MOST_IN_A_GRAPH = 30;
 const SEAT = { width: 124, height: 42, gap: 4 };
 const REPLICAS_A_COLUMN = 3;
-
-function groupBy(seats: MapSeat[], key: "pod" | "logicalId"): Map<string, MapSeat[]> {
-  const groups = new Map<string, MapSeat[]>();
-  for (const seat of seats) groups.set(seat[key], [...(groups.get(seat[key]) ?? []), seat]);
-  return groups;
-}
 
 function memberOf({ name, pod }: MapSeat): string {
   return parseSeat(name).member.slice(pod.length + 1);
@@ -83,7 +78,7 @@ function Elsewhere({ id }: { id: string }): JSX.Element {
 export function Rig({ host, rig, shown }: { host: Host; rig: MapRig; shown: MapSeat[] }): JSX.Element {
   const tiles = (seats: MapSeat[] = []): JSX.Element[] =>
     seats.map((seat) => <SeatTile key={seat.name} host={host} seat={seat} />);
-  const members = groupBy(shown, "logicalId");
+  const members = groupBy(shown, (seat) => seat.logicalId);
   const whole = shown.length === rig.seats.length;
   const crowded = shown.length > MOST_IN_A_GRAPH;
   return (
@@ -97,7 +92,7 @@ export function Rig({ host, rig, shown }: { host: Host; rig: MapRig; shown: MapS
           draw={(id) => (members.has(id) ? tiles(members.get(id)) : <Elsewhere id={id} />)}
         />
       ) : (
-        [...groupBy(shown, "pod")].map(([pod, seats]) => (
+        [...groupBy(shown, (seat) => seat.pod)].map(([pod, seats]) => (
           <div key={pod} class="group">
             <span>{pod}</span>
             {tiles(seats)}

@@ -70,7 +70,7 @@ export function RunsPage({ hosts, route }: PageProps): JSX.Element {
           </Empty>
         )}
         {(runs.length > rowLimit(route.params) || readings.some(({ value }) => value?.more)) && (
-          <More route={route} command="rig runs" />
+          <More route={route} command="rig list --all-hosts" />
         )}
       </div>
     </div>

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { TranscriptEntry } from "../../../../api/gen/rigmesh/v1/transcripts.js";
+import { inWrittenOrder } from "../bidi.js";
 import { LongText } from "../data.js";
 import { words } from "../format.js";
 import { More } from "../lists.js";
@@ -13,13 +14,14 @@ const ENVELOPE =
   /^(?:<pasted_content.*\n)?From: (\S+)\nTo: .*\nSent: .*\n---\n([\s\S]*)\n---\n↩ Reply: .*(?:\n<\/pasted_content.*)?$/;
 
 function Entry({ entry: { kind, text, at, tool, failed } }: { entry: TranscriptEntry }): JSX.Element {
-  if (kind === "screen") return <pre>{text}</pre>;
+  if (kind === "screen") return <pre>{inWrittenOrder(text)}</pre>;
   if (kind === "notice") return <p class="aside">{text}</p>;
   if (kind === "tool_call" || kind === "tool_result") {
     return (
       <details class={failed ? "tool bad" : "tool"}>
         <summary>
-          <b>{kind === "tool_call" ? (tool ?? "tool") : `↳ ${failed ? "failed" : "result"}`}</b> {text.slice(0, 200)}
+          <b>{kind === "tool_call" ? (tool ?? "tool") : `↳ ${failed ? "failed" : "result"}`}</b>{" "}
+          {inWrittenOrder(text.slice(0, 200))}
         </summary>
         <LongText text={text} lines={200} />
       </details>

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { parseSeat } from "../../../../api/names.js";
+import { inWrittenOrder } from "../bidi.js";
 import { useView } from "../live.js";
 import { Empty, Panel } from "../parts.js";
 import { Following } from "./following.js";
@@ -16,7 +17,7 @@ export function Pane({ host, seat }: SeatProps): JSX.Element {
         </Empty>
       ) : (
         <Following kind="screen">
-          <pre>{value?.text}</pre>
+          <pre>{inWrittenOrder(value?.text ?? "")}</pre>
         </Following>
       )}
     </Panel>

@@ -1,8 +1,7 @@
-import type { ErrorJson } from "../../../../api/errors.js";
-import { type Params, withParams } from "../../protocol.js";
+import { type Params, type Refusal, withParams } from "../../protocol.js";
 import type { TerminalEvent } from "../../terminal-protocol.js";
 
-export type Ending = Pick<ErrorJson, "message" | "hint"> | "detached";
+export type Ending = Refusal | "detached";
 
 /** Proxies limit a request's body, nginx to 1 MiB. */
 const MOST_BYTES = 256 * 1024;
