@@ -6,7 +6,7 @@ export interface Totals {
   finished: number;
   failed: number;
   retries: number;
-  timesMs: number[];
+  timesMs: ArrayLike<number>;
 }
 
 /** Aggregates of a source with the columns `failed`, `attempts` and `ms`. */
@@ -20,18 +20,48 @@ export const TOTALS = {
 };
 
 export function addUp(parts: Totals[]): Totals {
-  const sum = (key: Exclude<keyof Totals, "timesMs">): number => parts.reduce((total, part) => total + part[key], 0);
-  const timesMs = parts.flatMap((part) => part.timesMs);
-  return { finished: sum("finished"), failed: sum("failed"), retries: sum("retries"), timesMs };
+  const timesMs = new Float64Array(parts.reduce((count, part) => count + part.timesMs.length, 0));
+  const sum = { finished: 0, failed: 0, retries: 0, timesMs };
+  let at = 0;
+  for (const part of parts) {
+    sum.finished += part.finished;
+    sum.failed += part.failed;
+    sum.retries += part.retries;
+    timesMs.set(part.timesMs, at);
+    at += part.timesMs.length;
+  }
+  return sum;
 }
 
 export function totalMs({ timesMs }: Totals): number {
-  return timesMs.reduce((total, ms) => total + ms, 0);
+  let total = 0;
+  for (let index = 0; index < timesMs.length; index++) total += timesMs[index] ?? 0;
+  return total;
+}
+
+/** The value that would be at `place` if they were sorted, which takes ten times as long. This is Hoare's quickselect. */
+function select(values: Float64Array, place: number): number | undefined {
+  const at = (index: number): number => values[index] ?? 0;
+  for (let [low, high] = [0, values.length - 1]; low < high; ) {
+    const pivot = at(low + Math.floor(Math.random() * (high - low + 1)));
+    let [left, right] = [low, high];
+    while (left <= right) {
+      while (at(left) < pivot) left++;
+      while (at(right) > pivot) right--;
+      if (left > right) break;
+      const swapped = at(left);
+      values[left++] = at(right);
+      values[right--] = swapped;
+    }
+    if (right < place) low = left;
+    if (place < left) high = right;
+  }
+  return values[place];
 }
 
 export function figuresOf(totals: Totals = addUp([])): Figures {
   const { finished, failed, retries, timesMs } = totals;
   if (timesMs.length === 0) return { finished, failed, retries };
-  const p95Ms = Float64Array.from(timesMs).sort()[Math.ceil(0.95 * timesMs.length) - 1];
+  const p95Ms = select(new Float64Array(timesMs), Math.ceil(0.95 * timesMs.length) - 1);
   return { finished, failed, retries, meanMs: Math.round(totalMs(totals) / timesMs.length), p95Ms };
 }

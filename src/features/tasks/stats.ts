@@ -2,14 +2,12 @@ import { type SQL, sql } from "drizzle-orm";
 import type { HostStats, StepFigures } from "../../api/gen/rigmesh/v1/tasks.js";
 import { ensure } from "../../base/collections.js";
 import type { Database } from "../../platform/store/database.js";
-import { items } from "../queue/tables.js";
 import type { ActiveRuns } from "../runs/active-runs.js";
 import { runs, steps } from "../runs/tables.js";
 import { addUp, figuresOf, TOTALS, type Totals, totalMs } from "./figures.js";
+import { itemTotals } from "./item-totals.js";
 
 const MOST_ROWS = 1000;
-/** On the embedded database, writes wait while one such slice is read. */
-const ITEMS_A_SLICE = 5000;
 
 function endedRuns(since: number): SQL {
   return sql`(select status = 'failed' as failed, 1 as attempts, greatest(finished_at - started_at, 0) as ms from ${runs}
@@ -31,14 +29,6 @@ function endedSteps(since: number): SQL {
       or step.status in ('failed', 'waiting', 'skipped') and step.error is not null)) ended`;
 }
 
-/** Copies of items that live elsewhere are left out, so that a sum over hosts counts each once. */
-function endedItems(since: number, through: number, host: string): SQL {
-  return sql`(select destination, state = 'failed' as failed, attempt as attempts, closed_at - claimed_at as ms
-    from (select destination, host, state, attempt, claimed_at, closed_at from ${items}
-      where closed_at is not null and closed_at between ${since} and ${through} offset 0) closed
-    where host = ${host} and state in ('done', 'handed-off', 'failed')) ended`;
-}
-
 async function stepFigures(db: Database, activeRuns: ActiveRuns, since: number): Promise<StepFigures[]> {
   const rows = await db
     .select({ workflow: sql`workflow`.mapWith(runs.name), step: sql<string>`step`, ...TOTALS })
@@ -54,33 +44,6 @@ async function stepFigures(db: Database, activeRuns: ActiveRuns, since: number):
   return [...found.values()];
 }
 
-async function itemTotals(
-  db: Database,
-  host: string,
-  since: number,
-): Promise<Array<{ destination: string; totals: Totals }>> {
-  const parts = new Map<string, Totals[]>();
-  for (let from: number | undefined = since; from !== undefined; ) {
-    const [edge]: Array<{ at: number | null }> = await db
-      .select({ at: items.closedAt })
-      .from(items)
-      .where(sql`closed_at is not null and closed_at >= ${from}`)
-      .orderBy(items.closedAt)
-      .offset(ITEMS_A_SLICE)
-      .limit(1);
-    const rows = await db
-      .select({ destination: sql<string>`destination`, ...TOTALS })
-      .from(endedItems(from, edge?.at ?? Number.MAX_SAFE_INTEGER, host))
-      .groupBy(sql`destination`);
-    for (const row of rows) ensure(parts, row.destination, () => []).push(row);
-    from = edge?.at ? edge.at + 1 : undefined;
-  }
-  return [...parts]
-    .map(([destination, each]) => ({ destination, totals: addUp(each) }))
-    .map((entry) => ({ ...entry, ms: totalMs(entry.totals) }))
-    .sort((a, b) => b.ms - a.ms);
-}
-
 /** What ended on this host from `since` on. Lists have what took the most time in all first. */
 export async function readFigures(
   db: Database,
@@ -91,7 +54,9 @@ export async function readFigures(
   // One after the other: on the embedded database, writes get their turn in between.
   const [ofRuns] = await db.select(TOTALS).from(endedRuns(since));
   const ofSteps = await stepFigures(db, activeRuns, since);
-  const destinations = await itemTotals(db, host, since);
+  const destinations = [...(await itemTotals(db, host, since))]
+    .map(([destination, totals]) => ({ destination, totals, ms: totalMs(totals) }))
+    .sort((a, b) => b.ms - a.ms);
   return {
     runs: figuresOf(ofRuns),
     items: figuresOf(addUp(destinations.map(({ totals }) => totals))),

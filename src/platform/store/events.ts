@@ -3,7 +3,7 @@ import { Waiters } from "../../base/waiters.js";
 import { prepared } from "./database.js";
 import { firstPage } from "./paging.js";
 import type { Store } from "./store.js";
-import { BUSY_FAMILIES, events, IS_RARE } from "./tables.js";
+import { BUSY_FAMILIES, COMMON_KINDS, events, IS_RARE, IS_UNCOMMON } from "./tables.js";
 import type { EventLabel } from "./transaction.js";
 
 /** Its data is passed on as the text that is stored. */
@@ -23,7 +23,7 @@ export interface EventPage {
   cursor: number;
 }
 
-/** No index serves a search for a busy kind. It reads this many sequence numbers at a time, so that writes get their turn. */
+/** No index serves a search for a common kind. It reads this many sequence numbers at a time, so that writes get their turn. */
 const SLICE = 20_000;
 
 const STORED_EVENT = {
@@ -102,7 +102,7 @@ export class EventLog {
     first: "oldest" | "newest",
   ): AsyncGenerator<SQL | undefined> {
     const within = (low: number, high: number): SQL | undefined => and(gt(events.seq, low), lte(events.seq, high));
-    const unindexed = query.subject === undefined && query.kinds?.some(isBusy);
+    const unindexed = query.subject === undefined && query.kinds?.some(isCommon);
     while (unindexed && through - after > SLICE) {
       // Each start of the node leaves a wide gap in the numbers.
       const [found] = await this.store.db
@@ -127,10 +127,19 @@ function isBusy(prefix: string): boolean {
   return BUSY_FAMILIES.some((family) => family.startsWith(prefix) || prefix.startsWith(`${family}.`));
 }
 
+function isCommon(prefix: string): boolean {
+  return COMMON_KINDS.some((kind) => kind.startsWith(prefix));
+}
+
+/** The condition of the smallest index that has every event of these kinds, if any has. */
+function indexFor(kinds: readonly string[]): SQL | undefined {
+  if (kinds.length === 0 || kinds.some(isCommon)) return undefined;
+  return kinds.some(isBusy) ? IS_UNCOMMON : IS_RARE;
+}
+
 function matching({ kinds = [], subject }: Pick<EventQuery, "kinds" | "subject">): SQL | undefined {
   return and(
     or(...kinds.map((prefix) => sql`starts_with(${events.kind}, ${prefix})`)),
-    subject === undefined && kinds.length > 0 && !kinds.some(isBusy) ? IS_RARE : undefined,
-    subject === undefined ? undefined : sql`${events.subject} = ${subject}`,
+    subject === undefined ? indexFor(kinds) : sql`${events.subject} = ${subject}`,
   );
 }

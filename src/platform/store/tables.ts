@@ -14,6 +14,13 @@ export const counter = schema.table("counter", {
 export const BUSY_FAMILIES = ["queue", "message", "step", "state"];
 export const IS_RARE = sql.raw(`split_part(kind, '.', 1) not in (${BUSY_FAMILIES.map((family) => `'${family}'`)})`);
 
+/** The kinds that work makes when all goes well. The others of their families have an index too. */
+export const COMMON_KINDS = [
+  ...["queue.created", "queue.in-progress", "queue.done", "message.queued", "message.delivered"],
+  ...["state.put", "step.started", "step.succeeded"],
+];
+export const IS_UNCOMMON = sql.raw(`kind not in (${COMMON_KINDS.map((kind) => `'${kind}'`)})`);
+
 export const events = schema.table(
   "events",
   {
@@ -26,6 +33,7 @@ export const events = schema.table(
   (table) => [
     index("events_by_subject").on(table.subject, table.seq),
     index("events_rare").on(table.seq).where(IS_RARE),
+    index("events_uncommon").on(table.seq).where(IS_UNCOMMON),
   ],
 );
 
