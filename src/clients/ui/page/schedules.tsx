@@ -111,7 +111,9 @@ export function SchedulesPage({ hosts, route }: PageProps): JSX.Element {
             <Schedule key={key} {...row} />
           ))}
         </ul>
-        {rows.length > rowLimit(route.params) && <More route={route} label="Show more" command="rig schedule ls --all-hosts" />}
+        {rows.length > rowLimit(route.params) && (
+          <More route={route} label="Show more" command="rig schedule ls --all-hosts" />
+        )}
         {rows.length === 0 && readings.every(({ value, error }) => value && !error) && (
           <Empty title="No schedules">
             A rig's file declares them under <code>schedules</code>. Each gives a seat an item, or runs a workflow.
