@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import * as verbs from "../../src/api/verbs/index.js";
 import { readIfThere, rigFile, running, submissions } from "../seats/support.js";
+import { changeItem, createItem } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { commit, git, Project, write } from "./support.js";
 
@@ -31,6 +32,21 @@ describe.concurrent("the queue", () => {
     const { lines } = (await verbs.digest.perform(shop.client, {})).finished;
     expect(lines.filter(({ text }) => text.includes(`Work on ${qitemId}`))[0]).toMatchObject({ noun: "merge" });
     expect(await (await fetch(`${host.url}/metrics`)).text()).toMatch(/rig_merges_total\{outcome="landed"\} [1-9]/);
+  });
+
+  test("names the item that a seat holds, and guesses none of two", async ({ expect }) => {
+    const two = await Project.up(host, "two");
+    const seat = host.client({ seat: "dev-a@two" });
+    const hold = async (id) => {
+      await createItem(two.client, { id, destination: "dev-a@two", body: "Work.", noNudge: true });
+      await changeItem(seat, id, { verb: "claim" });
+    };
+    const itemOf = async (file, more) => (await two.submit(two.change({ [file]: "" }), more)).item;
+    await hold("older");
+    expect(await itemOf("x")).toBe("older");
+    await hold("newer");
+    expect([await itemOf("y"), await itemOf("z", { item: "older" })]).toEqual([undefined, "older"]);
+    await expect(itemOf("w", { item: "unknown" })).rejects.toMatchObject({ code: "qitem_not_found" });
   });
 
   test("returns what fails only together, and a conflict, and goes on in order", async ({ expect }) => {

@@ -36,6 +36,10 @@ export const merge = verb({
       cli: "[item|seat]",
       tool: "An item or seat; default: your HEAD",
     }),
+    item: text("the item that the change is for, if the seat holds several", {
+      cli: "--item <id>",
+      tool: "Its item, if you hold several",
+    }),
     detach: flag("return once it is submitted", { tool: no("An agent is told the outcome, and need not wait.") }),
     rig,
     host: queueHost,

@@ -6,6 +6,7 @@ import { isoTime } from "../../api/rpc.js";
 import { Repository } from "../../platform/git/repository.js";
 import { findItem } from "../queue/find.js";
 import { changeOf, itemNotFound, sourceOf } from "../queue/item.js";
+import { isApproval } from "../queue/questions.js";
 import { claimsOn, queuesOf } from "../supervision/work.js";
 import { loadMerge } from "./merge-store.js";
 import type { Merges } from "./merges.js";
@@ -71,28 +72,34 @@ async function changeOfItem({ commits, parts }: Merges, id: string): Promise<Sub
   return { commit: change.commit, branch: change.branch, author: change.author ?? triple(sourceOf(item)), item: id };
 }
 
-/** The HEAD of `folder`, or else of the seat's own, with the item that the seat took last. */
-async function headOf(
-  { self, commits, entries, parts }: Merges,
-  seat: string,
-  folder: string | undefined,
-): Promise<Submitted> {
-  const { registry } = parts.seats;
-  const { commit, branch } = await commits.take(folder ?? registry.requireSeat(seat).plan.cwd);
-  const entry = registry.find(seat);
-  const claims = entry ? await claimsOn(parts.store.db, queuesOf(entry)) : [];
-  const claim = claims.findLast(({ claimedBy }) => claimedBy === seat);
+/** The item that a seat works on. None if it holds several, since nothing tells which of them a commit is for. */
+async function onlyItemOf({ entries, parts }: Merges, seat: string): Promise<string | undefined> {
+  const { db } = parts.store;
+  const entry = parts.seats.registry.find(seat);
+  const claims = entry ? (await claimsOn(db, queuesOf(entry))).filter(({ claimedBy }) => claimedBy === seat) : [];
+  const held = await Promise.all(claims.map(({ id }) => findItem(db, id)));
+  const work = held.flatMap((item) => (item && !isApproval(item) ? item : []));
+  const hasReturned = work.some(({ tags }) => tags.includes(RETURNED_TAG));
+  const ended = hasReturned ? await entries.latestEnded(undefined, HISTORY_READ) : [];
   // A change that has come back is still for the item that it was made for.
-  const isReturned = claim && (await findItem(parts.store.db, claim.id))?.tags.includes(RETURNED_TAG);
-  const ended = isReturned ? await entries.latestEnded(undefined, HISTORY_READ) : [];
-  const item = ended.find((row) => row.entry.nextItem === claim?.id)?.entry.item ?? claim?.id;
-  return { commit, branch, author: triple({ seat, host: self }), item };
+  const ids = work.map(({ id }) => ended.find((row) => row.entry.nextItem === id)?.entry.item ?? id);
+  return new Set(ids).size === 1 ? ids[0] : undefined;
+}
+
+/** The HEAD of `folder`, or else of the seat's own. */
+async function headOf(merges: Merges, seat: string, folder: string | undefined): Promise<Submitted> {
+  const [{ commit, branch }, item] = await Promise.all([
+    merges.commits.take(folder ?? merges.parts.seats.registry.requireSeat(seat).plan.cwd),
+    onlyItemOf(merges, seat),
+  ]);
+  return { commit, branch, author: triple({ seat, host: merges.self }), item };
 }
 
 /** Takes a change that this host has, and resolves to its entry's id: an earlier one's, if that commit is in the queue. */
 export async function submit(merges: Merges, request: SubmitMergeRequest, caller: Caller): Promise<string> {
   const { self, mesh, entries, parts } = merges;
-  const { id, what, directory, unattended } = request;
+  const { id, what, item, directory, unattended } = request;
+  if (item !== undefined && !(await findItem(parts.store.db, checkId(item)))) throw itemNotFound(item);
   const seat = what?.includes("@") ? splitTriple(what).seat : undefined;
   const ofItem = what !== undefined && !seat ? await changeOfItem(merges, what) : undefined;
   const concerned = [caller.seat, seat ?? splitTriple(ofItem?.author ?? "").seat];
@@ -120,6 +127,7 @@ export async function submit(merges: Merges, request: SubmitMergeRequest, caller
       host,
       into,
       ...change,
+      item: item ?? change.item,
       submitter: triple(caller),
       createdAt: isoTime(tx.now),
     });
