@@ -43,6 +43,8 @@ export class Mesh extends EventEmitter<{
   readonly streams = new Map<string, StreamHandler>();
   /** The host of a seat or pool whose rig spans hosts. */
   placeOf: (seat: string) => string | undefined = () => undefined;
+  /** Where a seat has gone from its address on `host`, if this host is outside its rig and has been told. */
+  movedFrom: (seat: string, host: string) => string | undefined = () => undefined;
   readonly #comparisons: Comparison[] = [];
   readonly #links = new Map<string, Link>();
   readonly #reload: Loop;
@@ -155,12 +157,16 @@ export class Mesh extends EventEmitter<{
     const self = this.self.id;
     checkBareSeat(seat, self);
     const flagged = host === undefined ? undefined : this.resolve(host);
-    if (suffix === undefined) return { seat, host: flagged ?? this.placeOf(seat) ?? self };
+    if (suffix === undefined)
+      return {
+        seat,
+        host: flagged === undefined ? (this.placeOf(seat) ?? self) : (this.movedFrom(seat, flagged) ?? flagged),
+      };
     const suffixed = suffix === self ? self : this.registry.find(suffix)?.id;
     if (flagged !== undefined && flagged !== suffixed) throw hostConflict(seat, suffix, flagged);
     if (suffixed === undefined || (suffixed === self && ownSuffix === "refused"))
       throw teachingRefusal(seat, suffix, self);
-    return { seat, host: suffixed };
+    return { seat, host: this.movedFrom(seat, suffixed) ?? suffixed };
   }
 
   /** Linked hosts that are known to have a seat of the name that `target` gives without any host. */

@@ -12,6 +12,7 @@ import type { Mesh } from "../hosts/mesh.js";
 import type { RecordKind } from "../hosts/records.js";
 import { checkLayout, Layout, type Move, merge, newsIn, type StoredLayout, withMoves } from "./layout.js";
 import { notLinked, stillInUse } from "./lost-hosts.js";
+import { MovedSeats } from "./moved-seats.js";
 import { isSignedBy } from "./signature.js";
 import { rigLayouts } from "./tables.js";
 
@@ -31,6 +32,8 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
   /** Whether this host has a rig of that name which does not span hosts. */
   hasPlainRig: (name: string) => boolean = () => false;
   readonly self: string;
+  /** Of the rigs that this host has no part in. */
+  readonly movedSeats: MovedSeats;
   #rows = new Map<string, { layout: Layout; source: string }>();
   #linked = new Set<string>();
 
@@ -41,6 +44,8 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
   ) {
     super();
     this.self = mesh.self.id;
+    this.movedSeats = new MovedSeats(mesh);
+    mesh.movedFrom = (seat, host) => (this.hostOf(seat) ? undefined : this.movedSeats.find(seat, host));
     mesh.placeOf = (seat) => this.hostOf(seat);
     const rigOn = (host: string): Layout | undefined =>
       this.all().find(({ workingHosts }) => workingHosts.includes(host));
@@ -70,6 +75,7 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
 
   load(): Promise<void> {
     return this.store.write(async (tx) => {
+      await this.movedSeats.load(tx);
       const rows = await tx.db.select().from(rigLayouts);
       tx.afterCommit(() => {
         this.#rows = new Map(rows.map(({ name, layout, source }) => [name, { layout: new Layout(layout), source }]));
@@ -143,8 +149,11 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     const { name } = stored;
     const before = await this.#readRow(tx, name);
     const row = { layout: new Layout(stored), source: source ?? before?.source ?? this.self };
+    const earlier = await this.#readAll(tx);
     tx.delete(rigLayouts, name);
     tx.insert(rigLayouts, { name, layout: stored, source: row.source });
+    const linked = this.mesh.registry.all().map(({ id }) => id);
+    this.movedSeats.tell(tx, linked, await this.#readAll(tx), earlier);
     tx.afterCommit(() => this.#rows.set(name, row));
     const sameRig = before?.layout.stored.id === stored.id;
     for (const hook of this.onChange) await hook(tx, sameRig ? before?.layout : undefined, row.layout);
@@ -206,6 +215,11 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     return layout.stored.intent.state !== "deleted" && layout.hosts.includes(this.self);
   }
 
+  async #readAll(tx: Transaction): Promise<Layout[]> {
+    const rows = await tx.db.select().from(rigLayouts).orderBy(rigLayouts.name);
+    return rows.map(({ layout }) => new Layout(layout)).filter((layout) => this.#isLive(layout));
+  }
+
   async #readRow(tx: Transaction, rig: string): Promise<{ layout: Layout; source: string } | undefined> {
     const [row] = await tx.db.select().from(rigLayouts).where(eq(rigLayouts.name, rig));
     return row && { layout: new Layout(row.layout), source: row.source };
@@ -216,12 +230,17 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     const linked = this.mesh.links().flatMap(({ state, peer }) => (state === "up" ? peer.id : []));
     const added = linked.filter((host) => !this.#linked.has(host));
     this.#linked = new Set(linked);
-    for (const { name, hosts } of this.all()) {
-      const greeted = added.filter((host) => hosts.includes(host));
-      if (greeted.length === 0) continue;
-      this.store
-        .write((tx) => this.announce(tx, name, greeted))
-        .catch((err) => this.log.warn({ err, rig: name }, "a layout could not be sent"));
-    }
+    if (added.length === 0 || this.all().length === 0) return;
+    const greet = async (tx: Transaction): Promise<void> => {
+      const layouts = await this.#readAll(tx);
+      for (const { name, hosts } of layouts)
+        await this.announce(
+          tx,
+          name,
+          added.filter((host) => hosts.includes(host)),
+        );
+      this.movedSeats.tell(tx, added, layouts, []);
+    };
+    this.store.write(greet).catch((err) => this.log.warn({ err }, "the layouts could not be sent"));
   }
 }

@@ -12,7 +12,7 @@ import { checkFiles } from "../attachments/files.js";
 import type { Arrival } from "../hosts/records.js";
 import type { Peer } from "../hosts/registry.js";
 import { outbox } from "../hosts/tables.js";
-import type { Layout } from "../layouts/layout.js";
+import type { Layout, Move } from "../layouts/layout.js";
 import { IS_OPEN, oldestPage } from "./mailbox.js";
 import { loadMessages, newMessage, reportOf, sentTime } from "./message.js";
 import { isFinal, type MessageStore } from "./message-store.js";
@@ -128,31 +128,40 @@ async function* allMessages(tx: Transaction, where: Parameters<typeof oldestPage
   }
 }
 
-/**
- * Sends this host's open messages straight to where their seats now are, ahead of any later one. So they stay in order,
- * and none waits for a host that has been switched off since.
- */
 export async function followMoves(
   tx: Transaction,
   messageStore: MessageStore,
   before: Layout | undefined,
   after: Layout,
 ): Promise<void> {
-  const { self, mesh } = messageStore;
   for (const move of after.stored.moves) {
     if (before?.moveOf(move.name)?.epoch === move.epoch) continue;
     tx.afterCommit(() => messageStore.emit("arrive", move.name));
-    if (move.host !== self && !mesh.registry.get(move.host)) continue;
-    const own = and(IS_OPEN, eq(messages.stage, "away"), eq(messages.senderHost, self), eq(messages.seat, move.name));
-    const elsewhere = and(inArray(messages.host, after.hosts), ne(messages.host, move.host));
-    for await (const message of allMessages(tx, and(own, elsewhere))) {
-      if (message.recordSeq !== null) await mesh.outbox.remove(tx, message.host, [message.recordSeq]);
-      if (move.host !== self) messageStore.forward(tx, message, move);
-      else {
-        tx.delete(messages, message.key);
-        const forwarded = { via: message.forwarded?.via ?? [], epoch: move.epoch };
-        messageStore.accept(tx, { ...message, host: self, seq: tx.seq(), recordSeq: null, forwarded }, self);
-      }
+    await followMove(tx, messageStore, move, after.hosts);
+  }
+}
+
+/**
+ * Sends this host's open messages for a seat on any of `hosts` straight to where it now is, ahead of any later one. So
+ * they stay in order, and none waits for a host that has been switched off since.
+ */
+export async function followMove(
+  tx: Transaction,
+  messageStore: MessageStore,
+  move: Move,
+  hosts: string[],
+): Promise<void> {
+  const { self, mesh } = messageStore;
+  if (move.host !== self && !mesh.registry.get(move.host)) return;
+  const own = and(IS_OPEN, eq(messages.stage, "away"), eq(messages.senderHost, self), eq(messages.seat, move.name));
+  const elsewhere = and(inArray(messages.host, hosts), ne(messages.host, move.host));
+  for await (const message of allMessages(tx, and(own, elsewhere))) {
+    if (message.recordSeq !== null) await mesh.outbox.remove(tx, message.host, [message.recordSeq]);
+    if (move.host !== self) messageStore.forward(tx, message, move);
+    else {
+      tx.delete(messages, message.key);
+      const forwarded = { via: message.forwarded?.via ?? [], epoch: move.epoch };
+      messageStore.accept(tx, { ...message, host: self, seq: tx.seq(), recordSeq: null, forwarded }, self);
     }
   }
 }

@@ -13,7 +13,7 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { checkFiles } from "../attachments/files.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Peer } from "../hosts/registry.js";
-import { followMoves, receiveForwards } from "./forward.js";
+import { followMove, followMoves, receiveForwards } from "./forward.js";
 import { IS_OPEN, oldestPage } from "./mailbox.js";
 import {
   type Draft,
@@ -47,6 +47,7 @@ export function registerMessageRecords(messageStore: MessageStore): void {
     settle,
   });
   messageStore.seats.layouts.onChange.push((tx, before, after) => followMoves(tx, messageStore, before, after));
+  messageStore.seats.layouts.movedSeats.onMove.push((tx, move, hosts) => followMove(tx, messageStore, move, hosts));
   messageStore.attachments.onEnded.set("message", async (tx, { owner }, failure) => {
     const message = (await loadMessages(tx.db, [owner])).get(owner);
     if (message?.stage !== "fetching") return;
