@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { list } from "../fields.js";
 import type { StoredFile } from "../gen/rigmesh/v1/attachments.js";
 import { AttachmentRpc } from "../services.js";
@@ -12,9 +13,14 @@ export const attach = {
 };
 
 /** Has this host store the files as they are now. `options` are those of the call that they are for. */
-export async function takeFiles(client: NodeClient, paths: string[], options: CallOptions): Promise<StoredFile[]> {
+export async function takeFiles(
+  client: NodeClient,
+  paths: string[],
+  options: CallOptions,
+  folder = ".",
+): Promise<StoredFile[]> {
   const { host: forHost, source, signal, start, unattended } = options;
-  const request = { paths, directory: process.cwd(), forHost, unattended };
+  const request = { paths, directory: resolve(folder), forHost, unattended };
   return (
     await client.call(AttachmentRpc.take, request, { source, signal, ...(start === false && { start }), ...WITH_FILES })
   ).files;

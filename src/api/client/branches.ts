@@ -16,7 +16,10 @@ export const branch: Field<string | boolean, string> = {
   expected: "a branch's name, or true for HEAD",
 };
 
-export const checkout = { ...directory, help: "the folder that `branch` is in (default: the process's)" };
+export const checkout = {
+  ...directory,
+  help: "the folder that `branch` is in, and that `attach` starts from (default: the process's)",
+};
 
 /** Has this host keep the commit as it is now. `options` are those of the call that it is for. */
 export function takeChange(client: NodeClient, revision: string, options: CallOptions, folder = "."): Promise<Change> {

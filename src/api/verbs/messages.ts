@@ -2,7 +2,7 @@ import { attach, takeFiles } from "../client/attachments.js";
 import { allHostIds } from "../client/hosts.js";
 import { refused, type Sent, type SentToMany, sentFrom, summarize, targetRefusal } from "../client/receipts.js";
 import { RigError } from "../errors.js";
-import { allHosts, content, flag, hostNamed, list, no, required, source, text } from "../fields.js";
+import { allHosts, content, directory, flag, hostNamed, list, no, required, source, text } from "../fields.js";
 import type { StoredFile } from "../gen/rigmesh/v1/attachments.js";
 import type { SendRequest } from "../gen/rigmesh/v1/messages.js";
 import { mintMessageId } from "../ids.js";
@@ -19,6 +19,7 @@ const sending = { access: "local", effect: "writes" } as const;
 const message = {
   text: required(content("message", "the text", { cli: "[text]", fileFlag: "--file", tool: "" })),
   attach,
+  directory,
   host: hostNamed("the linked host that the seats are on"),
   verify: flag("wait up to 20 s, also for a message that is held or queued", {
     tool: no("A message that is stored will arrive, so an agent need not wait."),
@@ -49,7 +50,7 @@ export const send = verb({
   input: { to: required(text("To reply, the sender as given. The person is human@host")), ...message, raw },
   args: ["to", "text"],
   run: async (input, { call, client, options }) => {
-    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options, input.directory) : undefined;
     return sentFrom(await call(sendRequest(input, files)));
   },
   tool: {
@@ -67,7 +68,7 @@ export const sendToEach = verb({
   input: { to: required(list("the seats", { cli: "--to <seats>" })), ...message, raw },
   args: ["to", "text"],
   run: async (input, { call, client, options }) => {
-    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options, input.directory) : undefined;
     const sendTo = async (to: string, id: string | undefined): Promise<Sent> =>
       sentFrom(await call(sendRequest({ ...input, to, id }, files)));
     const sent = [...new Set(input.to)].map((to, index) =>
@@ -95,7 +96,7 @@ export const broadcast = verb({
   },
   args: ["text"],
   run: async (input, { call, client, options }): Promise<SentToMany> => {
-    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options, input.directory) : undefined;
     const { id = mintMessageId() } = input;
     const ask = async (id: string, host: string | undefined): Promise<Sent[]> =>
       (await call({ ...input, id, host, files, body: input.text, waitMs: waitOf(input) })).receipts.map(sentFrom);

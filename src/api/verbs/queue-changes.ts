@@ -87,7 +87,7 @@ export const changes = {
     },
     run: async (input, { call, client, options }) => {
       const change = input.branch ? await takeChange(client, input.branch, options, input.directory) : undefined;
-      const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+      const files = input.attach?.length ? await takeFiles(client, input.attach, options, input.directory) : undefined;
       return itemFrom(
         await call(
           { verb: "done", resultJson: input.result, files, change, ...input },

@@ -66,7 +66,7 @@ const handoff = verb({
   run: async (input, { call, client, options }): Promise<HandedOff> => {
     const to = targetOf(input.to, input.host);
     const change = input.branch ? await takeChange(client, input.branch, options, input.directory) : undefined;
-    const files = input.attach?.length ? await takeFiles(client, input.attach, options) : undefined;
+    const files = input.attach?.length ? await takeFiles(client, input.attach, options, input.directory) : undefined;
     const request = { ...input, to, files, change, successorId: mintItemId(), waitMs: SEND_WAIT_MS };
     const { closed, created, queued } = await call(request, (files || change) && WITH_FILES);
     return { closed: itemFrom(closed), created: itemFrom(created), queued };

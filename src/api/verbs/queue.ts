@@ -69,7 +69,7 @@ const create = verb({
       id: input.id ?? mintItemId(),
       destination: targetOf(input.destination, input.host),
       change: input.branch ? await takeChange(client, input.branch, options, input.directory) : undefined,
-      files: input.attach?.length ? await takeFiles(client, input.attach, options) : undefined,
+      files: input.attach?.length ? await takeFiles(client, input.attach, options, input.directory) : undefined,
       noNudge: input.nudge === false,
       waitMs: input.waitMs ?? SEND_WAIT_MS,
     });

@@ -167,7 +167,7 @@ export class Worker<Input = unknown> {
     const [paths, ref] = [checkField("attach", attach, given.attach), checkField("branch", branch, given.branch)];
     return {
       change: ref ? await takeChange(this.client, String(ref), this.#call, given.directory) : undefined,
-      files: Array.isArray(paths) ? await takeFiles(this.client, paths, this.#call) : [],
+      files: Array.isArray(paths) ? await takeFiles(this.client, paths, this.#call, given.directory) : [],
     };
   }
 
