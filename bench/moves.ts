@@ -28,7 +28,8 @@ export const section: Section = async function* (database) {
   try {
     yield* withHosts(2, database, async function* ([a, b]) {
       await manage(a, b);
-      const member = { id: "main", runtime: "claude-code", worktree: true, env: { RIGMESH_AGENT_CHANNEL: "typed" } };
+      const env = { RIGMESH_AGENT_CHANNEL: "typed", ANTHROPIC_AUTH_TOKEN: "dummy" };
+      const member = { id: "main", runtime: "claude-code", worktree: true, env };
       await upProject(a, "shop", [member]);
       const [cwd, id] = [join(a.home, "worktrees", SEAT), randomUUID()];
       const root = claudeConversations.root(cwd, a.env);

@@ -50,6 +50,7 @@ const CODES = [
   "seat_not_running",
   "conversation_not_found",
   "conversation_in_use",
+  "move_unfinished",
   "git_failed",
   "tmux_unresponsive",
 
@@ -152,17 +153,17 @@ export class RigError extends Error {
     super(message);
   }
 
-  /** Anything else that was thrown is a fault of ours, unless the system refused a path. */
+  /** Anything else that was thrown is a fault of ours, unless the system refused a path or had no room. */
   static from(thrown: unknown): RigError {
     if (thrown instanceof RigError) return thrown;
     if (thrown instanceof Error && "syscall" in thrown && thrown.syscall === "uv_cwd") {
       return new RigError("file_not_found", "The current folder no longer exists.", "Change to another with `cd`.");
     }
+    const path = thrown instanceof Error && "path" in thrown ? String(thrown.path).slice(0, 300) : undefined;
+    if (isDiskFull(thrown)) return diskFull(path);
     const why = PATH_FAULTS[systemCode(thrown) ?? ""];
-    if (why && thrown instanceof Error && "path" in thrown) {
-      const message = `${String(thrown.path).slice(0, 300)} cannot be used: ${why}.`;
-      return new RigError("file_not_found", message, "Check the path.");
-    }
+    if (why && path !== undefined)
+      return new RigError("file_not_found", `${path} cannot be used: ${why}.`, "Check the path.");
     return new RigError("internal", messageOf(thrown), "See `rig daemon logs`, and report this if it happens again.");
   }
 
@@ -184,6 +185,23 @@ export function messageOf(thrown: unknown): string {
 /** The `code` of a system or database error, such as `ENOENT` or `23505`. */
 export function systemCode(thrown: unknown): string | undefined {
   return thrown instanceof Error && "code" in thrown ? String(thrown.code) : undefined;
+}
+
+/** For a `catch`: a file that does not exist gives nothing. */
+export function ifMissing(thrown: unknown): undefined {
+  if (systemCode(thrown) !== "ENOENT") throw thrown;
+  return undefined;
+}
+
+export function isDiskFull(thrown: unknown): boolean {
+  return ["ENOSPC", "EDQUOT", "EFBIG", "disk_full"].includes(systemCode(thrown) ?? "");
+}
+
+/** A failed write does not say which file it was for. */
+export function diskFull(path: string | undefined): RigError {
+  if (path === undefined)
+    return new RigError("disk_full", "A disk is full.", "Find it with `df`, and free some space there.");
+  return new RigError("disk_full", `The disk of ${path} is full.`, "Free some space there.");
 }
 
 /** Whether the database as a whole is at fault. Another disk that is full has the same code, but stops only one call. */

@@ -1,10 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync, symlinkSync, truncateSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { isDatabaseOutage, RigError } from "../../src/api/errors.js";
 import { LIMITS } from "../../src/api/limits.js";
+import * as verbs from "../../src/api/verbs/index.js";
 import { isSafeName, safeName } from "../../src/features/attachments/files.js";
+import { explain } from "../../src/platform/store/database.js";
 import { newHost } from "../faults/support.js";
 import { ONE, shop, TWO } from "../queue/pair.js";
 import { Project } from "../runs/support.js";
@@ -50,6 +53,25 @@ test("a path to one of the caller's descriptors never gives the node's own file"
     await expect(send(host.operator, ONE, "never", { attach: [path] })).rejects.toThrow("not a regular file");
   for (const command of ["up", "backup"])
     expect((await host.rig([command, "/dev/fd/1"])).stderr).toContain("not a file");
+});
+
+test("`directory` is where a path starts from, for an item and for a message", async () => {
+  const input = { attach: ["note.txt"], directory: dirname(host.write("elsewhere/note.txt", "from there")) };
+  const { item } = await verbs.queue.create.perform(host.client(), { destination: ONE, body: "b", ...input });
+  await verbs.send.perform(host.client(), { to: ONE, text: "from elsewhere", ...input });
+  const paths = [item.attachments[0].path, ...(await pathsIn(host, ONE, "from elsewhere"))];
+  expect(paths.map((path) => readFileSync(path, "utf8"))).toEqual(["from there", "from there"]);
+});
+
+test("a file that finds no room is not blamed on the database", () => {
+  const full = Object.assign(new Error("no space left on device"), {
+    code: "ENOSPC",
+    syscall: "mkdir",
+    path: "/repo/x",
+  });
+  const reported = RigError.from(explain(full));
+  expect([reported.code, reported.message]).toEqual(["disk_full", "The disk of /repo/x is full."]);
+  expect(isDatabaseOutage(reported)).toBe(false);
 });
 
 test("what cannot be attached is refused, and nothing is sent or stored", async () => {

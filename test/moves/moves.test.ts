@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { rigFile, submissions } from "../seats/support.js";
-import { git, manage, repository } from "../spanning/support.js";
+import { git, linkIs, manage, repository } from "../spanning/support.js";
 import { changeItem, chatHistory, createItem, itemTransitions, postToChat, send, showItem } from "../support/calls.js";
 import { Host } from "../support/host.js";
 import { folderOf, move, runningOn, seatOn, upProject } from "./support.js";
@@ -203,6 +203,47 @@ test("what the target lacks is named before anything changes", async () => {
   expect(where("dev-own@two")).toEqual(["laptop"]);
 });
 
+test("an agent does not go where it has no login, unless that is confirmed", async () => {
+  const program = `#!/bin/sh\n[ "$1" = --help ] && exit\nprintf '\\033[?2004h> '\nexec /bin/cat\n`;
+  const env = {
+    PATH: join(laptop.write("agent/claude", program, { mode: 0o755 }), ".."),
+    RIGMESH_AGENT_CHANNEL: "typed",
+  };
+  const seat = "dev-agent@login";
+  await upProject(laptop, "login", [{ id: "agent", runtime: "claude-code", env }], {}, { ANTHROPIC_API_KEY: "dummy" });
+  await expect(move(here, seat, server)).rejects.toMatchObject({
+    code: "confirmation_required",
+    message: expect.stringContaining(`On server: No login was found for ${seat}`),
+  });
+  expect([where(seat), existsSync(join(server.home, "rigs", "login"))]).toEqual([["laptop"], false]);
+  await move(here, seat, server, { yes: true, now: true });
+  // Back here, it has the key that it was first started with.
+  await move(here, seat, laptop, { now: true });
+  expect(where(seat)).toEqual(["laptop"]);
+});
+
+test("a move whose source is lost from sight is said to go on, and does", async () => {
+  const seat = "dev-busy@cut";
+  const gate = join(laptop.folder, "cut-gate");
+  const work = `read line; until [ -e ${gate} ]; do sleep 0.05; done; exit 1`;
+  await upProject(laptop, "cut", [{ id: "busy", runtime: "worker", host: "server", command: ["sh", "-c", work] }]);
+  const { item } = await createItem(there, { destination: seat, body: "{}" });
+  await expect.poll(async () => (await showItem(there, item.qitemId)).state).toBe("in-progress");
+  const waiting = move(here, seat, laptop).catch((error) => error);
+  await expect
+    .poll(async () => (await server.rig(["events", "--json"])).stdout)
+    .toMatch(/move\.waiting[^}]*dev-busy@cut/);
+  await server.kill();
+  expect(await waiting).toMatchObject({
+    code: "move_unfinished",
+    hint: expect.stringContaining("Run this command again"),
+  });
+  await server.start();
+  await changeItem(there, item.qitemId, { verb: "update", state: "canceled" });
+  await expect.poll(() => where(seat)).toEqual(["laptop"]);
+  await linkIs(laptop, server, "up");
+});
+
 test("a turn that does not end is an alert, a move can be called off, and --now interrupts", async () => {
   const seat = "dev-slow@three";
   await upProject(laptop, "three", [stub("slow")], {}, BUSY_AT_FIRST);
@@ -276,6 +317,34 @@ test("a whole rig moves with its home, works on while the laptop is off, and com
   expect(git(folder, "log", "-1", "--format=%s") + git(folder, "status", "--porcelain")).toBe("finished?? mine");
   expect(await laptop.json(["schedule", "ls"])).toMatchObject([{ status: "paused" }]);
   expect(words("dev-lead@shop")).toEqual(["word-done"]);
+});
+
+test("a host outside the rig follows a seat to a host that it is linked to, and then needs the old one no more", async () => {
+  const [seat, old] = ["dev-gone@far", "dev-gone@far@laptop"];
+  await upProject(laptop, "far", [stub("gone")]);
+  await move(here, seat, server);
+  const client = outsider.client();
+  await send(client, old, "word-1", { verify: true });
+  await laptop.kill();
+  await send(client, old, "word-2", { waitMs: 0 });
+  await outsider.link(server);
+  await send(client, old, "word-3", { verify: true, waitMs: 30_000 });
+  await outsider.kill();
+  await outsider.start();
+  await send(client, old, "word-4", { verify: true, waitMs: 30_000 });
+  await expect.poll(() => words(seat)).toEqual(["word-1", "word-2", "word-3", "word-4"]);
+  const { item } = await createItem(client, { destination: old, body: "Do it.", noNudge: true });
+  await expect.poll(() => showItem(there, item.qitemId).catch(() => undefined)).toMatchObject({ state: "pending" });
+
+  // Another rig of that name is not followed to where the first one went.
+  await laptop.start();
+  await linkIs(laptop, server, "up");
+  await laptop.json(["down", "far", "--delete"]);
+  await laptop.json(["up", join(laptop.folder, "far")]);
+  await expect
+    .poll(() => send(client, old, "ping", { verify: true }).catch(() => undefined))
+    .toMatchObject({ status: "delivered", host: "laptop" });
+  expect(words(seat)).toHaveLength(4);
 });
 
 test("a committed .env goes only with --yes, and a seat may be named with its host", async () => {

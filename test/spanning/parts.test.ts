@@ -3,13 +3,14 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { attempt, RigError } from "../../src/api/errors.js";
 import { briefing } from "../../src/features/agents/briefing.js";
 import { checkLayout, Layout, merge } from "../../src/features/layouts/layout.js";
 import { isSignedBy, signed } from "../../src/features/layouts/signature.js";
 import { readRig } from "../../src/features/seats/spec/read-rig.js";
 import { checkRepositories } from "../../src/features/spanning/draft.js";
+import { lacksLogin } from "../../src/features/spanning/logins.js";
 import { sealPack } from "../../src/features/spanning/pack.js";
 import { place } from "../../src/features/spanning/placement.js";
 import { inside, RigFolder } from "../../src/features/spanning/rig-folder.js";
@@ -126,6 +127,24 @@ test("each part of a layout is taken only from a host that may say it", () => {
   const moves = theirs.moves.filter(({ host }) => host !== "me");
   expect(from("home", false)).toEqual({ ...base, intent, moves });
   expect(from("laptop", true)).toEqual({ ...theirs, moves });
+});
+
+test("an agent lacks a login only where there is no sign of one", () => {
+  const HOME = mkdtempSync(join(tmpdir(), "rig-"));
+  onTestFinished(() => rmSync(HOME, { recursive: true }));
+  const lacking = (env = {}) =>
+    ["claude-code", "codex", "pi", "stub"].filter((runtime) => lacksLogin({ runtime, env }, { HOME }));
+  const write = (path, text) => {
+    mkdirSync(join(HOME, path, ".."), { recursive: true });
+    writeFileSync(join(HOME, path), text);
+  };
+  for (const path of [".claude.json", ".pi/agent/auth.json", ".codex/config.toml"]) write(path, "{}");
+  expect(lacking({ OPENAI_API_KEY: "" })).toEqual(["claude-code", "codex", "pi"]);
+  expect(lacking({ OPENAI_API_KEY: "dummy" })).toEqual(["claude-code"]);
+  write(".claude.json", '{"oauthAccount": {}}');
+  write(".codex/config.toml", 'model_provider = "local"');
+  write(".pi/agent/auth.json", '{"anthropic": {}}');
+  expect(lacking()).toEqual([]);
 });
 
 test("a signature holds for one roster of one rig", () => {

@@ -42,7 +42,7 @@ test("every host that lacks something is named, and none is changed", async () =
   two.write("bin/claude", "#!/bin/sh\n", { mode: 0o755 });
   const agent = { ...members[1], runtime: "claude-code", env: { PATH: join(two.folder, "bin") } };
   const plan = await laptop.json(["up", write([members[0], agent]), "--plan"], { env: { ANTHROPIC_API_KEY: "mine" } });
-  expect(plan.warnings).toContainEqual(expect.stringMatching(/^On two: Its node has no ANTHROPIC_API_KEY/));
+  expect(plan.warnings).toContainEqual(expect.stringMatching(/^On two: No login was found for dev-impl-2@shop/));
   expect(results(plan)).toEqual(["dev-lead@shop one start", "dev-impl-1@shop one start", "dev-impl-2@shop two start"]);
   for (const host of [laptop, one, two]) expect(existsSync(join(host.home, "rigs", "shop"))).toBe(false);
   expect((await one.json(["host", "ls"])).map(({ id }) => id)).toEqual(["laptop"]);

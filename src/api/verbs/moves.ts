@@ -27,7 +27,7 @@ export const move = verb({
     name: required(text("a seat, a pool or a rig")),
     to: required(text("the host that it goes to")),
     now: flag("interrupt its turn instead of waiting for the end"),
-    yes: flag("take the repository along although it has a committed .env or secrets.yaml"),
+    yes: flag("go on although the repository has a committed .env or secrets.yaml, or no login is found there"),
     host,
   },
   args: ["name"],

@@ -1,5 +1,5 @@
 import { and, eq, inArray, or, type SQL, sql } from "drizzle-orm";
-import { type ErrorCode, RigError } from "../../api/errors.js";
+import { type ErrorCode, isDiskFull, RigError } from "../../api/errors.js";
 import type { Attachment } from "../../api/gen/rigmesh/v1/attachments.js";
 import { type Address, triple } from "../../api/names.js";
 import { needsManage } from "../../api/remote.js";
@@ -13,7 +13,7 @@ import type { Mesh } from "../hosts/mesh.js";
 import { defineNoRoomAlert, noRoomAlert } from "./alerts.js";
 import { FILE_STREAM, obtainAll, type Source, serveFiles } from "./download.js";
 import { Fetcher } from "./fetcher.js";
-import { FileStore, isDiskFull, noRoom } from "./file-store.js";
+import { FileStore } from "./file-store.js";
 import { checkFiles, fileLost, type StoredFile, sameFiles } from "./files.js";
 import { attachments, type OwnerKind, type Transfer, transfers } from "./tables.js";
 
@@ -142,16 +142,25 @@ export class Attachments {
     this.checkTaken(files);
     // An older node would carry the call out and ignore its files.
     await this.mesh.link(host).requireStreams();
-    const route = { from: { seat: "", host: this.#self }, to: { seat: "", host } };
-    await this.store.write((tx) => this.keep(tx, { kind: "call", owner: "", files, ...route }));
+    await this.#keepForCall(files, this.#self, host);
   }
 
   /** Fetches the files of a call that a peer has passed on, after which they count as taken here. */
   async pull(files: StoredFile[], peer: { id: string; manage: boolean }, signal: AbortSignal): Promise<void> {
     if (!peer.manage) throw needsManage(this.#self, peer.id);
-    await obtainAll(checkFiles(files) ?? [], this.#source(peer.id), signal).catch((error) => {
-      throw isDiskFull(error) ? noRoom() : error;
-    });
+    await obtainAll(checkFiles(files) ?? [], this.#source(peer.id), signal);
+  }
+
+  /** Fetches checked files that a host has lent, and keeps them as long as those of a call. */
+  async pullAndKeep(files: StoredFile[], host: string, signal: AbortSignal): Promise<void> {
+    if (files.length === 0) return;
+    await obtainAll(files, this.#source(host), signal);
+    await this.#keepForCall(files, host, this.#self);
+  }
+
+  #keepForCall(files: StoredFile[], fromHost: string, toHost: string): Promise<void> {
+    const route = { from: { seat: "", host: fromHost }, to: { seat: "", host: toHost } };
+    return this.store.write((tx) => this.keep(tx, { kind: "call", owner: "", files, ...route }));
   }
 
   /** Fetches files from the host of their sender, and then keeps them. It takes the place of the owner's last transfer. */

@@ -1,10 +1,10 @@
 import { Readable } from "node:stream";
-import { RigError } from "../../api/errors.js";
+import { ifMissing, RigError } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
 import { parseJson } from "../../base/json.js";
 import type { Sql } from "../../platform/store/database.js";
 import { readFileLines } from "../../platform/store/load-backup.js";
-import { type FileStore, ifMissing, isDiskFull, noRoom } from "./file-store.js";
+import type { FileStore } from "./file-store.js";
 import { isSafeName, isSha256 } from "./files.js";
 
 // In a backup, a file is a line ["file", SHA256, NAME...], a line ["part", BASE64] for each piece, and ["end"].
@@ -36,15 +36,11 @@ export async function restoreFiles(store: FileStore, path: string): Promise<void
     for (let line = await lines.next(); line.value?.[0] === "part"; line = await lines.next())
       yield Buffer.from(line.value[1] ?? "", "base64");
   }
-  try {
-    for await (const [, sha256 = "", ...names] of lines) {
-      if (!isSha256(sha256) || !names.every(isSafeName))
-        throw new RigError("invalid_file", `${path} has an attachment with no plain name.`, "Use another backup.");
-      await store.checkRoom(0);
-      await store.add(Readable.from(parts(), { objectMode: false }), LIMITS.attachmentBytes, sha256);
-      for (const name of names) await store.name({ sha256, name });
-    }
-  } catch (error) {
-    throw isDiskFull(error) ? noRoom() : error;
+  for await (const [, sha256 = "", ...names] of lines) {
+    if (!isSha256(sha256) || !names.every(isSafeName))
+      throw new RigError("invalid_file", `${path} has an attachment with no plain name.`, "Use another backup.");
+    await store.checkRoom(0);
+    await store.add(Readable.from(parts(), { objectMode: false }), LIMITS.attachmentBytes, sha256);
+    for (const name of names) await store.name({ sha256, name });
   }
 }

@@ -1,22 +1,19 @@
 import { createHash, randomUUID } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { Socket } from "node:net";
-import { addAbortSignal } from "node:stream";
-import { pipeline } from "node:stream/promises";
 import { FileRequest } from "../../api/gen/rigmesh/v1/attachments.js";
 import { decode, encode } from "../../api/rpc.js";
 import type { KeyedMutex } from "../../base/mutex.js";
 import type { Link } from "../hosts/link.js";
+import { readStream } from "../hosts/read-stream.js";
 import type { StreamHandler } from "../hosts/streams.js";
 import { lost } from "../hosts/wire.js";
-import { type FileStore, hashInto, READ_BYTES, sizeOf } from "./file-store.js";
+import { hashFile } from "./blocks.js";
+import { type FileStore, sizeOf } from "./file-store.js";
 import { fileLost, isSha256, type StoredFile } from "./files.js";
 
 export const FILE_STREAM = "attachment";
 
-/** A connection can stall while the link beside it is well. */
-const STALL_MS = 60_000;
 const DIGEST_LENGTH = 64;
 /** Each file costs a few round trips before its first byte. */
 const FILES_AT_ONCE = 4;
@@ -43,8 +40,12 @@ export function serveFiles(
       throw fileLost("The sender's host no longer has the file.");
     return async (stream) => {
       stream.resume();
-      if (challenge === undefined) await pipeline(store.read(sha256, offset), stream);
-      else stream.end(await answerTo(challenge, store, sha256));
+      if (challenge !== undefined) return void stream.end(await store.digest(sha256, challenge));
+      for await (const block of store.read(sha256, offset))
+        await new Promise<void>((resolve, reject) =>
+          stream.write(block, (error) => (error ? reject(error) : resolve())),
+        );
+      stream.end();
     };
   };
 }
@@ -74,10 +75,10 @@ async function download(store: FileStore, link: Link, file: StoredFile, signal: 
   const partial = store.partial(sha256, link.peer.id);
   const offset = await sizeOf(partial);
   const hash = createHash("sha256");
-  if (offset > 0) await hashInto(hash, createReadStream(partial, { highWaterMark: READ_BYTES, signal }));
+  if (offset > 0) await hashFile(partial, { hash, signal });
   await store.checkRoom(size - offset);
   const length = await ask(link, { sha256, size, offset }, signal, (stream) =>
-    store.write(partial, stream, hash, { start: offset, most: size }),
+    store.write(partial, stream, hash, { start: offset, end: size }),
   ).catch((error) => {
     if (error instanceof RangeError) return Infinity;
     throw error;
@@ -98,7 +99,7 @@ async function peerHas(store: FileStore, link: Link, file: StoredFile, signal: A
   const { sha256, size } = file;
   const challenge = randomUUID();
   const [ours, theirs] = await Promise.all([
-    answerTo(challenge, store, sha256),
+    store.digest(sha256, challenge),
     ask(link, { sha256, size, offset: 0, challenge }, signal, async (stream) => {
       let text = "";
       for await (const chunk of stream) {
@@ -111,18 +112,11 @@ async function peerHas(store: FileStore, link: Link, file: StoredFile, signal: A
   return ours === theirs;
 }
 
-async function answerTo(challenge: string, store: FileStore, sha256: string): Promise<string> {
-  return (await hashInto(createHash("sha256").update(challenge), store.read(sha256))).digest("hex");
-}
-
-async function ask<T>(
+function ask<T>(
   link: Link,
   request: FileRequest,
   signal: AbortSignal,
   read: (stream: Socket) => Promise<T>,
 ): Promise<T> {
-  signal.throwIfAborted();
-  const stream = addAbortSignal(signal, await link.openStream(FILE_STREAM, encode(FileRequest, request)));
-  stream.setTimeout(STALL_MS, () => stream.destroy(lost("The stream has stalled.")));
-  return read(stream).finally(() => stream.destroy());
+  return readStream(link, FILE_STREAM, encode(FileRequest, request), signal, read);
 }

@@ -1,30 +1,21 @@
 import { createHash, type Hash, randomUUID } from "node:crypto";
-import { constants, createReadStream, existsSync, renameSync, statSync, utimesSync } from "node:fs";
-import { chmod, type FileHandle, link, mkdir, open, readdir, rename, rm, stat, statfs } from "node:fs/promises";
+import { constants, existsSync, renameSync, statSync, utimesSync } from "node:fs";
+import { chmod, copyFile, type FileHandle, link, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import { RigError, systemCode } from "../../api/errors.js";
+import { ifMissing, isDiskFull, RigError } from "../../api/errors.js";
 import { attachmentsFolder } from "../../api/home.js";
-import { MIB } from "../../api/limits.js";
 import type { Clock } from "../../base/clock.js";
+import { freeBytes, RESERVE_BYTES } from "../../platform/files/free-space.js";
+import { hashFile, readBlocks, type Span, writeBlocks } from "./blocks.js";
 import { isSha256, type StoredFile } from "./files.js";
 
-/** Hashing this much holds up the node for well under a millisecond. */
-export const READ_BYTES = 256 * 1024;
-const WRITE_BUFFER_BYTES = 4 * MIB;
-/** Flushing as it goes keeps the last flush short, and with it any commit that waits for the same disk. */
-const FLUSH_BYTES = 16 * MIB;
-/** Left free for the database, which could otherwise not even store the alert. */
-const RESERVE_BYTES = 32 * MIB;
 /** How long a file that nothing refers to is kept for the call that is about to. */
 const GRACE_MS = 3_600_000;
 
-export function isDiskFull(error: unknown): boolean {
-  return ["ENOSPC", "EDQUOT", "EFBIG", "disk_full"].includes(systemCode(error) ?? "");
-}
+type Content = Pick<StoredFile, "sha256" | "size">;
 
-export function noRoom(): RigError {
+function noRoom(): RigError {
   return new RigError("disk_full", "The home's disk has no room for the attachments.", "Free some space there.");
 }
 
@@ -49,17 +40,23 @@ export class FileStore {
     return join(this.#named, sha256, name);
   }
 
-  has({ sha256, size }: Pick<StoredFile, "sha256" | "size">): boolean {
+  has({ sha256, size }: Content): boolean {
     return statSync(join(this.#content, sha256), { throwIfNoEntry: false })?.size === size;
   }
 
   /** A read-only file does not stop every program from editing it. */
   async isIntact(sha256: string): Promise<boolean> {
-    return (await hashInto(createHash("sha256"), this.read(sha256))).digest("hex") === sha256;
+    return (await this.digest(sha256)) === sha256;
   }
 
-  read(sha256: string, start = 0): Readable {
-    return createReadStream(join(this.#content, sha256), { start, highWaterMark: READ_BYTES });
+  /** The SHA-256 of `prefix` followed by the file. */
+  async digest(sha256: string, prefix = ""): Promise<string> {
+    return (await hashFile(join(this.#content, sha256), { hash: createHash("sha256").update(prefix) })).digest("hex");
+  }
+
+  /** A block is overwritten once the next is asked for. */
+  read(sha256: string, start: number): AsyncGenerator<Buffer> {
+    return readBlocks(join(this.#content, sha256), { start });
   }
 
   open(sha256: string): Promise<FileHandle> {
@@ -71,58 +68,60 @@ export class FileStore {
     return join(this.#content, `${sha256}.${host}`);
   }
 
-  scratch(): string {
+  #scratch(): string {
     return join(this.#content, randomUUID());
   }
 
   async checkRoom(bytes: number): Promise<void> {
     await mkdir(this.#content, { recursive: true, mode: 0o700 });
-    const { bavail, bsize } = await statfs(this.#content);
-    if (bytes > 0 && bavail * bsize < bytes + RESERVE_BYTES) throw noRoom();
+    if (bytes > 0 && (await freeBytes(this.#content)) < bytes + RESERVE_BYTES) throw noRoom();
   }
 
-  /** Writes `source` into `path` from `start` on and into `hash`, and resolves to the length that the file then has. */
-  async write(path: string, source: Readable, hash: Hash, { start = 0, most = Infinity } = {}): Promise<number> {
-    let length = start;
-    this.#writing.add(path);
-    try {
-      const file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
-      const written = pipeline(
-        source,
-        file.createWriteStream({ start, highWaterMark: WRITE_BUFFER_BYTES, flush: true }),
-      );
-      let [flushedAt, flushing] = [start, Promise.resolve()];
-      source.on("data", (chunk: Buffer) => {
-        hash.update(chunk);
-        length += chunk.length;
-        if (length > most) source.destroy(new RangeError("it is longer than it may be"));
-        if (length - flushedAt < FLUSH_BYTES) return;
-        flushedAt = Infinity;
-        flushing = file.datasync().then(() => {
-          flushedAt = length;
-        });
-        flushing.catch((error) => source.destroy(error));
-      });
-      await written.finally(() => file.close());
-      // A failed flush is reported only once.
-      await flushing;
-      return length;
-    } finally {
-      this.#writing.delete(path);
-      source.destroy();
-    }
+  /** As `writeBlocks`, for a file of the store. */
+  write(path: string, source: Readable, hash: Hash, span: Span): Promise<number> {
+    return this.#whileWriting(path, () => writeBlocks(path, source, hash, span)).finally(() => source.destroy());
   }
 
   /** Stores all of `source`, which may hold `most` bytes, under its SHA-256 or the one that it is `known` by. */
-  async add(source: Readable, most: number, known?: string): Promise<Pick<StoredFile, "sha256" | "size">> {
-    const [scratch, hash] = [this.scratch(), createHash("sha256")];
+  add(source: Readable, most: number, known?: string): Promise<Content> {
+    return this.#add(async (path) => {
+      const hash = createHash("sha256");
+      const size = await writeBlocks(path, source, hash, { end: most });
+      return { sha256: known ?? hash.digest("hex"), size };
+    }).finally(() => source.destroy());
+  }
+
+  /**
+   * Stores an open file. The system copies it, or clones it where the file system can. It is the copy that is hashed,
+   * since the original may change meanwhile.
+   */
+  copy(source: FileHandle, signal: AbortSignal | undefined): Promise<Content> {
+    return this.#add(async (path) => {
+      await copyFile(`/dev/fd/${source.fd}`, path, constants.COPYFILE_FICLONE);
+      await chmod(path, 0o600);
+      const [hash, size] = await Promise.all([hashFile(path, { signal }), sizeOf(path), flush(path)]);
+      return { sha256: hash.digest("hex"), size };
+    });
+  }
+
+  /** `fill` writes and flushes the file that it is given. */
+  #add(fill: (path: string) => Promise<Content>): Promise<Content> {
+    const path = this.#scratch();
+    return this.#whileWriting(path, async () => {
+      const content = await fill(path);
+      await this.install(path, content.sha256);
+      return content;
+    }).finally(() => rm(path, { force: true }));
+  }
+
+  async #whileWriting<T>(path: string, work: () => Promise<T>): Promise<T> {
+    this.#writing.add(path);
     try {
-      const size = await this.write(scratch, source, hash, { most });
-      const sha256 = known ?? hash.digest("hex");
-      await this.install(scratch, sha256);
-      return { sha256, size };
+      return await work();
+    } catch (error) {
+      throw isDiskFull(error) ? noRoom() : error;
     } finally {
-      await rm(scratch, { force: true });
+      this.#writing.delete(path);
     }
   }
 
@@ -131,19 +130,19 @@ export class FileStore {
     await chmod(path, 0o400);
     this.#touch(path);
     await rename(path, join(this.#content, sha256));
-    await syncFolder(this.#content);
+    await flush(this.#content);
     for (const name of await namesIn(join(this.#named, sha256))) await this.name({ sha256, name });
   }
 
   /** Makes `pathOf(file)` the stored copy. */
   async name(file: Pick<StoredFile, "sha256" | "name">): Promise<void> {
-    const [path, content, scratch] = [this.pathOf(file), join(this.#content, file.sha256), this.scratch()];
+    const [path, content, scratch] = [this.pathOf(file), join(this.#content, file.sha256), this.#scratch()];
     this.#touch(content);
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     await link(content, scratch);
     // A rename onto another link to the same file leaves both.
     await rename(scratch, path).finally(() => rm(scratch, { force: true }));
-    await Promise.all([dirname(path), this.#named].map(syncFolder));
+    await Promise.all([dirname(path), this.#named].map(flush));
   }
 
   /** The names of all entries, each of which begins with its SHA-256 if it has one. */
@@ -162,7 +161,7 @@ export class FileStore {
       const settledAt = Math.max(this.clock.now() - GRACE_MS, usedAt.get(entry) ?? 0);
       if (this.#writing.has(path) || Math.round(touchedAt) > settledAt) return [];
       return [...(isSha256(entry) ? [join(this.#named, entry)] : []), path].filter(existsSync).map((each) => {
-        const scratch = this.scratch();
+        const scratch = this.#scratch();
         renameSync(each, scratch);
         return scratch;
       });
@@ -176,11 +175,6 @@ export class FileStore {
   }
 }
 
-export async function hashInto(hash: Hash, source: Readable): Promise<Hash> {
-  for await (const chunk of source) hash.update(chunk);
-  return hash;
-}
-
 export async function sizeOf(path: string): Promise<number> {
   return (await stat(path).catch(ifMissing))?.size ?? 0;
 }
@@ -189,12 +183,8 @@ async function namesIn(folder: string): Promise<string[]> {
   return (await readdir(folder).catch(ifMissing)) ?? [];
 }
 
-export function ifMissing(error: unknown): undefined {
-  if (systemCode(error) !== "ENOENT") throw error;
-  return undefined;
-}
-
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path);
-  await folder.sync().finally(() => folder.close());
+/** Of a file, or of a folder's list of names. */
+async function flush(path: string): Promise<void> {
+  const handle = await open(path);
+  await handle.sync().finally(() => handle.close());
 }

@@ -1,14 +1,17 @@
 import { constants } from "node:fs";
 import { type FileHandle, open, realpath, stat } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, sep } from "node:path";
+import { basename, dirname, isAbsolute, sep } from "node:path";
 import { RigError, systemCode } from "../../api/errors.js";
 import { attachmentsFolder } from "../../api/home.js";
-import { LIMITS } from "../../api/limits.js";
+import { LIMITS, MIB } from "../../api/limits.js";
 import { isDescriptorPath } from "../../base/descriptor-path.js";
-import { type FileStore, isDiskFull, noRoom, READ_BYTES } from "./file-store.js";
+import { isSeatsOwn } from "../../base/is-within.js";
+import type { FileStore } from "./file-store.js";
 import { checkCount, checkFileSize, isSha256, type StoredFile, safeName } from "./files.js";
 
 const SAVE_IT = "Save it to a file, and attach that.";
+/** A smaller file is simply read, which also suits those of /proc and /sys, whose sizes mean nothing. */
+const LARGE_BYTES = MIB;
 
 /** What a seat may attach when nobody has approved the call. */
 export interface Confinement {
@@ -19,7 +22,6 @@ export interface Confinement {
 interface Source {
   path: string;
   handle: FileHandle;
-  size: number;
 }
 
 /** Copies files into the store. All are checked before any is read. */
@@ -36,21 +38,24 @@ export async function takeFiles(
     for (const path of new Set(paths.map((each) => (isAbsolute(each) ? each : `${directory}${sep}${each}`))))
       sources.push(await openSource(path, store.home, confinement));
     const files: StoredFile[] = [];
-    for (const { path, handle, size } of sources) {
+    for (const { path, handle } of sources) {
+      // It may have grown since it was opened, and may go on growing.
+      const { size } = await handle.stat();
+      checkFileSize(path, size);
       await store.checkRoom(size);
-      const source = handle.createReadStream({ highWaterMark: READ_BYTES, signal });
-      const content = await store.add(source, LIMITS.attachmentBytes).catch((error) => {
-        // It has grown since it was opened.
+      const content = await (size >= LARGE_BYTES
+        ? store.copy(handle, signal)
+        : store.add(handle.createReadStream({ signal }), LIMITS.attachmentBytes)
+      ).catch((error) => {
         if (error instanceof RangeError) checkFileSize(path, Infinity);
         throw error;
       });
+      checkFileSize(path, content.size);
       const file = { name: safeName(basename(path)), size: content.size, sha256: content.sha256 };
       await store.name(file);
       files.push(file);
     }
     return files;
-  } catch (error) {
-    throw isDiskFull(error) ? noRoom() : error;
   } finally {
     await Promise.all(sources.map(({ handle }) => handle.close()));
   }
@@ -71,8 +76,7 @@ async function openSource(path: string, home: string, confinement: Confinement |
   try {
     // A link may have taken the place of a folder on the way since it was checked.
     const [opened, now] = [await handle.stat(), await realpath(real)];
-    if (now === real && opened.isFile() && opened.ino === (await stat(now)).ino)
-      return { path, handle, size: opened.size };
+    if (now === real && opened.isFile() && opened.ino === (await stat(now)).ino) return { path, handle };
     throw new RigError("invalid_argument", `${path} was replaced while it was being opened.`, "Try again.");
   } catch (error) {
     await handle.close();
@@ -84,12 +88,8 @@ async function isAllowed(real: string, home: string, { folder, wasSent }: Confin
   const [realHome, own] = await Promise.all([realpath(home), realpath(folder)]);
   const sha256 = basename(dirname(real));
   if (isSha256(sha256) && dirname(dirname(real)) === attachmentsFolder(realHome)) return wasSent(sha256);
-  // The home holds the host's key. It may lie in a seat's folder, as a seat's worktree may lie in it.
-  return isWithin(real, own) && (!isWithin(real, realHome) || (own !== realHome && isWithin(own, realHome)));
-}
-
-function isWithin(path: string, folder: string): boolean {
-  return path.startsWith(join(folder, sep));
+  // The home holds the host's key.
+  return isSeatsOwn(real, own, realHome);
 }
 
 function notRegular(path: string, hint: string): RigError {

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { join, sep } from "node:path";
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { and, desc, eq } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
+import { isWithin } from "../../base/is-within.js";
 import { KeyedMutex } from "../../base/mutex.js";
 import { receiveCommit } from "../../platform/git/receive.js";
 import { formatOf, initRepository, isCommitId, notARepository, Repository } from "../../platform/git/repository.js";
@@ -40,6 +41,8 @@ export class Commits {
   readonly refLocks = new KeyedMutex();
   readonly #self: string;
   readonly #folder: string;
+  /** Where packs are put together. */
+  readonly #scratch: string;
   readonly #fetches = new KeyedMutex();
 
   constructor(
@@ -49,6 +52,8 @@ export class Commits {
   ) {
     this.#self = mesh.self.id;
     this.#folder = join(home, "commits");
+    this.#scratch = join(this.#folder, "packs");
+    rmSync(this.#scratch, { recursive: true, force: true });
     const serve = serveCommits(async (commit, host, signal) => {
       const lent = and(eq(commitUses.commit, commit), eq(commitUses.toHost, host));
       // One that was not lent gets the same answer as one that does not exist.
@@ -61,11 +66,12 @@ export class Commits {
   /** Pins the commit that a ref of the checkout at `folder` names now. It refuses uncommitted changes to that ref. */
   async take(folder: string, options: TakeOptions = {}): Promise<StoredChange> {
     const [resolved, reader] = await Promise.all([resolveRevision(folder, options), readerOf(folder, options.signal)]);
-    const pin = async (): Promise<void> => {
-      if (resolved.isCheckedOut && !options.dirtyOk) await checkCommitted(reader);
-      await this.#setRefs(resolved.repository, { commit: resolved.commit, from: this.#self });
-    };
-    const [change] = await Promise.all([describeChange(resolved, options.base), pin()]);
+    // The pin of a call that is refused goes as any other that nothing uses.
+    const [, change] = await Promise.all([
+      resolved.isCheckedOut && checkCommitted(reader),
+      describeChange(resolved, options.base),
+      this.#setRefs(resolved.repository, { commit: resolved.commit, from: this.#self }),
+    ]);
     return change;
   }
 
@@ -136,7 +142,7 @@ export class Commits {
     const tried = new Set<string>();
     for (const folder of new Set([...folders, ...known.map(({ path }) => path)])) {
       const into = await Repository.find(folder, signal);
-      if (!into || tried.has(into.path) || into.path.startsWith(realPath(this.#folder) + sep)) continue;
+      if (!into || tried.has(into.path) || isWithin(into.path, realPath(this.#folder))) continue;
       tried.add(into.path);
       try {
         return await this.fetch({ ...order, into, relatedOnly: true }, signal);
@@ -160,7 +166,7 @@ export class Commits {
   }
 
   async #supplier(commit: string, signal: AbortSignal): Promise<Supplier> {
-    return supplyFrom(await this.repositoryOf(commit, signal), commit, this.#folder);
+    return supplyFrom(await this.repositoryOf(commit, signal), commit, this.#scratch);
   }
 
   /** The rows come first, so that a crash leaves no ref that nothing would delete. */

@@ -1,22 +1,22 @@
-import { addAbortSignal, Readable } from "node:stream";
+import type { Socket } from "node:net";
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { RigError } from "../../api/errors.js";
 import { CommitsAnswer, CommitsQuestion, CommitsRequest } from "../../api/gen/rigmesh/v1/commits.js";
 import { MIB } from "../../api/limits.js";
 import { decode, encode } from "../../api/rpc.js";
-import { invalidCommits, LARGEST_PAGE } from "../../platform/git/negotiate.js";
+import { FIRST_PAGE, invalidCommits, LARGEST_PAGE } from "../../platform/git/negotiate.js";
 import { isCommitId } from "../../platform/git/repository.js";
 import { PACK_TIMEOUT_MS, type Supplier } from "../../platform/git/supply.js";
 import { readFrame, writeFrame } from "../hosts/frames.js";
 import type { Link } from "../hosts/link.js";
+import { readStream, STALL_MS } from "../hosts/read-stream.js";
 import type { StreamHandler } from "../hosts/streams.js";
 import { lost } from "../hosts/wire.js";
 
 export const COMMIT_STREAM = "commits";
 
 const FRAME_BYTES = 16 * MIB;
-/** A connection can stall while the link beside it is well. */
-const STALL_MS = 60_000;
 
 /** Serves commits with what `supplierFor` gives, which rejects for one that the host may not have. */
 export function serveCommits(
@@ -25,10 +25,13 @@ export function serveCommits(
   return async (request, peer) => {
     const closed = new AbortController();
     const supplier = await supplierFor(decode(CommitsRequest, request).commit, peer.id, closed.signal);
+    // Read while the stream's connection is made, and sent unasked.
+    const firstPage = supplier.history({ skip: 0, count: FIRST_PAGE }).catch(failureOf);
     return async (stream) => {
       stream.on("close", () => closed.abort()).setTimeout(PACK_TIMEOUT_MS, () => stream.destroy());
       const answer = (fields: Partial<CommitsAnswer>): boolean =>
         writeFrame(stream, CommitsAnswer, CommitsAnswer.create(fields));
+      answer(await firstPage);
       for (;;) {
         const { history, pack } = await readFrame(stream, CommitsQuestion, FRAME_BYTES);
         try {
@@ -42,28 +45,37 @@ export function serveCommits(
           return await pipeline(bytes, stream.resume());
         } catch (error) {
           if (stream.destroyed) throw error;
-          answer({ failure: JSON.stringify(RigError.from(error)) });
+          answer(failureOf(error));
         }
       }
     };
   };
 }
 
+function failureOf(error: unknown): Pick<CommitsAnswer, "failure"> {
+  return { failure: JSON.stringify(RigError.from(error)) };
+}
+
 /** Calls `use` with the supplier of `commit` on a linked host. */
-export async function withPeerSupplier(
+export function withPeerSupplier(
   link: Link,
   commit: string,
   signal: AbortSignal,
   use: (supplier: Supplier) => Promise<void>,
 ): Promise<void> {
-  const stream = addAbortSignal(signal, await link.openStream(COMMIT_STREAM, encode(CommitsRequest, { commit })));
-  stream.on("timeout", () => stream.destroy(lost("The stream has stalled.")));
-  const ask = async (question: CommitsQuestion): Promise<CommitsAnswer> => {
-    writeFrame(stream.setTimeout(PACK_TIMEOUT_MS), CommitsQuestion, question);
+  return readStream(link, COMMIT_STREAM, encode(CommitsRequest, { commit }), signal, (stream) =>
+    use(supplierOn(stream)),
+  );
+}
+
+function supplierOn(stream: Socket): Supplier {
+  async function ask(question: CommitsQuestion): Promise<CommitsAnswer> {
+    stream.setTimeout(PACK_TIMEOUT_MS);
+    if (question.history?.skip !== 0) writeFrame(stream, CommitsQuestion, question);
     const answer = await readFrame(stream, CommitsAnswer, FRAME_BYTES);
     if (answer.failure !== undefined) throw RigError.parse(answer.failure);
     return answer;
-  };
+  }
   async function* exactly(size: number): AsyncGenerator<Buffer> {
     let left = size;
     for await (const chunk of stream.setTimeout(STALL_MS)) {
@@ -74,15 +86,11 @@ export async function withPeerSupplier(
     }
     throw lost("The stream ended before the commits did.");
   }
-  try {
-    await use({
-      history: (history) => ask({ history }),
-      pack: async (pack) => {
-        const { packBytes } = await ask({ pack });
-        return { packBytes, bytes: Readable.from(exactly(packBytes), { objectMode: false }) };
-      },
-    });
-  } finally {
-    stream.destroy();
-  }
+  return {
+    history: (history) => ask({ history }),
+    pack: async (pack) => {
+      const { packBytes } = await ask({ pack });
+      return { packBytes, bytes: Readable.from(exactly(packBytes), { objectMode: false }) };
+    },
+  };
 }

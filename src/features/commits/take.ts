@@ -1,4 +1,5 @@
 import { RigError } from "../../api/errors.js";
+import { nameSome } from "../../base/name-some.js";
 import { visible } from "../../base/visible.js";
 import { Git } from "../../platform/git/git.js";
 import { lines, notARepository, Repository } from "../../platform/git/repository.js";
@@ -6,14 +7,11 @@ import { emptyTree, findBase, pointersBetween, uncommittedPaths } from "../../pl
 import { realPath } from "../../platform/git/worktree.js";
 import { MOST_NOT_SENT, type StoredChange } from "./change.js";
 
-const FILES_NAMED = 10;
-
 export interface TakeOptions {
   /** The default is HEAD. */
   ref?: string | undefined;
   /** The branch that the work was begun from, if that is known. */
   base?: string | undefined;
-  dirtyOk?: boolean | undefined;
   signal?: AbortSignal | undefined;
 }
 
@@ -49,10 +47,9 @@ export async function resolveRevision(folder: string, { ref = "HEAD", signal }: 
 export async function checkCommitted(reader: Git): Promise<void> {
   const files = await uncommittedPaths(reader);
   if (files.length === 0) return;
-  const more = files.length > FILES_NAMED ? ` and ${files.length - FILES_NAMED} more` : "";
   throw new RigError(
     "uncommitted_changes",
-    `Only commits travel, and there are uncommitted changes to ${visible(files.slice(0, FILES_NAMED).join(", "))}${more}.`,
+    `Only commits travel, and there are uncommitted changes to ${visible(nameSome(files))}.`,
     "Commit them or put them back; `git status` shows them.",
     { files: files.slice(0, 100) },
   );

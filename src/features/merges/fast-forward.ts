@@ -1,10 +1,11 @@
 import { existsSync, lstatSync, readFileSync } from "node:fs";
-import { statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { shortCommit } from "../../api/client/merges.js";
-import { messageOf, RigError } from "../../api/errors.js";
+import { diskFull, messageOf, RigError } from "../../api/errors.js";
 import { MIB } from "../../api/limits.js";
-import { diskFull, type Git } from "../../platform/git/git.js";
+import { nameSome } from "../../base/name-some.js";
+import { freeBytes } from "../../platform/files/free-space.js";
+import type { Git } from "../../platform/git/git.js";
 import { lines, notARepository } from "../../platform/git/repository.js";
 import { removeStaleLocks } from "../../platform/git/stale-locks.js";
 import {
@@ -16,7 +17,6 @@ import {
   subfolders,
 } from "../../platform/git/worktree.js";
 
-const FILES_NAMED = 10;
 /** With this much room, it is not worth adding up what a move writes. */
 const AMPLE_BYTES = 4096 * MIB;
 const BLOCK_BYTES = 4096;
@@ -32,16 +32,6 @@ export interface Branch {
   commonDir: string;
   /** Where it is checked out. */
   checkouts: Checkout[];
-}
-
-export function nameSome(paths: string[]): string {
-  const more = paths.length - FILES_NAMED;
-  return `${paths.slice(0, FILES_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
-}
-
-async function freeBytes(folder: string): Promise<number> {
-  const { bavail, bsize } = await statfs(folder);
-  return bavail * bsize;
 }
 
 export async function checkRoom(...folders: string[]): Promise<void> {

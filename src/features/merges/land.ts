@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import { shortCommit } from "../../api/client/merges.js";
 import { RigError } from "../../api/errors.js";
 import { MIB } from "../../api/limits.js";
+import { nameSome } from "../../base/name-some.js";
 import type { Git } from "../../platform/git/git.js";
 import type { Checkout } from "../../platform/git/worktree.js";
 import { wholeJobs } from "../jobs/values.js";
@@ -16,7 +17,6 @@ import {
   checkNotInTheWay,
   checkRoom,
   moveBranch,
-  nameSome,
   readBranch,
   repairMove,
   requireCheckout,
@@ -77,8 +77,7 @@ class Landing {
     const { tip } = branch;
     if (!tip) throw missingBranch(entry.into, own.top);
     // Git is the only record of a move that a crash kept from being stored.
-    if (earlier && (await git.ask("merge-base", "--is-ancestor", earlier.commit, tip)) === "")
-      return this.#landed(tip, earlier.commit);
+    if (earlier && (await git.contains(tip, earlier.commit))) return this.#landed(tip, earlier.commit);
     if (earlier?.moving) await repairMove(git, branch, earlier.commit);
     checkIdle(branch);
     await checkRoom(own.commonDir);

@@ -1,8 +1,8 @@
 import { shortCommit } from "../../api/client/merges.js";
-import { RigError } from "../../api/errors.js";
+import { diskFull, RigError } from "../../api/errors.js";
 import type { Merge } from "../../api/gen/rigmesh/v1/merges.js";
 import { splitTriple } from "../../api/names.js";
-import { diskFull, type Git, isOutOfRoom, reasonOf } from "../../platform/git/git.js";
+import { type Git, isOutOfRoom, reasonOf } from "../../platform/git/git.js";
 import { preview } from "../messages/notices.js";
 
 /** For a host on which nobody has told git who they are. */

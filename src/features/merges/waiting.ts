@@ -1,10 +1,8 @@
 import { shortCommit } from "../../api/client/merges.js";
 import { RigError } from "../../api/errors.js";
 import { type Backoff, backoffMs } from "../../base/backoff.js";
-import { diskFull } from "../../platform/git/git.js";
 import { outage } from "../../platform/store/database.js";
 import { type AlertDraft, choice } from "../alerts/definition.js";
-import { isDiskFull } from "../attachments/file-store.js";
 import { preview } from "../messages/notices.js";
 import { cancelRun } from "../runs/cancel.js";
 import type { Merges } from "./merges.js";
@@ -65,8 +63,7 @@ export async function keepTrying<T>(
       signal.throwIfAborted();
       // The engine repeats the step. The system's own error for a full disk does not say whether it is the database's.
       if (outage(thrown) && !parts.store.available) throw thrown;
-      const obstacle =
-        !(thrown instanceof RigError) && isDiskFull(thrown) ? diskFull(parts.home) : RigError.from(thrown);
+      const obstacle = RigError.from(thrown);
       const reason = `${obstacle.message} ${obstacle.hint}`;
       const isKnown = entries.open.get(id)?.entry.reason === reason;
       const isPlain = obstacle.code === "uncommitted_changes";

@@ -1,3 +1,4 @@
+import { nameSome } from "../../base/name-some.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { type AlertDraft, choice, DISMISS } from "../alerts/definition.js";
 import type { Context } from "./dependencies.js";
@@ -5,9 +6,8 @@ import { type Arrival, afterCancel, type Departure } from "./machine.js";
 
 const NAMED = 5;
 
-export function describeMove({ names, rig, side, peer }: Departure | Arrival): string {
-  const more = names.length > NAMED ? ` and ${names.length - NAMED} more` : "";
-  const what = names.includes(rig) ? rig : names.slice(0, NAMED).join(", ") + more;
+function describeMove({ names, rig, side, peer }: Departure | Arrival): string {
+  const what = names.includes(rig) ? rig : nameSome(names, NAMED);
   return `The move of ${what} ${side === "source" ? "to" : "from"} ${peer}`;
 }
 

@@ -1,5 +1,4 @@
 // A conversation travels as one file: a row of frames, each with a path and some more bytes of it.
-import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
 import { copyFile, type FileHandle, mkdir, open, stat } from "node:fs/promises";
 import { basename, dirname, join, normalize } from "node:path";
@@ -13,7 +12,8 @@ import { agentFolder } from "../agents/folder.js";
 import { CONVERSATION_STORES } from "../agents/formats.js";
 import { Journal, parseIfWhole } from "../agents/journal.js";
 import { SecretPrints } from "../agents/secret-prints.js";
-import { type FileStore, hashInto } from "../attachments/file-store.js";
+import { hashFile } from "../attachments/blocks.js";
+import type { FileStore } from "../attachments/file-store.js";
 import { checkFileSize } from "../attachments/files.js";
 import { placeFile } from "../seats/runtimes/stub/runtime.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
@@ -64,7 +64,10 @@ async function* frames(root: string, names: string[], prints: SecretPrints): Asy
   }
 }
 
-async function findParts(home: string, seat: SeatPlan) {
+async function findParts(
+  home: string,
+  seat: SeatPlan,
+): Promise<{ id: string; root: string; names: string[] } | undefined> {
   const place = placeFile(home, seat.name);
   if (seat.runtime === "stub")
     return existsSync(place) ? { id: "stub", root: dirname(place), names: [basename(place)] } : undefined;
@@ -113,8 +116,7 @@ function malformed(): RigError {
 async function keepIfDiverged(path: string, replacement: string): Promise<void> {
   const { size } = await stat(path).catch(() => ({ size: 0 }));
   if (size === 0) return;
-  const digest = async (file: string): Promise<string> =>
-    (await hashInto(createHash("sha256"), createReadStream(file, { end: size - 1 }))).digest("hex");
+  const digest = async (file: string): Promise<string> => (await hashFile(file, { end: size })).digest("hex");
   if ((await digest(path)) !== (await digest(replacement))) await copyFile(path, `${path}.before-move`);
 }
 

@@ -1,4 +1,5 @@
 // The worktrees that seats have left on this host. They stay for a move back, until their seat is no longer in the rig.
+import { withScratchIndex } from "../../platform/git/scratch-index.js";
 import type { Layout } from "../layouts/layout.js";
 import { readPart } from "../seats/source.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
@@ -7,7 +8,7 @@ import { RigFolder } from "../spanning/rig-folder.js";
 import type { Context } from "./dependencies.js";
 import { readLineage } from "./folders/lineage.js";
 import { folderOf } from "./folders/open.js";
-import { takeSnapshot, withScratchIndex } from "./folders/snapshot.js";
+import { takeSnapshot } from "./folders/snapshot.js";
 
 /** The changes that did not go with the seat. Nothing if the worktree has been changed since. */
 async function unsentIn(context: Context, plan: SeatPlan): Promise<string[] | undefined> {

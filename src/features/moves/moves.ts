@@ -13,6 +13,7 @@ import { MoveStore } from "./move-store.js";
 import { registerMoveRecords } from "./peer-sync.js";
 import { MOVE_RESULT } from "./records.js";
 import { stepsOf } from "./steps.js";
+import { moveUnfinished } from "./unfinished.js";
 
 const RETRY: Backoff = { firstMs: 250, maxMs: 30_000 };
 const LONG_TURN_MS = 10 * 60_000;
@@ -102,10 +103,10 @@ export class Moves {
         const { step, problem, peer, moved } = move;
         const hasEnded = !moves.get(id);
         if (step === "leaving" && hasEnded) settle(() => resolve(moved));
-        else if (step === "returning" && hasEnded) settle(() => reject(undone(problem)));
+        else if (step === "returning" && hasEnded) settle(() => reject(undone(problem, peer)));
         else if (step === "sent" && problem) {
-          const hint = `${problem.hint} The seats are ${peer}'s now, and the move then goes on by itself.`;
-          settle(() => reject(new RigError(problem.code, problem.message, hint)));
+          const message = `${problem.message} The seats are ${peer}'s now, and the move goes on by itself.`;
+          settle(() => reject(moveUnfinished(message, problem.hint, { cause: problem.code, host: peer })));
         }
       }
       moves.on("change", look);
@@ -188,7 +189,7 @@ export class Moves {
   }
 }
 
-function undone(problem: Departure["problem"]): RigError {
+function undone(problem: Departure["problem"], host: string): RigError {
   if (!problem) return new RigError("state_conflict", "The move was called off.", "Nothing has moved.");
-  return new RigError(problem.code, problem.message, `${problem.hint} Nothing has moved.`);
+  return new RigError(problem.code, problem.message, `${problem.hint} Nothing has moved.`, { host });
 }

@@ -1,4 +1,5 @@
 // A move as it is asked for: on the host where it is typed, and then on the target and on each source.
+
 import { randomUUID } from "node:crypto";
 import { RigError } from "../../api/errors.js";
 import type { DepartRequest, ExpectRequest, Moved, MoveRequest } from "../../api/gen/rigmesh/v1/moves.js";
@@ -6,6 +7,7 @@ import { checkHostId, parseSeat, splitTriple } from "../../api/names.js";
 import { checkSeen } from "../../api/seen.js";
 import { MoveRpc } from "../../api/services.js";
 import { groupBy } from "../../base/collections.js";
+import { nameSome } from "../../base/name-some.js";
 import type { Call } from "../../platform/grpc/route.js";
 import { teamOf } from "../seats/part.js";
 import { checkTarget, extendTo } from "../spanning/guests.js";
@@ -15,6 +17,7 @@ import { guidanceFiles } from "./folders/open.js";
 import { afterCancel, type Departure } from "./machine.js";
 import type { Moves } from "./moves.js";
 import { checkFolders, seatsIn } from "./source.js";
+import { moveUnfinished } from "./unfinished.js";
 
 /** For a link that an introduction has only just made possible. */
 const LINK_MS = 15_000;
@@ -38,6 +41,18 @@ function placesOf(context: Context, typed: string): { rig: string; places: Array
   if (rig === typed) return { rig, places: [...team, { name: rig, host: layouts.homeOf(rig) }] };
   const places = team.filter(({ name, pool }) => name === typed || pool === typed);
   return { rig, places: places.length > 0 ? places : [{ name: registry.require(typed).name, host: mesh.self.id }] };
+}
+
+/** The source carries a move out by itself, so losing the link to it ends only the wait. */
+function departFailure(source: string, names: string[], to: string, thrown: unknown): RigError {
+  const error = onHost(source, thrown);
+  // One that the source itself has sent says that the move was undone, or never begun.
+  if (error.code !== "host_unreachable" || RigError.from(thrown).fields.host === to) return error;
+  return moveUnfinished(
+    `The link to ${source} broke while it was moving ${nameSome(names)} to ${to}, which does not call that off.`,
+    `${source} finishes the move by itself, or keeps the seats if it cannot reach ${to}.`,
+    { cause: error.code, host: source },
+  );
 }
 
 /** Checks the target and every source before it changes any. */
@@ -71,7 +86,7 @@ export async function move(
       ? depart(moves, { rig, names, to, now, check, detach }, signal)
       : mesh.ask(host, MoveRpc.depart, { rig, names, to, now, check, detach }, signal).then(
           ({ moved }) => moved,
-          (error) => Promise.reject(onHost(host, error)),
+          (error) => Promise.reject(check || host === to ? onHost(host, error) : departFailure(host, names, to, error)),
         );
   const onEach = async (wanted: typeof places, check: boolean): Promise<Moved[]> => {
     const calls = [...groupBy(wanted, ({ host }) => host)].map(([host, own]) =>

@@ -1,24 +1,25 @@
 // What the steps of a move do on the host that takes the seats.
-import { sep } from "node:path";
+
 import { eq } from "drizzle-orm";
 import { AGENT_CLIS } from "../../api/agent-clis.js";
 import { RigError } from "../../api/errors.js";
 import type { Handover, MovingBranch, MovingSeat } from "../../api/gen/rigmesh/v1/moves.js";
 import { parseSeat } from "../../api/names.js";
+import { isWithin } from "../../base/is-within.js";
 import { Git } from "../../platform/git/git.js";
 import { realPath } from "../../platform/git/worktree.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkFiles } from "../attachments/files.js";
 import { transfers } from "../attachments/tables.js";
 import { checkNotInTheWay, fastForward, readBranch, requireCheckout } from "../merges/fast-forward.js";
-import { UNPAUSE_TOPIC } from "../messages/notices.js";
+import { type Notice, UNPAUSE_TOPIC } from "../messages/notices.js";
 import { readPart } from "../seats/source.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 import { RigFolder } from "../spanning/rig-folder.js";
 import { firstInLine } from "../supervision/work.js";
 import { unpackConversation } from "./conversation.js";
 import type { Context } from "./dependencies.js";
-import { later } from "./folders/branches.js";
+import { checkBranchName, laterCommit } from "./folders/branches.js";
 import { folderOf } from "./folders/open.js";
 import { takeFolder } from "./folders/take.js";
 import type { Arrival } from "./machine.js";
@@ -51,7 +52,12 @@ function repositoryOf({ home, spanning }: Context, rig: string, { seat }: Moving
 }
 
 /** With `from`, it fetches the commits from that host and only tries them. */
-async function takeFolders(context: Context, handover: Handover, plans: Map<string, SeatPlan>, from?: string) {
+async function takeFolders(
+  context: Context,
+  handover: Handover,
+  plans: Map<string, SeatPlan>,
+  from?: string,
+): Promise<void> {
   const { home, seats, commits, signal } = context;
   const staying = seats.registry.all().flatMap(({ name }) => (plans.has(name) ? [] : seats.registry.requireSeat(name)));
   for (const snapshot of handover.folders) {
@@ -62,14 +68,14 @@ async function takeFolders(context: Context, handover: Handover, plans: Map<stri
       throw new RigError("not_a_repository", message, "Clone the project there.");
     }
     if (from) await commits.fetch({ commit: snapshot.commit, from, into: folder.top }, signal);
-    const isIn = (path: string, above: string): boolean => (realPath(path) + sep).startsWith(realPath(above) + sep);
+    const isIn = (path: string, above: string): boolean => isWithin(realPath(path), realPath(above));
     const isOwn = isIn(folder.top, home) && !staying.some((seat) => isIn(seat.plan.cwd, folder.top));
     await takeFolder(folder, snapshot, { dryRun: from !== undefined, isOwn, isWorktree: Boolean(plan.worktree) });
   }
   for (const branch of handover.branches) {
     const git = new Git(repositoryOf(context, handover.rig, branch), process.env);
     const { name, commit } = branch;
-    await git.run("check-ref-format", `refs/heads/${name}`);
+    await checkBranchName(git, name);
     if (!from) {
       await fastForward(git, name, commit);
       continue;
@@ -78,7 +84,8 @@ async function takeFolders(context: Context, handover: Handover, plans: Map<stri
     // A folder that is on the branch has brought it along.
     if (handover.folders.some((snapshot) => snapshot.branch === name && snapshot.head === commit)) continue;
     const ours = await readBranch(git, await requireCheckout(git), name);
-    if (ours.tip && (await later(git, name, ours.tip, commit)) !== ours.tip) await checkNotInTheWay(git, ours, commit);
+    if (ours.tip && (await laterCommit(git, name, ours.tip, commit)) !== ours.tip)
+      await checkNotInTheWay(git, ours, commit);
   }
 }
 
@@ -90,18 +97,11 @@ async function plansOf(context: Context, { seats }: Handover): Promise<Map<strin
 
 /** Fetches all that a hand-over names, and refuses it if it would not fit. The source can still turn back. */
 export async function stage(context: Context, handover: Handover, from: string): Promise<void> {
-  const { store, mesh, itemStore, signal } = context;
-  const { attachments } = itemStore;
   const archives = handover.seats.flatMap(
     ({ conversation }) => checkFiles(conversation?.archive && [conversation.archive]) ?? [],
   );
-  const fetchArchives = async (): Promise<void> => {
-    for (const archive of archives) await attachments.pull([archive], { id: from, manage: true }, signal);
-    const route = { from: { seat: "", host: from }, to: { seat: "", host: mesh.self.id } };
-    await store.write((tx) => attachments.keep(tx, { kind: "call", owner: "", files: archives, ...route }));
-  };
   await Promise.all([
-    fetchArchives(),
+    context.itemStore.attachments.pullAndKeep(archives, from, context.signal),
     plansOf(context, handover).then((plans) => takeFolders(context, handover, plans, from)),
   ]);
 }
@@ -129,7 +129,12 @@ export async function unpack(context: Context, { handover }: Arrival): Promise<v
 }
 
 /** The notice that lets an agent go on is typed as its user's words, so it has none of the other host's. */
-function noticesFor({ mesh }: Context, { peer }: Arrival, { name, interrupted, notes }: MovingSeat, cwd: string) {
+function noticesFor(
+  { mesh }: Context,
+  { peer }: Arrival,
+  { name, interrupted, notes }: MovingSeat,
+  cwd: string,
+): Array<Omit<Notice, "to">> {
   const body = [
     `You have been moved from ${peer} to ${mesh.self.id}, and your folder is now ${cwd}.`,
     "Your conversation, your items and your work in git came with you. Files that git ignores did not, nor did running commands.",

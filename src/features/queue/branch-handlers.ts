@@ -1,9 +1,9 @@
-import { join, sep } from "node:path";
 import { RigError } from "../../api/errors.js";
 import type { DiffResponse } from "../../api/gen/rigmesh/v1/commits.js";
 import { needsManage } from "../../api/remote.js";
 import { CommitRpc } from "../../api/services.js";
 import { isOpen } from "../../api/vocabulary.js";
+import { isSeatsOwn } from "../../base/is-within.js";
 import { holdsSecrets } from "../../base/secret-files.js";
 import { diffCommits, diffFiles } from "../../platform/git/diff.js";
 import { notARepository } from "../../platform/git/repository.js";
@@ -32,12 +32,9 @@ export function branchRoutes({ home, queue, seats }: { home: string; queue: Queu
       reader.ask("symbolic-ref", "--quiet", "HEAD"),
     ]);
     if (!checkout) throw notARepository(plan.cwd);
-    const [own, realHome] = [join(realPath(plan.cwd), sep), join(realPath(home), sep)];
+    const [own, realHome] = [realPath(plan.cwd), realPath(home)];
     // The repository may be one of a whole home folder, with keys beside the seat's work.
-    const isShown = (path: string): boolean =>
-      path.startsWith(own) &&
-      !holdsSecrets(path) &&
-      (!path.startsWith(realHome) || (own !== realHome && own.startsWith(realHome)));
+    const isShown = (path: string): boolean => isSeatsOwn(path, own, realHome) && !holdsSecrets(path);
     const base = commit && ((await findBase(reader, commit, branch, declaredBase(plan))) ?? commit);
     return { base, commit, ...(await diffFiles(reader, checkout, base, { stat, isShown })) };
   }

@@ -1,9 +1,9 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { AGENT_CLIS } from "../../api/agent-clis.js";
 import { RigError } from "../../api/errors.js";
 import type { RigChange } from "../../api/gen/rigmesh/v1/seats.js";
+import { nameSome } from "../../base/name-some.js";
 import { formatProblem } from "../../platform/files/problem.js";
 import { Git } from "../../platform/git/git.js";
 import { locateProgram } from "../../platform/process/find-program.js";
@@ -12,6 +12,7 @@ import type { RigSource } from "../seats/source.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 import { isCloned } from "./clone.js";
 import type { Dependencies } from "./dependencies.js";
+import { lacksLogin } from "./logins.js";
 import { mapFiles, type Pack, VALUE_FILES } from "./pack.js";
 import { inside, RigFolder, writeFiles } from "./rig-folder.js";
 
@@ -20,6 +21,8 @@ export interface Trial {
   pack: Pack;
   arriving: string[];
   env: NodeJS.ProcessEnv;
+  /** An arriving agent that has no login here is refused. */
+  needsLogin: boolean;
 }
 
 /** Throws what this host lacks for its part of a rig, or says what `rig up` would do here. It changes nothing. */
@@ -102,13 +105,36 @@ function standIn(seat: SeatPlan, folder: string): SeatPlan {
   return { ...seat, cwd: folder, worktree: false, command: isInFolder ? [process.execPath] : seat.command };
 }
 
-async function dryRun(
-  { seats, jobs, work }: Dependencies,
-  source: RigSource,
-  { layout, env }: Trial,
-): Promise<RigChange> {
+async function dryRun({ seats, jobs, work }: Dependencies, source: RigSource, trial: Trial): Promise<RigChange> {
+  const { layout, env, arriving, needsLogin } = trial;
+  const { lifecycle, layouts, registry } = seats;
   source.warnings.push(...(await jobs.check(source, env, "error")).map(formatProblem));
-  return seats.lifecycle.up(source, { env, work, plan: true, fresh: layout.stored.intent.fresh });
+  const change = await lifecycle.up(source, { env, work, plan: true, fresh: layout.stored.intent.fresh });
+  const signedOut = (
+    which: (name: string) => boolean,
+    envOf: (name: string) => NodeJS.ProcessEnv,
+  ): string | undefined => {
+    const found = source.plan.seats.filter((seat) => which(seat.name) && lacksLogin(seat, envOf(seat.name)));
+    const names = found.map(({ name, runtime }) => `${name} (${runtime})`);
+    return names.length > 0 ? `No login was found for ${nameSome(names)}, and yours never travels.` : undefined;
+  };
+  const advice = "Sign the agent in there, or start that host's node with its key.";
+  const refusal =
+    needsLogin &&
+    signedOut(
+      (name) => arriving.includes(name),
+      (name) => lifecycle.lastEnvironment(name),
+    );
+  if (refusal)
+    throw new RigError("confirmation_required", refusal, `${advice} If it signs in some other way, add --yes.`);
+  const warning =
+    layout.origin !== layouts.self &&
+    signedOut(
+      (name) => registry.seat(name)?.status !== "running",
+      () => env,
+    );
+  if (warning) change.warnings.push(`${warning} ${advice}`);
+  return change;
 }
 
 /** A clone has neither the name that commits are made under nor the remotes, whose addresses may hold a login. */
@@ -122,16 +148,4 @@ async function gitLacks(folder: string, remote: string | undefined, clone: strin
     author ? [] : "git has no user.name and user.email, so seats cannot commit. Set them with `git config --global`.",
     !remote || url ? [] : `The merge queue cannot push until you run \`git remote add ${remote} URL\` in ${clone}.`,
   ].flat();
-}
-
-export function loginVariables(env: NodeJS.ProcessEnv): string[] {
-  return Object.keys(env).filter((name) => /^(ANTHROPIC|CLAUDE_CODE|OPENAI|CODEX)_\w*(KEY|TOKEN)$/.test(name));
-}
-
-/** An agent that the caller's variables would sign in may have no other login here. */
-export function loginWarnings({ seats }: RigChange, callers: string[]): string[] {
-  const missing = callers.filter((name) => process.env[name] === undefined);
-  if (missing.length === 0 || !seats.some(({ runtime, outcome }) => outcome === "start" && runtime in AGENT_CLIS))
-    return [];
-  return [`Its node has no ${missing.join(" or ")}, and yours never travels. Its agents need a login of their own.`];
 }

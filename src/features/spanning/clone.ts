@@ -25,7 +25,7 @@ export function isCloned(folder: string): boolean {
 export async function updateClone(
   folder: string,
   repository: PackedRepository,
-  fetch: (commit: string) => Promise<void>,
+  fetch: (commit: string) => Promise<unknown>,
 ): Promise<string[]> {
   const { head, commit, refs } = repository;
   // The clone has no remote that LFS could fetch from.
@@ -66,14 +66,12 @@ export async function updateClone(
 /** Gives the reason if it cannot. */
 async function advance(git: Git, ref: string, tip: string): Promise<string | undefined> {
   const now = await git.commit(ref);
-  const includes = async (later: string, earlier: string): Promise<boolean> =>
-    (await git.attempt("merge-base", "--is-ancestor", earlier, later)).code === 0;
   if (now && ref.startsWith("refs/heads/")) {
-    if (await includes(now, tip)) return undefined;
-    if (!(await includes(tip, now)))
+    if (await git.contains(now, tip)) return undefined;
+    if (!(await git.contains(tip, now)))
       return "it has commits that yours lacks, so fetch those first with `rig merge pull`";
   }
-  const checkout = (await listWorktrees(git)).find(({ branch }) => branch === ref || `refs/heads/${branch}` === ref);
+  const checkout = (await listWorktrees(git)).find(({ branch }) => `refs/heads/${branch}` === ref);
   const moved = await (checkout
     ? git.in(checkout.path).attempt("merge", "--ff-only", "--quiet", tip)
     : git.attempt("update-ref", "--no-deref", ref, tip, ...(ref.startsWith("refs/heads/") ? [now ?? ""] : [])));

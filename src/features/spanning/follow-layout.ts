@@ -1,5 +1,6 @@
 import { eq } from "drizzle-orm";
 import { AGENT_CLIS } from "../../api/agent-clis.js";
+import { nameSome } from "../../base/name-some.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Layout, RosterSeat } from "../layouts/layout.js";
 import { notify } from "../messages/notices.js";
@@ -83,10 +84,8 @@ function tellSeats(
 ): Promise<void> {
   const namesOf = (seats: RosterSeat[]): Set<string> => new Set(seats.map(({ name }) => name));
   const [was, is] = [namesOf(before), namesOf(after)];
-  const list = (heading: string, entries: string[]): string[] => {
-    const more = entries.length > SEATS_NAMED ? [`and ${entries.length - SEATS_NAMED} more`] : [];
-    return entries.length === 0 ? [] : [`${heading}: ${[...entries.slice(0, SEATS_NAMED), ...more].join(", ")}.`];
-  };
+  const list = (heading: string, entries: string[]): string[] =>
+    entries.length === 0 ? [] : [`${heading}: ${nameSome(entries, SEATS_NAMED)}.`];
   const describe = ({ name, host, runtime, role }: RosterSeat): string =>
     `${name} (${[withHosts ? `on ${host}` : [], runtime, role ?? []].flat().join("; ")})`;
   const news = [

@@ -15,15 +15,14 @@ export interface Visit {
   /** Seats, and the rig's name for its home. */
   arriving: string[];
   host: string;
-  /** Lets a committed file of secrets go with the repository. */
+  /** Lets a committed file of secrets go with the repository, and an agent go where no login is found. */
   yes: boolean;
 }
 
 /** Throws what the host lacks to take what is arriving. It changes nothing. */
 export async function checkTarget(spanning: Spanning, visit: Visit): Promise<void> {
-  const { arriving, host } = visit;
   const { layout, sealed } = await layoutForMove(spanning, visit);
-  await checkGuest(spanning, layout, sealed, arriving, host);
+  await checkGuest(spanning, layout, sealed, visit);
 }
 
 /** Resolves once the host has the rig's layout, and the files and clones for what is arriving, and knows its other hosts. */
@@ -33,7 +32,7 @@ export async function extendTo(spanning: Spanning, visit: Visit): Promise<void> 
   const layout = await spanning.changes.run(rig, async () => {
     const before = seats.layouts.get(rig);
     const { layout, sealed } = await layoutForMove(spanning, visit);
-    await checkGuest(spanning, layout, sealed, arriving, host);
+    await checkGuest(spanning, layout, sealed, visit);
     if (before?.workingHosts.includes(host)) return before;
     const others = layout.workingHosts.filter((each) => each !== spanning.self && each !== host);
     if (host !== spanning.self) {
@@ -46,7 +45,7 @@ export async function extendTo(spanning: Spanning, visit: Visit): Promise<void> 
       await spanning.packs.keep(rig, sealed);
       // Its seats are as they should be, so the new layout starts none.
       const folder = new RigFolder(home, rig);
-      folder.writePart({ ...sealed.pack, warnings: [] });
+      folder.writePart(sealed.pack);
       folder.advance({ id: layout.stored.id, intent: layout.stored.intent.version, pack: sealed.sha256 });
       return spanning.publish(layout.stored);
     });
@@ -76,8 +75,7 @@ async function checkGuest(
   spanning: Spanning,
   layout: Layout,
   sealed: SealedPack | undefined,
-  arriving: string[],
-  host: string,
+  { arriving, host, yes }: Visit,
 ): Promise<void> {
   const { mesh, seats } = spanning.parts;
   const sha256 = layout.stored.roster.pack;
@@ -85,8 +83,8 @@ async function checkGuest(
   const strangers = seats.layouts.get(layout.name)?.hosts.includes(host) ? [] : layout.workingHosts;
   const check = (): Promise<RigChange> =>
     host === spanning.self
-      ? spanning.checkHere(layout, arriving, process.env)
-      : checkOn(mesh, host, { layout: layout.stored, arriving, loginVariables: [] }, strangers);
+      ? spanning.checkHere({ layout, arriving, needsLogin: !yes, env: process.env })
+      : checkOn(mesh, host, { layout: layout.stored, arriving, needsLogin: !yes }, strangers);
   await (bytes ? spanning.packs.offering(layout.name, { sha256, bytes }, [host], check) : check()).catch((error) =>
     Promise.reject(onHost(host, error)),
   );

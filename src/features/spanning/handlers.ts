@@ -7,7 +7,6 @@ import { checkLayout, Layout } from "../layouts/layout.js";
 import { environment } from "../seats/handlers.js";
 import { checkSeatSeen } from "../seats/seen.js";
 import { findSource } from "../seats/source.js";
-import { loginWarnings } from "./check-part.js";
 import { seatsOfRig, summarize } from "./listing.js";
 import { restartHere, restart as restartSeat } from "./restart.js";
 import type { Spanning } from "./spanning.js";
@@ -103,8 +102,8 @@ export function spanningRoutes(spanning: Spanning, spending: (seat: string) => P
       else if (!peer.manage) throw needsManage(self, peer.id);
       const clash = layouts.nameClash(layout.stored);
       if (clash) throw clash;
-      const change = await spanning.checkHere(layout, request.arriving, process.env, peer.id);
-      return { ...change, warnings: [...change.warnings, ...loginWarnings(change, request.loginVariables)] };
+      const { arriving, needsLogin } = request;
+      return spanning.checkHere({ layout, arriving, needsLogin, env: process.env }, peer.id);
     }),
     route(PartRpc.apply, async ({ layout, arriving, restart }, call) => {
       const [{ name }, peer] = [checkLayout(layout), peerOf(call)];

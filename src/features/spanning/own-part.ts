@@ -148,7 +148,7 @@ export class OwnParts {
     };
     const kept = folder.readPack(stored.roster.pack);
     if (origin === mesh.self.id && kept) {
-      folder.writePart({ ...parsePack(kept), warnings: [] });
+      folder.writePart(parsePack(kept));
       return finish([]);
     }
 
@@ -179,23 +179,23 @@ export class OwnParts {
     const self = mesh.self.id;
     const [folder, pack] = [new RigFolder(home, layout.name), parsePack(bytes)];
     const seats = [...layout.seatsOn(self).map(({ name }) => name), ...arriving];
-    if (layout.origin !== self) {
-      const clones = folder.repositoriesFor(pack, seats, layout.home === self || arriving.includes(layout.name));
-      const warnings: string[] = [];
-      for (const repository of clones) {
-        const into = folder.cloneOf(repository);
-        if (from === self && isCloned(into)) continue;
-        const bring = async (commit: string): Promise<void> =>
-          void (await commits.fetch({ commit, from, into }, signal));
-        warnings.push(...(await updateClone(into, repository, bring)));
-      }
+    if (layout.origin === self) {
+      // A host that was restored from a backup has lost its pack, and still has the files that went into it.
       folder.writePack(layout.stored.roster.pack, bytes);
-      folder.unpack(pack, clones, seats);
-      return warnings;
+      folder.writePart(pack);
+      return [];
     }
-    // A home that was restored from a backup has lost its pack, and still has the files that went into it.
+    const clones = folder.repositoriesFor(pack, seats, layout.home === self || arriving.includes(layout.name));
+    const warnings: string[] = [];
+    for (const repository of clones) {
+      const into = folder.cloneOf(repository);
+      if (from === self && isCloned(into)) continue;
+      warnings.push(
+        ...(await updateClone(into, repository, (commit) => commits.fetch({ commit, from, into }, signal))),
+      );
+    }
     folder.writePack(layout.stored.roster.pack, bytes);
-    folder.writePart({ ...pack, warnings: [] });
-    return [];
+    folder.unpack(pack, clones, seats);
+    return warnings;
   }
 }

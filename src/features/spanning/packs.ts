@@ -1,4 +1,3 @@
-import { addAbortSignal } from "node:stream";
 import { RigError } from "../../api/errors.js";
 import { PackRequest } from "../../api/gen/rigmesh/v1/spanning.js";
 import { LIMITS } from "../../api/limits.js";
@@ -6,6 +5,7 @@ import { decode, encode } from "../../api/rpc.js";
 import { parseJson } from "../../base/json.js";
 import { sha256 } from "../../base/secrets.js";
 import { introduce } from "../hosts/introductions.js";
+import { readStream } from "../hosts/read-stream.js";
 import { lost } from "../hosts/wire.js";
 import type { Layout } from "../layouts/layout.js";
 import type { Dependencies } from "./dependencies.js";
@@ -14,7 +14,6 @@ import { commitsOf } from "./repositories.js";
 import { RigFolder } from "./rig-folder.js";
 
 const PACK_STREAM = "rig.pack";
-const PACK_TIMEOUT_MS = 10 * 60_000;
 /** Its files are in base64, and its plan repeats a member's settings for each replica. */
 const MOST_BYTES = 4 * LIMITS.rigFileBytes;
 
@@ -75,19 +74,15 @@ export class Packs {
   /** Asking also lets this host fetch the pack's commits from `host`. */
   async fetch({ name, stored }: Layout, host: string, signal: AbortSignal): Promise<Buffer> {
     const request = { rig: name, sha256: stored.roster.pack };
-    const stream = await this.parts.mesh.link(host).openStream(PACK_STREAM, encode(PackRequest, request));
-    // This side closes last. If the sender could, a relay might get a reset before it had passed everything on.
-    addAbortSignal(
-      signal,
-      stream.setTimeout(PACK_TIMEOUT_MS, () => stream.destroy()),
-    );
     const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of stream) {
-      size += chunk.length;
-      if (size > MOST_BYTES) break;
-      chunks.push(chunk);
-    }
+    await readStream(this.parts.mesh.link(host), PACK_STREAM, encode(PackRequest, request), signal, async (stream) => {
+      let size = 0;
+      for await (const chunk of stream) {
+        size += chunk.length;
+        if (size > MOST_BYTES) break;
+        chunks.push(chunk);
+      }
+    });
     const bytes = Buffer.concat(chunks);
     if (sha256(bytes) === request.sha256) return bytes;
     throw lost(`The files of ${name} did not arrive whole from ${host}.`);

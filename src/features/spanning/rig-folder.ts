@@ -77,7 +77,7 @@ export class RigFolder {
     for (const name of existsSync(folder) ? readdirSync(folder) : []) if (!keep(name)) rmSync(join(folder, name));
   }
 
-  writePart({ plan, cwd }: RigSource): void {
+  writePart({ plan, cwd }: Pick<RigSource, "plan" | "cwd">): void {
     writeAtomically(this.part, stringifyJson({ plan: { ...plan, part: this.part }, cwd, warnings: [] }));
   }
 

@@ -11,7 +11,7 @@ import { teamOf } from "../seats/part.js";
 import { type RigSource, readPart } from "../seats/source.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 import { checkMergeBranch } from "../seats/worktrees/merge-branch.js";
-import { checkPart, loginVariables } from "./check-part.js";
+import { checkPart, type Trial } from "./check-part.js";
 import type { Dependencies } from "./dependencies.js";
 import { checkRepositories, draftLayout } from "./draft.js";
 import { followLayouts } from "./follow-layout.js";
@@ -155,11 +155,12 @@ export class Spanning {
   }
 
   /** What this host would do with `layout`, whose pack it has or can get from `from`. */
-  async checkHere(layout: Layout, arriving: string[], env: NodeJS.ProcessEnv, from?: string): Promise<RigChange> {
+  async checkHere(trial: Omit<Trial, "pack">, from?: string): Promise<RigChange> {
+    const { layout } = trial;
     const bytes =
       this.packs.local(layout.name, layout.stored.roster.pack) ??
       (await this.packs.fetch(layout, from ?? layout.origin, new AbortController().signal));
-    return checkPart(this.parts, { layout, pack: parsePack(bytes), arriving, env });
+    return checkPart(this.parts, { ...trial, pack: parsePack(bytes) });
   }
 
   async #up(
@@ -176,9 +177,11 @@ export class Spanning {
       const left = before?.workingHosts.filter((host) => mesh.registry.get(host)) ?? [];
       const hosts = options.hereOnly ? [this.self] : [...new Set([this.self, ...layout.workingHosts, ...left])];
       const strangers = sealed ? layout.workingHosts : [];
-      const request = { layout: layout.stored, arriving: [], loginVariables: loginVariables(options.env) };
+      const request = { layout: layout.stored, arriving: [], needsLogin: false };
       const check = (host: string): Promise<RigChange> =>
-        host === this.self ? this.checkHere(layout, [], options.env) : checkOn(mesh, host, request, strangers);
+        host === this.self
+          ? this.checkHere({ ...request, layout, env: options.env })
+          : checkOn(mesh, host, request, strangers);
       const checkAndPublish = async (): Promise<{ layout: Layout; before: Layout | undefined; checks: Outcomes }> => {
         const checks = await this.#onEach(hosts, check);
         throwRefusals([...checks.values()]);

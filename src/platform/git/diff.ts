@@ -1,10 +1,11 @@
-import { copyFile, mkdtemp, rm, stat as statFile, utimes } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { RigError, systemCode } from "../../api/errors.js";
+import { RigError } from "../../api/errors.js";
 import type { DiffResponse, FileDiff } from "../../api/gen/rigmesh/v1/commits.js";
 import { LIMITS } from "../../api/limits.js";
 import type { Git } from "./git.js";
+import { withScratchIndex } from "./scratch-index.js";
 import { emptyTree } from "./work.js";
 import type { Checkout } from "./worktree.js";
 
@@ -36,18 +37,7 @@ export async function diffFiles(
   base: string | undefined,
   { stat, isShown }: { stat: boolean; isShown(path: string): boolean },
 ): Promise<Differences> {
-  const folder = await mkdtemp(join(tmpdir(), "rig-diff-"));
-  try {
-    const [index, copy] = [join(gitDir, "index"), join(folder, "index")];
-    try {
-      // By the index's own time git tells which files it cannot judge by theirs.
-      const { atime, mtime } = await statFile(index);
-      await copyFile(index, copy);
-      await utimes(copy, atime, Math.floor(mtime.getTime() / 1000));
-    } catch (error) {
-      if (systemCode(error) !== "ENOENT") throw error;
-    }
-    const git = reader.in(top).with({ env: { GIT_INDEX_FILE: copy }, config: { "core.splitIndex": "false" } });
+  const compare = async (git: Git): Promise<Differences> => {
     // A repository inside it is listed as a folder.
     const others = (await git.run("ls-files", "-z", "--others", "--exclude-standard")).split("\0");
     const input = others.filter((path) => path && !path.endsWith("/") && isShown(join(top, path))).join("\0");
@@ -61,7 +51,11 @@ export async function diffFiles(
     ];
     if (input) await git.with({ input, env: { GIT_LITERAL_PATHSPECS: "1" } }).attempt(...add);
     await git.attempt("update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh");
-    return await diff(git, ["diff-index"], [base ?? (await emptyTree(git))], stat);
+    return diff(git, ["diff-index"], [base ?? (await emptyTree(git))], stat);
+  };
+  const folder = await mkdtemp(join(tmpdir(), "rig-diff-"));
+  try {
+    return await withScratchIndex({ git: reader.in(top), gitDir }, compare, folder);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
@@ -124,7 +118,7 @@ const ESCAPES: Record<string, string> = {
   "\r": "r",
 };
 
-export function headingOf({ path, oldPath = path }: Pick<FileDiff, "path" | "oldPath">): string {
+function headingOf({ path, oldPath = path }: Pick<FileDiff, "path" | "oldPath">): string {
   const quoted = (name: string): string => {
     const escaped = name.replace(/["\\]|[^ -~\x80-\uffff]/g, (sign) => {
       const isControl = sign !== '"' && sign !== "\\";

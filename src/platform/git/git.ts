@@ -1,6 +1,6 @@
 import { withoutCallerContext } from "../../api/caller-environment.js";
 import type { Environment } from "../../api/environment.js";
-import { RigError } from "../../api/errors.js";
+import { diskFull, RigError } from "../../api/errors.js";
 import { type Finished, type RunOptions, runProcessForBytes } from "../process/run.js";
 
 /** Long enough to check out or fetch a large repository. */
@@ -10,14 +10,12 @@ export interface GitOptions extends Partial<Omit<RunOptions, "cwd" | "env">> {
   /** Set after the caller's variables have been cleaned, so they may name a repository or an index. */
   env?: Record<string, string>;
   config?: Record<string, string>;
+  /** A file to read the input from, or to write the output to. */
+  redirect?: ["<" | ">", path: string];
 }
 
 export function isOutOfRoom({ stderr }: Finished): boolean {
   return /No space left on device|quota exceeded|Out of diskspace/i.test(stderr);
-}
-
-export function diskFull(folder: string): RigError {
-  return new RigError("disk_full", `The disk of ${folder} is full.`, "Free some space there.");
 }
 
 /** What git gave as its reason, on one line and without its advice. */
@@ -62,7 +60,7 @@ export class Git {
   }
 
   attemptForBytes(...args: string[]): Promise<Finished<Buffer>> {
-    const { timeoutMs = TIMEOUT_MS, config = {}, ...options } = this.options;
+    const { timeoutMs = TIMEOUT_MS, config = {}, redirect, ...options } = this.options;
     const env = { ...this.env, ...options.env };
     // Unlike `-c`, these take a key that has an equals sign in it.
     let count = Number(env.GIT_CONFIG_COUNT ?? 0);
@@ -72,7 +70,8 @@ export class Git {
     }
     // A file monitor would leave a daemon behind for each worktree.
     const argv = ["git", "-C", this.folder, "-c", "core.fsmonitor=", ...args] as const;
-    return runProcessForBytes(argv, { ...options, env, cwd: "/", timeoutMs });
+    const whole = redirect ? (["/bin/sh", "-c", `exec "$@" ${redirect[0]}"$0"`, redirect[1], ...argv] as const) : argv;
+    return runProcessForBytes(whole, { ...options, env, cwd: "/", timeoutMs });
   }
 
   /** What it printed, without the last line end. Rejects with `git_failed`. */
@@ -93,6 +92,11 @@ export class Git {
   /** The id of the commit that `revision` names, if it names one. */
   commit(revision: string): Promise<string | undefined> {
     return this.ask("rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`);
+  }
+
+  /** Whether the history of `later` has `earlier`. */
+  async contains(later: string, earlier: string): Promise<boolean> {
+    return later === earlier || (await this.ask("merge-base", "--is-ancestor", earlier, later)) !== undefined;
   }
 
   /** How many commits `rev-list` gives for these arguments. */

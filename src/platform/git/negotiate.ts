@@ -2,7 +2,7 @@ import { RigError } from "../../api/errors.js";
 import { formatOf, isCommitId, type Repository } from "./repository.js";
 import type { Supplier } from "./supply.js";
 
-const FIRST_PAGE = 64;
+export const FIRST_PAGE = 64;
 export const LARGEST_PAGE = 32_768;
 /** About 300 MB of memory, and more than Linux has. */
 const MOST_COMMITS = 2_000_000;

@@ -1,14 +1,16 @@
-import { appendFile, mkdir, mkdtemp, readdir, rename, rm, statfs, writeFile } from "node:fs/promises";
+import { appendFile, mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { RigError } from "../../api/errors.js";
+import type { Readable } from "node:stream";
+import { diskFull, isDiskFull, RigError } from "../../api/errors.js";
 import { MIB } from "../../api/limits.js";
-import { diskFull, type Git, isOutOfRoom, reasonOf } from "./git.js";
+import { freeBytes, RESERVE_BYTES } from "../files/free-space.js";
+import { type Git, isOutOfRoom, reasonOf } from "./git.js";
 import { invalidCommits, type Lacking, negotiate } from "./negotiate.js";
 import { formatOf, type Repository } from "./repository.js";
 import { PACK_TIMEOUT_MS, type Supplier, unrelated } from "./supply.js";
 
-/** The home's database may be on the same disk. */
-const RESERVE_BYTES = 32 * MIB;
+/** For a pack up to this size, forking the node to feed git would take longer than all the rest. */
+const SMALL_PACK_BYTES = MIB;
 
 /** Flaws that old tools have left in many real histories, and that endanger nobody. */
 const TOLERATED = [
@@ -35,45 +37,50 @@ export interface Receipt {
 /** Adds the objects that the repository lacks for `commit`, once they are checked and complete. It sets no ref. */
 export async function receiveCommit(repository: Repository, supplier: Supplier, receipt: Receipt): Promise<void> {
   const { commit } = receipt;
-  const [{ format, isEmpty }, lacking] = await Promise.all([
-    describe(repository.git),
-    negotiate(repository, supplier, commit),
-  ]);
-  if (format !== formatOf(commit)) {
-    throw unrelated(
-      `The sender's repository names its commits with ${formatOf(commit)}, and ${repository.path} with ${format}.`,
-      "Git cannot mix the two. Use clones of one repository.",
-    );
-  }
-  if (lacking.have.includes(commit) && (await isComplete(repository.git, commit))) return;
+  const lacking = await negotiate(repository, supplier, commit);
   const { have, cutOff } = lacking;
+  if (have.includes(commit) && (await isComplete(repository.git, commit))) return;
   const shallow = repository.shallowCommits();
-  const mustRelate = receipt.history === "related" || (receipt.history !== "any" && !isEmpty);
-  if (mustRelate) checkRelated(repository, lacking, shallow.length > 0);
+  const needsProof = (have.length === 0 || cutOff.length > 0) && (await mustRelate(repository, receipt));
+  if (needsProof) checkRelated(repository, lacking, shallow.length > 0);
 
-  const question = { have: have.filter((id) => id !== commit), shallow, onlyIfRelated: mustRelate && !have.length };
-  const { packBytes, bytes } = await supplier.pack(question);
+  const packing = supplier.pack({ have: have.filter((id) => id !== commit), shallow, onlyIfRelated: needsProof });
+  // The quarantine is made meanwhile, and may fail first.
+  const packed = packing.catch(() => undefined);
   try {
-    const { bavail, bsize } = await statfs(repository.path);
-    if (bavail * bsize < packBytes + RESERVE_BYTES) throw diskFull(repository.path);
-    await inQuarantine(repository, receipt, cutOff, async (git) => {
-      const strict = `--strict=${TOLERATED.map((flaw) => `${flaw}=ignore`).join(",")}`;
-      const indexed = await git
-        .with({ input: bytes, timeoutMs: PACK_TIMEOUT_MS })
-        .attempt("index-pack", "--stdin", "--fix-thin", strict);
-      if (isOutOfRoom(indexed)) throw diskFull(repository.path);
-      if (indexed.code === null) throw new RigError("timeout", "git index-pack was ended.", "Try again.");
-      if (indexed.code !== 0) throw invalidCommits(reasonOf(indexed));
+    await inQuarantine(repository, receipt, cutOff, async (git, folder) => {
+      const [{ packBytes, bytes }, free] = await Promise.all([packing, freeBytes(folder)]);
+      if (free < packBytes + RESERVE_BYTES) throw diskFull(repository.path);
+      await indexPack(git, bytes, packBytes <= SMALL_PACK_BYTES ? join(folder, "incoming") : undefined);
       if (!(await isComplete(git, commit))) throw invalidCommits("some of their objects are missing");
     });
+  } catch (error) {
+    throw isDiskFull(error) ? diskFull(repository.path) : error;
   } finally {
-    bytes.destroy();
+    void packed.then((pack) => pack?.bytes.destroy());
   }
 }
 
-async function describe(git: Git): Promise<{ format: string | undefined; isEmpty: boolean }> {
+/** For a commit that has no history in common with the repository's so far. It refuses one of the other hash. */
+async function mustRelate({ git, path }: Repository, { commit, history }: Receipt): Promise<boolean> {
   const [format, ...refs] = (await git.run("rev-parse", "--show-object-format", "--all")).split("\n");
-  return { format, isEmpty: refs.length === 0 };
+  if (format === formatOf(commit)) return history === "related" || (history !== "any" && refs.length > 0);
+  throw unrelated(
+    `The sender's repository names its commits with ${formatOf(commit)}, and ${path} with ${format}.`,
+    "Git cannot mix the two. Use clones of one repository.",
+  );
+}
+
+/** Checks a pack and stores it. It goes by way of `file`, if there is one. */
+async function indexPack(git: Git, bytes: Readable, file: string | undefined): Promise<void> {
+  if (file) await writeFile(file, bytes);
+  const strict = `--strict=${TOLERATED.map((flaw) => `${flaw}=ignore`).join(",")}`;
+  const indexed = await git
+    .with({ timeoutMs: PACK_TIMEOUT_MS, ...(file ? { redirect: ["<", file] } : { input: bytes }) })
+    .attempt("index-pack", "--stdin", "--fix-thin", strict);
+  if (isOutOfRoom(indexed)) throw diskFull(git.folder);
+  if (indexed.code === null) throw new RigError("timeout", "git index-pack was ended.", "Try again.");
+  if (indexed.code !== 0) throw invalidCommits(reasonOf(indexed));
 }
 
 function checkRelated({ path }: Repository, { have, cutOff }: Lacking, isShallow: boolean): void {
@@ -96,7 +103,7 @@ async function inQuarantine(
   repository: Repository,
   { commit, owner }: Receipt,
   cutOff: string[],
-  fill: (git: Git) => Promise<void>,
+  fill: (git: Git, folder: string) => Promise<void>,
 ): Promise<void> {
   const objects = join(repository.path, "objects");
   // `git gc` also clears away old folders that are named like this.
@@ -111,6 +118,7 @@ async function inQuarantine(
     await writeFile(join(folder, "shallow"), shallow([...repository.shallowCommits(), ...cutOff]));
     await fill(
       repository.git.with({ env: { GIT_OBJECT_DIRECTORY: folder, GIT_SHALLOW_FILE: join(folder, "shallow") } }),
+      folder,
     );
     if (cutOff.length > 0) await appendFile(join(repository.path, "shallow"), shallow(cutOff), { flush: true });
     await mkdir(join(objects, "pack"), { recursive: true });

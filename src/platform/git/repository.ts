@@ -47,8 +47,9 @@ export class Repository {
   async knownCommits(ids: string[]): Promise<string[]> {
     if (ids.length === 0) return [];
     const input = `${ids.join("\n")}\n`;
-    const found = await this.git.with({ input }).run("cat-file", "--buffer", "--batch-check=%(objecttype)");
-    return lines(found).flatMap((type, index) => (type === "commit" ? (ids[index] ?? []) : []));
+    const format = "--batch-check=%(objectname) %(objecttype)";
+    const found = lines(await this.git.with({ input }).run("cat-file", "--buffer", format));
+    return ids.filter((id, index) => found[index] === `${id} commit`);
   }
 
   /** Carries out all these commands of `git update-ref --stdin`, or none. */

@@ -1,5 +1,6 @@
 import { readlink, rm, stat } from "node:fs/promises";
-import { basename, join, sep } from "node:path";
+import { basename } from "node:path";
+import { isWithin } from "../../base/is-within.js";
 import { allProcesses } from "../process/processes.js";
 
 /** Programs that use a library in place of `git` hold a lock only for a moment. */
@@ -10,8 +11,7 @@ async function isGitRunningIn(folders: string[]): Promise<boolean> {
   for (const { pid, argv } of await allProcesses({ environments: false })) {
     if (basename(argv()[0] ?? "") !== "git") continue;
     const cwd = await readlink(`/proc/${pid}/cwd`).catch(() => undefined);
-    if (cwd === undefined ? process.platform !== "linux" : folders.some((f) => (cwd + sep).startsWith(join(f, sep))))
-      return true;
+    if (cwd === undefined ? process.platform !== "linux" : folders.some((folder) => isWithin(cwd, folder))) return true;
   }
   return false;
 }

@@ -11,7 +11,7 @@ export const PACK_TIMEOUT_MS = 3_600_000;
 
 /** The sending side of one commit's transfer, on this host or another. */
 export interface Supplier {
-  history(question: HistoryQuestion): Promise<{ history: string[]; isShallow: boolean }>;
+  history(question: HistoryQuestion): Promise<{ history: string[] }>;
   /** The caller destroys `bytes`. */
   pack(question: PackQuestion): Promise<{ packBytes: number; bytes: Readable }>;
 }
@@ -36,7 +36,7 @@ export function supplyFrom(repository: Repository, commit: string, scratch: stri
       const history: string[] = [];
       for (const line of lines(await git.run("rev-list", "--parents", `--skip=${skip}`, `-${count}`, commit, "--")))
         history.push(shallow.has(line) ? await withHiddenParents(line) : line);
-      return { history, isShallow: shallow.size > 0 };
+      return { history };
     },
 
     async pack(question) {
@@ -54,15 +54,15 @@ export function supplyFrom(repository: Repository, commit: string, scratch: stri
       const path = join(scratch, randomUUID());
       const file = await open(path, "w+", 0o600);
       try {
-        // With no name it goes when it is closed, also by a crash.
-        await rm(path);
         const flags = ["--revs", "--thin", "--delta-base-offset", "--quiet", "--stdout"];
         if (shallow.length > 0) flags.push("--shallow");
-        await git.with({ input, stdout: file.fd, timeoutMs: PACK_TIMEOUT_MS }).run("pack-objects", ...flags);
+        await git.with({ input, redirect: [">", path], timeoutMs: PACK_TIMEOUT_MS }).run("pack-objects", ...flags);
         return { packBytes: (await file.stat()).size, bytes: file.createReadStream({ start: 0 }) };
       } catch (error) {
         await file.close();
         throw error;
+      } finally {
+        await rm(path);
       }
     },
   };

@@ -11,8 +11,6 @@ export interface RunOptions {
   env?: NodeJS.ProcessEnv | undefined;
   /** If a stream fails, the program is ended and the call rejects with that error. */
   input?: string | Buffer | Readable | undefined;
-  /** An open file that takes the output instead. */
-  stdout?: number | undefined;
   /** Of stdout and stderr together. */
   maxBytes?: number | undefined;
   signal?: AbortSignal | undefined;
@@ -80,11 +78,8 @@ export async function runProcessForBytes(
   }
 }
 
-function scriptOf(
-  argv: readonly string[],
-  { plain, env = process.env, input = "", stdout }: RunOptions,
-): string | undefined {
-  return plain && typeof input === "string" && stdout === undefined ? scriptFor({ argv, env, input }) : undefined;
+function scriptOf(argv: readonly string[], { plain, env = process.env, input = "" }: RunOptions): string | undefined {
+  return plain && typeof input === "string" ? scriptFor({ argv, env, input }) : undefined;
 }
 
 function exitCodeFrom(status: number | null, program: string): number | null {
@@ -94,10 +89,10 @@ function exitCodeFrom(status: number | null, program: string): number | null {
 
 async function runDirectly(
   argv: readonly [string, ...string[]],
-  { cwd, env, input, stdout: file }: RunOptions,
+  { cwd, env, input }: RunOptions,
   { stdout, stderr, stop, exited }: { stdout: Take; stderr: Take; stop: AbortController; exited(): void },
 ): Promise<number | null> {
-  const child = await startProcess(argv, { cwd, env, stdio: ["pipe", file ?? "pipe", "pipe"] });
+  const child = await startProcess(argv, { cwd, env, stdio: "pipe" });
   child.on("exit", exited);
   // A program need not read its input.
   const stdin = child.stdin?.on("error", () => {});

@@ -59,6 +59,8 @@ export function unavailable(cause: unknown): RigError {
 
 /** What to log and report for any error: drizzle's own message quotes the parameters, which hold users' text. */
 export function explain(thrown: unknown): unknown {
+  // A file of the node's own found no room. It stays an `outage`, so that what met it is tried again, but any disk may be meant.
+  if (systemCode(thrown) === "ENOSPC") return thrown;
   return outage(thrown) ?? (thrown instanceof Error && "params" in thrown ? thrown.cause : thrown);
 }
 

@@ -4,14 +4,10 @@ import { listWorktrees } from "../../../platform/git/worktree.js";
 import { countUnmerged } from "../../seats/worktrees/seat-worktree.js";
 import type { Folder, Snapshot } from "./snapshot.js";
 
-async function contains(git: Git, later: string, earlier: string): Promise<boolean> {
-  return later === earlier || (await git.ask("merge-base", "--is-ancestor", earlier, later)) !== undefined;
-}
-
 /** The one of two commits that has the other. */
-export async function later(git: Git, branch: string, ours: string, theirs: string): Promise<string> {
-  if (await contains(git, theirs, ours)) return theirs;
-  if (await contains(git, ours, theirs)) return ours;
+export async function laterCommit(git: Git, branch: string, ours: string, theirs: string): Promise<string> {
+  if (await git.contains(theirs, ours)) return theirs;
+  if (await git.contains(ours, theirs)) return ours;
   throw new RigError(
     "state_conflict",
     `${branch} has commits in ${git.folder} that the seat lacks, and the seat has commits that it lacks.`,
@@ -19,7 +15,8 @@ export async function later(git: Git, branch: string, ours: string, theirs: stri
   );
 }
 
-async function checkName(git: Git, branch: string): Promise<string> {
+/** Gives its full name. */
+export async function checkBranchName(git: Git, branch: string): Promise<string> {
   await git.run("check-ref-format", `refs/heads/${branch}`);
   return `refs/heads/${branch}`;
 }
@@ -41,9 +38,9 @@ export async function chooseHead(
     if (ours.head === left || ours.head === theirs.head) return theirs.head;
     // A new worktree starts from its `base`, which may have gone on since the seat's own did.
     if (isWorktree && !base && (await countUnmerged(git, ours.head)) === 0) return theirs.head;
-    return theirs.head === left ? ours.head : later(git, branch, ours.head, theirs.head);
+    return theirs.head === left ? ours.head : laterCommit(git, branch, ours.head, theirs.head);
   }
-  const isKept = ours.branch !== undefined || ours.head === left || (await contains(git, theirs.head, ours.head));
+  const isKept = ours.branch !== undefined || ours.head === left || (await git.contains(theirs.head, ours.head));
   const user = (await listWorktrees(git)).find((entry) => entry.branch === branch)?.path;
   if (user)
     throw new RigError(
@@ -56,8 +53,8 @@ export async function chooseHead(
     const message = `${top} is on ${ours.branch ?? "no branch"}, and the seat is on ${theirs.branch ?? "no branch"}.`;
     throw new RigError("state_conflict", message, "Switch one of them to the other's branch.");
   }
-  const tip = theirs.branch && (await git.commit(await checkName(git, theirs.branch)));
-  return tip ? later(git, branch, tip, theirs.head) : theirs.head;
+  const tip = theirs.branch && (await git.commit(await checkBranchName(git, theirs.branch)));
+  return tip ? laterCommit(git, branch, tip, theirs.head) : theirs.head;
 }
 
 /** Touches neither the index nor a file. */

@@ -1,6 +1,7 @@
 import type { FolderSnapshot } from "../../../api/gen/rigmesh/v1/moves.js";
+import { withScratchIndex } from "../../../platform/git/scratch-index.js";
 import { readLineage } from "./lineage.js";
-import { type Folder, onDisk, takeSnapshot, withScratchIndex } from "./snapshot.js";
+import { type Folder, onDisk, takeSnapshot } from "./snapshot.js";
 
 /** The folder as it travels, with the names of the changes that stay. */
 export async function giveFolder(folder: Folder, seat: string): Promise<{ snapshot: FolderSnapshot; left: string[] }> {

@@ -2,9 +2,9 @@
 // uncommitted changes are new.
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { ifMissing } from "../../../api/errors.js";
 import { sha256 } from "../../../base/secrets.js";
 import { writeAtomically } from "../../../base/write-atomically.js";
-import { ifMissing } from "../../attachments/file-store.js";
 import type { Folder } from "./snapshot.js";
 
 const REMEMBERED = 100;

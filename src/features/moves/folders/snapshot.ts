@@ -1,12 +1,10 @@
 // Paths here are as git prints them with `core.quotePath`, which it also reads, so any name survives.
-import { randomUUID } from "node:crypto";
-import { copyFile, lstat, readFile, rm, stat, utimes } from "node:fs/promises";
+import { lstat, readFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { RigError } from "../../../api/errors.js";
 import { holdsSecrets } from "../../../base/secret-files.js";
 import { Git } from "../../../platform/git/git.js";
 import { type Checkout, findCheckout, operationIn, realPath } from "../../../platform/git/worktree.js";
-import { ifMissing } from "../../attachments/file-store.js";
 import { mergeBlocks } from "../../seats/managed-blocks.js";
 
 const AUTHOR = { GIT_AUTHOR_NAME: "rigmesh", GIT_AUTHOR_EMAIL: "rigmesh@localhost" };
@@ -61,20 +59,6 @@ export async function setEntries(git: Git, entries: Iterable<[path: string, entr
   const lines = [...entries].map(([path, entry]) => `${entry}\t${path}\n`);
   // Removals first, so that a file can take the place of a folder.
   if (lines.length > 0) await git.with({ input: lines.sort().join("") }).run("update-index", "--index-info");
-}
-
-/** Runs `work` on a copy of the index, which saves hashing the files that have not changed. */
-export async function withScratchIndex<T>({ git, gitDir }: Folder, work: (git: Git) => Promise<T>): Promise<T> {
-  const [index, scratch] = [join(gitDir, "index"), join(gitDir, `rigmesh-index-${randomUUID()}`)];
-  try {
-    const found = await stat(index).catch(ifMissing);
-    if (found) await copyFile(index, scratch);
-    // Git trusts an entry's times only if they are older than the index.
-    if (found) await utimes(scratch, found.atime, found.mtimeMs / 1000 - 1);
-    return await work(git.with({ env: { GIT_INDEX_FILE: scratch } }));
-  } finally {
-    await rm(scratch, { force: true });
-  }
 }
 
 /** A rebase or a merge keeps its state outside the index and the files. */

@@ -1,14 +1,15 @@
 import { join } from "node:path";
 import { RigError } from "../../../api/errors.js";
 import type { FolderSnapshot } from "../../../api/gen/rigmesh/v1/moves.js";
+import { nameSome } from "../../../base/name-some.js";
 import type { Git } from "../../../platform/git/git.js";
+import { withScratchIndex } from "../../../platform/git/scratch-index.js";
 import { realPath } from "../../../platform/git/worktree.js";
-import { nameSome } from "../../merges/fast-forward.js";
 import { writeGuidance } from "../../seats/guidance.js";
 import { chooseHead, moveHead } from "./branches.js";
 import { lastShared, remember } from "./lineage.js";
 import { mergePath } from "./merge.js";
-import { type Folder, onDisk, setEntries, takeSnapshot, unquote, withScratchIndex } from "./snapshot.js";
+import { type Folder, onDisk, setEntries, takeSnapshot, unquote } from "./snapshot.js";
 
 /** By path, as `MODE ID`. */
 type Entries = Map<string, string>;
