@@ -12,12 +12,22 @@ export function shortId(id: string): string {
 }
 
 let counter: number | undefined;
+let minted = { second: Number.NaN, prefix: "" };
 
 /** Sorts by time, which keeps the table's index compact. The count starts at random, so processes do not collide. */
 export function mintItemId(): string {
   counter = ((counter ?? randomBytes(6).readUIntBE(0, 6)) + 1) % 2 ** 48;
-  const time = isoTime(Date.now()).replace(/\D/g, "").slice(0, 14);
-  return `qitem-${time}-${counter.toString(16).padStart(12, "0")}`;
+  const second = Math.floor(Date.now() / 1000);
+  if (second !== minted.second)
+    minted = {
+      second,
+      prefix: `qitem-${isoTime(second * 1000)
+        .replace(/\D/g, "")
+        .slice(0, 14)}-`,
+    };
+  // In halves: V8 prints a number above 2 ** 31 in hex by repeated division of doubles.
+  const hex = (half: number): string => half.toString(16).padStart(6, "0");
+  return minted.prefix + hex(Math.floor(counter / 2 ** 24)) + hex(counter % 2 ** 24);
 }
 
 /** Sorts by time, as do the rows of its steps and outputs, whose keys start with it. */

@@ -36,9 +36,9 @@ export function parseSeat(name: string): { member: string; rig: string } {
 
 /** Separates what a user typed into a seat and, for a triple, its host. */
 export function splitTriple(typed: string): { seat: string; host?: string } {
-  const parts = typed.split("@");
-  const host = parts.length > 2 ? parts.pop() : undefined;
-  return host ? { seat: parts.join("@"), host } : { seat: typed };
+  const last = typed.lastIndexOf("@");
+  const hasHost = last > typed.indexOf("@") && last < typed.length - 1;
+  return hasHost ? { seat: typed.slice(0, last), host: typed.slice(last + 1) } : { seat: typed };
 }
 
 export function looksGenerated(hostId: string): boolean {

@@ -7,7 +7,7 @@ import { shellWords } from "../../src/base/shell.js";
 import { splitCommand } from "../../src/clients/cli/command-line.js";
 import { parseItemLine } from "../../src/clients/cli/queue/item-file.js";
 import { normalizeUrl } from "../../src/features/hosts/dial.js";
-import { parseTime } from "../../src/features/queue/item.js";
+import { parseTime } from "../../src/features/queue/new-item.js";
 
 const anyText = fc.string({ unit: "binary" });
 const madeOf = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 8 }).map((parts) => parts.join(""));

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { newItem } from "../../src/features/queue/item.js";
 import { newestItems } from "../../src/features/queue/list.js";
+import { newItem } from "../../src/features/queue/new-item.js";
 import { items } from "../../src/features/queue/tables.js";
 import { openStore } from "../store/support.js";
 import { DATABASES } from "../support/host.js";

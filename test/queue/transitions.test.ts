@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { attempt, RigError } from "../../src/api/errors.js";
 import { ITEM_STATES } from "../../src/api/vocabulary.js";
-import { newItem } from "../../src/features/queue/item.js";
+import { newItem } from "../../src/features/queue/new-item.js";
 import { transition } from "../../src/features/queue/transitions.js";
 
 const ACTORS = {

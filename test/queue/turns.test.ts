@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { alertsOn, answer } from "../alerts/support.js";
-import { changeItem, createItem, nextItems } from "../support/calls.js";
+import { changeItem, createItem, itemTransitions, nextItems } from "../support/calls.js";
 import { arrival, received } from "../support/seats.js";
 import { buildRelease, RELEASE_IS_KNOWN } from "../upgrade/release.js";
 import { agree, ONE, shop, TWO } from "./pair.js";
@@ -24,6 +24,20 @@ beforeAll(async () => {
   await a.link(b);
 });
 afterAll(() => Promise.all([a?.destroy(), b?.destroy()]));
+
+test("more items than one commit unblocks all go on when their blocker closes", async () => {
+  await create("dam", { nudge: false });
+  const operator = a.client({ batch: true });
+  const ids = Array.from({ length: 130 }, (_, index) => `behind-dam-${index}`);
+  await Promise.all(ids.map((id) => createItem(operator, { id, destination: TWO, body: "x", nudge: false })));
+  await Promise.all(ids.map((id) => changeItem(operator, id, { verb: "block", blockedOn: "dam" })));
+  await changeItem(operator, "dam", { verb: "done" });
+  const verbs = async (id) => (await itemTransitions(operator, id)).map(({ verb, note }) => note ?? verb).join();
+  await expect
+    .poll(async () => new Set(await Promise.all(ids.map(verbs))))
+    .toEqual(new Set(["create,block,dam is done."]));
+  await Promise.all(ids.map((id) => changeItem(operator, id, { verb: "done" })));
+});
 
 test("an item waits for all that it comes after, through a handoff, and is nudged only then", async () => {
   await Promise.all([create("first"), create("second")]);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { newItem } from "../../src/features/queue/item.js";
+import { newItem } from "../../src/features/queue/new-item.js";
 import { items } from "../../src/features/queue/tables.js";
 import { figuresOf } from "../../src/features/tasks/figures.js";
 import { timingSums } from "../../src/features/tasks/item-totals.js";

@@ -10,9 +10,42 @@ export type QueueItem = Omit<Item, "resultJson" | "resultSchemaJson"> & { result
 
 export function itemFrom(item: Item | undefined): QueueItem {
   if (!item) throw new Error("the node answered without an item");
-  const { resultJson, resultSchemaJson, ...fields } = item;
   const parsed = (json: string | undefined): unknown => (json === undefined ? undefined : parseStored(json));
-  return Object.assign(fields, { result: parsed(resultJson), resultSchema: parsed(resultSchemaJson) });
+  // Written out: with a rest pattern V8 makes a hash table of each item, which takes several times the time and memory.
+  return {
+    qitemId: item.qitemId,
+    tsCreated: item.tsCreated,
+    tsUpdated: item.tsUpdated,
+    sourceSession: item.sourceSession,
+    destinationSession: item.destinationSession,
+    state: item.state,
+    priority: item.priority,
+    tier: item.tier,
+    tags: item.tags,
+    summary: item.summary,
+    body: item.body,
+    blockedOn: item.blockedOn,
+    handedOffTo: item.handedOffTo,
+    handedOffFrom: item.handedOffFrom,
+    chainOfRecord: item.chainOfRecord,
+    closureReason: item.closureReason,
+    closureTarget: item.closureTarget,
+    closureRequiredAt: item.closureRequiredAt,
+    claimedAt: item.claimedAt,
+    expiresAt: item.expiresAt,
+    host: item.host,
+    claimedBy: item.claimedBy,
+    attempt: item.attempt,
+    taskId: item.taskId,
+    progress: item.progress,
+    attachments: item.attachments,
+    after: item.after,
+    notBefore: item.notBefore,
+    wakeAt: item.wakeAt,
+    change: item.change,
+    result: parsed(item.resultJson),
+    resultSchema: parsed(item.resultSchemaJson),
+  } satisfies Record<keyof QueueItem, unknown>;
 }
 
 function titleOf(item: QueueItem): string {

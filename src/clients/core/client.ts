@@ -61,7 +61,7 @@ export class Client implements NodeClient {
     const { host, target, source, seen } = options;
     const invocation: Invocation = {
       path: pathOf(method),
-      header: { host, target, source, seen, pid: process.pid, ...seat },
+      header: { host, target, source, seen, pid: process.pid, seat: seat.seat, seatToken: seat.seatToken },
       request: encode(method.requestType, request),
     };
     if (invocation.request.length > LIMITS.rpcBytes / 2) throw tooLarge("request", LIMITS.rpcBytes / 2);

@@ -23,7 +23,7 @@ const asIs = (bytes: Buffer): Buffer => bytes;
 /** Moves encoded calls to the node of one home. After `node_unreachable` it is spent: make another. */
 export class Transport {
   readonly #client: Client;
-  #pipe: { stream: ClientDuplexStream<CallFrame, CallFrame>; calls: Multiplexer; idle: NodeJS.Timeout } | undefined;
+  #pipe: { stream: ClientDuplexStream<CallFrame, CallFrame>; calls: Multiplexer } | undefined;
 
   constructor(home: string, options: ChannelOptions = {}) {
     this.#client = new Client(`unix:${nodeSocket(home)}`, credentials.createInsecure(), {
@@ -60,18 +60,21 @@ export class Transport {
     if (!this.#pipe) {
       const stream = this.duplex(NodeRpc.pipe);
       const calls = new Multiplexer((frame) => stream.write(frame));
-      stream.on("data", (frame: CallFrame) => calls.receive(frame));
+      // A call that was canceled is answered too.
+      stream.on("data", (frame: CallFrame) => {
+        calls.receive(frame);
+        if (calls.unanswered === 0) idle.refresh();
+      });
       stream.on("error", (error: ServiceError) => calls.close(unreachable(error.details)));
       stream.on("end", () => calls.close(unreachable("it is stopping")));
       const idle = setTimeout(() => {
-        if (calls.unanswered > 0) return;
+        if (calls.unanswered > 0 || this.#pipe?.calls !== calls) return;
         this.#pipe = undefined;
         stream.end();
       }, IDLE_MS).unref();
-      this.#pipe = { stream, calls, idle };
+      this.#pipe = { stream, calls };
     }
-    const { calls, idle } = this.#pipe;
-    return calls.call(invocation, signal).finally(() => calls.unanswered === 0 && idle.refresh());
+    return this.#pipe.calls.call(invocation, signal);
   }
 
   duplex<Request, Response>(method: Method<Request, Response>): ClientDuplexStream<Request, Response> {

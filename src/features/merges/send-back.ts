@@ -10,7 +10,7 @@ import { isSafeName, type StoredFile, safeName } from "../attachments/files.js";
 import type { StoredChange } from "../commits/change.js";
 import { changeBetween } from "../commits/take.js";
 import { preview } from "../messages/notices.js";
-import { type ItemDraft, newItem } from "../queue/item.js";
+import { type ItemDraft, newItem } from "../queue/new-item.js";
 import { whyUnanswered } from "../queue/outcome.js";
 import { loadMerge } from "./merge-store.js";
 import type { Merges } from "./merges.js";

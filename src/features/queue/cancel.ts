@@ -4,12 +4,11 @@ import type { ItemCancel } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkHostId, checkId, OPERATOR } from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
 import { isOpen } from "../../api/vocabulary.js";
-import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
 import type { Notice } from "../messages/notices.js";
 import { checkNote } from "./change.js";
-import { FoundItems, findItem } from "./find.js";
+import { FoundItems, findItem, loadBatch } from "./find.js";
 import { followerOf, isGone, isUnsettled, itemNotFound, loadItem, loadItems, successorOf } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { ITEM_CANCEL } from "./records.js";
@@ -81,8 +80,7 @@ export async function receiveCancels(
   arrivals: Arrival<ItemCancel>[],
 ): Promise<Array<RigError | undefined>> {
   const ids = arrivals.map(({ record }) => checkId(record.id));
-  await splitIfRowsLarge(tx.db, items, ids);
-  const found = await FoundItems.load(tx.db, ids);
+  const found = await FoundItems.load(tx.db, ids, loadBatch);
   const changes: ItemChange[] = [];
   const handedOff: ItemCancel[] = [];
   const cancel = (record: ItemCancel): undefined => {

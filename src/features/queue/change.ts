@@ -10,7 +10,8 @@ import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkChange } from "../commits/change.js";
 import { checkNoCycle, namesAnItem } from "./awaited.js";
-import { isAnswered, itemNotFound, loadItem, loadItems, notesLength } from "./item.js";
+import { loadBatch } from "./find.js";
+import { isAnswered, itemNotFound, loadItem, notesLength } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { checkAnswered, isQuestion } from "./questions.js";
 import { checkResult } from "./schemas.js";
@@ -63,7 +64,14 @@ export function changeFrom(request: ChangeItemRequest): Change {
   // A blocker implies the state `blocked`.
   const state = request.state ?? (request.blockedOn === undefined ? undefined : "blocked");
   return {
-    ...request,
+    closureReason: request.closureReason,
+    closureTarget: request.closureTarget,
+    blockedOn: request.blockedOn,
+    note: request.note,
+    reopen: request.reopen,
+    resultJson: request.resultJson,
+    attempt: request.attempt,
+    files: request.files,
     change: checkChange(request.change),
     wakeAfterMs: request.wakeAfter === undefined ? undefined : milliseconds(request.wakeAfter, "duration"),
     verb: oneOf("queue verb", request.verb, CHANGE_VERBS),
@@ -84,7 +92,7 @@ export async function changeItems(
   itemStore: ItemStore,
   orders: ChangeOrder[],
 ): Promise<Array<Changed | RigError>> {
-  const current = await loadItems(
+  const current = await loadBatch(
     tx.db,
     orders.map(({ id }) => id),
   );
@@ -109,7 +117,13 @@ export async function changeItems(
     return { item: after, elsewhere: false };
   };
   const results: Array<Changed | RigError> = [];
-  for (const order of orders) results.push(await apply(order).catch(refusalOnly));
+  for (const order of orders) {
+    try {
+      results.push(await apply(order));
+    } catch (thrown) {
+      results.push(refusalOnly(thrown));
+    }
+  }
   await itemStore.record(tx, changes);
   return results;
 }

@@ -11,7 +11,6 @@ import {
 } from "../../api/names.js";
 import { checkSender } from "../../api/sender.js";
 import { ITEM_STATES, isOpen } from "../../api/vocabulary.js";
-import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkFiles, sameFiles } from "../attachments/files.js";
 import { checkChange } from "../commits/change.js";
@@ -19,7 +18,7 @@ import type { Arrival } from "../hosts/records.js";
 import { deferSnapshot } from "./attached.js";
 import { checkResultJson } from "./change.js";
 import { rowFromPeer } from "./create.js";
-import { FoundItems } from "./find.js";
+import { FoundItems, loadBatch } from "./find.js";
 import {
   continues,
   hasStep,
@@ -28,13 +27,12 @@ import {
   isUnsettled,
   lastTransition,
   loadItem,
-  loadItems,
   notesLength,
-  parseTime,
   REFUSED,
   successorOf,
 } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
+import { parseTime } from "./new-item.js";
 import { COPY_CLOSED } from "./records.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { toUpdate } from "./updates.js";
@@ -71,8 +69,7 @@ export async function applyUpdates(
   arrivals: Arrival<ItemUpdate>[],
 ): Promise<Array<RigError | undefined>> {
   const ids = arrivals.map(({ record }) => checkId(record.item?.qitemId ?? ""));
-  await splitIfRowsLarge(tx.db, items, ids);
-  const copies = await loadItems(tx.db, ids);
+  const copies = await loadBatch(tx.db, ids);
   const changes: ItemChange[] = [];
   const answers = arrivals.map(({ record }) => {
     const { item = Item.create(), steps, index } = record;
@@ -102,8 +99,7 @@ export async function applySnapshots(
   { fetched = false } = {},
 ): Promise<Array<RigError | undefined>> {
   const ids = arrivals.map(({ record }) => checkId(record.item?.qitemId ?? ""));
-  await splitIfRowsLarge(tx.db, items, ids);
-  const copies = await FoundItems.load(tx.db, ids);
+  const copies = await FoundItems.load(tx.db, ids, loadBatch);
   const changes: ItemChange[] = [];
   const answers: Array<RigError | undefined> = [];
   const apply = (change: ItemChange): void => {

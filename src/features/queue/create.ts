@@ -11,8 +11,9 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { checkFiles } from "../attachments/files.js";
 import { checkAwaited, checkNoCycle } from "./awaited.js";
 import { FoundItems } from "./find.js";
-import { type ItemDraft, idReuse, loadItem, loadItems, newItem, parseTime, REFUSED, sameContent } from "./item.js";
+import { loadItem, loadItems, REFUSED } from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import { type ItemDraft, idReuse, newItem, parseTime, sameContent } from "./new-item.js";
 import { parseSchema } from "./schemas.js";
 import { type ItemRow, items } from "./tables.js";
 
@@ -43,7 +44,9 @@ export function rowFromPeer(
     quiet,
     hops,
   };
-  return { ...newItem(draft, seq, parseTime("creation time", item.tsCreated)), updatedAt: tx.now };
+  const row = newItem(draft, seq, parseTime("creation time", item.tsCreated));
+  row.updatedAt = tx.now;
+  return row;
 }
 
 /**
@@ -55,10 +58,10 @@ export async function createItems(
   itemStore: ItemStore,
   wanted: Array<ItemRow | RigError>,
 ): Promise<Array<ItemRow | RigError>> {
-  const valid = wanted.flatMap((item) => (item instanceof RigError ? [] : item));
+  const valid = wanted.filter((item): item is ItemRow => !(item instanceof RigError));
   const ids = valid.map(({ id }) => id);
   // A host that was away for longer than the retention repeats what it never saw acknowledged.
-  const offered = valid.flatMap(({ id, sourceHost }) => (sourceHost === itemStore.self ? [] : id));
+  const offered = valid.filter(({ sourceHost }) => sourceHost !== itemStore.self).map(({ id }) => id);
   const [stored, archived] = await Promise.all([loadItems(tx.db, ids), loadArchived(tx.db, items, offered)]);
   const waiting = valid.filter(({ turn, sourceHost }) => turn && sourceHost === itemStore.self);
   const awaited = await FoundItems.load(tx.db, [...new Set(waiting.flatMap(({ turn }) => turn?.after ?? []))]);
@@ -181,9 +184,13 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
       quiet: request.noNudge,
       hops: itemStore.isAgent(caller) ? itemStore.messages.guard.nextHops(caller.seat) : undefined,
     };
-    const { created, queued } = await writeAndAwaitHost(store, itemStore, { id, host: to.host, waitMs }, async () => ({
-      created: await create(draft),
-    }));
+    // Most creates wait for nothing but their commit, and thousands of them are in memory at once.
+    const { created, queued } =
+      waitMs === 0 || (to.host === itemStore.self && !request.change)
+        ? { created: await create(draft), queued: to.host !== itemStore.self }
+        : await writeAndAwaitHost(store, itemStore, { id, host: to.host, waitMs }, async () => ({
+            created: await create(draft),
+          }));
     // Its turn may have come in the commit that made it.
     const item = (created.turn && (await loadItem(store.db, id))) ?? created;
     return { item: itemStore.present(item), queued, namesakes: itemStore.mesh.namesakes(request.destination) };

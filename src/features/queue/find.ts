@@ -1,8 +1,25 @@
+import { and, lt, sql } from "drizzle-orm";
+import { chunks, indexBy } from "../../base/collections.js";
 import { loadArchived } from "../../platform/store/archive.js";
-import type { Database } from "../../platform/store/database.js";
+import { BATCH_BYTES, splitIfRowsLarge } from "../../platform/store/batch-size.js";
+import { anyOf, type Database } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { preparedRows } from "../../platform/store/whole-rows.js";
 import { loadItems } from "./item.js";
 import { type ItemRow, items } from "./tables.js";
+
+const smallRows = preparedRows(items, { where: and(anyOf(items.id, "ids"), lt(items.size, sql.placeholder("size"))) });
+
+/** The items that a batch's inputs name, one each. If they are too large for one commit, it throws to have the batch halved. */
+export async function loadBatch(db: Database, ids: string[]): Promise<Map<string, ItemRow>> {
+  if (ids.length <= 1) return loadItems(db, ids);
+  const small = await smallRows(db).execute({ ids, size: Math.ceil(BATCH_BYTES / ids.length) });
+  const rows = indexBy(small, ({ id }) => id);
+  const rest = ids.filter((id) => !rows.has(id));
+  if (rest.length === 0) return rows;
+  await splitIfRowsLarge(db, items, rest);
+  return new Map([...rows, ...(await loadItems(db, rest))]);
+}
 
 /** Items from the table or, failing that, from the archive. */
 export class FoundItems {
@@ -11,8 +28,9 @@ export class FoundItems {
     private readonly archived: Map<string, ItemRow>,
   ) {}
 
-  static async load(db: Database, ids: string[]): Promise<FoundItems> {
-    const rows = await loadItems(db, ids);
+  /** With `loadBatch` as `loader`, it is bounded in the same way. */
+  static async load(db: Database, ids: string[], loader = loadItems): Promise<FoundItems> {
+    const rows = await loader(db, ids);
     return new FoundItems(
       rows,
       await loadArchived(
@@ -48,8 +66,7 @@ export async function forEachItem(
   ids: string[],
   visit: (item: ItemRow | undefined, id: string) => void,
 ): Promise<void> {
-  for (let start = 0; start < ids.length; start += ITEMS_A_READ) {
-    const some = ids.slice(start, start + ITEMS_A_READ);
+  for (const some of chunks(ids, ITEMS_A_READ)) {
     const found = await FoundItems.load(db, some);
     for (const id of some) visit(found.get(id), id);
   }

@@ -81,10 +81,13 @@ export function queueRoutes(parts: Dependencies): Route[] {
   }
 
   return [
-    route(QueueRpc.create, async (request, call) => {
-      if (request.change) request.change = await moveCommits(parts, undefined, request.change, call);
-      return queue.create(request, call.caller);
-    }),
+    route(QueueRpc.create, (request, call) =>
+      request.change
+        ? moveCommits(parts, undefined, request.change, call).then((change) =>
+            queue.create({ ...request, change }, call.caller),
+          )
+        : queue.create(request, call.caller),
+    ),
     route(QueueRpc.list, async (request, call) => {
       const filter = filterFrom(request, call.caller, itemStore, store.clock.now());
       const { entries, next } = await pageThrough(

@@ -1,11 +1,13 @@
 import { and, count, eq, inArray } from "drizzle-orm";
 import { type ItemState, isOpen, OPEN_STATES } from "../../api/vocabulary.js";
+import { ensure } from "../../base/collections.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { type ItemRow, items } from "./tables.js";
 
 /** How many open items live here, kept in memory so that `ps` and the metrics never count rows. */
 export class ItemCounts {
-  #counts = new Map<string, number>();
+  /** By state, and then by destination. The empty name has the sum. */
+  #counts = new Map<ItemState, Map<string, number>>();
 
   constructor(private readonly self: string) {}
 
@@ -23,7 +25,7 @@ export class ItemCounts {
 
   /** For one destination, or for all. */
   count(state: ItemState, destination = ""): number {
-    return this.#counts.get(`${state} ${destination}`) ?? 0;
+    return this.#counts.get(state)?.get(destination) ?? 0;
   }
 
   open(destination: string): number {
@@ -32,14 +34,14 @@ export class ItemCounts {
 
   /** Those that have an item in `state`. */
   destinations(state: ItemState): string[] {
-    return [...this.#counts].flatMap(([key, count]) => {
-      const [counted, destination] = key.split(" ");
-      return counted === state && destination && count > 0 ? destination : [];
-    });
+    return [...(this.#counts.get(state) ?? [])].flatMap(([destination, count]) =>
+      destination && count > 0 ? destination : [],
+    );
   }
 
   add({ host, state, destination }: Pick<ItemRow, "host" | "state" | "destination">, change: number): void {
     if (host !== this.self || !isOpen(state)) return;
-    for (const name of [destination, ""]) this.#counts.set(`${state} ${name}`, this.count(state, name) + change);
+    const counts = ensure(this.#counts, state, () => new Map());
+    for (const name of [destination, ""]) counts.set(name, (counts.get(name) ?? 0) + change);
   }
 }

@@ -1,11 +1,9 @@
-import { and, sql } from "drizzle-orm";
 import { type Caller, nodeCaller } from "../../api/caller.js";
 import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
 import { type Address, OPERATOR, triple } from "../../api/names.js";
-import { isOpen, PRIORITIES } from "../../api/vocabulary.js";
+import { PRIORITIES } from "../../api/vocabulary.js";
 import { parseJson } from "../../base/json.js";
 import { Waiters } from "../../base/waiters.js";
-import { anyOf, prepared } from "../../platform/store/database.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Attachments } from "../attachments/attachments.js";
 import type { Commits } from "../commits/commits.js";
@@ -27,7 +25,7 @@ import {
 } from "./item.js";
 import { ItemCounts } from "./item-counts.js";
 import { noticesFor, nudgeFor } from "./notices.js";
-import { AWAITED_ENDED, ITEM, ITEM_SNAPSHOT, ITEM_THAT_WAITS, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
+import { ITEM, ITEM_SNAPSHOT, ITEM_THAT_WAITS, ITEM_UPDATE, ITEM_WITH_FILES } from "./records.js";
 import { RemoteReplicas } from "./remote-replicas.js";
 import { checkInput } from "./schemas.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
@@ -45,13 +43,6 @@ export interface ItemChange {
   /** It leaves for its claimant's host in this commit. */
   lent?: boolean;
 }
-
-const blockedBy = prepared((db) =>
-  db
-    .select()
-    .from(items)
-    .where(and(sql`state = 'blocked'`, anyOf(items.blockedOn, "blockers"))),
-);
 
 /** Every write to an item goes through here, so its row, history, event, nudge and outbox record commit together. */
 export class ItemStore {
@@ -174,7 +165,6 @@ export class ItemStore {
       for (const destination of new Set(filled.map(({ after }) => after.destination))) this.pending.notify(destination);
     });
     for (const hook of this.onChange) await hook(tx, changes);
-    await this.#unblock(tx, changes);
     for (const hook of this.followUps) await hook(tx, changes);
   }
 
@@ -255,26 +245,5 @@ export class ItemStore {
     }
     const follower = reportsTo(item, this.self);
     if (follower) this.mesh.report(tx, follower, ITEM_UPDATE, item.id, toUpdate(item, before.history.length - 1));
-  }
-
-  async #unblock(tx: Transaction, changes: ItemChange[]): Promise<void> {
-    const closed = new Map(changes.flatMap(({ after }) => (isOpen(after.state) ? [] : [[after.id, after.state]])));
-    if (closed.size === 0) return;
-    const dependents = await blockedBy(tx.db).execute({ blockers: [...closed.keys()].map((id) => JSON.stringify(id)) });
-    // One that has left for another host may be unable to see its blocker from there.
-    for (const { id, host, follower, blockedOn: awaited } of dependents)
-      if (host !== this.self && follower !== null && awaited)
-        this.mesh.report(tx, host, AWAITED_ENDED, id, { id, awaited });
-    await this.record(
-      tx,
-      dependents
-        .filter((item) => item.host === this.self)
-        .map((item) =>
-          this.automatic(tx, item, {
-            verb: "unblock",
-            note: `${item.blockedOn} is ${closed.get(item.blockedOn ?? "")}.`,
-          }),
-        ),
-    );
   }
 }

@@ -6,6 +6,7 @@ import { checkHostId, checkId, checkSeatName, parseSeat } from "../../api/names.
 import { ITEM_STATES, OPEN_STATES, PRIORITIES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
 import { type Page, pageOf, withinBytes } from "../../platform/store/paging.js";
+import { selectRows } from "../../platform/store/whole-rows.js";
 import type { Layout } from "../layouts/layout.js";
 import { MOVED } from "./item.js";
 import type { ItemStore } from "./item-store.js";
@@ -73,7 +74,7 @@ export async function newestItems(
 /** A page of the newest of `candidates`, which gives `id`, `seq` and `size`. Bodies beyond it are never read. */
 async function newestOf(db: Database, candidates: SQL, limit: number): Promise<Page<ItemRow>> {
   const page = withinBytes(sql`id`, sql`${candidates} order by seq desc limit ${limit}`, sql`seq desc`);
-  const rows = await db.select().from(items).where(sql`id = any(array(${page}))`).orderBy(desc(items.seq));
+  const rows = await selectRows(db, items, { where: sql`id = any(array(${page}))`, orderBy: [desc(items.seq)] });
   return pageOf(rows, limit);
 }
 

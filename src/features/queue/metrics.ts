@@ -1,4 +1,5 @@
 import { ITEM_STATES, OPEN_STATES } from "../../api/vocabulary.js";
+import { groupBy } from "../../base/collections.js";
 import { type Instruments, type Reading, secondsSince } from "../../platform/metrics/instruments.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Identity } from "../hosts/identity.js";
@@ -35,9 +36,9 @@ export function queueMetrics(make: Instruments, { queue: { itemStore }, self, st
   );
   itemStore.onChange.push((tx, changes) =>
     tx.afterCommit(() => {
-      for (const { before, after } of changes) {
-        if (after.host === self.id && before?.state !== after.state) transitions.inc({ state: after.state });
-      }
+      const entered = changes.filter(({ before, after }) => after.host === self.id && before?.state !== after.state);
+      for (const [state, alike] of groupBy(entered, ({ after }) => after.state))
+        transitions.inc({ state }, alike.length);
     }),
   );
 }

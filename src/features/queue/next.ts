@@ -8,6 +8,7 @@ import { prepared } from "../../platform/store/database.js";
 import { pageLimit, withinBytes } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { preparedRows } from "../../platform/store/whole-rows.js";
 import { isClear } from "../attachments/attachments.js";
 import type { Borrowing } from "./borrowing.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
@@ -23,24 +24,22 @@ interface Claimant {
   lease: Lease | undefined;
 }
 
-const mostUrgentWhere = (clear?: SQL) =>
-  prepared((db) => {
-    const pending = and(
-      eq(items.destination, sql.placeholder("destination")),
-      sql`state = 'pending'`,
-      lt(items.urgency, sql.raw(String(COPY_URGENCY))),
-      // The expiry loop may be behind, as it is after downtime.
-      sql`(expires_at is null or expires_at > ${sql.placeholder("now")})`,
-      clear,
-    );
-    const head = sql`
+const mostUrgentWhere = (clear?: SQL) => {
+  const pending = and(
+    eq(items.destination, sql.placeholder("destination")),
+    sql`state = 'pending'`,
+    lt(items.urgency, sql.raw(String(COPY_URGENCY))),
+    // The expiry loop may be behind, as it is after downtime.
+    sql`(expires_at is null or expires_at > ${sql.placeholder("now")})`,
+    clear,
+  );
+  const head = sql`
     select id, size, urgency, seq from ${items} where ${pending} order by urgency, seq limit ${sql.placeholder("count")}`;
-    return db
-      .select()
-      .from(items)
-      .where(sql`id = any(array(${withinBytes(sql`id`, head, sql`urgency, seq`, sql.placeholder("bytes"))}))`)
-      .orderBy(asc(items.urgency), asc(items.seq));
+  return preparedRows(items, {
+    where: sql`id = any(array(${withinBytes(sql`id`, head, sql`urgency, seq`, sql.placeholder("bytes"))}))`,
+    orderBy: [asc(items.urgency), asc(items.seq)],
   });
+};
 
 const mostUrgent = mostUrgentWhere();
 const mostUrgentClear = mostUrgentWhere(
@@ -53,6 +52,15 @@ const mostUrgentClear = mostUrgentWhere(
       fromHost: "items.source_host",
     }),
   ),
+);
+
+const withNothingPending = prepared((db) =>
+  db
+    .select({ name: sql<string>`name` })
+    .from(sql`unnest(${sql.placeholder("names")}::text[]) name`)
+    .where(
+      sql`(select urgency from ${items} where destination = name and state = 'pending' order by urgency limit 1) is null`,
+    ),
 );
 
 /** The pending items of a seat or pool, in the order that they are taken. */
@@ -77,6 +85,9 @@ async function claimNext(tx: Transaction, itemStore: ItemStore, claimants: Claim
     present.flatMap((claimant) => queuesOf(claimant.actor).map((destination) => ({ destination, claimant }))),
     ({ destination }) => destination,
   );
+  // Each replica of a pool also has a queue of its own, which is nearly always empty.
+  if (demand.size > 2)
+    for (const { name } of await withNothingPending(tx.db).execute({ names: [...demand.keys()] })) demand.delete(name);
   const queues = new Map(
     await Promise.all(
       [...demand].map(async ([destination, wants]): Promise<[string, ItemRow[]]> => {
@@ -95,11 +106,12 @@ async function claimNext(tx: Transaction, itemStore: ItemStore, claimants: Claim
   const changes: ItemChange[] = [];
   const taken = claimants.map((claimant) => {
     const claimed: ItemRow[] = [];
+    const claim = { verb: "claim", lease: claimant.lease } as const;
     const mine = present.includes(claimant) ? queuesOf(claimant.actor).map((name) => queues.get(name) ?? []) : [];
     for (let bytes = 0; claimed.length < claimant.count && bytes < LIMITS.pageBytes; ) {
       const before = mine.sort(byHead)[0]?.shift();
       if (!before) break;
-      const after = transition(before, { verb: "claim", lease: claimant.lease }, claimant.actor, tx.now);
+      const after = transition(before, claim, claimant.actor, tx.now);
       changes.push({ before, after });
       claimed.push(after);
       bytes += after.size;

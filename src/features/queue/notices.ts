@@ -19,6 +19,10 @@ export function changeLines(id: string, change: StoredChange | null): string[] {
   return [line, ...notSentNotes(change)];
 }
 
+function withChange(body: string, id: string, change: StoredChange | null): string {
+  return change ? [body, ...changeLines(id, change)].join("\n") : body;
+}
+
 /** The operator gets no nudge: the item itself shows in the inbox. */
 export function nudgeFor(item: ItemRow): Notice[] {
   if (item.quiet || item.fetching || item.destination === OPERATOR) return [];
@@ -27,7 +31,7 @@ export function nudgeFor(item: ItemRow): Notice[] {
     {
       to: item.destination,
       from: sourceOf(item),
-      body: [body, ...changeLines(item.id, item.change)].join("\n"),
+      body: withChange(body, item.id, item.change),
       files: item.files,
       merge: { topic: "nudge", subject: item.id },
       seq: item.seq,
@@ -50,6 +54,8 @@ export function noticesFor(before: ItemRow, after: ItemRow, layouts: Layouts, no
   if (verb === "receive" && before.fetching) return after.state === "pending" ? nudgeFor(after) : [];
   if (isWaiting(before) && after.state === "pending")
     return after.host === self ? nudgeFor(after).map((nudge) => ({ ...nudge, seq: undefined })) : [];
+  // The most frequent change of all, and one that nobody is told of.
+  if (verb === "claim") return [];
   const { seat, host = self } = splitTriple(actorSession);
   const from = noticeSender ?? { seat, host };
   const remark = note ? ` Note: ${note}` : "";
@@ -61,10 +67,17 @@ export function noticesFor(before: ItemRow, after: ItemRow, layouts: Layouts, no
   // The host that the source has left may be off, so the item's own tells it too, under the same id.
   const hasMoved = hasSourceMoved(after, layouts);
   const tellsSource = source.host === self || (hasMoved && after.host === self);
-  const telling = (): Partial<Notice> =>
-    hasMoved
-      ? { id: sha256(`${after.id} ${after.history.length}`).slice(0, 32) }
-      : { merge: { topic: "closed", subject: after.id } };
+  const tellSource = (body: string): void => {
+    const notice: Notice = {
+      to: source.seat,
+      from,
+      body: withChange(body, after.id, after.answerChange),
+      files: after.answerFiles,
+    };
+    if (hasMoved) notice.id = sha256(`${after.id} ${after.history.length}`).slice(0, 32);
+    else notice.merge = { topic: "closed", subject: after.id };
+    notices.push(notice);
+  };
   if (
     closing &&
     tellsSource &&
@@ -74,14 +87,9 @@ export function noticesFor(before: ItemRow, after: ItemRow, layouts: Layouts, no
     after.closureReason !== LOST
   ) {
     const how = [after.closureReason, after.closureTarget].filter(Boolean).join(" ");
-    const body = `Queue item ${after.id} is ${after.state}${how && ` (${how})`}. Summary: ${summaryOf(after)}${remark}${result}`;
-    notices.push({
-      to: source.seat,
-      from,
-      body: [body, ...changeLines(after.id, after.answerChange)].join("\n"),
-      files: after.answerFiles,
-      ...telling(),
-    });
+    tellSource(
+      `Queue item ${after.id} is ${after.state}${how && ` (${how})`}. Summary: ${summaryOf(after)}${remark}${result}`,
+    );
   }
 
   // Whoever first asked learns how the work ended, unless it was handed to them.
@@ -89,14 +97,7 @@ export function noticesFor(before: ItemRow, after: ItemRow, layouts: Layouts, no
   const cameBack = after.handedOffTo === (after.host === self ? source.seat : triple(source));
   if (concluded && !closing && !cameBack && after.chain.length === 0 && tellsSource && !after.quiet) {
     const how = verb === OUTCOME_VERBS.answered ? "is done" : "has ended with no answer";
-    const body = `Queue item ${after.id}, which was handed off, ${how}. Summary: ${summaryOf(after)}${remark}${result}`;
-    notices.push({
-      to: source.seat,
-      from,
-      body: [body, ...changeLines(after.id, after.answerChange)].join("\n"),
-      files: after.answerFiles,
-      ...telling(),
-    });
+    tellSource(`Queue item ${after.id}, which was handed off, ${how}. Summary: ${summaryOf(after)}${remark}${result}`);
   }
 
   const owner = ownerOf(before);

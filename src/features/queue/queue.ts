@@ -1,19 +1,20 @@
-import { and, asc, eq, lt, lte, sql } from "drizzle-orm";
+import { and, eq, lt, sql } from "drizzle-orm";
 import type { Caller } from "../../api/caller.js";
+import { isDatabaseOutage, refusalOnly } from "../../api/errors.js";
 import type { ChangeItemRequest } from "../../api/gen/rigmesh/v1/queue.js";
 import { checkId } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
+import { chunks } from "../../base/collections.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
 import { archiveRows, type Retention } from "../../platform/store/archive.js";
-import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
-import { withinBytes } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
 import { Borrowing } from "./borrowing.js";
 import { type CancelOptions, cancelRemoteItem } from "./cancel.js";
 import { type Changed, type ChangeOrder, changeFrom, changeItems } from "./change.js";
 import { type Create, createItemOperation } from "./create.js";
+import { actOnDue } from "./due.js";
 import { findItem } from "./find.js";
 import { itemNotFound } from "./item.js";
 import type { ItemStore } from "./item-store.js";
@@ -26,7 +27,11 @@ import { passOnStrays, sweepStrays } from "./strays.js";
 import { type ItemRow, items } from "./tables.js";
 import { Turns } from "./turns.js";
 
-const EXPIRIES_A_COMMIT = 100;
+const ORDERS_AT_ONCE = 1000;
+
+function skipRefusal(error: unknown): void {
+  if (isDatabaseOutage(refusalOnly(error))) throw error;
+}
 
 export const itemRetention: Retention = (tx, cutoff) =>
   archiveRows(tx, items, and(sql`closed_at is not null`, lt(items.closedAt, cutoff)), items.closedAt);
@@ -54,14 +59,7 @@ export class Queue {
     this.lending = new Lending(store, itemStore);
     this.borrowing = new Borrowing(store, itemStore);
     this.next = claimNextOperation(store, itemStore, this.borrowing);
-    this.apply = store.operation(async (tx, orders: ChangeOrder[]) => {
-      await splitIfRowsLarge(
-        tx.db,
-        items,
-        orders.map(({ id }) => id),
-      );
-      return changeItems(tx, itemStore, orders);
-    });
+    this.apply = store.operation((tx, orders: ChangeOrder[]) => changeItems(tx, itemStore, orders));
     registerItemRecords(itemStore, this.borrowing);
     this.#turns = new Turns(store, itemStore, timer);
     itemStore.onChange.push((tx, changes) => passOutcomesBack(tx, itemStore, changes));
@@ -105,6 +103,12 @@ export class Queue {
     return this.apply({ id: request.id, change: changeFrom(request), caller });
   }
 
+  /** In as many commits as the items' size calls for. An order that is refused is skipped, as its item has changed since. */
+  async applyAll(orders: ChangeOrder[]): Promise<void> {
+    for (const some of chunks(orders, ORDERS_AT_ONCE))
+      await Promise.all(some.map((order) => this.apply(order).then(() => {}, skipRefusal)));
+  }
+
   /**
    * Cancels an item that lives on another host, also while that host is away. Resolves to our copy, which is still
    * open if the host has not confirmed within `waitMs`.
@@ -134,26 +138,13 @@ export class Queue {
 
   #expire(): Promise<number | null | undefined> {
     const expiring = and(sql`state = 'pending' and expires_at is not null`, eq(items.host, this.itemStore.self));
-    return this.store.write(async (tx) => {
-      const head = sql`
-        select id, size, expires_at from ${items} where ${and(expiring, lte(items.expiresAt, tx.now))}
-        order by expires_at limit ${EXPIRIES_A_COMMIT}`;
-      const due = await tx.db
-        .select()
-        .from(items)
-        .where(sql`id = any(array(${withinBytes(sql`id`, head, sql`expires_at`)}))`)
-        .orderBy(asc(items.expiresAt));
-      await this.itemStore.record(
-        tx,
-        due.map((item) => this.itemStore.automatic(tx, item, { verb: "expire" })),
-      );
-      const [next] = await tx.db
-        .select({ at: items.expiresAt })
-        .from(items)
-        .where(expiring)
-        .orderBy(asc(items.expiresAt))
-        .limit(1);
-      return next?.at;
-    });
+    return this.store.write((tx) =>
+      actOnDue(tx, items.expiresAt, expiring, (due) =>
+        this.itemStore.record(
+          tx,
+          due.map((item) => this.itemStore.automatic(tx, item, { verb: "expire" })),
+        ),
+      ),
+    );
   }
 }

@@ -7,7 +7,6 @@ import { checkSize, LIMITS } from "../../api/limits.js";
 import { checkId } from "../../api/names.js";
 import { CLOSURE_REASONS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import { indexBy } from "../../base/collections.js";
-import { splitIfRowsLarge } from "../../platform/store/batch-size.js";
 import type { Database } from "../../platform/store/database.js";
 import { MOST_ROWS_A_PAGE, type Page, pageOf } from "../../platform/store/paging.js";
 import type { Transaction } from "../../platform/store/transaction.js";
@@ -17,7 +16,7 @@ import type { Notice } from "../messages/notices.js";
 import { cancelWork, sendCancel } from "./cancel.js";
 import { checkResultJson } from "./change.js";
 import { hasEnded, isCopyOn, sendClosure } from "./copies.js";
-import { FoundItems, forEachItem } from "./find.js";
+import { FoundItems, forEachItem, loadBatch } from "./find.js";
 import {
   awaitsSuccessor,
   followerOf,
@@ -214,8 +213,7 @@ export async function closeLikeCopies(
   arrivals: Arrival<ItemUpdate>[],
 ): Promise<Array<RigError | undefined>> {
   const ids = arrivals.map(({ record }) => checkId(record.item?.qitemId ?? ""));
-  await splitIfRowsLarge(tx.db, items, ids);
-  const found = await FoundItems.load(tx.db, ids);
+  const found = await FoundItems.load(tx.db, ids, loadBatch);
   const note = `${peerId} has it as closed: it closed there while the hosts were apart, or here before a restore.`;
   const changes: ItemChange[] = [];
   const handedOff: string[] = [];

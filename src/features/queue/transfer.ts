@@ -15,18 +15,9 @@ import type { Peer } from "../hosts/registry.js";
 import { follow, hasEnded, isCopyOn } from "./copies.js";
 import { rowFromPeer } from "./create.js";
 import { FoundItems } from "./find.js";
-import {
-  AFTER_RESTORE,
-  continues,
-  followerOf,
-  hasStep,
-  idReuse,
-  isGone,
-  isWaiting,
-  loadItem,
-  movedAt,
-} from "./item.js";
+import { AFTER_RESTORE, continues, followerOf, hasStep, isGone, isWaiting, loadItem, movedAt } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
+import { idReuse } from "./new-item.js";
 import { comeBack, leave, placed } from "./places.js";
 import { AWAITED_ENDED, ITEM_MOVED, ITEM_TRANSFER } from "./records.js";
 import { type ItemRow, items } from "./tables.js";

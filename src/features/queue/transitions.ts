@@ -143,27 +143,28 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
   if (reopening && !isOpen(state))
     throw invalid("--reopen needs an open state.", `Use one of: ${OPEN_STATES.join(", ")}.`);
 
-  const closure = isOpen(state) ? OPEN : closureOf(state, change, now);
-  const result = change.resultJson ?? (isOpen(state) ? null : item.result);
+  // Set one by one: a second spread of a row this wide would cost more than all the rest.
+  const after = { ...item };
+  Object.assign(after, claimOf(item, state, change, actor, now), isOpen(state) ? OPEN : closureOf(state, change, now));
   const { verb, note } = change;
-  const step = { ts: isoTime(now), verb, state, actorSession: triple(actor), note };
-  return {
-    ...item,
-    ...claimOf(item, state, change, actor, now),
-    ...closure,
+  after.state = state;
+  after.blockedOn = state === "blocked" ? blockerOf(item, change) : null;
+  after.wakeAt = state === "blocked" ? wakeTimeOf(item, change, now) : null;
+  after.result = change.resultJson ?? (isOpen(state) ? null : item.result);
+  after.answerFiles = change.files?.length ? change.files : isOpen(state) ? null : item.answerFiles;
+  after.answerChange = change.change ?? (isOpen(state) ? null : item.answerChange);
+  after.size += (after.result?.length ?? 0) - (item.result?.length ?? 0) + (note?.length ?? 0);
+  after.history = item.history.concat({
+    ts: isoTime(now),
+    verb,
     state,
-    blockedOn: state === "blocked" ? blockerOf(item, change) : null,
-    wakeAt: state === "blocked" ? wakeTimeOf(item, change, now) : null,
-    result,
-    answerFiles: change.files?.length ? change.files : isOpen(state) ? null : item.answerFiles,
-    answerChange: change.change ?? (isOpen(state) ? null : item.answerChange),
-    size: item.size - (item.result?.length ?? 0) + (result?.length ?? 0) + (note?.length ?? 0),
-    history: [
-      ...item.history,
-      { ...step, closureReason: closure.closureReason ?? undefined, closureTarget: closure.closureTarget ?? undefined },
-    ],
-    updatedAt: now,
-  };
+    actorSession: triple(actor),
+    note,
+    closureReason: after.closureReason ?? undefined,
+    closureTarget: after.closureTarget ?? undefined,
+  });
+  after.updatedAt = now;
+  return after;
 }
 
 /** Its source, or the operator of the source's host. */

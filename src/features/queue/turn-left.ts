@@ -1,9 +1,10 @@
 import { RigError } from "../../api/errors.js";
 import { isoTime } from "../../api/rpc.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { FoundItems } from "./find.js";
-import { type ItemDraft, isPassedOn, isWaiting, successorOf, turnIsAhead } from "./item.js";
+import { findItem } from "./find.js";
+import { isPassedOn, isWaiting, successorOf, turnIsAhead } from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import type { ItemDraft } from "./new-item.js";
 import type { ItemRow } from "./tables.js";
 import { isMeant, waitsOf } from "./waits.js";
 
@@ -14,13 +15,12 @@ export async function isWatchedHere(
   sourceHost: string,
   awaited: string,
 ): Promise<boolean> {
-  const find = async (id: string): Promise<ItemRow | undefined> => (await FoundItems.load(tx.db, [id])).get(id);
-  let item = await find(awaited);
+  let item = await findItem(tx.db, awaited);
   if (!item || !isMeant(self, sourceHost, item)) return false;
   while (item && isPassedOn(item)) {
     const next = successorOf(item);
     if (next === undefined) return item.host === self || mesh.registry.get(item.host) !== undefined;
-    item = await find(next);
+    item = await findItem(tx.db, next);
   }
   return true;
 }

@@ -1,23 +1,26 @@
-import { and, asc, eq, inArray, lte, sql } from "drizzle-orm";
+import { and, asc, eq, sql } from "drizzle-orm";
 import type { AwaitedEnded } from "../../api/gen/rigmesh/v1/queue.js";
 import { OPERATOR } from "../../api/names.js";
 import { groupBy } from "../../base/collections.js";
-import { withinBytes } from "../../platform/store/paging.js";
+import { MOST_ROWS_A_PAGE, pageOf } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { selectRows } from "../../platform/store/whole-rows.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
 import { isOver } from "./awaited.js";
-import { isWaiting, LOOP_GUARD, loadItems, nextLook, REMOVED_HOST } from "./item.js";
+import { actOnDue } from "./due.js";
+import { ITS_TURN, isWaiting, LOOP_GUARD, loadItems, nextLook, REMOVED_HOST } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { AWAITED_ENDED } from "./records.js";
-import { type ItemRow, items, itemWaits, type WaitRow } from "./tables.js";
+import { type ItemRow, items, type WaitRow } from "./tables.js";
 import type { Change } from "./transitions.js";
 import { isWatchedHere } from "./turn-left.js";
+import { closedBlockers, unblockDependents, unblockOf } from "./unblock.js";
+import { pageWhere } from "./unreachable.js";
 import { Waits, waitsOf } from "./waits.js";
 
 /** Of the items that one closing sets free. Any more, and all that their failure sets off, follow in later commits. */
 const IN_THE_SAME_COMMIT = 20;
-const WAKES_A_COMMIT = 100;
 
 /** Lets items go when their turn has come, and wakes the owners who asked for it. Only an item's own host does either. */
 export class Turns {
@@ -32,8 +35,11 @@ export class Turns {
   ) {
     this.#waits = new Waits(itemStore);
     this.schedule = timer.schedule("item turns", () => store.write((tx) => this.#wakeDue(tx)));
+    itemStore.followUps.unshift(async (tx, changes) =>
+      this.#reviewLater(tx, await unblockDependents(tx, itemStore, changes)),
+    );
     itemStore.followUps.push((tx, changes) => this.#follow(tx, changes));
-    itemStore.mesh.membership.onRemove.push((tx, peerId) => this.#hostRemoved(tx, peerId));
+    itemStore.mesh.membership.beforeRemove.push((tx, peerId, seq) => this.#hostRemoved(tx, peerId, seq));
     itemStore.mesh.handlers.register(AWAITED_ENDED, {
       receive: async (tx, peer, arrivals) => {
         const reports = arrivals.map(({ record }) => record);
@@ -87,13 +93,17 @@ export class Turns {
   }
 
   /** An item here whose wait can no longer end is left to the operator. One on another host fails, and its source is told. */
-  async #hostRemoved(tx: Transaction, peerId: string): Promise<void> {
+  async #hostRemoved(tx: Transaction, peerId: string, afterSeq: number): Promise<number | undefined> {
     const { itemStore } = this;
     const why = `Nothing more will be heard of that, because ${peerId} was removed.`;
-    const waits = await tx.db
-      .select()
-      .from(itemWaits)
-      .where(inArray(itemWaits.sourceHost, [itemStore.self, peerId]));
+    const waiting = pageWhere(and(sql`state = 'blocked'`, eq(items.blockedOn, ITS_TURN)), afterSeq);
+    const page = await selectRows(tx.db, items, { where: waiting, orderBy: [asc(items.seq)] });
+    const waits = (
+      await waitsOf(
+        tx.db,
+        page.map(({ id }) => id),
+      )
+    ).filter(({ sourceHost }) => sourceHost === itemStore.self || sourceHost === peerId);
     const stranded = new Map<string, string>();
     for (const alike of groupBy(waits, ({ sourceHost, awaited }) => `${sourceHost} ${awaited}`).values()) {
       const [first] = alike;
@@ -103,24 +113,30 @@ export class Turns {
         else this.#waits.giveUp(tx, wait, why);
       }
     }
-    const rows = [...(await loadItems(tx.db, [...stranded.keys()])).values()].filter(isWaiting);
+    const rows = page.filter(({ id }) => stranded.has(id));
     await itemStore.record(
       tx,
       rows.map((item) =>
         itemStore.automatic(tx, item, { verb: "block", blockedOn: REMOVED_HOST, note: stranded.get(item.id) }),
       ),
     );
+    return pageOf(page, MOST_ROWS_A_PAGE).next;
   }
 
   async #reviewSoon(tx: Transaction, waiting: string[]): Promise<void> {
     const later = [...new Set(waiting)];
     const now = later.splice(0, this.#reviewing ? 0 : IN_THE_SAME_COMMIT);
-    for (const id of later) tx.update(items, id, { wakeAt: tx.now });
-    if (later.length > 0) this.#arm(tx, tx.now);
+    this.#reviewLater(tx, later);
     await this.#review(
       tx,
       [...(await loadItems(tx.db, now)).values()].sort((a, b) => a.seq - b.seq),
     );
+  }
+
+  /** The time is stored with the commit that calls for it, so a crash loses none of them. */
+  #reviewLater(tx: Transaction, ids: string[]): void {
+    for (const id of ids) tx.update(items, id, { wakeAt: tx.now });
+    if (ids.length > 0) this.#arm(tx, tx.now);
   }
 
   async #review(tx: Transaction, rows: ItemRow[]): Promise<void> {
@@ -132,8 +148,11 @@ export class Turns {
       ),
       ({ item }) => item,
     );
+    const closed = await closedBlockers(tx.db, rows);
     const changes = rows.flatMap((item) => {
-      const change = isWaiting(item) ? this.#verdict(item, waits.get(item.id) ?? [], tx.now) : wakeOf(item);
+      const change = isWaiting(item)
+        ? this.#verdict(item, waits.get(item.id) ?? [], tx.now)
+        : (unblockOf(item, closed) ?? wakeOf(item));
       if (change) return this.itemStore.automatic(tx, item, change);
       const wakeAt = isWaiting(item) ? nextLook(item, tx.now) : null;
       if (wakeAt !== item.wakeAt) tx.update(items, item.id, { wakeAt });
@@ -158,20 +177,9 @@ export class Turns {
     tx.afterCommit(() => this.schedule.dueAt(timeMs));
   }
 
-  async #wakeDue(tx: Transaction): Promise<number | null | undefined> {
+  #wakeDue(tx: Transaction): Promise<number | null | undefined> {
     const waking = and(sql`wake_at is not null`, eq(items.host, this.itemStore.self));
-    const head = sql`
-      select id, size, wake_at from ${items} where ${and(waking, lte(items.wakeAt, tx.now))}
-      order by wake_at limit ${WAKES_A_COMMIT}`;
-    const due = sql`id = any(array(${withinBytes(sql`id`, head, sql`wake_at`)}))`;
-    await this.#review(tx, await tx.db.select().from(items).where(due).orderBy(asc(items.seq)));
-    const [next] = await tx.db
-      .select({ at: items.wakeAt })
-      .from(items)
-      .where(waking)
-      .orderBy(asc(items.wakeAt))
-      .limit(1);
-    return next?.at;
+    return actOnDue(tx, items.wakeAt, waking, (due) => this.#review(tx, due));
   }
 }
 

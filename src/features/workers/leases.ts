@@ -3,8 +3,8 @@ import { nodeCaller } from "../../api/caller.js";
 import type { Claim } from "../../api/gen/rigmesh/v1/workers.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
-import { type ChangeOrder, changeItems } from "../queue/change.js";
-import type { ItemStore } from "../queue/item-store.js";
+import type { ChangeOrder } from "../queue/change.js";
+import type { Queue } from "../queue/queue.js";
 import { type ItemRow, items } from "../queue/tables.js";
 
 /** After a lease's time is up, renewals that are already on their way get this long to be read. */
@@ -47,14 +47,14 @@ export class Leases {
 
   constructor(
     private readonly store: Store,
-    private readonly itemStore: ItemStore,
+    private readonly queue: Queue,
     timer: Timer,
   ) {
     this.#schedule = timer.schedule("worker leases", async () => {
       if (!this.#loaded) await this.#load();
       return this.#expire();
     });
-    itemStore.onChange.push((tx, changes) =>
+    queue.itemStore.onChange.push((tx, changes) =>
       tx.afterCommit(() => {
         for (const { before, after } of changes) {
           if (after.state === "in-progress" && after.holder && !after.fetching) this.#begin(after);
@@ -117,11 +117,11 @@ export class Leases {
         orders.push({
           id,
           change: { verb: "retry", attempt: held.attempt, note },
-          caller: nodeCaller(this.itemStore.self),
+          caller: nodeCaller(this.queue.itemStore.self),
         });
       } else nextEndsAt = Math.min(nextEndsAt, held.endsAt);
     }
-    if (orders.length > 0) await this.store.write((tx) => changeItems(tx, this.itemStore, orders));
+    await this.queue.applyAll(orders);
     return this.store.clock.now() + (nextEndsAt - performance.now());
   }
 }

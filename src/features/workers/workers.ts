@@ -1,7 +1,7 @@
 import type { Caller } from "../../api/caller.js";
 import { parseUserJson } from "../../api/data.js";
 import { RigError, refusalOnly } from "../../api/errors.js";
-import type { FinishRequest, TakeRequest, WorkerLogRequest } from "../../api/gen/rigmesh/v1/workers.js";
+import type { Claim, FinishRequest, TakeRequest, WorkerLogRequest } from "../../api/gen/rigmesh/v1/workers.js";
 import { checkId, OPERATOR } from "../../api/names.js";
 import { BoundedCache } from "../../base/bounded-cache.js";
 import { Masker } from "../../base/masker.js";
@@ -9,8 +9,8 @@ import type { Store } from "../../platform/store/store.js";
 import type { Timer } from "../../platform/timer/timer.js";
 import { LogQuota, logWriter, type NewLogEntry } from "../logs/task-log.js";
 import { type Notice, preview } from "../messages/notices.js";
-import { changeFrom, changeItems } from "../queue/change.js";
-import { lastTransition } from "../queue/item.js";
+import { changeFrom } from "../queue/change.js";
+import { lastTransition, loadItems } from "../queue/item.js";
 import type { ItemChange } from "../queue/item-store.js";
 import type { Queue } from "../queue/queue.js";
 import { type ItemRow, items } from "../queue/tables.js";
@@ -34,7 +34,7 @@ export class Workers {
     timer: Timer,
   ) {
     const { itemStore } = queue;
-    this.leases = new Leases(store, itemStore, timer);
+    this.leases = new Leases(store, queue, timer);
     this.#storeLog = logWriter(store);
     this.#nudger = new PoolNudger(store, itemStore, timer);
     itemStore.onChange.push((tx, changes) => {
@@ -55,48 +55,63 @@ export class Workers {
       throw new RigError("invalid_argument", `A lease cannot last ${ms / 1000} s.`, "Give from one second to a week.");
     }
     if (known) {
-      // Reading in a write waits for the commit of the call whose answer was lost.
-      const held = await this.store.write((tx) => tx.db.select().from(items).where(heldBy(holder)).execute());
       const attempts = new Map(known.claims.map(({ id, attempt }) => [id, attempt]));
-      const missed = held.filter(({ id, attempt }) => attempts.get(id) !== attempt);
-      if (missed.length > 0) return missed;
+      const missed = (await this.#claimsOf(holder)).filter(({ id, attempt }) => attempts.get(id) !== attempt);
+      const rows = await loadItems(
+        this.store.db,
+        missed.map(({ id }) => id),
+      );
+      const held = [...rows.values()].filter((row) => row.state === "in-progress" && row.holder === holder);
+      if (held.length > 0) return held;
     }
     return this.queue.next(caller, count, waitMs, signal, { holder, ms });
   }
 
-  async finish({ failed, secrets, ...request }: FinishRequest, caller: Caller): Promise<void> {
-    if (secrets.length > 0)
-      request.resultJson &&= new Masker(secrets).json(parseUserJson("result", request.resultJson));
-    const state = failed ? "failed" : request.resultJson === undefined ? undefined : "done";
-    const answer = changeFrom({
-      ...request,
-      verb: state === "done" ? "done" : "update",
+  async finish(request: FinishRequest, caller: Caller): Promise<void> {
+    const { id, attempt, failed, note, secrets, files } = request;
+    let { resultJson } = request;
+    if (secrets.length > 0) resultJson &&= new Masker(secrets).json(parseUserJson("result", resultJson));
+    const state = failed ? "failed" : resultJson === undefined ? undefined : "done";
+    const verb = state === "done" ? "done" : "update";
+    const change = changeFrom({
+      id,
+      verb,
       state,
+      attempt,
+      resultJson,
+      note,
+      files,
+      change: request.change,
       reopen: false,
     });
-    const change = state ? answer : { ...answer, verb: "retry" as const };
-    const outcome = await this.queue.apply({ id: request.id, change, caller }).catch(refusalOnly);
+    if (!state) change.verb = "retry";
+    const outcome = await this.queue.apply({ id, change, caller }).catch(refusalOnly);
     // The same attempt has closed it the same way: this is a repeat.
     if (outcome instanceof RigError && !(state && outcome.fields.state === state)) throw outcome;
   }
 
   async leave(holder: string, caller: Caller): Promise<void> {
     checkId(holder);
-    await this.store.write(async (tx) => {
-      const held = await tx.db.select({ id: items.id }).from(items).where(heldBy(holder));
-      const change = { verb: "unclaim", note: "The worker stopped." } as const;
-      await changeItems(
-        tx,
-        this.queue.itemStore,
-        held.map(({ id }) => ({ id, change, caller })),
-      );
-    });
+    const note = "The worker stopped.";
+    await this.queue.applyAll(
+      (await this.#claimsOf(holder)).map(({ id, attempt }) => ({
+        id,
+        change: { verb: "unclaim", attempt, note },
+        caller,
+      })),
+    );
   }
 
   async log({ task, item, text }: WorkerLogRequest, { seat }: Caller): Promise<void> {
     const quota = this.#logQuotas.get(item) ?? this.#logQuotas.set(checkId(item), new LogQuota());
     if (quota.spent) return;
     await this.#storeLog({ task: checkId(task), kind: "worker", source: seat, level: "info", text: quota.take(text) });
+  }
+
+  /** Reading in a write waits for the commit of a call whose answer was lost. */
+  #claimsOf(holder: string): Promise<Claim[]> {
+    const { id, attempt } = items;
+    return this.store.write((tx) => tx.db.select({ id, attempt }).from(items).where(heldBy(holder)).execute());
   }
 }
 

@@ -13,7 +13,7 @@ import {
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import { anyOf, type Database, prepared } from "./database.js";
 import { storedSize, withinBytes } from "./paging.js";
-import { primaryOf } from "./staging.js";
+import { primaryOf } from "./shape.js";
 import { archive } from "./tables.js";
 import type { Transaction } from "./transaction.js";
 

@@ -2,14 +2,14 @@ import { sql } from "drizzle-orm";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
 import { MIB } from "../../api/limits.js";
 import type { Database } from "./database.js";
-import { primaryOf } from "./staging.js";
+import { primaryOf } from "./shape.js";
 
 // A batch of small inputs can name large rows. A group commit and a peer's batch are both run again in halves when they
 // throw, so these checks bound what such a batch brings into memory.
 
-export const BATCH_BYTES = 8 * MIB;
+export const BATCH_BYTES = 4 * MIB;
 /** So few rows are not worth a query. */
-const FEW_ROWS = 16;
+const FEW_ROWS = 4;
 
 export function splitIfLarge(inputs: number, bytes: number): void {
   if (inputs > 1 && bytes >= BATCH_BYTES) throw new Error("the batch is too large for one commit");

@@ -5,7 +5,6 @@ import { messageOf, RigError, systemCode } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
 import type { Sql } from "./database.js";
 import { checkMigrations, FIRST_MIGRATION, migrate, tableNames } from "./migrate.js";
-import { insertJson } from "./staging.js";
 
 // A backup is gzipped JSON Lines: the header, then for each table its name as a string and its rows as objects, then
 // the attachments as arrays of strings, and last the number of rows.
@@ -100,7 +99,8 @@ export async function loadBackup(sql: Sql, path: string): Promise<number> {
   let batchBytes = 0;
   let rows = 0;
   const flush = async (): Promise<void> => {
-    if (batch.length > 0) await sql.unsafe(insertJson(`rigmesh."${table}"`), [`[${batch.join(",")}]`]);
+    const insert = `insert into rigmesh."${table}" select * from json_populate_recordset(null::rigmesh."${table}", $1)`;
+    if (batch.length > 0) await sql.unsafe(insert, [`[${batch.join(",")}]`]);
     rows += batch.length;
     batch = [];
     batchBytes = 0;

@@ -3,8 +3,12 @@ export function roughBytes(value: unknown, depth = 4): number {
   if (typeof value === "string") return value.length;
   if (typeof value !== "object" || value === null || depth === 0) return 0;
   if (value instanceof Uint8Array) return value.length;
-  if (!Array.isArray(value) && value.constructor !== Object) return 0;
   let bytes = 0;
-  for (const part of Object.values(value)) bytes += roughBytes(part, depth - 1);
+  if (Array.isArray(value)) for (const part of value) bytes += roughBytes(part, depth - 1);
+  else if (isPlain(value)) for (const key in value) bytes += roughBytes(value[key], depth - 1);
   return bytes;
+}
+
+function isPlain(value: object): value is Record<string, unknown> {
+  return value.constructor === Object;
 }

@@ -1,88 +1,47 @@
-import { getTableColumns } from "drizzle-orm";
-import { getTableConfig, type PgColumn, type PgTable } from "drizzle-orm/pg-core";
-import { MIB } from "../../api/limits.js";
+import type { PgTable } from "drizzle-orm/pg-core";
 import { ensure, groupBy } from "../../base/collections.js";
+import { type Field, primaryField, primaryOf, shapeOf } from "./shape.js";
+import { bytesOf, encodeValue, type Key, RowWriter, type Statement, type Value, type Values } from "./statements.js";
 
-export type Key = string | number;
 type Row = Record<string, unknown>;
 
-export interface Statement {
-  text: string;
-  parameters: Array<string | Key[]>;
+interface Update {
+  /** The indexes of the fields that it changes. */
+  changed: number[];
+  values: Values;
 }
 
-/** Bounds the memory that one statement takes, here and in the database. */
-const STATEMENT_BYTES = 2 * MIB;
-
-interface Shape {
-  name: string;
-  columns: Array<[property: string, column: PgColumn]>;
-  primary: PgColumn | undefined;
-}
-
-const shapes = new Map<PgTable, Shape>();
-
-export function shapeOf(table: PgTable): Shape {
-  return ensure(shapes, table, () => {
-    const { schema, name, columns } = getTableConfig(table);
-    return {
-      name: `"${schema}"."${name}"`,
-      columns: Object.entries(getTableColumns(table)),
-      primary: columns.find((column) => column.primary),
-    };
-  });
-}
-
-export function primaryOf(table: PgTable): string {
-  const { name, primary } = shapeOf(table);
-  if (!primary) throw new Error(`${name} has no single-column primary key`);
-  return `"${primary.name}"`;
-}
-
-/** Written as text directly: an object built key by key would cost more than the JSON does. */
-function encode({ columns }: Shape, row: Row): string {
-  let json = "";
-  for (const [property, column] of columns) {
-    const value = row[property];
-    if (value === undefined || value === null) continue;
-    const text = Buffer.isBuffer(value)
-      ? `"\\\\x${value.toString("hex")}"`
-      : JSON.stringify(column.mapToDriverValue(value));
-    json += `${json && ","}"${column.name}":${text}`;
-  }
-  return `{${json}}`;
-}
-
-function* chunks<T>(values: T[], render: (value: T) => string): Generator<{ values: T[]; json: string }> {
-  let parts: string[] = [];
-  let size = 0;
-  for (const [index, value] of values.entries()) {
-    const part = render(value);
-    parts.push(part);
-    size += part.length;
-    if (size < STATEMENT_BYTES && index < values.length - 1) continue;
-    yield { values: values.slice(index + 1 - parts.length, index + 1), json: parts.join(",") };
-    parts = [];
-    size = 0;
-  }
-}
+/** By the table's name and, for an update, the fields that it changes. */
+const writers = new Map<string, RowWriter>();
 
 /** Collects the row changes of a transaction, and turns them into one statement per table and kind of change. */
 export class Staging {
+  /** About how much has been staged in all. */
+  bytes = 0;
   #sealed: Statement[] = [];
-  readonly #inserts = new Map<PgTable, Row[]>();
-  readonly #updates = new Map<PgTable, Map<Key, Row>>();
+  readonly #inserts = new Map<PgTable, Values[]>();
+  readonly #updates = new Map<PgTable, Map<Key, Update>>();
   readonly #deletes = new Map<PgTable, Key[]>();
 
   insert(table: PgTable, row: Row): void {
+    const values = shapeOf(table).fields.map((field) => this.#encode(field, row[field.property]));
     // Inserts run first, so one that may reuse a deleted key has to start a new round.
     if (this.#deletes.has(table)) this.#sealed = this.take();
-    ensure(this.#inserts, table, () => []).push(row);
+    ensure(this.#inserts, table, () => []).push(values);
   }
 
   update(table: PgTable, key: Key, changes: Row): void {
-    const rows = ensure(this.#updates, table, () => new Map());
-    rows.set(key, { ...rows.get(key), ...changes });
+    const shape = shapeOf(table);
+    const updates = ensure(this.#updates, table, () => new Map());
+    const update = updates.get(key) ?? { changed: [], values: new Array(shape.fields.length) };
+    update.values[primaryField(shape).index] = key;
+    for (const property in changes) {
+      const field = shape.byProperty.get(property);
+      if (!field || field === shape.primary) continue;
+      if (update.values[field.index] === undefined) update.changed.push(field.index);
+      update.values[field.index] = this.#encode(field, changes[property]);
+    }
+    if (update.changed.length > 0) updates.set(key, update);
   }
 
   delete(table: PgTable, key: Key): void {
@@ -91,8 +50,22 @@ export class Staging {
 
   take(): Statement[] {
     const statements = this.#sealed;
-    for (const [table, rows] of this.#inserts) statements.push(...insertRows(table, rows));
-    for (const [table, rows] of this.#updates) statements.push(...updateRows(table, rows));
+    for (const [table, rows] of this.#inserts) {
+      const shape = shapeOf(table);
+      statements.push(...ensure(writers, shape.name, () => RowWriter.inserting(shape)).statements(rows));
+    }
+    for (const [table, updates] of this.#updates) {
+      const shape = shapeOf(table);
+      for (const [changed, alike] of groupBy(updates.values(), (update) => update.changed.join())) {
+        const writer = ensure(writers, `${shape.name} ${changed}`, () =>
+          RowWriter.updating(
+            shape,
+            shape.fields.filter(({ index }) => alike[0]?.changed.includes(index)),
+          ),
+        );
+        statements.push(...writer.statements(alike.map(({ values }) => values)));
+      }
+    }
     for (const [table, keys] of this.#deletes) {
       const text = `delete from ${shapeOf(table).name} where ${primaryOf(table)} = any($1)`;
       statements.push({ text, parameters: [keys] });
@@ -103,32 +76,10 @@ export class Staging {
     this.#deletes.clear();
     return statements;
   }
-}
 
-export function insertJson(tableName: string): string {
-  return `insert into ${tableName} select * from json_populate_recordset(null::${tableName}, $1)`;
-}
-
-function* insertRows(table: PgTable, rows: Row[]): Generator<Statement> {
-  const shape = shapeOf(table);
-  for (const { json } of chunks(rows, (row) => encode(shape, row))) {
-    yield { text: insertJson(shape.name), parameters: [`[${json}]`] };
-  }
-}
-
-function* updateRows(table: PgTable, rows: Map<Key, Row>): Generator<Statement> {
-  const shape = shapeOf(table);
-  const primary = primaryOf(table);
-  for (const alike of groupBy(rows, ([, changes]) => Object.keys(changes).join()).values()) {
-    const changed = alike[0]?.[1] ?? {};
-    const list = shape.columns.flatMap(([property, { name }]) => (property in changed ? `"${name}"` : [])).join();
-    // Not a join: a join planned while the table was small would go on scanning all of it after it has grown.
-    const text = `update ${shape.name} t set (${list}) =
-      (select ${list} from jsonb_populate_record(null::${shape.name}, $1::jsonb -> t.${primary}::text))
-      where ${primary} = any($2)`;
-    const render = ([key, changes]: [Key, Row]): string => `${JSON.stringify(String(key))}:${encode(shape, changes)}`;
-    for (const { values, json } of chunks(alike, render)) {
-      yield { text, parameters: [`{${json}}`, values.map(([key]) => key)] };
-    }
+  #encode(field: Field, given: unknown): Value {
+    const value = encodeValue(field, given);
+    this.bytes += bytesOf(value);
+    return value;
   }
 }

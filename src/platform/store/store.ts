@@ -189,7 +189,11 @@ export class Store extends EventEmitter<StoreEvents> {
 
   async #transact(work: (tx: OpenTransaction) => Promise<void>): Promise<void> {
     const startedAt = performance.now();
-    const { effects, writtenBytes, emitted } = await this.exclusive(async (connection) => {
+    const {
+      effects,
+      stagedBytes: writtenBytes,
+      emitted,
+    } = await this.exclusive(async (connection) => {
       if (this.#seqEnd - this.#nextSeq < SEQ_RESERVE) await this.#reserveSeqs(connection);
       const tx = new OpenTransaction(connection, this.#writerDb, () => this.#nextSeq++, this.clock.now());
       this.#current = tx;

@@ -3,8 +3,8 @@ import type { PgTable } from "drizzle-orm/pg-core";
 import type postgres from "postgres";
 import { MIB } from "../../api/limits.js";
 import type { Database } from "./database.js";
-import { roughBytes } from "./rough-bytes.js";
-import { type Key, Staging, type Statement } from "./staging.js";
+import { Staging } from "./staging.js";
+import type { Key, Statement } from "./statements.js";
 import { events } from "./tables.js";
 
 /** A commit takes no further write once it holds this much. On its way to the disk each byte is copied several times. */
@@ -40,9 +40,6 @@ export interface EventLabel {
 export class OpenTransaction implements Transaction {
   readonly effects: Array<() => void> = [];
   readonly emitted: EventLabel[] = [];
-  /** Roughly how much was written, which paces maintenance. */
-  writtenBytes = 0;
-  stagedBytes = 0;
   readonly #staging = new Staging();
   readonly #sent: Promise<unknown>[] = [];
   #begun = false;
@@ -54,13 +51,16 @@ export class OpenTransaction implements Transaction {
     readonly now: number,
   ) {}
 
+  /** Roughly how much is written, which bounds a commit and paces maintenance. */
+  get stagedBytes(): number {
+    return this.#staging.bytes;
+  }
+
   insert<T extends PgTable>(table: T, row: InferInsertModel<T>): void {
-    this.stagedBytes += roughBytes(row);
-    this.#staging.insert(table, { ...row });
+    this.#staging.insert(table, row);
   }
 
   update<T extends PgTable>(table: T, primaryKey: Key, changes: Partial<InferInsertModel<T>>): void {
-    this.stagedBytes += roughBytes(changes);
     this.#staging.update(table, primaryKey, changes);
   }
 
@@ -105,10 +105,9 @@ export class OpenTransaction implements Transaction {
 
   #send(statements: Statement[]): void {
     if (statements.length === 0) return;
-    const queries = statements.map(({ text, parameters }) => {
-      this.writtenBytes += parameters[0]?.length ?? 0;
-      return this.connection.unsafe(text, parameters, { prepare: true, simple: false });
-    });
+    const queries = statements.map(({ text, parameters }) =>
+      this.connection.unsafe(text, parameters, { prepare: true, simple: false }),
+    );
     const sent = this.connection.batch(queries).then((results) => {
       if (results.at(-1)?.command === "ROLLBACK") throw new Error("a write ignored a failed query");
     });
