@@ -44,7 +44,7 @@ export class Feed {
   }
 
   /** Stops reading if nobody listens. The value is kept, in case its host is down when it is next wanted. */
-  restIfUnheard(): void {
+  stopIfUnused(): void {
     if (this.#listeners.size > 0) return;
     this.#running?.abort();
     this.#wake?.();
@@ -52,7 +52,7 @@ export class Feed {
   }
 
   /** Without `events`, anything may have changed: the host has come or gone. */
-  hear(host: string | undefined, events?: Event[]): void {
+  invalidate(host: string | undefined, events?: Event[]): void {
     const { view, params } = this;
     if (host !== this.host && !view.anyHost) return;
     if (events && !this.#failed && !events.some((event) => view.touchedBy?.(event, params))) return;
@@ -65,8 +65,8 @@ export class Feed {
     for (let fresh = false; ; fresh = !this.#failed) {
       this.#stale = false;
       const startedAt = performance.now();
-      const asking = { client, params, options: { host, signal } };
-      const reading: Reading<unknown> = await view.read(asking, fresh ? this.#value : undefined).then(
+      const request = { client, params, options: { host, signal } };
+      const reading: Reading<unknown> = await view.read(request, fresh ? this.#value : undefined).then(
         (value) => ({ value }),
         (error) => ({ value: this.#value, error: RigError.from(error).toJSON() }),
       );

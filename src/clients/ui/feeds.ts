@@ -44,7 +44,7 @@ export class Feeds {
     for (const [key, kept] of this.#feeds) if (this.#feeds.size > MOST_KEPT && kept.idle) this.#feeds.delete(key);
     return () => {
       stop();
-      setTimeout(() => feed.restIfUnheard(), LINGER_MS);
+      setTimeout(() => feed.stopIfUnused(), LINGER_MS);
     };
   }
 
@@ -84,12 +84,12 @@ export class Feeds {
       const request = { after, waitMs: connected ? WAIT_MS : 0 };
       const page = await this.client.call(EventRpc.read, request, { host, signal }).catch(() => {});
       after = page?.cursor;
-      if (page || connected) this.#tell(host, connected ? page?.events : undefined);
+      if (page || connected) this.#invalidate(host, connected ? page?.events : undefined);
       if (!page) await sleep(RECONNECT_MS);
     }
   }
 
-  #tell(host: string | undefined, events: Event[] | undefined): void {
-    for (const feed of this.#feeds.values()) if (!feed.idle) feed.hear(host, events);
+  #invalidate(host: string | undefined, events: Event[] | undefined): void {
+    for (const feed of this.#feeds.values()) if (!feed.idle) feed.invalidate(host, events);
   }
 }

@@ -5,7 +5,7 @@ import { ensureHome } from "../../api/home.js";
 import { keptPath, readKept } from "../../api/public-page.js";
 import { isLoopback } from "../../base/addresses.js";
 import { writeAtomically } from "../../base/write-atomically.js";
-import { mintToken } from "./door.js";
+import { mintToken } from "./auth.js";
 
 /** It has to fit into a QR code, and into each notification. */
 const LONGEST = 200;

@@ -9,7 +9,7 @@ import { homeFrom } from "../../api/home.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
 import { packagePath } from "../../base/programs.js";
 import { performAction } from "./actions.js";
-import { type Door, NotAdmitted } from "./door.js";
+import { type PageAuth, Unauthorized } from "./auth.js";
 import { Feeds } from "./feeds.js";
 import { openFile } from "./files.js";
 import { HEARTBEAT_MS, MOST_UPLOAD_BYTES, type Outcome, splitParams } from "./protocol.js";
@@ -85,7 +85,7 @@ async function act(client: NodeClient, self: string, name: string, request: Inco
 function refuse(request: IncomingMessage, response: ServerResponse, error: RigError): void {
   // An answer that broke off must not look whole.
   if (response.headersSent) response.destroy();
-  else if (!(error instanceof NotAdmitted)) answer(response, 400, "application/json", JSON.stringify(error));
+  else if (!(error instanceof Unauthorized)) answer(response, 400, "application/json", JSON.stringify(error));
   else if (request.method === "POST") answer(response, 403, "application/json", JSON.stringify(error));
   else answer(response, 403, "text/plain", `${error.message} ${error.hint}\n`);
 }
@@ -94,7 +94,7 @@ function refuse(request: IncomingMessage, response: ServerResponse, error: RigEr
 export async function serve(
   client: NodeClient,
   self: string,
-  door: Door,
+  auth: PageAuth,
   port: number,
 ): Promise<{ server: Server; origin: string }> {
   const server = createServer({ maxHeaderSize: MOST_HEADER_BYTES });
@@ -106,14 +106,14 @@ export async function serve(
   );
 
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (door.lacksSlash(request))
+    if (auth.lacksSlash(request))
       return void response.writeHead(307, { ...HEADERS, Location: `${request.url}/` }).end();
-    const { rest, byCookie } = door.admit(request);
+    const { rest, byCookie } = auth.admit(request);
     const [path = "", query] = rest.split("?");
-    if (byCookie && path === "") response.setHeader("Set-Cookie", door.cookieFor());
+    if (byCookie && path === "") response.setHeader("Set-Cookie", auth.cookieFor());
     if (request.method === "POST") {
       if (path === "sign-in") {
-        const cookie = door.cookieFor(String(await bodyOf(request, MOST_TOKEN_BYTES)));
+        const cookie = auth.cookieFor(String(await bodyOf(request, MOST_TOKEN_BYTES)));
         return void response.writeHead(204, { ...HEADERS, "Set-Cookie": cookie }).end();
       }
       if (path === "terminal") return terminals.handle(rest, request, response);

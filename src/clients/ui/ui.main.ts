@@ -5,7 +5,7 @@ import type { NodeClient } from "../../api/client/node-client.js";
 import { attempt } from "../../api/errors.js";
 import { keptPath, readKept } from "../../api/public-page.js";
 import { Client } from "../core/client.js";
-import { Door, mintToken } from "./door.js";
+import { mintToken, PageAuth } from "./auth.js";
 import { announce, keptToken, signInLink } from "./public-url.js";
 import { serve } from "./server.js";
 
@@ -25,8 +25,8 @@ export async function serveDashboard(
   const call: NodeClient["call"] = (method, request, options) =>
     client.call(method, request, { ...options, start: false });
   let token = publicUrl ? keptToken(home) : mintToken();
-  const door = new Door(() => (publicUrl ? keptToken(home) : token), publicUrl);
-  const { server, origin } = await serve({ env, call }, self, door, port);
+  const auth = new PageAuth(() => (publicUrl ? keptToken(home) : token), publicUrl);
+  const { server, origin } = await serve({ env, call }, self, auth, port);
   const url = `${origin}/${token}/`;
   if (!publicUrl) return { url };
 

@@ -1,7 +1,7 @@
 import type { NodeLabel, Point } from "@dagrejs/dagre";
 import type { ComponentChildren, JSX } from "preact";
 import { useId, useMemo } from "preact/hooks";
-import { lay, type Shape } from "./layout.js";
+import { layOut, type Shape } from "./layout.js";
 
 const ruler = new OffscreenCanvas(0, 0).getContext("2d");
 if (ruler) ruler.font = "600 12.5px Inter, system-ui, sans-serif";
@@ -28,7 +28,7 @@ function curve(points: Point[]): string {
 
 /** Lays out a graph once for each shape. Its nodes are ordinary elements, so they take focus and change state in place. */
 export function Diagram({ shape, draw }: { shape: Shape; draw(id: string): ComponentChildren }): JSX.Element {
-  const graph = useMemo(() => lay(shape), [JSON.stringify(shape)]);
+  const graph = useMemo(() => layOut(shape), [JSON.stringify(shape)]);
   const arrow = useId();
   const { width = 0, height = 0 } = graph.graph();
   return (

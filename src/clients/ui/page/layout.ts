@@ -8,7 +8,7 @@ export interface Shape {
 
 const LABEL_CHARACTER_PX = 5.4;
 
-export function lay({ direction, nodes, edges }: Shape): Graph<GraphLabel, NodeLabel, EdgeLabel> {
+export function layOut({ direction, nodes, edges }: Shape): Graph<GraphLabel, NodeLabel, EdgeLabel> {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ compound: true });
   graph.setGraph({
     rankdir: direction,

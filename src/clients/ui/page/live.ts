@@ -41,12 +41,12 @@ function expectHeartbeat(otherwise: Loss): void {
 }
 
 /** A proxy that buffers may well pass on the headers and the first readings, so only a heartbeat clears it. */
-function opened(): void {
+function onOpen(): void {
   if (lost !== "buffered") setLost(undefined);
   expectHeartbeat("buffered");
 }
 
-function heard(): void {
+function onHeartbeat(): void {
   setLost(undefined);
   expectHeartbeat("unreachable");
 }
@@ -63,8 +63,8 @@ function connect(): void {
   if (!wanted) return;
   source = new EventSource(wanted);
   expectHeartbeat("unreachable");
-  source.onopen = opened;
-  source.addEventListener("alive", heard);
+  source.onopen = onOpen;
+  source.addEventListener("alive", onHeartbeat);
   source.onerror = () => setLost("unreachable");
   source.onmessage = ({ data }: MessageEvent<string>) => {
     const [query = "", json = ""] = data.split("\n");
@@ -99,6 +99,11 @@ export function useViews<Name extends keyof Views>(name: Name, each: Params[]): 
 
 export function useView<Name extends keyof Views>(name: Name, params: Params = {}): Reading<Views[Name]> {
   return useViews(name, [params])[0] ?? {};
+}
+
+/** Whether an empty list can be believed. */
+export function allAnswered(readings: Reading<unknown>[]): boolean {
+  return readings.every(({ value, error }) => value && !error);
 }
 
 /** Set while nothing is heard from `rig ui` itself. */

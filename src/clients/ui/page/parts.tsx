@@ -127,6 +127,18 @@ export function Trouble({ reading: { value, error } }: { reading: Reading<unknow
   return <Failure message={error.message} hint={value ? "This is the last known state." : error.hint} />;
 }
 
+/** The same for a reading of each host. What several of them say is said once. */
+export function Troubles({ readings }: { readings: Reading<unknown>[] }): JSX.Element {
+  const byMessage = new Map(readings.map((reading) => [reading.error?.message, reading]));
+  return (
+    <>
+      {[...byMessage].map(([message, reading]) => (
+        <Trouble key={message} reading={reading} />
+      ))}
+    </>
+  );
+}
+
 export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): JSX.Element {
   return (
     <dl class="facts">

@@ -6,8 +6,8 @@ import { Button, Controls } from "./acting/action.js";
 import { AlertsHere } from "./alerts/needs.js";
 import { age, plural } from "./format.js";
 import { More } from "./lists.js";
-import { useViews } from "./live.js";
-import { Age, Badge, Empty, Facts, HostName, LastKnown, Trouble, useNow } from "./parts.js";
+import { allAnswered, useViews } from "./live.js";
+import { Age, Badge, Empty, Facts, HostName, LastKnown, Troubles, useNow } from "./parts.js";
 import { href, type PageProps } from "./route.js";
 
 const DATE = new Intl.DateTimeFormat(undefined, {
@@ -101,9 +101,7 @@ export function SchedulesPage({ hosts, route }: PageProps): JSX.Element {
       <header class="heading">
         <h1>Schedules</h1>
       </header>
-      {readings.map((reading, index) => (
-        <Trouble key={hosts[index]?.id} reading={reading} />
-      ))}
+      <Troubles readings={readings} />
       <AlertsHere alerts={failures} />
       <div class="panel">
         <ul class="rows schedules">
@@ -114,7 +112,7 @@ export function SchedulesPage({ hosts, route }: PageProps): JSX.Element {
         {rows.length > rowLimit(route.params) && (
           <More route={route} label="Show more" command="rig schedule ls --all-hosts" />
         )}
-        {rows.length === 0 && readings.every(({ value, error }) => value && !error) && (
+        {rows.length === 0 && allAnswered(readings) && (
           <Empty title="No schedules">
             A rig's file declares them under <code>schedules</code>. Each gives a seat an item, or runs a workflow.
           </Empty>

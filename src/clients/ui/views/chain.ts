@@ -1,32 +1,11 @@
 import type { QueueItem } from "../../../api/client/items.js";
 import type { CallOptions, NodeClient } from "../../../api/client/node-client.js";
-import { RigError, refusalOnly } from "../../../api/errors.js";
+import { refusalOnly } from "../../../api/errors.js";
 import { splitTriple } from "../../../api/names.js";
 import { EventRpc } from "../../../api/services.js";
 import { queue } from "../../../api/verbs/queue.js";
-import type { ChainLink, ItemLine } from "../protocol.js";
-
-const TITLE_LENGTH = 200;
-/** A frozen host must not hold up an item that lives elsewhere. */
-const ANSWER_TIMEOUT_MS = 2000;
-
-export function lineOf(item: QueueItem): ItemLine {
-  const { qitemId, host, state, priority, sourceSession, destinationSession, tsCreated, tsUpdated } = item;
-  const title = (item.summary ?? item.body).slice(0, TITLE_LENGTH);
-  const dueAt = state === "in-progress" ? item.closureRequiredAt : undefined;
-  return { qitemId, host, state, priority, sourceSession, destinationSession, tsCreated, tsUpdated, title, dueAt };
-}
-
-/** Reads an item on the host of `options` or, if that gives no answer, from this host's copy. */
-export async function orOurCopy<T>(options: CallOptions, read: (via: CallOptions) => Promise<T>): Promise<T> {
-  if (options.host === undefined) return read(options);
-  return read({ ...options, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) }).catch((error) =>
-    read({ ...options, host: undefined }).catch(() => {
-      if (RigError.from(error).code !== "canceled") throw error;
-      throw new RigError("host_unreachable", `${options.host} does not answer.`, "This is tried again by itself.");
-    }),
-  );
-}
+import type { ChainLink } from "../protocol.js";
+import { lineOf, orOurCopy } from "./view.js";
 
 /** The items that led to this one, itself, and those that it led to. One that cannot be read is a gap in it. */
 export async function chainOf(client: NodeClient, item: QueueItem, options: CallOptions): Promise<ChainLink[]> {

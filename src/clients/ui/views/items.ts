@@ -2,8 +2,8 @@ import { isMergeId } from "../../../api/ids.js";
 import { MergeRpc } from "../../../api/services.js";
 import { diff, queue } from "../../../api/verbs/index.js";
 import { type ItemDetail, rowLimit } from "../protocol.js";
-import { chainOf, lineOf, orOurCopy } from "./chain.js";
-import { isOf, type ViewsNamed } from "./view.js";
+import { chainOf } from "./chain.js";
+import { isOf, lineOf, orOurCopy, type ViewsNamed } from "./view.js";
 
 export const ITEM_VIEWS: ViewsNamed<"items" | "item" | "diff"> = {
   items: {

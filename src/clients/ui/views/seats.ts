@@ -3,8 +3,7 @@ import { parseSeat } from "../../../api/names.js";
 import { MessageRpc, SeatRpc, ViewRpc } from "../../../api/services.js";
 import { queue, transcript } from "../../../api/verbs/index.js";
 import { rowLimit } from "../protocol.js";
-import { lineOf } from "./chain.js";
-import { isOf, type ViewsNamed, WAIT_MS } from "./view.js";
+import { isOf, lineOf, type ViewsNamed, WAIT_MS } from "./view.js";
 
 // What an agent writes and spends is in its own files, and makes no event.
 export const SEAT_VIEWS: ViewsNamed<"seat" | "screen" | "conversation" | "messages"> = {

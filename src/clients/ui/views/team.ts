@@ -2,8 +2,7 @@ import { isMergeOpen } from "../../../api/client/merges.js";
 import { MergeRpc } from "../../../api/services.js";
 import { digest, merges, schedule } from "../../../api/verbs/index.js";
 import { rowLimit } from "../protocol.js";
-import { orOurCopy } from "./chain.js";
-import { isOf, type ViewsNamed } from "./view.js";
+import { isOf, orOurCopy, type ViewsNamed } from "./view.js";
 
 export const TEAM_VIEWS: ViewsNamed<"merges" | "merge" | "schedules" | "digest"> = {
   merges: {

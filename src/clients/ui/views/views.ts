@@ -10,7 +10,7 @@ import { RUN_VIEWS } from "./runs.js";
 import { SEAT_VIEWS } from "./seats.js";
 import { TEAM_VIEWS } from "./team.js";
 import { USAGE_VIEW } from "./usage.js";
-import { type Asking, isOf, type ViewsNamed, WAIT_MS } from "./view.js";
+import { isOf, type ViewRequest, type ViewsNamed, WAIT_MS } from "./view.js";
 
 const withVersion = (alert: Alert): AlertLine => ({
   ...alert,
@@ -18,7 +18,7 @@ const withVersion = (alert: Alert): AlertLine => ({
   version: alertVersion(alert),
 });
 
-const lacksAlerts = ({ client, options }: Asking): Promise<boolean> =>
+const lacksAlerts = ({ client, options }: ViewRequest): Promise<boolean> =>
   client.call(ViewRpc.alerts, { id: "" }, options).then(
     () => false,
     (error) => RigError.from(error).code === "protocol_mismatch",
@@ -40,11 +40,11 @@ export const VIEWS: ViewsNamed<keyof Views> = {
     touchedBy: (event) => isOf(event, "queue.", "rig."),
   },
   inbox: {
-    read: async (asking, last) => {
-      const { client, params, options } = asking;
+    read: async (request, last) => {
+      const { client, params, options } = request;
       const [{ entries, more }, tooOld] = await Promise.all([
         collectPages(rowLimit(params), (page) => client.call(InboxRpc.list, page, options)),
-        last?.tooOld !== false && lacksAlerts(asking),
+        last?.tooOld !== false && lacksAlerts(request),
       ]);
       return { entries: entries.map(withVersion), more, tooOld };
     },

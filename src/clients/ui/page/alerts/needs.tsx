@@ -76,6 +76,10 @@ export function AlertsHere({ alerts }: { alerts: AlertLine[] }): JSX.Element | n
   );
 }
 
+export function AlertsAbout({ host, id }: { host: string | undefined; id: string }): JSX.Element {
+  return <AlertsHere alerts={useAlertsAbout(host, id)} />;
+}
+
 export function AlertPage({ route: { params } }: PageProps): JSX.Element {
   const { host, id = "" } = params;
   const reading = useView("alerts", { host, id });

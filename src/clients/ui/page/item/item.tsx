@@ -3,7 +3,7 @@ import type { QueueItem } from "../../../../api/client/items.js";
 import type { Transition } from "../../../../api/gen/rigmesh/v1/queue.js";
 import { isOpen } from "../../../../api/vocabulary.js";
 import type { ItemDetail } from "../../protocol.js";
-import { AlertsHere, useAlertsAbout } from "../alerts/needs.js";
+import { AlertsAbout } from "../alerts/needs.js";
 import { Changes } from "../changes.js";
 import { Data, LongText } from "../data.js";
 import { words } from "../format.js";
@@ -78,7 +78,6 @@ function History({ history }: { history: Transition[] }): JSX.Element {
 function Item({ hosts, detail, stale }: { hosts: Host[]; detail: ItemDetail; stale: boolean }): JSX.Element {
   const { item, history, chain } = detail;
   const seen = { subject: item.qitemId, version: String(history.length) };
-  const alerts = useAlertsAbout(item.host, item.qitemId);
   return (
     <>
       <header class="heading">
@@ -89,7 +88,7 @@ function Item({ hosts, detail, stale }: { hosts: Host[]; detail: ItemDetail; sta
       <ItemFacts item={item} />
       <div class="split">
         <div class="stack">
-          <AlertsHere alerts={alerts} />
+          <AlertsAbout host={item.host} id={item.qitemId} />
           {chain.length > 1 && <Chain chain={chain} current={item.qitemId} />}
           <Panel title="Work">
             <Data label="Body" value={item.body} sentences />

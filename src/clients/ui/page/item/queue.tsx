@@ -3,9 +3,9 @@ import { ITEM_STATES, isOpen, OPEN_STATES } from "../../../../api/vocabulary.js"
 import { type ItemLine, rowLimit } from "../../protocol.js";
 import { words } from "../format.js";
 import { Filter, More, Tabs } from "../lists.js";
-import { useViews } from "../live.js";
+import { allAnswered, useViews } from "../live.js";
 import { openItems, useHost } from "../mesh.js";
-import { Age, Badge, Empty, LastKnown, Trouble, useNow, Who } from "../parts.js";
+import { Age, Badge, Empty, LastKnown, Troubles, useNow, Who } from "../parts.js";
 import { href, type PageProps } from "../route.js";
 import { SEAT_LIST } from "../seat-names.js";
 
@@ -100,7 +100,6 @@ export function QueuePage({ hosts, route }: PageProps): JSX.Element {
       count: isOpen(value) ? count(value) : undefined,
     })),
   ];
-  const troubles = new Map(readings.map((reading) => [reading.error?.message, reading]));
   return (
     <div class="stack">
       <header class="heading">
@@ -108,9 +107,7 @@ export function QueuePage({ hosts, route }: PageProps): JSX.Element {
         <Filters hosts={hosts} route={route} />
       </header>
       <Tabs route={route} param="state" tabs={tabs} />
-      {[...troubles].map(([message, reading]) => (
-        <Trouble key={message} reading={reading} />
-      ))}
+      <Troubles readings={readings} />
       <div class="panel scroller">
         {items.length > 0 && (
           <table>
@@ -131,7 +128,7 @@ export function QueuePage({ hosts, route }: PageProps): JSX.Element {
         {partial && (
           <Empty title={`${partial} is not a seat's whole name`}>Go on typing, or choose one of the suggestions.</Empty>
         )}
-        {items.length === 0 && readings.length > 0 && readings.every(({ value, error }) => value && !error) && (
+        {items.length === 0 && readings.length > 0 && allAnswered(readings) && (
           <Empty title="No items here">
             An item is work that one seat owns. Choose another state above, or make one.
           </Empty>

@@ -3,7 +3,7 @@ import { isMergeOpen, shortCommit } from "../../../../api/client/merges.js";
 import type { Merge } from "../../../../api/gen/rigmesh/v1/merges.js";
 import { splitTriple } from "../../../../api/names.js";
 import { Action } from "../acting/action.js";
-import { AlertsHere, useAlertsAbout } from "../alerts/needs.js";
+import { AlertsAbout } from "../alerts/needs.js";
 import { Changes } from "../changes.js";
 import { useView } from "../live.js";
 import { useHost } from "../mesh.js";
@@ -17,10 +17,6 @@ function nextItemOf({ state, approver = "", author, host, nextItem }: Merge): { 
   return nextItem
     ? { host: splitTriple(state === "approving" ? approver : author).host ?? host, id: nextItem }
     : undefined;
-}
-
-function Alerts({ host, id }: { host: string; id: string }): JSX.Element {
-  return <AlertsHere alerts={useAlertsAbout(host, id)} />;
 }
 
 function Check({ entry, runId: id }: { entry: Merge; runId: string }): JSX.Element {
@@ -59,8 +55,8 @@ function Entry({ entry }: { entry: Merge }): JSX.Element {
         <Badge state={state} />
         {useHost(host)?.down && <LastKnown />}
       </header>
-      <Alerts host={host} id={id} />
-      {next && <Alerts {...next} />}
+      <AlertsAbout host={host} id={id} />
+      {next && <AlertsAbout {...next} />}
       <section class="panel padded stack" aria-label="Merge">
         <p class="text">
           <Standing entry={entry} />

@@ -6,9 +6,9 @@ import { groupBy } from "../../../../base/collections.js";
 import { rowLimit } from "../../protocol.js";
 import { plural } from "../format.js";
 import { More } from "../lists.js";
-import { useViews } from "../live.js";
+import { allAnswered, useViews } from "../live.js";
 import { useHost } from "../mesh.js";
-import { Age, Badge, Empty, Hint, HostName, LastKnown, Panel, Trouble, Who } from "../parts.js";
+import { Age, Badge, Empty, Hint, HostName, LastKnown, Panel, Troubles, Who } from "../parts.js";
 import { href, type PageProps } from "../route.js";
 
 /** Those in these states have their turn in the order of the list. */
@@ -81,9 +81,7 @@ export function MergesPage({ hosts, route }: PageProps): JSX.Element {
       <header class="heading">
         <h1>Merges</h1>
       </header>
-      {readings.map((reading, index) => (
-        <Trouble key={hosts[index]?.id} reading={reading} />
-      ))}
+      <Troubles readings={readings} />
       {[...queues].map(([key, entries]) => (
         <Panel
           key={key}
@@ -105,7 +103,7 @@ export function MergesPage({ hosts, route }: PageProps): JSX.Element {
           </ol>
         </Panel>
       ))}
-      {queues.size === 0 && readings.every(({ value, error }) => value && !error) && (
+      {queues.size === 0 && allAnswered(readings) && (
         <div class="panel">
           <Empty title="No change is in a queue" command="rig merge">
             A rig that has <code>merge</code> in its file checks its seats' changes, and lands them one at a time.

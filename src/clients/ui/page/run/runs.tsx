@@ -3,8 +3,8 @@ import { RUN_STATUSES } from "../../../../api/runs.js";
 import { rowLimit } from "../../protocol.js";
 import { duration, plural } from "../format.js";
 import { More, Tabs } from "../lists.js";
-import { useViews } from "../live.js";
-import { Age, Badge, Empty, HostName, LastKnown, Trouble } from "../parts.js";
+import { allAnswered, useViews } from "../live.js";
+import { Age, Badge, Empty, HostName, LastKnown, Troubles } from "../parts.js";
 import { href, type PageProps } from "../route.js";
 
 export function RunsPage({ hosts, route }: PageProps): JSX.Element {
@@ -25,9 +25,7 @@ export function RunsPage({ hosts, route }: PageProps): JSX.Element {
         <h1>Runs</h1>
       </header>
       <Tabs route={route} param="status" tabs={tabs} />
-      {readings.map((reading, index) => (
-        <Trouble key={hosts[index]?.id} reading={reading} />
-      ))}
+      <Troubles readings={readings} />
       <div class="panel scroller">
         {runs.length > 0 && (
           <table>
@@ -64,7 +62,7 @@ export function RunsPage({ hosts, route }: PageProps): JSX.Element {
             </tbody>
           </table>
         )}
-        {runs.length === 0 && readings.every(({ value, error }) => value && !error) && (
+        {runs.length === 0 && allAnswered(readings) && (
           <Empty title="No runs here" command="rig run workflow.yaml">
             A run is a graph of steps that can be taken up again after any failure.
           </Empty>

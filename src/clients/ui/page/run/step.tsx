@@ -4,7 +4,7 @@ import type { Params, StepLine } from "../../protocol.js";
 import { useActing } from "../acting/acting.js";
 import { Button, Controls, Field } from "../acting/action.js";
 import { useDraft } from "../acting/drafts.js";
-import { AlertsHere, useAlertsAbout } from "../alerts/needs.js";
+import { AlertsAbout } from "../alerts/needs.js";
 import { Data } from "../data.js";
 import { plural } from "../format.js";
 import { useView } from "../live.js";
@@ -71,11 +71,6 @@ export function Log({ step: { name, status }, params }: Omit<StepProps, "seen">)
   );
 }
 
-/** The question that an `agent` step has put to a person on this host. */
-function Question({ host, id }: { host: string | undefined; id: string }): JSX.Element {
-  return <AlertsHere alerts={useAlertsAbout(host, id)} />;
-}
-
 export function Step(props: StepProps): JSX.Element {
   const { params, step } = props;
   const { name, status, handle } = step;
@@ -99,7 +94,7 @@ export function Step(props: StepProps): JSX.Element {
             "Waits on": item ? <a href={href("item", { host: params.host, id: item })}>{item}</a> : handle,
           }}
         />
-        {item && <Question host={params.host} id={item} />}
+        {item && <AlertsAbout host={params.host} id={item} />}
         {status !== "pending" && <StepControls {...props} />}
       </div>
       {value && status === "succeeded" && <Data label="Output" value={value.output} />}

@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import { AGENT_CLIS } from "../../../../api/agent-clis.js";
+import { formatUsd } from "../../../../api/client/usage.js";
 import { Action } from "../acting/action.js";
 import { AlertsHere, useAlertsAbout } from "../alerts/needs.js";
 import { Changes } from "../changes.js";
-import { dollars, plural, seatState } from "../format.js";
+import { plural, seatState } from "../format.js";
 import { Tabs } from "../lists.js";
 import { useView } from "../live.js";
 import { seatsOf, useHost } from "../mesh.js";
@@ -41,7 +42,7 @@ function SeatFacts({ host, seat, about }: SeatProps): JSX.Element {
             <meter value={contextPercent} max={100} high={80} optimum={0} /> {contextPercent}%
           </>
         ),
-        "Cost today": costTodayUsd !== undefined && dollars(costTodayUsd),
+        "Cost today": costTodayUsd !== undefined && formatUsd(costTodayUsd),
         Queue: summary && (
           <a href={href("queue", { host, destination: seat })}>{plural(pendingWorkCount, "pending item")}</a>
         ),

@@ -12,21 +12,21 @@ export function mintToken(): string {
   return randomBytes(24).toString("base64url");
 }
 
-export class NotAdmitted extends RigError {
+export class Unauthorized extends RigError {
   constructor(message: string, hint: string) {
     super("unauthorized", message, hint);
   }
 }
 
 /** Decides which requests are the page's own: by the token in their path or, at the public address, by a cookie. */
-export class Door {
+export class PageAuth {
   constructor(
     /** Asked at each request, since it can be renewed meanwhile. */
     private readonly token: () => string,
     private readonly publicUrl: URL | undefined,
   ) {}
 
-  /** What follows the page's own address. Throws `NotAdmitted` for anyone else's request. */
+  /** What follows the page's own address. Throws `Unauthorized` for anyone else's request. */
   admit(request: IncomingMessage): { rest: string; byCookie: boolean } {
     const { url = "", method, headers } = request;
     this.#checkNames(request);
@@ -36,7 +36,7 @@ export class Door {
     const prefix = `${this.token()}/`;
     if (sameSecret(path.slice(0, prefix.length), prefix)) return { rest: path.slice(prefix.length), byCookie: false };
     if (!this.publicUrl)
-      throw new NotAdmitted("This link has no valid token.", "Open the address that `rig ui` printed.");
+      throw new Unauthorized("This link has no valid token.", "Open the address that `rig ui` printed.");
     // A browser adds the cookie to other pages' requests too, so only ours may change anything.
     const isOwn = method === "GET" || headers.origin === this.publicUrl.origin;
     const byCookie = (headers.cookie ?? "").split(/; */).some((each) => sameSecret(each, this.#pair()));
@@ -70,7 +70,7 @@ export class Door {
     const isLocal = ["127.0.0.1", "localhost"].includes(name);
     const origins = [undefined, this.publicUrl?.origin, isLocal && `http://${host}`];
     if ((isLocal || name === this.publicUrl?.hostname) && origins.includes(origin)) return;
-    throw new NotAdmitted(
+    throw new Unauthorized(
       "The dashboard is not served at this address.",
       "Behind a proxy, give `rig ui` the address as --public-url, and have the proxy pass on the Host header.",
     );
@@ -78,7 +78,7 @@ export class Door {
 }
 
 function notSignedIn(): RigError {
-  return new NotAdmitted(
+  return new Unauthorized(
     "This browser is not signed in, or the token has been renewed.",
     "Scan the QR code that `rig ui` printed, or open its link, in this browser.",
   );
