@@ -194,6 +194,18 @@ test("the time for which a seat waited, as for a merge, is not counted as idle",
   expect(made.record.stuck).toEqual([]);
 });
 
+test("an agent that is still starting is not idle, unless it never gets ready", () => {
+  const made = new World();
+  made.view.policy.idleAfterMs = 3000;
+  made.set({ activity: "unknown" });
+  made.give(true);
+  made.settle();
+  made.pass(MINUTE);
+  expect(made.log).toEqual([]);
+  made.pass(MINUTE);
+  expect(made.record.stuck).toEqual(["item-1"]);
+});
+
 test("messages that fail on a full context use up no try, so it is still compacted", () => {
   const made = new World();
   made.give(true);

@@ -9,6 +9,8 @@ const LONG_LIMIT_MS = 6 * 3_600_000;
 export const MOST_BRIEFINGS = 5;
 /** Progress is not announced, so a stalled agent is looked at this often. */
 const STALLED_RECHECK_MS = 30_000;
+/** An agent that has yet to say that it is ready can read no reminder. One that never does counts as idle after this. */
+const STARTING_MS = 60_000;
 
 function dueAt(decision: Decision, time: number): void {
   decision.dueAt = Math.min(decision.dueAt, time);
@@ -92,8 +94,9 @@ function noteWaits(record: SeatRecord, { items }: SeatView, now: number): void {
 
 function decideIdle(decision: Decision, view: SeatView, now: number): void {
   const { record } = decision;
+  const since = view.since + (view.activity === "unknown" ? STARTING_MS : 0);
   const idleSince =
-    view.mail === "arriving" ? now : Math.max(view.since, record.turnAt, record.attendedAt, record.waitEndedAt ?? 0);
+    view.mail === "arriving" ? now : Math.max(since, record.turnAt, record.attendedAt, record.waitEndedAt ?? 0);
   const reminderOf = (item: HeldItem): SeatRecord["reminders"][number] | undefined =>
     record.reminders.find(({ id, claimed }) => id === item.id && claimed === item.claimed);
   const owed = owedItems(view.items);
