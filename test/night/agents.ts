@@ -19,6 +19,7 @@ class Agent {
   wasReminded = false;
   isHung = false;
   isFull = false;
+  #isFailing = false;
   resetsAt = 0;
   #read = new Set();
   #landed = new Set();
@@ -49,6 +50,9 @@ class Agent {
       this.isFull = !/summar/i.test(request.turns.at(-1).text);
       return this.isFull ? { error: "full" } : { text: "I was working on my queue." };
     }
+    // Through the agent's own retries, until the node prompts it.
+    this.#isFailing &&= !isCutShort;
+    if (this.#isFailing) return { error: "server" };
     const result = this.#last?.id && request.turns.findLast(({ id }) => id === this.#last.id);
     if (!result || isCutShort) {
       this.#turn?.return();
@@ -103,7 +107,10 @@ class Agent {
     } else if (kind === "full context") {
       this.isFull = true;
       yield { error: "full" };
-    } else yield kind === "model error" ? { error: "server" } : { [kind]: true };
+    } else if (kind === "model error") {
+      this.#isFailing = true;
+      yield { error: "server" };
+    } else yield { [kind]: true };
   }
 
   /** Gives the bodies of those that are new. */
