@@ -36,6 +36,16 @@ test("a seat has nothing of the caller's repository, session or terminal, nor of
   }
 });
 
+test("a node that a seat's tool starts has the login that the agent hid from the tool, and not the seat's own variables", async () => {
+  const member = { id: "a", command: ["cat"], env: { OWN: "seats-own" } };
+  await host.json(["up", write("first", [member])], { env: { LOGIN: 'a "key" $1' } });
+  await host.kill();
+  await host.json(["ps"], { env: { OPENRIG_SESSION_NAME: "dev-a@first" } });
+  await host.client().call(SeatRpc.up, { target: write("later", dumping("later")) });
+  await expect.poll(() => file("later.env")).toContain('LOGIN=a "key" $1\n');
+  expect(file("later.env")).not.toContain("seats-own");
+});
+
 test("what an enclosing program may set is kept where the user set it", () => {
   const own = { GIT_EDITOR: "vi", GIT_ASKPASS: "ask", GIT_CONFIG_COUNT: "0", GIT_AUTHOR_NAME: "Me", PAGER: "less" };
   expect(withoutCallerContext(own)).toEqual(own);

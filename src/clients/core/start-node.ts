@@ -3,10 +3,12 @@ import { once } from "node:events";
 import { closeSync, openSync, readdirSync } from "node:fs";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE, withoutVariables } from "../../api/environment.js";
+import { type Environment, SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE, withoutVariables } from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { ensureHome, nodeLog, nodeSocket } from "../../api/home.js";
+import { LAUNCH_VARIABLE } from "../../platform/process/end-processes.js";
 import { programCommand } from "../../platform/process/node-command.js";
+import { launchEnvironment } from "../../platform/tmux/sessions.js";
 
 /** Long enough for another command's node to create its database on a slow machine. */
 const START_TIMEOUT_MS = 120_000;
@@ -36,15 +38,27 @@ function onlyDescriptors<T>(given: T[], nothing: number): Array<T | number | "ig
   );
 }
 
+/**
+ * Agents hide their logins, or nearly all variables, from the tools that they run. A node that such a tool starts gets
+ * them back, or the seats that it starts later would be signed out.
+ */
+async function nodeEnvironment(home: string, caller: NodeJS.ProcessEnv): Promise<Environment> {
+  const seat = caller[SEAT_NAME_VARIABLE];
+  const hidden = seat ? withoutVariables(await launchEnvironment(home, seat, caller), [LAUNCH_VARIABLE]) : {};
+  const whole = { ...hidden, ...withoutVariables(caller, []), OPENRIG_HOME: home };
+  return withoutVariables(whole, [SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE]);
+}
+
 /** Runs the node's program with `args`, and resolves or rejects as it reports. It outlives this process. */
-export async function launch(home: string, env: NodeJS.ProcessEnv, args: string[]): Promise<string> {
+export async function launch(home: string, caller: NodeJS.ProcessEnv, args: string[]): Promise<string> {
   ensureHome(home);
+  const env = await nodeEnvironment(home, caller);
   const log = openSync(nodeLog(home), "a", 0o600);
   const nothing = openSync("/dev/null", "r");
   const [node, ...program] = programCommand("node");
   const child = spawn(node, [...program, ...args], {
     cwd: home,
-    env: { ...withoutVariables(env, [SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE]), OPENRIG_HOME: home },
+    env,
     detached: true,
     stdio: onlyDescriptors<"ignore" | "ipc" | number>(["ignore", log, log, "ipc"], nothing),
   });

@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { TmuxUnresponsive } from "./health.js";
 import type { Command } from "./quote.js";
+import { parseEnvironment, showEnvironment } from "./sessions.js";
 import { OPTION, SIZE } from "./settings.js";
 
 /** What a pane needs of its server. */
@@ -119,9 +120,7 @@ export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }
   /** The variables that its program was started with. tmux keeps them for as long as it keeps the pane. */
   async environment(): Promise<Record<string, string>> {
     // By its session, since a watched pane is in the node's too.
-    const listing = (await this.host.run(["show-environment", "-s", "-t", `=${this.row.session}`])).join("\n");
-    const variables = [...listing.matchAll(/^([^=\n]+)="((?:[^"\\]|\\.)*)"; export \1;$/gms)];
-    return Object.fromEntries(variables.map(([, name, value = ""]) => [name, value.replace(/\\([$`"\\])/g, "$1")]));
+    return parseEnvironment((await this.host.run(showEnvironment(this.row.session))).join("\n"));
   }
 
   /** The last `lines` lines of the screen and its history, with wrapped lines joined. */
