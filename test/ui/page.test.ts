@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { lay } from "../../src/clients/ui/page/layout.js";
+import { layOut } from "../../src/clients/ui/page/layout.js";
 import { outline } from "../../src/clients/ui/page/outline.js";
 import { splitParams, withParams } from "../../src/clients/ui/protocol.js";
 
@@ -32,7 +32,7 @@ test("any rig is laid out, loops and all, with no seat over another", () => {
     fc.property(pods, fc.array(fc.tuple(fc.nat(), fc.nat()), { maxLength: 20, size: "max" }), (groups, pairs) => {
       const nodes = groups.map((group, id) => ({ id: String(id), group, width: 124, height: 42 }));
       const edges = pairs.map((pair) => pair.map((end) => String(end % nodes.length)));
-      const graph = lay({ direction: "TB", nodes, edges: edges.map(([from, to]) => ({ from, to, label: "x" })) });
+      const graph = layOut({ direction: "TB", nodes, edges: edges.map(([from, to]) => ({ from, to, label: "x" })) });
       const placed = nodes.map(({ id }) => graph.node(`n:${id}`));
       for (const one of placed) {
         const apart = placed.filter(({ x, y }) => Math.abs(x - one.x) >= 124 || Math.abs(y - one.y) >= 42);
