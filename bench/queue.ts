@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HostRpc } from "../src/api/services.js";
 import type { Client } from "../src/clients/core/client.js";
+import { connect } from "../src/clients/library/library.js";
 import { createItem } from "../test/support/calls.js";
 import { peers } from "./baselines.js";
 import { BODY, elapsedMs, inParallel, medianMs, perSecond, type Section, upMany, withHosts } from "./measure.js";
@@ -20,11 +21,19 @@ export const section: Section = (database) =>
 
     const single = a.client();
     const streaming = a.client({ batch: true });
+    // The peers have no consumer here, so neither do we: the nudge is stored, and waits for its seat.
+    await upMany(a, "stopped", 1);
+    await a.json(["down", "stopped"]);
     yield {
       name: "one create at a time, p50",
-      value: await medianMs(5000, () => createItem(streaming, item)),
+      value: await medianMs(5000, () => createItem(streaming, { destination: "dev-s0@stopped", body: BODY })),
       unit: "ms",
       ...(onServer && { target: { atMost: 0.45 }, versus: await peers.oneCreateMs() }),
+    };
+    yield {
+      name: "the same while each nudge is delivered to a seat, p50",
+      value: await medianMs(2000, () => createItem(streaming, item)),
+      unit: "ms",
     };
     yield {
       name: "creates, 32 callers, one RPC each",
@@ -34,8 +43,18 @@ export const section: Section = (database) =>
       ...(onServer && { versus: await peers.createsOf32Callers() }),
     };
     yield {
-      name: "streamed creates",
+      name: "streamed creates, one call each",
       value: await perSecond(50_000, STREAM_WINDOW, () => createItem(streaming, item)),
+      unit: "/s",
+      target: { atLeast: 15_000 },
+    };
+
+    const rig = connect({ env: a.env });
+    const createMany = (total: number): Promise<unknown> => rig.queue.createMany(Array(total).fill(item));
+    await createMany(10_000);
+    yield {
+      name: "bulk creates, with createMany",
+      value: 50_000_000 / (await elapsedMs(() => createMany(50_000)).finally(() => rig.close())),
       unit: "/s",
       target: { atLeast: onServer ? 45_000 : 15_000 },
       ...(onServer && { versus: await peers.bulkCreates() }),

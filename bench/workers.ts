@@ -29,7 +29,7 @@ const RESIDENTS = 20;
 async function cycle(rig: Rig, seat: string, total: number): Promise<void> {
   let left = total;
   const worker = await rig.work(seat, () => void (--left === 0 && worker.stop()), { concurrency: 1000 });
-  await Promise.all([inParallel(total, 500, () => rig.queue.create({ destination: seat, body: BODY })), worker.done]);
+  await Promise.all([rig.queue.createMany(Array(total).fill({ destination: seat, body: BODY })), worker.done]);
 }
 
 async function pickUpMs(host: Host, rig: Rig): Promise<number> {

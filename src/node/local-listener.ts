@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import {
@@ -14,6 +15,7 @@ import { LIMITS } from "../api/limits.js";
 import { grpcMethod } from "../api/rpc.js";
 import { EventRpc, NodeRpc, TerminalRpc } from "../api/services.js";
 import { canceled, Multiplexer } from "../platform/grpc/multiplexer.js";
+import type { Pipe } from "../platform/grpc/route.js";
 import { grpcFailure } from "../platform/grpc/status.js";
 import type { Store } from "../platform/store/store.js";
 import { headerOf, isOurs } from "./call-header.js";
@@ -39,7 +41,7 @@ export async function listenLocally({ home, store, terminals }: Parts, router: R
   const working = new Set<AbortController>();
   for (const path of router.routes.keys()) server.register(path, unary(router, path, working), asIs, asIs, "unary");
   const { path, responseSerialize, requestDeserialize } = grpcMethod(NodeRpc.pipe);
-  server.register(path, pipe(router, store), responseSerialize, requestDeserialize, "bidi");
+  server.register(path, servePipe(router, store), responseSerialize, requestDeserialize, "bidi");
   const watch = grpcMethod(EventRpc.watch);
   server.register(watch.path, watchEvents(router), watch.responseSerialize, watch.requestDeserialize, "serverStream");
   const open = grpcMethod(TerminalRpc.open);
@@ -83,17 +85,35 @@ function unary(router: Router, path: string, working: Set<AbortController>) {
   };
 }
 
-function pipe(router: Router, store: Store) {
+function pipeOver(stream: Writable): Pipe {
+  let drained: Promise<void> | undefined;
+  const wait = (resolve: () => void): void => {
+    const end = (): void => {
+      stream.off("drain", end).off("close", end);
+      drained = undefined;
+      resolve();
+    };
+    stream.on("drain", end).on("close", end);
+  };
+  return {
+    drained() {
+      if (stream.writableNeedDrain) drained ??= new Promise(wait);
+      return drained;
+    },
+  };
+}
+
+function servePipe(router: Router, store: Store) {
   return (stream: ServerDuplexStream<CallFrame, CallFrame>): void => {
+    const pipe = pipeOver(stream);
     const calls = new Multiplexer(
       (frame) => stream.write(frame),
-      (invocation, abort) => router.serve(invocation, abort),
+      (invocation, abort) => router.serve(invocation, abort, undefined, pipe),
     );
     stream.on("data", (frame: CallFrame) => {
       calls.receive(frame);
       // What the store or the client cannot take yet stays with the client.
-      const room =
-        store.room() ?? (stream.writableNeedDrain && new Promise((resolve) => stream.once("drain", resolve)));
+      const room = store.room() ?? pipe.drained();
       if (!room) return;
       stream.pause();
       void room.then(() => stream.resume());

@@ -10,7 +10,7 @@ import { NotReady } from "../base/not-ready.js";
 import type { Identity } from "../features/hosts/identity.js";
 import type { Mesh } from "../features/hosts/mesh.js";
 import type { Abortable, Invocation } from "../platform/grpc/multiplexer.js";
-import type { Call, Forward, Route } from "../platform/grpc/route.js";
+import type { Call, Forward, Pipe, Route } from "../platform/grpc/route.js";
 import { explain } from "../platform/store/database.js";
 import { localCaller, peerCaller } from "./resolve-caller.js";
 
@@ -29,7 +29,7 @@ export class Router {
     this.routes = indexBy(routes, ({ method }) => pathOf(method));
   }
 
-  async serve(invocation: Invocation, abort: Abortable, peer?: Call["peer"]): Promise<Buffer> {
+  async serve(invocation: Invocation, abort: Abortable, peer?: Call["peer"], pipe?: Pipe): Promise<Buffer> {
     const route = this.routes.get(invocation.path);
     if (!route) {
       throw new RigError(
@@ -41,10 +41,10 @@ export class Router {
     const startedAt = performance.now();
     let failure: RigError | undefined;
     try {
-      return await this.#dispatch(route, invocation, new IncomingCall(this.mesh.self, invocation, abort, peer));
+      return await this.#dispatch(route, invocation, new IncomingCall(this.mesh.self, invocation, abort, peer, pipe));
     } catch (thrown) {
       // A handler runs users' code before it changes anything, so it can be called again.
-      if (thrown instanceof NotReady) return thrown.ready.then(() => this.serve(invocation, abort, peer));
+      if (thrown instanceof NotReady) return thrown.ready.then(() => this.serve(invocation, abort, peer, pipe));
       const error = explain(thrown);
       // A handler that waits is ended by its caller's going.
       const wasLeft = error instanceof Error && error.name === "AbortError" && abort.signal.aborted;
@@ -103,6 +103,7 @@ class IncomingCall implements Call {
     private readonly invocation: Invocation,
     private readonly abort: Abortable,
     readonly peer: Call["peer"],
+    readonly pipe: Pipe | undefined,
   ) {}
 
   get caller(): Caller {

@@ -45,6 +45,29 @@ test("every item is handled once and within the concurrency, through the node's 
   expect(items.map(({ result, attempt }) => [result, attempt])).toEqual(made.map((_, n) => [n * 2, 1]));
 });
 
+test("createMany keeps the order across batches and sources, and refuses a bad item alone", async () => {
+  const wanted = Array.from({ length: 300 }, (_, n) => ({ destination: "human@host", id: `many-${n}`, body: "x" }));
+  wanted[3].destination = "dev-nobody@nowhere";
+  wanted[4].body = "x".repeat(3 * 2 ** 20);
+  wanted[5] = { ...wanted[0], body: "other" };
+  wanted[6] = wanted[0];
+  wanted[7].source = SEAT;
+  const made = await rig.queue.createMany(wanted);
+  expect(made.slice(2, 7).map(({ code, item }) => code ?? item.qitemId)).toEqual([
+    "many-2",
+    "unknown_destination_rig",
+    "limit_exceeded",
+    "qitem_id_reuse",
+    "many-0",
+  ]);
+  expect(made.slice(7, 9).map(({ item }) => item.sourceSession)).toEqual([
+    `${SEAT}@${host.id}`,
+    `human@host@${host.id}`,
+  ]);
+  const listed = await rig.queue.list({ destination: "human@host", limit: 1000 });
+  expect(listed.map(({ qitemId }) => qitemId).reverse()).toEqual(wanted.toSpliced(3, 4).map(({ id }) => id));
+});
+
 test("a claim whose answer was lost is handed over again, and an answer may be repeated", async () => {
   const client = host.client({ seat: SEAT });
   const [first, second] = [await create("one"), await create("two")];

@@ -1,12 +1,15 @@
 import { gt } from "drizzle-orm";
 import { expect, test } from "vitest";
+import { memoryMb } from "../../bench/processes.js";
 import { MIB } from "../../src/api/limits.js";
 import { StateRpc } from "../../src/api/services.js";
 import { archiveRows, pruneArchive } from "../../src/platform/store/archive.js";
 import { EventLog } from "../../src/platform/store/events.js";
 import { archive, events } from "../../src/platform/store/tables.js";
 import { newHost, numbered } from "../faults/support.js";
+import { changeItem, createItem } from "../support/calls.js";
 import { DATABASES } from "../support/host.js";
+import { upStubs } from "../support/seats.js";
 import { openStore } from "./support.js";
 
 const text = "x".repeat(MIB);
@@ -41,4 +44,16 @@ test("a node with a heap of 96 MB takes 110 MiB of rows at once, backs them up a
   expect((await host.json(["daemon", "status"])).pid).toBe(host.pid);
   expect(await host.json(["backup", "restore", "large.gz"])).toMatchObject({ rows });
   expect((await host.json(["state", "get", "large", "109"])).payload).toBe(text);
+});
+
+test("200 items of 1 MiB that are closed at once do not wait in the node's memory as answers", async () => {
+  const host = await (await newHost({ database: DATABASES.at(-1) })).start();
+  await upStubs(host, "shop", [{ id: "main", runtime: "stub" }]);
+  const client = host.client({ batch: true });
+  const ids = Array.from({ length: 200 }, (_, index) => `large-${index}`);
+  for (const id of ids) await createItem(client, { id, destination: "dev-main@shop", body: text, nudge: false });
+  const before = memoryMb(host.pid, "VmHWM");
+  const states = await Promise.all(ids.map(async (id) => (await changeItem(client, id, { verb: "done" })).state));
+  expect(new Set(states)).toEqual(new Set(["done"]));
+  expect(memoryMb(host.pid, "VmHWM") - before).toBeLessThan(200);
 });

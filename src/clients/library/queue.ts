@@ -6,6 +6,7 @@ import { EventRpc } from "../../api/services.js";
 import { queue } from "../../api/verbs/queue.js";
 import { ITEM_STATES, isOpen } from "../../api/vocabulary.js";
 import { canceled } from "../../platform/grpc/multiplexer.js";
+import { BulkCreates } from "../core/bulk-creates.js";
 import type { Method, Options } from "./methods.js";
 
 export type ItemRequest = Parameters<Method<typeof queue.create>>[0];
@@ -26,8 +27,9 @@ export function queueHelpers(client: NodeClient): QueueHelpers {
   return {
     async createMany(items) {
       const outcomes: Array<Promise<Created | RigError>> = [];
+      const bulk = new BulkCreates(client);
       for await (const item of items) {
-        const outcome = queue.create.perform(client, item).catch(refusalOnly);
+        const outcome = queue.create.perform(bulk, item).catch(refusalOnly);
         // It is awaited below, perhaps much later.
         outcome.catch(() => {});
         outcomes.push(outcome);

@@ -7,6 +7,8 @@ import { checkSize, LIMITS, tooLarge } from "../../api/limits.js";
 import { checkId } from "../../api/names.js";
 import { checkSeen } from "../../api/seen.js";
 import { CHANGE_VERBS, ITEM_STATES, isOpen } from "../../api/vocabulary.js";
+import { NotReady } from "../../base/not-ready.js";
+import type { Pipe } from "../../platform/grpc/route.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { checkChange } from "../commits/change.js";
 import { checkNoCycle, namesAnItem } from "./awaited.js";
@@ -22,6 +24,8 @@ export interface ChangeOrder {
   id: string;
   change: Change;
   caller: Caller;
+  /** The stream on which the caller is answered with the item. */
+  pipe?: Pipe | undefined;
 }
 
 /** `elsewhere` marks a copy, returned unchanged: the change is for its host to make. */
@@ -92,6 +96,11 @@ export async function changeItems(
   itemStore: ItemStore,
   orders: ChangeOrder[],
 ): Promise<Array<Changed | RigError>> {
+  // A small call has a large answer. Those of a client that is behind wait here, before they have read anything.
+  for (const { pipe } of orders) {
+    const drained = pipe?.drained();
+    if (drained) throw new NotReady(drained);
+  }
   const current = await loadBatch(
     tx.db,
     orders.map(({ id }) => id),

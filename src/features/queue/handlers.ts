@@ -1,11 +1,19 @@
 import type { Caller } from "../../api/caller.js";
-import { RigError, refusalOnly } from "../../api/errors.js";
-import type { Progress } from "../../api/gen/rigmesh/v1/queue.js";
+import { isDatabaseOutage, RigError, refusalOnly } from "../../api/errors.js";
+import {
+  type CreateItemRequest,
+  type CreateItemResponse,
+  type CreateOutcome,
+  Item,
+  type Progress,
+} from "../../api/gen/rigmesh/v1/queue.js";
 import { mintItemId } from "../../api/ids.js";
 import { PoolRpc, QueueRpc } from "../../api/services.js";
 import { isOpen } from "../../api/vocabulary.js";
+import type { Log } from "../../base/log.js";
 import { type Call, type Route, route } from "../../platform/grpc/route.js";
-import { pageThrough } from "../../platform/store/paging.js";
+import { explain } from "../../platform/store/database.js";
+import { MOST_ROWS_A_PAGE, pageThrough } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import { checkFiles, type StoredFile } from "../attachments/files.js";
 import { otherHostsOf } from "../layouts/other-hosts.js";
@@ -24,7 +32,10 @@ const CANCEL_WAIT_MS = 2000;
 /** A frozen host looks linked for some seconds, and a copy is shown without its word. */
 const PROGRESS_WAIT_MS = 1000;
 
+const NO_FIELDS = Item.create();
+
 interface Dependencies {
+  log: Log;
   store: Store;
   queue: Queue;
   branches: Branches;
@@ -80,14 +91,41 @@ export function queueRoutes(parts: Dependencies): Route[] {
     throw new RigError("qitem_not_claimable", message, "Try again, or take the next with `rig queue next`.");
   }
 
+  function create(request: CreateItemRequest, call: Call): Promise<CreateItemResponse> {
+    if (!request.change) return queue.create(request, call.caller);
+    return moveCommits(parts, undefined, request.change, call).then((change) =>
+      queue.create({ ...request, change }, call.caller),
+    );
+  }
+
+  function outcomeOf(settled: PromiseSettledResult<CreateItemResponse>, idsOnly: boolean): CreateOutcome {
+    if (settled.status === "fulfilled") {
+      const created = settled.value;
+      if (idsOnly) created.item = { ...NO_FIELDS, qitemId: created.item?.qitemId ?? "" };
+      return { created };
+    }
+    const error = explain(settled.reason);
+    // The client repeats the whole call through an outage.
+    if (error instanceof RigError && isDatabaseOutage(error)) throw error;
+    if (!(error instanceof RigError)) parts.log.error({ err: error }, "a create broke");
+    return { failure: JSON.stringify(RigError.from(error)) };
+  }
+
   return [
-    route(QueueRpc.create, (request, call) =>
-      request.change
-        ? moveCommits(parts, undefined, request.change, call).then((change) =>
-            queue.create({ ...request, change }, call.caller),
-          )
-        : queue.create(request, call.caller),
-    ),
+    route(QueueRpc.create, create),
+    route(QueueRpc.createMany, async ({ items, idsOnly }, call) => {
+      if (items.length > MOST_ROWS_A_PAGE) {
+        const message = `One call can create at most ${MOST_ROWS_A_PAGE} items.`;
+        throw new RigError("limit_exceeded", message, "Send them in several calls.", { limit: MOST_ROWS_A_PAGE });
+      }
+      const pending: Array<Promise<CreateItemResponse>> = [];
+      for (const request of items) {
+        pending.push(create(request, call));
+        // It is stored only once its commits are here, and the next must not pass it.
+        if (request.change) await Promise.allSettled(pending);
+      }
+      return { outcomes: (await Promise.allSettled(pending)).map((settled) => outcomeOf(settled, idsOnly)) };
+    }),
     route(QueueRpc.list, async (request, call) => {
       const filter = filterFrom(request, call.caller, itemStore, store.clock.now());
       const { entries, next } = await pageThrough(
@@ -123,7 +161,7 @@ export function queueRoutes(parts: Dependencies): Route[] {
       if (request.files.length > 0) request.files = await moveFiles(request.id, request.files, call);
       if (request.change && request.verb === "done")
         request.change = await moveAnswerCommits(parts, request, request.change, call);
-      const { item, elsewhere } = await queue.change(request, call.caller);
+      const { item, elsewhere } = await queue.change(request, call.caller, call.pipe);
       if (!elsewhere) return present(item);
       const isRival = request.verb === "claim" && (call.peer || item.state === "in-progress");
       if (item.follower && (isRival || item.host === call.peer?.id)) throw goneTo(item);

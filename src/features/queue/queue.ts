@@ -7,6 +7,7 @@ import { isOpen } from "../../api/vocabulary.js";
 import { chunks } from "../../base/collections.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
+import type { Pipe } from "../../platform/grpc/route.js";
 import { archiveRows, type Retention } from "../../platform/store/archive.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Schedule, Timer } from "../../platform/timer/timer.js";
@@ -59,7 +60,10 @@ export class Queue {
     this.lending = new Lending(store, itemStore);
     this.borrowing = new Borrowing(store, itemStore);
     this.next = claimNextOperation(store, itemStore, this.borrowing);
-    this.apply = store.operation((tx, orders: ChangeOrder[]) => changeItems(tx, itemStore, orders));
+    this.apply = store.operation(
+      (tx, orders: ChangeOrder[]) => changeItems(tx, itemStore, orders),
+      ({ pipe }) => pipe,
+    );
     registerItemRecords(itemStore, this.borrowing);
     this.#turns = new Turns(store, itemStore, timer);
     itemStore.onChange.push((tx, changes) => passOutcomesBack(tx, itemStore, changes));
@@ -98,9 +102,9 @@ export class Queue {
     await this.#turns.schedule.stop();
   }
 
-  change(request: ChangeItemRequest, caller: Caller): Promise<Changed> {
+  change(request: ChangeItemRequest, caller: Caller, pipe?: Pipe): Promise<Changed> {
     if (caller.inSeat) this.itemStore.messages.guard.resetChain(caller.seat);
-    return this.apply({ id: request.id, change: changeFrom(request), caller });
+    return this.apply({ id: request.id, change: changeFrom(request), caller, pipe });
   }
 
   /** In as many commits as the items' size calls for. An order that is refused is skipped, as its item has changed since. */

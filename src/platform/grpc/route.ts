@@ -1,6 +1,12 @@
 import type { Caller } from "../../api/caller.js";
 import { decode, encode, type Method } from "../../api/rpc.js";
 
+/** A client's stream, which carries many calls. */
+export interface Pipe {
+  /** Undefined if the client keeps up with its answers. Otherwise it resolves once it has read them, or has gone. */
+  drained(): Promise<void> | undefined;
+}
+
 /** What a handler knows of its call, however it arrived. */
 export interface Call {
   /** Throws if the caller claims to be someone it is not. */
@@ -9,6 +15,7 @@ export interface Call {
   readonly peer: { id: string; manage: boolean } | undefined;
   /** Aborts when the caller has gone. */
   readonly signal: AbortSignal;
+  readonly pipe?: Pipe | undefined;
 }
 
 /** Passes the call on to the linked host that can answer it. */

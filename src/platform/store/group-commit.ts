@@ -1,12 +1,15 @@
 import { RigError } from "../../api/errors.js";
 import { groupBy } from "../../base/collections.js";
 import { NotReady } from "../../base/not-ready.js";
+import { roughBytes } from "../../base/rough-bytes.js";
 import { explain, outage } from "./database.js";
-import { roughBytes } from "./rough-bytes.js";
 import { COMMIT_BYTES, type OpenTransaction, type Transaction } from "./transaction.js";
 
 /** Handles many inputs at once and answers each in order. It refuses one by returning an error, having staged nothing for it. */
 export type BatchWork<I, O> = (tx: Transaction, inputs: I[]) => Promise<Array<O | RigError>>;
+
+/** Calls of one lane stay in order while one of them is set aside. */
+export type Lane = string | object | undefined;
 
 type Transact = (work: (tx: OpenTransaction) => Promise<void>) => Promise<void>;
 
@@ -14,8 +17,7 @@ interface Call {
   /** Runs `calls`, which all belong to one operation, and returns what settles them once they are committed. */
   run(tx: Transaction, calls: Call[]): Promise<() => void>;
   reject(error: unknown): void;
-  /** Calls of one lane stay in order while one of them is set aside. */
-  lane(): string | undefined;
+  lane(): Lane;
   bytes: number;
 }
 
@@ -34,14 +36,14 @@ const MOST_CALLS_A_COMMIT = 1000;
 export class GroupCommit {
   #waiting: Call[] = [];
   readonly #resumptions: Array<() => void> = [];
-  readonly #setAside = new Map<string, Call[]>();
+  readonly #setAside = new Map<Lane, Call[]>();
   #draining: Promise<void> | undefined;
   #waitingBytes = 0;
   readonly #awaitingRoom: Array<() => void> = [];
 
   constructor(private readonly transact: Transact) {}
 
-  operation<I, O>(work: BatchWork<I, O>, laneOf?: (input: I) => string): (input: I) => Promise<O> {
+  operation<I, O>(work: BatchWork<I, O>, laneOf?: (input: I) => Lane): (input: I) => Promise<O> {
     const run = async (tx: Transaction, calls: OperationCall<I, O>[]): Promise<() => void> => {
       const outputs = await work(
         tx,
@@ -117,7 +119,7 @@ export class GroupCommit {
 
   async #commit(group: Call[]): Promise<void> {
     const calls =
-      this.#setAside.size === 0 ? group : group.filter((call) => !this.#setAside.get(call.lane() ?? "")?.push(call));
+      this.#setAside.size === 0 ? group : group.filter((call) => !this.#setAside.get(call.lane())?.push(call));
     if (calls.length === 0) return;
     const settlers: Array<() => void> = [];
     const deferred: Call[] = [];

@@ -6,7 +6,7 @@ import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
 import { mutex } from "../../base/mutex.js";
 import { type Database, databaseOver, outage, type Pool, SESSION_SETTINGS, type Sql, unavailable } from "./database.js";
-import { type BatchWork, GroupCommit } from "./group-commit.js";
+import { type BatchWork, GroupCommit, type Lane } from "./group-commit.js";
 import { migrate } from "./migrate.js";
 import { checkPooler } from "./pooler.js";
 import { type Backend, CONNECTION_OPTIONS, claimSession, inTransaction, reserved, withLongTimeout } from "./session.js";
@@ -95,7 +95,7 @@ export class Store extends EventEmitter<StoreEvents> {
     this.operation(async (tx) => [await work(tx)])(undefined);
 
   /** A write for hot paths: all calls that share a commit reach `work` together, in the order they were made. */
-  operation<I, O>(work: BatchWork<I, O>, laneOf?: (input: I) => string): (input: I) => Promise<O> {
+  operation<I, O>(work: BatchWork<I, O>, laneOf?: (input: I) => Lane): (input: I) => Promise<O> {
     return this.#commits.operation(work, laneOf);
   }
 

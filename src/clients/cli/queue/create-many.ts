@@ -2,6 +2,7 @@ import { OUTAGES } from "../../../api/client/events.js";
 import { type ErrorJson, refusalOnly } from "../../../api/errors.js";
 import { LIMITS } from "../../../api/limits.js";
 import { queue } from "../../../api/verbs/queue.js";
+import { BulkCreates } from "../../core/bulk-creates.js";
 import { Client } from "../../core/client.js";
 import { type NewItem, parseItemLine, readLines } from "./item-file.js";
 
@@ -20,7 +21,7 @@ const WINDOW_BYTES = 4 * LIMITS.pageBytes;
 
 /** Streams a JSON Lines file into the queue, in order. A bad line is reported, and does not stop the others. */
 export async function createMany(path: string, defaults: Partial<NewItem>, progress: CreatedMany): Promise<void> {
-  const client = new Client({ batch: true });
+  const client = new BulkCreates(new Client({ batch: true }), { idsOnly: true });
   const flying: Array<{ done: Promise<void>; items: number; bytes: number }> = [];
   const accepted = new Set<string>();
   const ids: string[] = [];
