@@ -56,6 +56,11 @@ export function attachmentsFolder(home: string): string {
   return join(home, "attachments");
 }
 
+/** It is there once a node has served in the home. */
+export function settingsFile(home: string): string {
+  return join(home, "settings.json");
+}
+
 export function nodeLog(home: string): string {
   return join(home, "node.log");
 }

@@ -6,6 +6,7 @@ import { withoutCallerContext } from "../api/caller-environment.js";
 import { NODE_SECRETS } from "../api/environment.js";
 import { RigError } from "../api/errors.js";
 import { ensureHome, homeFrom } from "../api/home.js";
+import { keepHostName } from "../api/host-name.js";
 import type { Log } from "../base/log.js";
 import { explain } from "../platform/store/database.js";
 import { lockHome } from "./home-lock.js";
@@ -36,6 +37,7 @@ async function inHome<T>(
   ensureHome(home);
   try {
     stops.push(await lockHome(home));
+    keepHostName(home, process.env);
     const saved = savedSettings(home);
     const settings = mode === "as-before" && saved ? saved : await applyEnvironment(saved, process.env);
     // Nothing that the node starts may inherit these.

@@ -1,4 +1,5 @@
 import { RigError } from "../api/errors.js";
+import { forgetHostName, keptHostName } from "../api/host-name.js";
 import { offsetClock, systemClock } from "../base/clock.js";
 import type { Log } from "../base/log.js";
 import { type Identity, mintIdentity, readIdentity } from "../features/hosts/identity.js";
@@ -40,7 +41,9 @@ export async function openHost(home: string, settings: Settings, log: Log): Prom
       if (!found) await checkDatabase(store, home);
       throw anotherHost(home, settings, found?.id);
     }
-    return { store, self: found ?? (await mintIdentity(store, process.env.OPENRIG_HOST_NAME?.trim())) };
+    const self = found ?? (await mintIdentity(store, process.env.OPENRIG_HOST_NAME?.trim() || keptHostName(home)));
+    forgetHostName(home);
+    return { store, self };
   } catch (error) {
     await store.close();
     throw error;

@@ -1,9 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { NODE_SECRETS } from "../api/environment.js";
 import { attempt, messageOf, oneOf, RigError } from "../api/errors.js";
+import { settingsFile } from "../api/home.js";
 import { sha256 } from "../base/secrets.js";
 import { writeAtomically } from "../base/write-atomically.js";
 import { normalizeUrl } from "../features/hosts/dial.js";
@@ -53,10 +54,6 @@ const DEFAULTS: Settings = {
   chainLength: 40,
   retentionDays: 30,
 };
-
-function settingsFile(home: string): string {
-  return join(home, "settings.json");
-}
 
 export function savedSettings(home: string): Settings | undefined {
   const file = settingsFile(home);

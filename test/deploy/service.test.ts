@@ -145,6 +145,16 @@ test("with no service manager, install says so and changes nothing", async () =>
   expect((await host.json(["daemon", "status"])).pid).toBe(host.pid);
 });
 
+test.each([
+  ["install", {}],
+  ["start", { OPENRIG_PORT: "none" }],
+])("the name that a failed first `daemon %s` was given is the host's", async (verb, env) => {
+  const host = await create();
+  mockManager(host, { present: false });
+  expect((await host.rig(["daemon", verb], { env: { OPENRIG_HOST_NAME: "build-1", ...env } })).code).not.toBe(0);
+  expect((await host.rig(["host", "id"])).stdout).toBe("build-1\n");
+});
+
 test("systemd accepts the unit of a home with an awkward name", async () => {
   const host = await create({ homeName: 'a "b" 100%z $HOME é\\' });
   const { text } = await host.json(["daemon", "install", "--print"]);

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, RigError } from "../../../api/errors.js";
 import type { NodeStatus } from "../../../api/gen/rigmesh/v1/node.js";
+import { keepHostName } from "../../../api/host-name.js";
 import type { Argv } from "../../../platform/process/node-command.js";
 import { runProcess } from "../../../platform/process/run.js";
 import type { Client } from "../../core/client.js";
@@ -76,6 +77,7 @@ export async function install(
   manager: Manager,
   start: () => Promise<unknown>,
 ): Promise<{ status: NodeStatus; notes: string[] }> {
+  keepHostName(client.home, client.env);
   await perform([{ argv: manager.probe }]);
   await stopNode(client);
   await start();
