@@ -113,3 +113,21 @@ test("a removed host comes back only with a code that was made since", async () 
   expect(await laptop.call("join", { code: await invite() })).toMatchObject({ host: { status: "up" } });
   expect(await other.call("join", { code: earlier })).toMatchObject({ host: { status: "up" } });
 });
+
+test("after either side alone has removed the other, a new join grants only what it asks for", async () => {
+  const manages = async () => [
+    (await peers(server)).find(({ id }) => id === "laptop").manage,
+    (await peers(laptop))[0].manage,
+  ];
+  for (const [remover, removed] of [
+    [server, laptop],
+    [laptop, server],
+  ]) {
+    await laptop.call("join", { code: await invite({ manage: true }), manage: true });
+    await laptop.call("join", { code: await invite() });
+    expect(await manages()).toEqual([true, true]);
+    await remover.call("remove", { id: removed.id });
+    await laptop.call("join", { code: await invite() });
+    expect(await manages()).toEqual([false, false]);
+  }
+});

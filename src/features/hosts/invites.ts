@@ -13,6 +13,7 @@ import { addressOf, normalizeUrl } from "./dial.js";
 import { fingerprintOf, oneCertificate } from "./identity.js";
 import { proofOf, writeCode } from "./invite-code.js";
 import { InviteFile, type StoredInvite } from "./invite-file.js";
+import { manageAfterJoin } from "./join.js";
 import type { Mesh } from "./mesh.js";
 import { type Bind, interfaceAddresses, isLoopbackOnly, observedUrl, ownUrls } from "./own-addresses.js";
 import { checkProtocol } from "./protocol.js";
@@ -83,7 +84,7 @@ export class Invites {
     if (!verify("sha256", Buffer.from(request.proof), joiner.certificate, request.signature))
       throw refused("The joiner does not have the key that it names.");
 
-    await membership.change((tx) => {
+    const alreadyLinked = await membership.change((tx) => {
       const invite = this.#find(digest);
       const known = registry.get(joiner.id);
       if (invite.barred.includes(fingerprint)) throw refused("This host was removed there after the code was made.");
@@ -92,14 +93,14 @@ export class Invites {
       if (invite.usedBy && !repeat) throw refused("The code has been used.");
       if (this.#hasExpired(invite)) throw refused("The code has expired.");
       registry.checkNewcomer(joiner.id, joiner.certificate);
-      if (repeat && known) return;
+      if (repeat && known) return false;
       // Spent before the commit, so that no crash leaves it good for a second host.
       const spent = this.#file.read().map((each) => (each.digest === digest ? { ...each, usedBy: fingerprint } : each));
       this.#file.write(spent, tx.now);
       const url = observedUrl(this.bind, remoteAddress, request);
-      membership.admit(tx, joiner, known?.url ? {} : { url }, invite.manage);
+      return membership.admit(tx, joiner, known?.url ? {} : { url }, manageAfterJoin(invite.manage, request));
     });
-    return { manage: registry.get(joiner.id)?.manage === true };
+    return { manage: registry.get(joiner.id)?.manage === true, alreadyLinked };
   }
 
   #find(digest: string): StoredInvite {

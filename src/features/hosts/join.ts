@@ -26,6 +26,11 @@ interface Joined {
   mayManage: boolean;
 }
 
+/** Undefined leaves what the other host may do as it is. If that host had removed this one, the link is new, and keeps nothing. */
+export function manageAfterJoin(asked: boolean, other: { alreadyLinked: boolean }): boolean | undefined {
+  return asked || (other.alreadyLinked ? undefined : false);
+}
+
 /** The joiner's half. The proof goes only to a server that has shown the key in the code. */
 export async function joinHost(mesh: Mesh, bind: Bind, { code, manage }: JoinRequest): Promise<Joined> {
   const { self, registry, membership } = mesh;
@@ -41,13 +46,13 @@ export async function joinHost(mesh: Mesh, bind: Bind, { code, manage }: JoinReq
   const answer = await askToJoin(mesh, bind, invitation, { url, certificate });
   const alreadyLinked = await membership.change((tx) => {
     registry.checkNewcomer(id, certificate);
-    return membership.admit(tx, { id, certificate }, addressesFrom([url, ...urls]), manage);
+    return membership.admit(tx, { id, certificate }, addressesFrom([url, ...urls]), manageAfterJoin(manage, answer));
   });
   return { link: await membership.firstContact(id, alreadyLinked), alreadyLinked, mayManage: answer.manage };
 }
 
 async function askToJoin(
-  { self }: Mesh,
+  { self, registry }: Mesh,
   bind: Bind,
   invitation: Invitation,
   inviter: { url: string; certificate: string },
@@ -60,6 +65,7 @@ async function askToJoin(
     port: bind.port,
     loopbackOnly: isLoopbackOnly(bind),
     proof,
+    alreadyLinked: registry.get(invitation.hostId) !== undefined,
     signature: sign("sha256", Buffer.from(proof), self.privateKey),
   };
   for (let failures = 1; ; failures++) {

@@ -85,13 +85,13 @@ export class Membership {
    * Links a host on an operator's word, or changes one that is linked, and says whether it was. Without `manage` it keeps
    * what it may do. Call it inside `change`, after `checkNewcomer`.
    */
-  admit(tx: Transaction, host: HostKey, details: Partial<Peer>, manage = false): boolean {
+  admit(tx: Transaction, host: HostKey, details: Partial<Peer>, manage?: boolean): boolean {
     const known = this.context.registry.get(host.id);
-    const changes = { ...details, introducedBy: null, manage: manage || known?.manage === true };
+    const changes = { ...details, introducedBy: null, manage: manage ?? known?.manage === true };
     if (known) this.context.registry.update(tx, known, changes);
     else this.insert(tx, host, { url: null, ...changes });
     if (known) this.#forgetClones(tx, known);
-    if (manage) tx.emit("host.allowed", host.id, { manage });
+    if (manage || (manage === false && known?.manage)) tx.emit("host.allowed", host.id, { manage });
     return known !== undefined;
   }
 
