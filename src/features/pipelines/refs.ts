@@ -1,6 +1,6 @@
 import { field, isObject, type JsonObject } from "../../base/json.js";
-import { percentDecode } from "../../base/masker.js";
 import type { DataFile } from "../../platform/files/data-file.js";
+import { refPath, valueAt } from "../../platform/files/json-pointer.js";
 import type { DataPath } from "../../platform/files/schema.js";
 import { schemaOf } from "../runs/workflow/shapes.js";
 
@@ -10,19 +10,10 @@ const DATA = ["enum", "const", "default", "examples"];
 const LEFT_OUT = ["$id", "definitions", "$defs"];
 const DEFINITIONS = "#/definitions/";
 
-function child(value: unknown, key: string | number): unknown {
-  return Array.isArray(value) ? value[Number(key)] : field(value, String(key));
-}
-
-export function valueAt(document: unknown, at: DataPath): unknown {
-  return at.reduce(child, document);
-}
-
 /** Where the `$ref` that is written at `from` points: into the file or, failing that, into its own schema. */
 export function targetOf(document: unknown, from: DataPath, ref: string): DataPath | undefined {
-  if (!/^#(\/|$)/.test(ref)) return undefined;
-  const steps = percentDecode(ref).split("/").slice(1);
-  const path = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const path = refPath(ref);
+  if (!path) return undefined;
   const ownSchema = from.slice(0, from[0] === "agents" ? 3 : 2);
   return [...(path.length > 0 ? [path] : []), [...ownSchema, ...path]].find((at) => isObject(valueAt(document, at)));
 }

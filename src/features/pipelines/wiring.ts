@@ -2,10 +2,11 @@ import type { InputSource } from "../../api/runs.js";
 import { ensure } from "../../base/collections.js";
 import { field, isObject, type JsonObject } from "../../base/json.js";
 import type { DataFile } from "../../platform/files/data-file.js";
+import { valueAt } from "../../platform/files/json-pointer.js";
 import type { Placed } from "../runs/graph.js";
 import { defaultInput } from "../runs/plan.js";
 import { propertiesOf } from "../runs/workflow/shapes.js";
-import { followed, standalone, targetOf, valueAt } from "./refs.js";
+import { followed, standalone, targetOf } from "./refs.js";
 import type { AgentSpec, PipelineSpec } from "./schema.js";
 
 export interface Wiring {
@@ -29,7 +30,7 @@ function typeFault(given: JsonObject, wanted: JsonObject): string | undefined {
 }
 
 /** Why what `output` describes cannot be what `part` of `input` asks for. `root` names that part. */
-export function conflicts(output: JsonObject, input: JsonObject, part: unknown = input, root = ""): string[] {
+function conflicts(output: JsonObject, input: JsonObject, part: unknown = input, root = ""): string[] {
   const compared = new Map<JsonObject, Set<JsonObject>>();
 
   function* compare(givenPart: unknown, wantedPart: unknown, path: string): Generator<string> {

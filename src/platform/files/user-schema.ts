@@ -7,9 +7,11 @@ import { type JsonObject, stringifyJson } from "../../base/json.js";
 import { runBounded } from "../user-code/bounded.js";
 import type { Job } from "../user-code/deadline.js";
 import { loadAjv } from "./libraries.cjs";
+import { hasRefLoop } from "./ref-loop.js";
 import { schemaFault } from "./validate.js";
 
 const MOST_MISMATCHES = 20;
+const ENDLESS = "a $ref leads back to itself without going into a property or an item";
 /** Without these, a short schema is checked in a time that the value's size bounds. */
 const MAY_BE_SLOW = /"(pattern|patternProperties|uniqueItems|\$ref)":/;
 const SHORT_SCHEMA = 2000;
@@ -44,11 +46,11 @@ function validator(key: string): ValidateFunction {
 export function unusable(schema: JsonObject): string | undefined {
   try {
     const json = stringifyJson(schema);
-    const fault = schemaFault(JSON.parse(json));
+    const fault = schemaFault(JSON.parse(json)) ?? (hasRefLoop(schema) ? ENDLESS : undefined);
     if (fault === undefined) validator(json);
     return fault;
   } catch (error) {
-    return messageOf(error);
+    return error instanceof RangeError ? ENDLESS : messageOf(error);
   }
 }
 
@@ -58,7 +60,13 @@ export const SCHEMA_JOB: Job<{ schema: JsonObject; value: unknown; subject: stri
   run({ schema, value, subject }) {
     const asDoubles = doublesFor(schema, value);
     const fits = validator(JSON.stringify(asDoubles(schema)));
-    if (fits(asDoubles(value))) return [];
+    try {
+      if (fits(asDoubles(value))) return [];
+    } catch (error) {
+      // A loop by way of an `$id` shows only here.
+      if (error instanceof RangeError) return [`${subject} cannot be checked, as in the schema ${ENDLESS}`];
+      throw error;
+    }
     return (fits.errors ?? []).slice(0, MOST_MISMATCHES).map(({ instancePath, keyword, params, message }) => {
       const path = subject + instancePath.replaceAll("/", ".");
       if (keyword === "required") return `${path}.${params.missingProperty} is missing`;

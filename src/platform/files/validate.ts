@@ -1,5 +1,6 @@
 import type { Ajv, ErrorObject } from "ajv";
 import { nearest } from "../../base/nearest.js";
+import { pointerPath } from "./json-pointer.js";
 import { loadAjv } from "./libraries.cjs";
 import type { DataPath, Schema } from "./schema.js";
 
@@ -61,8 +62,7 @@ function isCause({ keyword, schemaPath }: ErrorObject): boolean {
 }
 
 function pathOf({ instancePath, propertyName }: ErrorObject): string[] {
-  const steps = instancePath.split("/").slice(1);
-  const path = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const path = pointerPath(instancePath);
   return propertyName === undefined ? path : [...path, propertyName];
 }
 

@@ -1,6 +1,3 @@
-import { attempt, RigError } from "../../../api/errors.js";
-import { checkSeatName, parseSeat } from "../../../api/names.js";
-import { targetOf } from "../../../api/targets.js";
 import type { Priority } from "../../../api/vocabulary.js";
 import { mapValues } from "../../../base/collections.js";
 import type { JsonObject } from "../../../base/json.js";
@@ -8,6 +5,7 @@ import { didYouMean } from "../../../base/nearest.js";
 import type { DataFile } from "../../../platform/files/data-file.js";
 import { readSource } from "../../../platform/files/source.js";
 import { cronFault, isTimeZone, type Timing } from "../../../platform/timer/timing.js";
+import { checkDestination } from "./destination.js";
 import type { ScheduleSpec, TriggerSpec } from "./job-schema.js";
 import { isOneExpression, type Need, scanTemplates } from "./job-templates.js";
 import type { Member } from "./members.js";
@@ -58,7 +56,6 @@ export function lacksValues({ env, triggers }: JobsPlan): boolean {
 /** Undefined for a rig that runs nothing outside its seats. */
 export function planJobs(file: DataFile<RigSpec>, rig: RigSpec, members: Member[]): JobsPlan | undefined {
   if (!rig.schedules?.length && !rig.triggers?.length && !rig.merge?.check) return undefined;
-  const seats = members.flatMap(({ pool, seats }) => (pool ? [pool, ...seats] : seats));
   const planAll = <Spec extends ScheduleSpec | TriggerSpec, Plan>(
     key: string,
     specs: Spec[] | undefined,
@@ -69,7 +66,7 @@ export function planJobs(file: DataFile<RigSpec>, rig: RigSpec, members: Member[
       const place = { file, at: [key, index] };
       if (ids.has(spec.id)) file.error([key, index, "id"], `Two ${key} have the id "${spec.id}".`, "Rename one.");
       ids.add(spec.id);
-      if (spec.to !== undefined) checkDestination(within(place, "to"), spec.to, rig.name, seats);
+      if (spec.to !== undefined) checkDestination(within(place, "to"), spec.to, rig, members);
       return plan(place, spec) ?? [];
     });
   };
@@ -78,15 +75,6 @@ export function planJobs(file: DataFile<RigSpec>, rig: RigSpec, members: Member[
     schedules: planAll("schedules", rig.schedules, planSchedule),
     triggers: planAll("triggers", rig.triggers, planTrigger),
   };
-}
-
-/** A seat of another rig or host may come later, so it is checked when the work starts. */
-export function checkDestination({ file, at }: Place, to: string, rig: string, seats: string[]): void {
-  const { seat, suffix } = targetOf(to);
-  const fault = attempt(() => checkSeatName(seat));
-  if (fault instanceof RigError) file.error(at, fault.message, fault.hint);
-  else if (suffix === undefined && parseSeat(seat).rig === rig && !seats.includes(seat))
-    file.error(at, `This rig has no seat ${seat}.`, didYouMean(seat, seats, "Add the member, or name another seat."));
 }
 
 function planSchedule(place: Place, spec: ScheduleSpec): SchedulePlan | undefined {

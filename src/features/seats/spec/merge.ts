@@ -3,7 +3,8 @@ import { LIMITS } from "../../../api/limits.js";
 import { OPERATOR } from "../../../api/names.js";
 import type { DataFile } from "../../../platform/files/data-file.js";
 import { filled, record, text } from "../../../platform/files/schema.js";
-import { checkDestination } from "./jobs.js";
+import { checkDestination } from "./destination.js";
+import type { Member } from "./members.js";
 import type { SeatPlan, WorktreeOptions } from "./plan.js";
 import type { RigSpec } from "./rig-schema.js";
 
@@ -46,14 +47,14 @@ export interface MergePlan {
 export function planMerge(
   file: DataFile<RigSpec>,
   rig: RigSpec,
+  members: Member[],
   seats: SeatPlan[],
   cwd?: string,
 ): MergePlan | undefined {
   if (!rig.merge) return undefined;
   const { into, check, timeout = USUAL_TIMEOUT, approve, push } = rig.merge;
-  const names = seats.flatMap(({ name, pool }) => (pool ? [pool, name] : [name]));
   if (approve !== undefined && approve !== OPERATOR)
-    checkDestination({ file, at: ["merge", "approve"] }, approve, rig.name, names);
+    checkDestination({ file, at: ["merge", "approve"] }, approve, rig, members);
   const folder = (seats.find((seat) => seat.worktree) ?? seats[0])?.cwd ?? cwd ?? file.resolve(".");
   const [worktree = {}] = seats.flatMap((seat) =>
     seat.cwd === folder && typeof seat.worktree === "object" ? seat.worktree : [],

@@ -3,8 +3,9 @@ import { DataFile } from "../../../platform/files/data-file.js";
 import { hasErrors, type Problem } from "../../../platform/files/problem.js";
 import { AgentFiles } from "./agent-files.js";
 import { planBudgets } from "./budget.js";
+import { checkDestination } from "./destination.js";
 import { resolveEdges } from "./edges.js";
-import { checkDestination, planJobs } from "./jobs.js";
+import { planJobs } from "./jobs.js";
 import { addFile, emptyLayer, startupLayer } from "./layers.js";
 import { resolveMcpServers } from "./mcp-servers.js";
 import { listMembers, type Member } from "./members.js";
@@ -71,15 +72,14 @@ function planRig(file: DataFile<RigSpec>, rig: RigSpec, agents: AgentFiles, cwd?
     budgets: planBudgets(rig, members),
     managedBlocks: rig.managed_blocks ?? {},
     jobs: planJobs(file, rig, members),
-    merge: planMerge(file, rig, seats, cwd),
+    merge: planMerge(file, rig, members, seats, cwd),
   };
 }
 
 function checkFallbacks(file: DataFile<RigSpec>, rig: RigSpec, members: Member[]): void {
-  const names = members.flatMap(({ pool, seats }) => (pool ? [pool, ...seats] : seats));
   for (const { spec, place } of [{ spec: rig, place: { file, at: [] } }, ...members]) {
     const fallback = spec.supervise?.fallback;
-    if (fallback) checkDestination(within(place, "supervise", "fallback"), fallback, rig.name, names);
+    if (fallback) checkDestination(within(place, "supervise", "fallback"), fallback, rig, members);
   }
 }
 

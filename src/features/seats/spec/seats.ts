@@ -1,5 +1,5 @@
 import { nearest } from "../../../base/nearest.js";
-import { schemaFault } from "../../../platform/files/validate.js";
+import { unusable } from "../../../platform/files/user-schema.js";
 import { checkArguments } from "./args.js";
 import { flatten, type Layer, startupLayer } from "./layers.js";
 import type { Member } from "./members.js";
@@ -113,7 +113,7 @@ function runtimeOf({ spec, place, logicalId }: Member, inherited: Inherited | un
 
 function checkSchemas({ spec, place }: Member): void {
   for (const key of ["input_schema", "output_schema"] as const) {
-    const fault = spec[key] && schemaFault(spec[key]);
+    const fault = spec[key] && unusable(spec[key]);
     if (fault) place.file.error([...place.at, key], `"${key}" is not a JSON Schema: ${fault}.`, "Correct it there.");
   }
 }
