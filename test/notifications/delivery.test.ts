@@ -1,8 +1,10 @@
+import { once } from "node:events";
 import { readFileSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { InboxRpc } from "../../src/api/services.js";
-import { alertOn, alertsOn, answer } from "../alerts/support.js";
+import { alertOn, alertsOn, answer, cleared } from "../alerts/support.js";
 import { readIfThere } from "../seats/support.js";
 import { send } from "../support/calls.js";
 import { Host } from "../support/host.js";
@@ -115,6 +117,37 @@ test("a service that is down for an hour is tried seldom, and then gets all that
   expect(hook.tries).toBe(5);
   expect(hook.bodies[0].alerts.map(({ subject }) => subject).sort()).toEqual(expected.sort());
   expect((await status()).problem).toBeUndefined();
+});
+
+test("a notifier that keeps failing raises an alert, which the others send, until it gets through", async () => {
+  let down = true;
+  hook.refuse = ({ path }) => down && path === PATH && [503, { "retry-after": "60" }];
+  await add();
+  await addNotifier(near, "spare", { url: `${hook.origin}/spare`, on: ["notifier.failed"] });
+  await ask(near, "Unheard");
+  const { id } = await alertOn(server, { code: "notifier.failed", subject: "hook" });
+  await expect.poll(() => hook.posts).toMatchObject([{ path: "/spare", json: { id } }]);
+  expect(hook.posts[0].text).not.toContain(hook.origin);
+  expect(await answer(server, id, "retry")).toBe("http_failed");
+  expect((await status()).waiting).toBe(1);
+  down = false;
+  await answer(server, id, "retry");
+  await cleared(server, { code: "notifier.failed" });
+  await expect.poll(details).toContain("Unheard");
+});
+
+test("a notifier that cannot hear its buttons says so itself, until it is removed", async () => {
+  const ntfy = createServer((request, response) =>
+    request.method === "GET"
+      ? response.writeHead(429, { "retry-after": "60" }).end()
+      : hook.server.emit("request", request, response),
+  ).listen(0, "127.0.0.1");
+  onTestFinished(() => void ntfy.close());
+  await once(ntfy, "listening");
+  await add({ url: `http://127.0.0.1:${ntfy.address().port}/topic`, format: "ntfy", answers: true });
+  await expect.poll(() => hook.bodies).toMatchObject([{ message: expect.stringContaining("cannot hear answers") }]);
+  await removeNotifier(near, "hook");
+  expect(await alertsOn(server, { code: "notifier.failed" })).toEqual([]);
 });
 
 test("an alert that the service refuses holds up no other, and one that is too large is sent shorter", async () => {

@@ -1,6 +1,7 @@
 import type { AlertChanges } from "../../api/gen/rigmesh/v1/notify.js";
 import { chunks, indexBy } from "../../base/collections.js";
 import { Loop } from "../../base/loop.js";
+import { saysItCannotSend } from "./alerts.js";
 import type { NotifierContext } from "./context.js";
 import { type AlertFeed, READ_AT_ONCE } from "./feed.js";
 import { type NotifierRow, notificationId, notifications, under } from "./tables.js";
@@ -97,6 +98,7 @@ export class Follower {
         for (const alert of alerts) {
           for (const subscriber of wanting(alert)) {
             const { name: notifier, afterMs } = subscriber.row;
+            if (host === this.context.host && saysItCannotSend(alert, notifier)) continue;
             const dueAt = tx.now + Math.max(afterMs - (wanted.get(alert.id)?.ageMs ?? 0), 0);
             tx.insert(notifications, {
               ...{ id: notificationId(notifier, host, alert.id), notifier, host, alertId: alert.id, alert, answerable },

@@ -8,12 +8,12 @@ import { Loop } from "../../base/loop.js";
 import { Masker } from "../../base/masker.js";
 import { mutex } from "../../base/mutex.js";
 import type { EventLog } from "../../platform/store/events.js";
-import type { Transaction } from "../../platform/store/transaction.js";
 import type { Timer } from "../../platform/timer/timer.js";
 import type { Alerts } from "../alerts/alerts.js";
 import type { Mesh } from "../hosts/mesh.js";
 import { vaultEntries } from "../runs/tables.js";
 import type { Vault } from "../runs/vault.js";
+import { defineNotifierAlerts } from "./alerts.js";
 import type { NotifierContext } from "./context.js";
 import { type Destination, secretsOf } from "./destination.js";
 import { type AlertFeed, localFeed, remoteFeed } from "./feed.js";
@@ -42,7 +42,7 @@ export class Notifications {
   readonly running = new Map<string, Notifier>();
   readonly #followers = new Map<string, Follower>();
   readonly #context: NotifierContext;
-  readonly #inTurn = mutex();
+  readonly #exclusive = mutex();
   readonly #reload: Loop;
   readonly #relink: Loop;
   #stopped = false;
@@ -51,8 +51,10 @@ export class Notifications {
     const { home, alerts, events, mesh, timer, log } = parts;
     const { store, host } = alerts;
     const masker = (): Masker => {
-      const own = [...this.running.values()].flatMap(({ destination }) => (destination ? secretsOf(destination) : []));
-      return new Masker([...new Set([...parts.secrets(), ...own])]);
+      const inUrls = [...this.running.values()].flatMap(({ destination }) =>
+        destination ? secretsOf(destination) : [],
+      );
+      return new Masker([...new Set([...parts.secrets(), ...inUrls])]);
     };
     this.feed = localFeed(alerts, events, masker);
     const feedOf = (id: string): AlertFeed | undefined =>
@@ -60,9 +62,10 @@ export class Notifications {
     // A call also fails when one stream takes the place of another, and the link stays up through that.
     const awaitsLink = (id: string, error: unknown): boolean =>
       id !== host && (mesh.findLink(id)?.state !== "up" || RigError.from(error).code === "protocol_mismatch");
-    this.#context = { store, timer, log, host, home, masker, feedOf, awaitsLink };
+    const own = defineNotifierAlerts(alerts, (name) => this.require(name).test());
+    this.#context = { store, timer, log, host, home, alerts: own, masker, feedOf, awaitsLink };
     this.#reload = new Loop("notifiers", log, () => this.#change());
-    this.#relink = new Loop("notifiers' hosts", log, () => this.#inTurn(async () => this.#followLinks()));
+    this.#relink = new Loop("notifiers' hosts", log, () => this.#exclusive(async () => this.#followLinks()));
     store.on("recover", () => this.#reload.wake());
     mesh.on("link", () => this.#relink.wake());
     mesh.membership.onRemove.push(async (tx, removed) => {
@@ -78,7 +81,7 @@ export class Notifications {
   async stop(): Promise<void> {
     this.#stopped = true;
     await Promise.all([this.#reload.stop(), this.#relink.stop()]);
-    await this.#inTurn(() =>
+    await this.#exclusive(() =>
       Promise.all([...this.#followers.values(), ...this.running.values()].map((one) => one.stop())),
     );
   }
@@ -91,23 +94,37 @@ export class Notifications {
   }
 
   add(row: NotifierRow, destination: Destination): Promise<void> {
-    return this.#change((tx) => {
+    return this.#change(async () => {
       if (this.running.has(row.name)) {
         const hint = `Choose another name, or first run \`rig notify rm ${row.name}\`.`;
         throw new RigError("notifier_name_taken", `There is already a notifier ${row.name}.`, hint);
       }
-      tx.insert(notifiers, row);
-      this.parts.vault.add(tx, vaultId(row.name), JSON.stringify(destination));
-      tx.emit("notify.added", row.name, { format: row.format });
+      await this.#context.store.write((tx) => {
+        tx.insert(notifiers, row);
+        this.parts.vault.add(tx, vaultId(row.name), JSON.stringify(destination));
+        tx.emit("notify.added", row.name, { format: row.format });
+      });
     });
   }
 
   remove(name: string): Promise<void> {
-    return this.#change(async (tx) => {
-      await tx.db.delete(notifications).where(under(name));
-      tx.delete(notifiers, name);
-      tx.delete(vaultEntries, vaultId(name));
-      tx.emit("notify.removed", name);
+    const { store, alerts } = this.#context;
+    return this.#change(async () => {
+      // It stops first, or it could raise an alert that nothing would clear.
+      await this.running.get(name)?.stop();
+      this.running.delete(name);
+      await store
+        .write(async (tx) => {
+          await tx.db.delete(notifications).where(under(name));
+          tx.delete(notifiers, name);
+          tx.delete(vaultEntries, vaultId(name));
+          for (const duty of ["send", "hear"] as const) alerts.clear(tx, name, duty);
+          tx.emit("notify.removed", name);
+        })
+        .catch((error) => {
+          this.#reload.wake();
+          throw error;
+        });
     });
   }
 
@@ -124,13 +141,13 @@ export class Notifications {
   }
 
   /** Writes, and then runs the notifiers that are stored. No follower runs meanwhile, so none adds to one that has gone. */
-  #change(write?: (tx: Transaction) => void | Promise<void>): Promise<void> {
-    return this.#inTurn(async () => {
+  #change(write?: () => Promise<void>): Promise<void> {
+    return this.#exclusive(async () => {
       if (this.#stopped) return;
       await Promise.all([...this.#followers.values()].map((follower) => follower.stop()));
       this.#followers.clear();
       try {
-        if (write) await this.#context.store.write(write);
+        await write?.();
         await this.#runStored();
       } finally {
         this.#followLinks();

@@ -62,10 +62,16 @@ export class Notifier {
     const { destination, signal } = this;
     const { store } = this.context;
     await this.say("test", `This is a test of the notifier ${this.row.name}.`);
-    await store.write((tx) => this.update(tx, { failures: 0, problem: null, retryAt: null, lastSentAt: tx.now }));
+    await store.write((tx) => this.recordSuccess(tx));
     this.wake();
+    this.#answers?.replies.reconnect();
     if (this.#answers && destination?.format === "ntfy")
       await checkReplyTopic(destination, { clock: store.clock, signal });
+  }
+
+  recordSuccess(tx: Transaction): void {
+    this.update(tx, { failures: 0, problem: null, retryAt: null, lastSentAt: tx.now });
+    this.context.alerts.clear(tx, this.row.name, "send");
   }
 
   update(tx: Transaction, changes: Partial<NotifierRow>): void {

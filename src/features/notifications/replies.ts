@@ -35,6 +35,11 @@ export class ReplyListener {
     this.#loop.wake();
   }
 
+  /** Ends the pause after a failure. */
+  reconnect(): void {
+    if (this.problem) this.#loop.wake();
+  }
+
   stop(): Promise<void> {
     this.#connection?.abort();
     return this.#loop.stop();
@@ -62,12 +67,17 @@ export class ReplyListener {
       clearTimeout(silence);
     }
     if (performance.now() - startedAt > STEADY_MS) this.#failures = 0;
-    this.#loop.wakeIn(Math.max(backoffMs(RECONNECT, ++this.#failures), askedMs));
+    const pauseMs = Math.max(backoffMs(RECONNECT, ++this.#failures), askedMs);
+    this.#loop.wakeIn(pauseMs);
+    if (this.problem) await context.store.write((tx) => context.alerts.failed(tx, row.name, "hear", pauseMs));
   }
 
   async #read(reply: StreamedReply, silence: NodeJS.Timeout): Promise<void> {
-    if (!reply.ok) throw await refusalOf(reply, this.destination, this.notifier.context.store.clock);
+    const { row, context } = this.notifier;
+    if (!reply.ok) throw await refusalOf(reply, this.destination, context.store.clock);
     this.problem = undefined;
+    if (context.alerts.isOpen(row.name, "hear"))
+      await context.store.write((tx) => context.alerts.clear(tx, row.name, "hear"));
     const heard: string[] = [];
     const lines = new Lines(LONGEST_LINE, (line, cut) => cut || heard.push(line));
     for await (const chunk of streamText(reply)) {

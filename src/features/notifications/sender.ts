@@ -133,7 +133,7 @@ export class Sender {
     this.#unrecorded = (tx) => {
       if (!failure) {
         for (const { head } of loaded) tx.update(notifications, head.id, { sentAt: tx.now, alert: null });
-        notifier.update(tx, { failures: 0, problem: null, retryAt: null, lastSentAt: tx.now });
+        notifier.recordSuccess(tx);
         tx.emit("notify.sent", name, { alerts: alerts.map((alert) => alert.id) });
         return;
       }
@@ -142,6 +142,7 @@ export class Sender {
       const retryAt = tx.now + Math.ceil(Math.max(backoffMs(RETRY, failures), asked));
       if (single) tx.update(notifications, single.head.id, { failures: single.head.failures + 1 });
       notifier.update(tx, { failures, problem: failure.message, retryAt });
+      notifier.context.alerts.failed(tx, name, "send", retryAt - tx.now);
       if (failures > 1) return;
       // Any peer can read events, so this one does not even name the server.
       tx.emit("notify.failed", name, { error: failure.code, status: failure.fields.status });

@@ -26,6 +26,7 @@ const LABELS: Record<string, string> = {
   "budget.reached": "Budget reached",
   "schedule.failed": "Schedule failed",
   "trigger.failed": "Webhook failed",
+  "notifier.failed": "Notifier failed",
   "merge.waiting": "Merge waits",
   "attachment.no_room": "Disk full",
   "guard.tripped": "Messages held",
