@@ -7,6 +7,7 @@ import { puppet } from "./support.js";
 // Every host has these seats. b is linked to a and to c, which do not know each other.
 const [ONE, TWO] = ["dev-one@shop", "dev-two@shop"];
 const SCORE = { type: "object", required: ["score"], properties: { score: { type: "integer" } } };
+const STRICT = { id: "strict", runtime: "terminal", input_schema: { type: "string", pattern: "^hush-[a-z]+$" } };
 let a;
 let b;
 let c;
@@ -27,8 +28,8 @@ beforeAll(async () => {
   [a, b, c] = await Promise.all([startLoggingHost(), startLoggingHost(), startLoggingHost()]);
   const quiet = ["one", "two"].map((id) => ({ id, runtime: "terminal" }));
   await Promise.all([
-    upStubs(a, "shop", quiet),
-    upStubs(b, "shop", ["one", quiet[1], puppet("work", { env: { SEAT_KEY: "hush-of-the-seat" } })]),
+    upStubs(a, "shop", [...quiet, STRICT]),
+    upStubs(b, "shop", ["one", quiet[1], STRICT, puppet("work", { env: { SEAT_KEY: "hush-of-the-seat" } })]),
     upStubs(c, "shop", quiet),
   ]);
   await a.link(b);
@@ -83,6 +84,27 @@ test("each successor of a handoff gets the secrets, also after a restart, and a 
   await project.end();
   expect(project.read("seen")).toBe(resultJson);
   for (const each of [a, b, c]) expect(await databaseText(each)).not.toMatch(/hush-passed-on|918273645/);
+});
+
+test("a seat's input schema is checked against the secret and not its seal, on another host and after a handoff", async () => {
+  const seat = "dev-strict@shop";
+  const startWith = (to, API_KEY) =>
+    new Project(a, ask({ to, input: "{{ env.API_KEY }}" }), { env: { API_KEY } }).start();
+  for (const [host, first] of [
+    [b, `${seat}@${b.id}`],
+    [a, ONE],
+    [b, ONE],
+  ]) {
+    const project = await startWith(first, "hush-fits");
+    if (first === ONE) await handOff(a, ONE, await take(a, ONE), host === a ? seat : `${seat}@${b.id}`);
+    const item = await take(host, seat);
+    expect(item.body).toBe('"hush-fits"');
+    await finish(host, seat, item, 1);
+    expect((await project.end()).outputs).toEqual({ answer: 1 });
+  }
+  const refused = await (await startWith(`${seat}@${b.id}`, "hush-2-fits-not")).end();
+  expect(JSON.stringify(refused)).toContain("does not fit the input schema");
+  for (const host of [a, b]) expect(await databaseText(host)).not.toMatch(/hush-fits|fits-not/);
 });
 
 test("a worker's own secret in its result reaches the next step whole, and is stored sealed", async () => {

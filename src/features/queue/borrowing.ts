@@ -10,7 +10,6 @@ import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import { loadItems } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
-import { checkInput } from "./schemas.js";
 import type { ItemRow } from "./tables.js";
 import type { Change } from "./transitions.js";
 
@@ -119,7 +118,7 @@ export class Borrowing {
     const ended = loans.flatMap((row) => {
       const member = itemStore.member(row.destination);
       // A home that has no replica may not have known the schema.
-      const fault = member && attempt(() => checkInput(row, member));
+      const fault = member && attempt(() => itemStore.checkBody(row, member));
       if (fault instanceof RigError)
         return itemStore.automatic(tx, row, { verb: "reconcile", state: "failed", note: fault.message });
       const isWanted = [...this.#tickets.values()].some((ids) => ids.has(row.id));

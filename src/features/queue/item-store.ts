@@ -1,4 +1,5 @@
 import { type Caller, nodeCaller } from "../../api/caller.js";
+import type { RigError } from "../../api/errors.js";
 import type { Item } from "../../api/gen/rigmesh/v1/queue.js";
 import { type Address, OPERATOR, triple } from "../../api/names.js";
 import { PRIORITIES } from "../../api/vocabulary.js";
@@ -62,6 +63,10 @@ export class ItemStore {
   readonly followUps: ItemStore["onChange"] = [];
   /** By id, while a result is being stored with its secrets sealed or masked: that result with them. */
   readonly wholeResults = new Map<string, () => unknown>();
+  /** Calls `check` with the item as its taker gets it, with no secret sealed. It may throw `NotReady`. */
+  checkWhole: (item: ItemRow, check: (whole: ItemRow) => void) => void = (item, check) => check(item);
+  /** Called as another host's refusal of a new item is stored. One that has told of it resolves to true, and no mail is sent. */
+  readonly onRefuse: Array<(tx: Transaction, item: ItemRow, error: RigError) => boolean | Promise<boolean>> = [];
   /** Whether a seat is to be given no next item for now. Notify `pending` when that ends. */
   takesNoWork: (seat: string) => boolean = () => false;
 
@@ -106,7 +111,13 @@ export class ItemStore {
   checkDestination(item: ItemRow): void {
     if (item.host !== this.self) this.mesh.checkReady(item.host);
     else if (item.destination !== OPERATOR && !this.#hasLeft(item.destination))
-      checkInput(item, this.requireMember(item.destination));
+      this.checkBody(item, this.requireMember(item.destination));
+  }
+
+  /** Throws if the member cannot take the item's body. */
+  checkBody(item: ItemRow, member: SeatEntry): void {
+    if (member.inputSchema) this.checkWhole(item, (whole) => checkInput(whole, member));
+    else checkInput(item, member);
   }
 
   /** The seat of this name, or a replica of the pool of this name. */

@@ -12,6 +12,7 @@ import type { ItemStore } from "../queue/item-store.js";
 import { type ItemRow, items } from "../queue/tables.js";
 import type { Engine } from "./engine.js";
 import { hasItemSeal, ItemSeals } from "./item-seals.js";
+import { SealedChecks } from "./sealed-checks.js";
 
 const ASK_TIMEOUT_MS = 30_000;
 
@@ -39,6 +40,12 @@ export class SealedItems {
     private readonly engine: Engine,
     private readonly itemStore: ItemStore,
   ) {
+    const checks = new SealedChecks();
+    itemStore.checkWhole = (item, check) => {
+      const source = mayBeStepWork(item) && hasItemSeal(item.body) ? this.#sealsOfUnstored(item) : undefined;
+      if (source) checks.run(source.id, source.fetch, item, check);
+      else check(item);
+    };
     itemStore.onChange.push((tx, changes) => {
       for (const { after } of changes) {
         const { id, follower, host, closedAt, body } = after;
@@ -157,6 +164,15 @@ export class SealedItems {
     return item.seals;
   }
 
+  /** Where to get the seals of an item that is only being stored here. A step checks its own body before sealing it. */
+  #sealsOfUnstored(item: ItemRow): { id: string; fetch(): Promise<ItemSeals> } | undefined {
+    const { id, sourceHost, follower, chain } = item;
+    if (sourceHost !== this.itemStore.self) return { id, fetch: () => this.#ask(id, this.#originOf(item)) };
+    if (follower) return { id, fetch: () => this.#sealsMadeHere(item, []) };
+    const handedOff = chain.at(-1);
+    return handedOff ? { id: handedOff, fetch: async () => this.#sealsOf(handedOff) ?? NO_SEALS } : undefined;
+  }
+
   /** For a result that holds its worker's own secrets. Those of an item that is no step's are masked later. */
   async #sealsWith(id: string, secrets: string[]): Promise<ItemSeals> {
     const item = await loadItem(this.engine.store.db, id);
@@ -183,9 +199,13 @@ export class SealedItems {
     if (!item || item.host !== host) return NO_SEALS;
     if (item.sourceHost !== this.itemStore.self)
       return (hide.length === 0 ? this.#sealsOf(id) : undefined) ?? this.#ask(id, this.#originOf(item), hide);
-    const handedOff = item.chain.at(-1);
+    return this.#sealsMadeHere(item, hide);
+  }
+
+  async #sealsMadeHere({ id, chain, body }: ItemRow, hide: string[]): Promise<ItemSeals> {
+    const handedOff = chain.at(-1);
     const seals = await (handedOff ? this.#sealsPassedOn(handedOff, id, hide) : this.#sealsOfStep(id, hide));
-    return seals.within(item.body, hide);
+    return seals.within(body, hide);
   }
 
   #sealsOfStep(id: string, hide: string[]): Promise<ItemSeals> {
