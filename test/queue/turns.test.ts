@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { alertsOn, answer } from "../alerts/support.js";
+import { alertOn, alertsOn, answer, cleared } from "../alerts/support.js";
 import { changeItem, createItem, itemTransitions, nextItems } from "../support/calls.js";
-import { arrival, received } from "../support/seats.js";
+import { arrival, received, upStubs } from "../support/seats.js";
+import { githubHeaders } from "../triggers/support.js";
 import { buildRelease, RELEASE_IS_KNOWN } from "../upgrade/release.js";
 import { agree, ONE, shop, TWO } from "./pair.js";
 
@@ -164,6 +165,37 @@ test.skipIf(!RELEASE_IS_KNOWN)(
   600_000,
 );
 
+test("schedules and triggers send items to another host, and one that it refuses raises their alert and no mail", async () => {
+  const secret = "a-made-up-secret";
+  const schedules = [{ id: "late", every: "1s", to: "dev-late@annex@b", body: "Sweep" }];
+  const triggers = [
+    { id: "good", secret, to: `${TWO}@b`, body: "Review {{ event.n }}" },
+    { id: "bad", secret, to: "dev-none@shop@b", body: "Review" },
+  ];
+  const post = async (id, body = '{"n":7}') =>
+    (await fetch(`${a.url}/hooks/jobs/${id}`, { method: "POST", body, headers: githubHeaders(secret, body) })).json();
+  const mail = await alertsOn(a, { code: "mail" });
+  await a.json(["up", a.write("jobs/rig.yaml", JSON.stringify({ name: "jobs", schedules, triggers }))]);
+  const [{ id }] = await Promise.all([post("good"), post("bad")]);
+  await b.reaches(id, "pending");
+  expect(await b.show(id)).toMatchObject({
+    body: expect.stringMatching(/Review 7$/),
+    tags: expect.arrayContaining(["from-outside", "trigger:good"]),
+  });
+  await b.change(id, "done");
+  await a.reaches(id, "done");
+  expect((await alertOn(a, { code: "trigger.failed" })).subject).toBe("jobs/bad");
+
+  const failed = await alertOn(a, { code: "schedule.failed", subject: "jobs/late" });
+  await expect.poll(async () => (await a.json(["events", "--kind", "schedule.failed"])).length).toBeGreaterThan(1);
+  expect(await alertsOn(a, { code: "schedule.failed" })).toEqual([failed]);
+  expect(await alertsOn(a, { code: "mail" })).toEqual(mail);
+  await upStubs(b, "annex", [{ id: "late", runtime: "terminal" }]);
+  await nextItems(b.client({ seat: "dev-late@annex" }), { waitMs: 30_000 });
+  await cleared(a, { code: "schedule.failed" });
+  await a.json(["down", "jobs"]);
+});
+
 test("an item that waits for word from a removed host is in an alert, and can be reassigned", async () => {
   await Promise.all([create("unheard"), create("passed", { destination: `${TWO}@b` })]);
   await create("left-there", { destination: `${TWO}@b`, after: ["unheard"], notBefore: "30d" });
@@ -171,7 +203,10 @@ test("an item that waits for word from a removed host is in an alert, and can be
   await b.reaches("left-there", "blocked");
   await b.handOff("passed", ONE);
   await a.reaches("passed", "handed-off");
-  await Promise.all([a.json(["host", "rm", "b", "--force"]), b.json(["host", "rm", "a", "--force"])]);
+  await a.json(["host", "rm", "b", "--force"]);
+  // b has sent nothing, and only sees that the link is down.
+  await alertOn(b, { code: "host.down", subject: "a" });
+  await b.json(["host", "rm", "a", "--force"]);
   for (const [host, subject, state] of [
     [a, "left-here", "pending"],
     [a, "left-there", "blocked"],

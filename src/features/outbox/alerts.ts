@@ -1,4 +1,4 @@
-import { and, asc, eq, sql } from "drizzle-orm";
+import { and, asc, eq, min, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import { OPERATOR } from "../../api/names.js";
 import { isOpen, OPEN_STATES } from "../../api/vocabulary.js";
@@ -9,14 +9,26 @@ import type { Link } from "../hosts/link.js";
 import { IS_OPEN } from "../messages/mailbox.js";
 import { messages } from "../messages/tables.js";
 import { oldestCreatedAt } from "../queue/ages.js";
+import { followerOf } from "../queue/item.js";
 import type { ItemStore } from "../queue/item-store.js";
-import { items } from "../queue/tables.js";
+import { items, itemWaits } from "../queue/tables.js";
 
 /** How long `retry` waits for the host. */
 const RETRY_WAIT_MS = 5000;
 
-/** When the oldest message on its way to `host`, the oldest open item there, or that of `pools`, was sent. */
-async function oldestWork(tx: Transaction, host: string, pools: string[]): Promise<number | undefined> {
+/** When the oldest item here was made whose turn only `host` can announce. This host watches that one's other items itself. */
+async function oldestWaitFor(tx: Transaction, self: string, host: string): Promise<number | undefined> {
+  const unwatched = sql`select item from ${itemWaits} waits where host = ${self} and source_host = ${host} and failure is null
+    and not exists (select from ${items} where id = waits.awaited and source_host = ${host} and host = ${self})`;
+  const [oldest] = await tx.db
+    .select({ at: min(items.createdAt) })
+    .from(items)
+    .where(sql`id = any(array(${unwatched}))`);
+  return oldest?.at ?? undefined;
+}
+
+/** When the oldest work that waits for `host` was sent: a message to it, an item there or after one of its, or one of `pools`. */
+async function oldestWork(tx: Transaction, self: string, host: string, pools: string[]): Promise<number | undefined> {
   const [message] = await tx.db
     .select({ at: messages.sentAt })
     .from(messages)
@@ -34,7 +46,7 @@ async function oldestWork(tx: Transaction, host: string, pools: string[]): Promi
     if (item) times.push(item.at);
   }
   const pooled = pools.length > 0 ? await oldestCreatedAt(tx.db, pools, "pending") : undefined;
-  if (pooled) times.push(pooled);
+  for (const at of [pooled, await oldestWaitFor(tx, self, host)]) if (at) times.push(at);
   return times.length > 0 ? Math.min(...times) : undefined;
 }
 
@@ -54,7 +66,7 @@ function downAlert({ peer, problem, lastSeenAt }: Link, workSince: number): Aler
 
 /**
  * Linked hosts that are down while a message is on its way to them, an item that this host sent is open there,
- * or a pool has items and none of its replicas is on a host that is up.
+ * an item here waits for their word, or a pool has items and none of its replicas is on a host that is up.
  */
 export function defineHostAlerts(alerts: Alerts, itemStore: ItemStore): void {
   const { mesh, messages, onChange, seats, self, counts } = itemStore;
@@ -74,7 +86,7 @@ export function defineHostAlerts(alerts: Alerts, itemStore: ItemStore): void {
       const { state, peer } = link;
       if (state === "up" || (state === "connecting" && down.occurrence(peer.id, tx) === undefined)) continue;
       const pools = counts.destinations("pending").filter((pool) => hostsAway(pool).includes(peer.id));
-      const since = await oldestWork(tx, peer.id, pools);
+      const since = await oldestWork(tx, self, peer.id, pools);
       if (since !== undefined) drafts.push(downAlert(link, since));
     }
     return drafts;
@@ -103,8 +115,9 @@ export function defineHostAlerts(alerts: Alerts, itemStore: ItemStore): void {
   }
   messageStore.onChange.push((tx, { host, stage }) => workChanged(tx, host, stage === "away"));
   onChange.push((tx, changes) => {
-    for (const { after } of changes) {
+    for (const { before, after } of changes) {
       workChanged(tx, after.host, isOpen(after.state));
+      if (before?.turn && after.host === self) workChanged(tx, followerOf(after), false);
       for (const host of hostsAway(after.destination)) workChanged(tx, host, after.state === "pending");
     }
   });

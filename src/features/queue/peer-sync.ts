@@ -135,7 +135,9 @@ async function settleOffers(tx: Transaction, itemStore: ItemStore, settlements: 
     const note = `${destination} did not get it: ${error.message} ${error.hint}`;
     changes.push(...(await giveUpOn(tx, itemStore, copy, { verb: "refuse", note, resultJson: JSON.stringify(error) })));
     // A source who is still waiting gets the refusal from the call.
-    if (!itemStore.answers.has(copy.id) && copy.cancelRequestedAt === null)
+    let told = itemStore.answers.has(copy.id) || copy.cancelRequestedAt !== null;
+    for (const hook of itemStore.onRefuse) told ||= await hook(tx, copy, error);
+    if (!told)
       notices.push({ to: copy.sourceSeat, orOperator: true, body: `Queue item ${copy.id} was refused. ${note}` });
   }
   await itemStore.record(tx, changes);

@@ -23,6 +23,12 @@ export interface FireOrder {
   work: Work | RigError;
 }
 
+export function recordFailure(tx: Transaction, failed: AlertSource, id: string, error: RigError, due?: string): void {
+  tx.update(schedules, id, { lastOutcome: "failed" });
+  tx.emit("schedule.failed", id, { due, error: error.message });
+  raiseFailure(tx, failed, { what: "schedule", subject: id, error, choices: [RETRY, PAUSE, DISMISS] });
+}
+
 async function openWork(tx: Transaction, rows: ScheduleRow[]): Promise<Set<string | null>> {
   const ids = rows.flatMap(({ lastWork }) => lastWork ?? []);
   if (ids.length === 0) return new Set();
@@ -72,13 +78,14 @@ export async function fireSchedules(
       tx.update(schedules, id, { lastAt: tx.now, lastOutcome: "skipped", skips: row.skips + 1 });
       tx.emit("schedule.skipped", id, { due, open: row.lastWork });
     } else if (outcome instanceof RigError) {
-      tx.update(schedules, id, { lastAt: tx.now, lastOutcome: "failed" });
-      tx.emit("schedule.failed", id, { due, error: outcome.message });
-      raiseFailure(tx, failed, { what: "schedule", subject: id, error: outcome, choices: [RETRY, PAUSE, DISMISS] });
+      tx.update(schedules, id, { lastAt: tx.now });
+      recordFailure(tx, failed, id, outcome, due);
     } else if (outcome === "started" && !(work instanceof RigError)) {
       tx.update(schedules, id, { lastAt: tx.now, lastOutcome: "started", lastWork: work.id });
       tx.emit("schedule.started", id, { due, [work.kind]: work.id });
-      failed.clear(tx, id);
+      // Another host may refuse it again, and each due time would then bring a new alert.
+      const isSent = work.kind === "item" && work.draft.to.host !== starter.itemStore.self;
+      if (!isSent || dueAt === undefined) failed.clear(tx, id);
     }
   }
   return orders.map(outcomeOf).map((outcome) => (outcome instanceof RigError ? outcome : undefined));

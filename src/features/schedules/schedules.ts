@@ -18,6 +18,7 @@ import type { SchedulePlan } from "../seats/spec/jobs.js";
 import type { RigRecord } from "../seats/tables.js";
 import { type FireOrder, fireSchedules, PAUSE, RETRY } from "./fire.js";
 import { followRig } from "./follow-rig.js";
+import { followSentItems } from "./sent-items.js";
 import { schedules } from "./tables.js";
 
 /** Preparing one may wait for a pipe or a slow template, so each goes on by itself, up to this many. */
@@ -65,6 +66,7 @@ export class Schedules {
         else await alerts.dismiss(answer);
       },
     });
+    followSentItems(starter.itemStore, this.#failed);
     this.#commit = starter.engine.batch<FireOrder, undefined>((tx, orders) =>
       fireSchedules(tx, starter, this.#failed, orders),
     );

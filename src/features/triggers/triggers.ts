@@ -1,4 +1,5 @@
 import { RigError } from "../../api/errors.js";
+import { WEBHOOK_SENDER } from "../../api/names.js";
 import type { Log } from "../../base/log.js";
 import { sign } from "../../base/secrets.js";
 import { outage } from "../../platform/store/database.js";
@@ -9,7 +10,7 @@ import { type AlertSource, DISMISS } from "../alerts/definition.js";
 import { raiseFailure } from "../jobs/alerts.js";
 import { secretOf } from "../jobs/check.js";
 import { rendering } from "../jobs/render.js";
-import type { JobStarter, Started, Work } from "../jobs/starter.js";
+import { type JobStarter, type Started, type Work, webhookSummary } from "../jobs/starter.js";
 import { type JobValues, valuesOfRig } from "../jobs/values.js";
 import type { Seats } from "../seats/seats.js";
 import type { JobsPlan, TriggerPlan } from "../seats/spec/jobs.js";
@@ -68,6 +69,11 @@ export class Triggers {
         return outcome;
       });
     });
+    starter.itemStore.onRefuse.push((tx, { sourceSeat, summary }, error) => {
+      const name = sourceSeat === WEBHOOK_SENDER && this.#names().find((each) => webhookSummary(each) === summary);
+      if (name) this.#raise(tx, name, error);
+      return Boolean(name);
+    });
     const seen = new WeakSet<object>();
     seats.registry.onSave.push(async (tx, rig, record) => {
       // A rig is also saved when one of its seats is restarted, which mends nothing.
@@ -106,6 +112,11 @@ export class Triggers {
       if (!outage(error)) await this.#report((tx) => this.#raise(tx, name, error));
       throw error;
     }
+  }
+
+  #names(): string[] {
+    const rigs = this.parts.seats.registry.allRigs();
+    return rigs.flatMap(({ name, plan }) => plan.jobs?.triggers.map(({ id }) => `${name}/${id}`) ?? []);
   }
 
   #arm(record: RigRecord): Armed["triggers"] | undefined {
