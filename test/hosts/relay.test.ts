@@ -1,8 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { EventEmitter, once } from "node:events";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { LIMITS } from "../../src/api/limits.js";
+import { sha256 } from "../../src/base/secrets.js";
 import { fingerprintOf } from "../../src/features/hosts/identity.js";
 import { dialThrough } from "../../src/features/hosts/relay.js";
+import { Packs } from "../../src/features/spanning/packs.js";
 import { NOTE, side } from "./support.js";
 
 const NOTHING = Buffer.alloc(0);
@@ -53,6 +56,42 @@ describe("a relayed link", () => {
     for (const stream of streams) expect((await read(stream.end(bytes))).equals(bytes)).toBe(true);
     await expect.poll(() => hub.mesh.relay.carriedFor("a") + hub.mesh.relay.carriedFor("b")).toBe(0);
     expect([await a.history(), await b.history()].flat()).not.toContain("host.down");
+  });
+
+  test("brings a rig's files whole, though their sender is done long before the relay", async () => {
+    const [a, b, hub] = await triangle(async ({ request }) => request);
+    const roundTrip = () => a.link("b").call({ path: "/echo", request: NOTHING });
+    const [ours, theirs] = [a, b].map(({ mesh }) => new Packs({ mesh, seats: { layouts: new Map() } }));
+    // The relay stops reading once the sender begins, and is late in passing on an end. That end resets a sender that
+    // has closed by then, and the sender's system drops what it has yet to send.
+    const senderDone = new EventEmitter();
+    const released = once(senderDone, "done");
+    const openLeg = hub.link("b").openStream.bind(hub.link("b"));
+    let leg;
+    hub.link("b").openStream = async (...args) => {
+      leg = await openLeg(...args);
+      const end = leg.end.bind(leg);
+      return Object.assign(leg, { end: () => void released.then(() => end()) });
+    };
+    const servePack = b.mesh.streams.get("rig.pack");
+    b.mesh.streams.set("rig.pack", async (...args) => {
+      const serve = await servePack(...args);
+      return async (stream) => {
+        leg.pause();
+        await Promise.all([once(stream, "finish"), serve(stream)]);
+        await roundTrip();
+        senderDone.emit("done");
+        await roundTrip();
+        leg.resume();
+      };
+    });
+    const bytes = randomBytes(600_000);
+    const pack = { bytes, sha256: sha256(bytes) };
+    const layout = { name: "shop", stored: { roster: { pack: pack.sha256 } } };
+    const fetched = await theirs.offering("shop", pack, ["a"], () =>
+      ours.fetch(layout, "b", new AbortController().signal),
+    );
+    expect(fetched.equals(bytes)).toBe(true);
   });
 
   test("moves to another relay when its own goes away, and is down with none", async () => {
