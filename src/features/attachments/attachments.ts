@@ -75,6 +75,7 @@ export class Attachments {
     this.#fetcher = new Fetcher({
       store,
       log,
+      isIdle: () => !this.mayBeFetching,
       isReady: (host) => !mesh.registry.get(host) || mesh.findLink(host)?.state === "up",
       complete: (transfer, signal) => this.#complete(transfer, signal),
     });
@@ -82,7 +83,7 @@ export class Attachments {
       FILE_STREAM,
       serveFiles(this.files, (host, sha256) => this.#exists(sha256, eq(attachments.toHost, host))),
     );
-    const wake = (): void => void (this.mayBeFetching && this.#fetcher.wake());
+    const wake = (): void => this.#fetcher.wake();
     mesh.on("link", wake);
     mesh.membership.onRemove.push(async (tx) => tx.afterCommit(wake));
     store.on("recover", wake);
@@ -94,7 +95,7 @@ export class Attachments {
     for (const lane of await this.store.db.selectDistinct({ seat, host, toSeat }).from(transfers))
       this.#lanes.add(`${triple(lane)} ${lane.toSeat}`);
     await this.store.write((tx) => this.#noteIfIdle(tx));
-    if (this.mayBeFetching) this.#fetcher.wake();
+    this.#fetcher.wake();
   }
 
   stop(): Promise<void> {

@@ -20,6 +20,8 @@ interface Attempt {
 interface Dependencies {
   store: Store;
   log: Log;
+  /** The table is known to be empty. */
+  isIdle(): boolean;
   /** Whether it is worth trying to fetch from this host now. */
   isReady(host: string): boolean;
   /** Takes the transfer out of its table, or rejects to be called again later. */
@@ -52,10 +54,12 @@ export class Fetcher {
 
   async #startDue(): Promise<void> {
     const { toSeat, fromSeat, fromHost, toHost, seq, key } = transfers;
-    const heads = await this.parts.store.db
-      .selectDistinctOn([toSeat, fromSeat, fromHost, toHost], { key, seq, host: fromHost })
-      .from(transfers)
-      .orderBy(toSeat, fromSeat, fromHost, toHost, asc(seq));
+    const heads = this.parts.isIdle()
+      ? []
+      : await this.parts.store.db
+          .selectDistinctOn([toSeat, fromSeat, fromHost, toHost], { key, seq, host: fromHost })
+          .from(transfers)
+          .orderBy(toSeat, fromSeat, fromHost, toHost, asc(seq));
     const keys = new Set(heads.map((head) => head.key));
     for (const [key, { running }] of this.#attempts) if (!running && !keys.has(key)) this.#attempts.delete(key);
     for (const { key, host } of heads.sort((a, b) => a.seq - b.seq)) {

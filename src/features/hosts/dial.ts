@@ -1,9 +1,10 @@
 import { once, setMaxListeners } from "node:events";
 import { isIPv6, type Socket } from "node:net";
-import { connect, type PeerCertificate, type TLSSocket } from "node:tls";
+import { connect, createSecureContext, type PeerCertificate, type SecureContext, type TLSSocket } from "node:tls";
 import { Client, type ClientDuplexStream, credentials } from "@grpc/grpc-js";
 import { messageOf, RigError, systemCode } from "../../api/errors.js";
 import { grpcMethod, type Method } from "../../api/rpc.js";
+import { BoundedCache } from "../../base/bounded-cache.js";
 import { fingerprintOf, type Identity } from "./identity.js";
 import { localNetworkHint } from "./local-network.js";
 import { CHANNEL_OPTIONS } from "./protocol.js";
@@ -97,6 +98,13 @@ export async function findHost(
   }
 }
 
+/** Each stream is a connection, and reading the keys again would take as long as its handshake. */
+const contexts = new BoundedCache<string, SecureContext>(64);
+
+function contextFor({ privateKey: key, certificate: cert }: Identity, ca: string): SecureContext {
+  return contexts.get(cert + ca) ?? contexts.set(cert + ca, createSecureContext({ key, cert, ca }));
+}
+
 /** A TLS connection, to an address or inside another connection, whose server must show exactly `certificate`. */
 export async function connectPinned(
   self: Identity,
@@ -107,9 +115,7 @@ export async function connectPinned(
   const socket = connect({
     ...way,
     servername: "rigmesh",
-    key: self.privateKey,
-    cert: self.certificate,
-    ca: certificate,
+    secureContext: contextFor(self, certificate),
     checkServerIdentity: pinned(certificate),
     ALPNProtocols: [protocol],
   }).on("error", () => {});
