@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { MIB } from "../../src/api/limits.js";
 import { TranscriptFiles } from "../../src/features/transcripts/files.js";
+import { plainLines } from "../../src/features/transcripts/recent-output.js";
 import { BREAK, departed } from "../../src/features/transcripts/snapshot.js";
 
 /** A pane of 10 rows that keeps its last `kept` lines. */
@@ -35,6 +36,11 @@ test("a redrawn screen leaves nothing behind, and a cleared history is kept", ()
   const before = snapshotOf([...history, "thinking."], 100);
   expect(departed(before, snapshotOf([...history, "thinking..."], 100))).toEqual([]);
   expect(departed(before, snapshotOf(["$"], 100))).toEqual([...before.lines, BREAK]);
+});
+
+test("output is rebuilt without its colours, titles and corrections", () => {
+  const output = String.raw`\033]2;a {"b"}\007$ lx\010\033[Ks\015\012loading\015\033[K\033[32ma\134b\033[0m\015\012`;
+  expect(plainLines(output)).toEqual(["$ ls", "a\\b"]);
 });
 
 test("the files stay bounded, and keep the newest lines", async () => {

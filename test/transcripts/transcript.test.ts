@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { RELAUNCHED } from "../../src/features/transcripts/snapshot.js";
+import { BREAK, RELAUNCHED } from "../../src/features/transcripts/snapshot.js";
 import { readIfThere, rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 
@@ -55,6 +55,15 @@ test("more lines than tmux keeps are all there, once, after node and tmux have b
   const numbers = Array.from({ length: 14_000 }, (_, n) => n + 1);
   expect(await read(seat, "--grep", "^\\d+$")).toBe(numbers.join("\n"));
   expect(await read(seat, "--grep", "^\\d+000$", "--tail", "2")).toBe("13000\n14000");
+});
+
+test("what is cleared before it was saved is kept, once", async () => {
+  const clear = String.raw`printf '\033[H\033[2J\033[3J'`;
+  const script = `echo one; ${clear}; printf '1%%\\r\\033[1mtwo\\033[0m\\n'; ${clear}; echo three; cat`;
+  const seat = await boot("cleared", { command: ["sh", "-c", script] });
+  await expect.poll(() => read(seat)).toBe(["one", "two", BREAK, "three"].join("\n"));
+  await host.json(["down", "cleared"]);
+  expect(await read(seat)).toBe(["one", "two", BREAK, "three"].join("\n"));
 });
 
 test("a triple reaches another host, and a bad pattern harms nobody", async () => {

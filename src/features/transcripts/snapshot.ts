@@ -6,6 +6,8 @@ export interface Snapshot {
   /** How many of `lines` had scrolled off the screen for certain, and so can no longer change. */
   settled: number;
   lines: string[];
+  /** If the pane was cleared since the last snapshot: what it printed in between, up to then. */
+  cleared?: string[] | undefined;
 }
 
 export const RELAUNCHED = "--- the seat was started again ---";
@@ -32,8 +34,10 @@ export async function takeSnapshot(pane: Pane): Promise<Snapshot> {
 
 /** The lines of `before` that tmux no longer has in `after`. It keeps no count of what it drops, so text is compared. */
 export function departed(before: Snapshot, after: Snapshot): string[] {
-  if (before.lines.length === 0) return [];
-  if (before.launchId !== after.launchId) return [...before.lines, RELAUNCHED];
+  const cleared = after.cleared ? [...after.cleared, BREAK] : [];
+  if (before.lines.length === 0) return cleared;
+  if (before.launchId !== after.launchId) return [...before.lines, RELAUNCHED, ...cleared];
+  if (after.cleared) return [...before.lines, ...cleared];
   const lastStart = Math.max(0, before.settled - LEAST_OVERLAP - 1);
   for (let start = 0; start <= lastStart; start++) {
     const end = Math.min(before.settled - start, ENOUGH_OVERLAP);

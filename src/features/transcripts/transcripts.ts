@@ -1,4 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { AGENT_CLIS } from "../../api/agent-clis.js";
 import { systemClock } from "../../base/clock.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
@@ -9,6 +10,7 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
 import { TranscriptFiles } from "./files.js";
+import { RecentOutput } from "./recent-output.js";
 import { type Snapshot, takeSnapshot } from "./snapshot.js";
 
 const SWEEP_MS = 5000;
@@ -17,12 +19,13 @@ const LAST_SAVE_MS = 3000;
 const REST_MS_A_LINE = 2;
 
 /**
- * Keeps what seats have shown beyond the life of their panes. The text is tmux's own rendering, so no terminal is
- * emulated here. One question to tmux every few seconds tells which panes have printed, and only those are saved.
+ * Keeps what seats have shown beyond the life of their panes. The text is tmux's own rendering, but for what was
+ * cleared before it could be saved. One question to tmux every few seconds tells which panes have printed, and only those are saved.
  */
 export class Transcripts {
   readonly #sweep: Loop;
   readonly #saved = new WeakMap<Pane, { at: number; restMs: number }>();
+  readonly #recent = new WeakMap<Pane, RecentOutput>();
   readonly #inTurn = mutex();
 
   constructor(
@@ -41,21 +44,43 @@ export class Transcripts {
     });
     tmux.beforeRemove = (panes) => this.#save(panes);
     registry.on("change", (name) => {
+      this.#follow(name);
       if (registry.seat(name)) return this.#sweep.wakeIn(SWEEP_MS);
       void this.#inTurn(() => this.#files(name).remove()).catch((err) => this.#warn(err, name));
     });
+    for (const { name } of registry.all()) this.#follow(name);
     this.#sweep.wakeIn(SWEEP_MS);
   }
 
   read(name: string): Promise<string[]> {
     const seat = this.registry.requireSeat(name);
-    return this.#inTurn(async () => this.#files(name).read(seat.pane && (await snapshotIfThere(seat.pane))));
+    return this.#inTurn(async () => this.#files(name).read(seat.pane && (await this.#snapshot(seat.pane))));
   }
 
   /** Saves once more, since the machine may be shutting down. A tmux that hangs does not keep the node from stopping. */
   async stop(): Promise<void> {
     const saving = this.#sweep.stop().then(async () => this.#save(await this.#changed().catch(() => [])));
     await Promise.race([saving, sleep(LAST_SAVE_MS, undefined, { ref: false })]);
+  }
+
+  /** An agent clears its pane only to draw the same conversation again. */
+  #follow(name: string): void {
+    const { pane, plan } = this.registry.seat(name) ?? {};
+    if (pane && plan && !(plan.runtime in AGENT_CLIS) && !this.#recent.has(pane))
+      this.#recent.set(pane, new RecentOutput(pane));
+  }
+
+  async #snapshot(pane: Pane): Promise<Snapshot | undefined> {
+    try {
+      if (pane.gone) return undefined;
+      const snapshot = await takeSnapshot(pane);
+      // Output that came before tmux's answer is passed on a turn later.
+      await nextTurn();
+      return { ...snapshot, cleared: this.#recent.get(pane)?.cleared() };
+    } catch (error) {
+      if (error instanceof TmuxRefusal || error instanceof TmuxUnresponsive) return undefined;
+      throw error;
+    }
   }
 
   #panes(): Pane[] {
@@ -81,8 +106,9 @@ export class Transcripts {
     const save = async (pane: Pane): Promise<void> => {
       // The machine's own time, since it is compared with times that tmux gives.
       const at = systemClock.now();
-      const snapshot = this.registry.seat(pane.row.name) && (await snapshotIfThere(pane));
+      const snapshot = this.registry.seat(pane.row.name) && (await this.#snapshot(pane));
       if (!snapshot) return;
+      this.#recent.get(pane)?.reset();
       await this.#files(pane.row.name).save(snapshot);
       this.#saved.set(pane, { at, restMs: snapshot.lines.length * REST_MS_A_LINE });
     };
@@ -97,14 +123,5 @@ export class Transcripts {
 
   #warn(err: unknown, seat: string): void {
     this.log.warn({ err, seat }, "a transcript could not be written");
-  }
-}
-
-async function snapshotIfThere(pane: Pane): Promise<Snapshot | undefined> {
-  try {
-    return pane.gone ? undefined : await takeSnapshot(pane);
-  } catch (error) {
-    if (error instanceof TmuxRefusal || error instanceof TmuxUnresponsive) return undefined;
-    throw error;
   }
 }

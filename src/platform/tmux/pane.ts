@@ -72,6 +72,9 @@ export function parsePaneRow(line: string): PaneRow {
 export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }> {
   /** tmux no longer has the pane, so not even its text is left. */
   gone = false;
+  /** It has been listened to since its start and has printed nothing, so its screen need not be read. */
+  blank = false;
+  readonly #watches = new Set<unknown>();
 
   constructor(
     readonly host: PaneHost,
@@ -103,14 +106,34 @@ export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }
     if (state() !== before) this.emit("change");
   }
 
-  /** Passes on what the program prints, in tmux's octal escapes, until the returned function is called. */
+  get watched(): boolean {
+    return this.#watches.size > 0;
+  }
+
+  printed(escaped: string): void {
+    this.blank = false;
+    this.emit("output", escaped);
+  }
+
+  /**
+   * Passes on what the program prints, in tmux's octal escapes, until the returned function is called. A plain listener
+   * for `output` hears only what is printed while someone watches.
+   */
   watch(listener: (escaped: string) => void): () => void {
     this.on("output", listener);
+    this.#watches.add(listener);
     this.host.stream(this, true);
     return () => {
       this.off("output", listener);
-      if (this.listenerCount("output") === 0) this.host.stream(this, false);
+      this.#watches.delete(listener);
+      if (this.#watches.size === 0) this.host.stream(this, false);
     };
+  }
+
+  /** Sends a key by its name in tmux. */
+  async press(key: string): Promise<void> {
+    // In copy mode the key would go to tmux.
+    await this.host.run(["copy-mode", "-q", "-t", this.row.id], ["send-keys", "-t", this.row.id, "--", key]);
   }
 
   async expand(format: string): Promise<string> {
