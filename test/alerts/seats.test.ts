@@ -1,12 +1,14 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { ViewRpc } from "../../src/api/services.js";
+import { MessageRpc, ViewRpc } from "../../src/api/services.js";
 import { readsAsAnswer } from "../../src/features/messages/raw-answers.js";
 import { parseKeys } from "../../src/features/seats/runtimes/screen-prompts.js";
 import { readIfThere, rigFile } from "../seats/support.js";
+import { send } from "../support/calls.js";
 import { as, startLoggingHost, upStubs } from "../support/seats.js";
 import { alertOn, alertsOn, answer, cleared } from "./support.js";
 
@@ -78,6 +80,31 @@ test("a peer answers only with manage, and a password is stored on neither host"
   await asking(b, "dev-s@shell");
   await a.json(["send", "dev-s@shell", "--host", b.id, "--raw", "hunter-3"]);
   await expect.poll(() => file(b, "took")).toContain("hunter-3\n");
+
+  // Sent before its prompt: it waits, and is erased once the prompt has read it.
+  await b.json(["send", "dev-s@shell", "--raw", `mkfifo go; cat go; ${ask}`]);
+  await expect.poll(() => readdirSync(b.folder)).toContain("go");
+  const early = () => send(a.client(), "dev-s@shell", "hunter-4", { host: b.id, id: "early", raw: true, waitMs: 0 });
+  const history = async (host) => JSON.stringify(await host.client().call(MessageRpc.history, there));
+  const there = { seat: "dev-s@shell", host: b.id };
+  await early();
+  await expect.poll(() => history(b)).toContain("hunter-4");
+  await writeFile(join(b.folder, "go"), "");
+  await expect.poll(() => file(b, "took")).toContain("hunter-4\n");
+  await expect.poll(() => history(a)).not.toContain("hunter");
+  expect(await early()).toMatchObject({ status: "delivered" });
+  expect((await b.json(["capture", "dev-s@shell"])).content).not.toContain("hunter");
+
+  // Queued while its host is down, it finds the prompt there already, and is refused.
+  await b.json(["send", "dev-s@shell", "--raw", ask]);
+  await asking(b, "dev-s@shell");
+  await b.stop();
+  await a.json(["send", "dev-s@shell", "--host", b.id, "--raw", "hunter-5"]);
+  await a.stop();
+  await b.start();
+  await asking(b, "dev-s@shell");
+  await a.start();
+  await expect.poll(() => history(a)).toContain("so this text was not typed");
 
   for (const host of [a, b]) {
     await host.json(["backup", "all.gz"]);

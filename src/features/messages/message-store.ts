@@ -9,8 +9,8 @@ import type { Attachments, Parcel } from "../attachments/attachments.js";
 import type { StoredFile } from "../attachments/files.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Move } from "../layouts/layout.js";
-import type { SeatDirectory } from "../seats/directory.js";
-import { messageKey, partId, recordOf, reportOf, senderOf, watchKey } from "./message.js";
+import { AT_PASSWORD_PROMPT, type SeatDirectory } from "../seats/directory.js";
+import { messageKey, NOT_STORED, partId, recordOf, reportOf, senderOf, watchKey } from "./message.js";
 import { UNPAUSE_TOPIC } from "./notices.js";
 import { MESSAGE, MESSAGE_FORWARD, MESSAGE_REPORT, MESSAGE_WITH_FILES } from "./records.js";
 import { type Message, messages, type Stage } from "./tables.js";
@@ -142,6 +142,8 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
     const waiting: Stage = message.host === this.self ? "due" : "away";
     const stage = progress.stage ?? (status === "unconfirmed" ? "unsure" : isFinal(status) ? "closed" : waiting);
     const changes = { status, stage, reason, failure: failure ?? null, updatedAt: tx.now };
+    if (message.kind === "raw" && isFinal(status) && reason?.includes(AT_PASSWORD_PROMPT))
+      Object.assign(changes, { body: NOT_STORED, size: NOT_STORED.length });
     const changed = { ...message, ...changes };
     tx.update(messages, message.key, changes);
     if (status === message.status && reason === message.reason) return changed;

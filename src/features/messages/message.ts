@@ -9,6 +9,9 @@ export function messageKey(id: string, origin: string): string {
   return `${id}@${origin}`;
 }
 
+/** Stands in a seat's history for what was typed at a password prompt. */
+export const NOT_STORED = "(a password, which is not stored)";
+
 /** The latest time that an envelope can show. */
 const YEAR_10000 = 253_402_300_800_000;
 
@@ -82,18 +85,19 @@ export function newMessage(
 }
 
 /** Whether a repeated id is a retry, rather than a mistake. */
-export function sameContent(a: Message, b: Message): boolean {
+export function sameContent(earlier: Message, repeat: Message): boolean {
   const signature = ({ kind, senderSeat, seat, scope }: Message): string =>
     JSON.stringify([kind, senderSeat, seat, scope?.rig, scope?.pod]);
-  const sameHost = a.host === b.host || a.forwarded !== null;
-  return sameHost && signature(a) === signature(b) && a.body === b.body && sameFiles(a.files, b.files);
+  const sameHost = earlier.host === repeat.host || earlier.forwarded !== null;
+  const sameBody = earlier.body === repeat.body || (earlier.kind === "raw" && earlier.body === NOT_STORED);
+  return sameHost && signature(earlier) === signature(repeat) && sameBody && sameFiles(earlier.files, repeat.files);
 }
 
 export function partId(broadcast: Message, index: number): string {
   return `${broadcast.id}:${index + 1}`;
 }
 
-export function partKeys(message: Message): string[] {
+function partKeys(message: Message): string[] {
   const length = message.kind === "broadcast" ? (message.parts ?? 0) : 0;
   return Array.from({ length }, (_, index) => messageKey(partId(message, index), message.senderHost));
 }

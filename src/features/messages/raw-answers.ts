@@ -8,15 +8,14 @@ import { KeyedMutex } from "../../base/mutex.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { answerAlert } from "../alerts/answer.js";
 import type { SeatAlerts } from "../seats/alerts.js";
+import { AT_PASSWORD_PROMPT } from "../seats/directory.js";
 import { TYPE_ANSWER } from "../seats/runtimes/prompt.js";
 import type { Seats } from "../seats/seats.js";
-import { type Draft, loadMessages, messageKey, newMessage, receiptOf } from "./message.js";
+import { type Draft, loadMessages, messageKey, NOT_STORED, newMessage, receiptOf } from "./message.js";
 import type { Messages } from "./messages.js";
 import { checkDraft } from "./send.js";
 import type { Message } from "./tables.js";
 
-/** Stands in a seat's history for what was typed at a password prompt. */
-const NOT_STORED = "(a password, which is not stored)";
 /** A frozen host looks linked for some seconds. Its raw text is queued without asking it. */
 const PING_MS = 1000;
 const ANSWER_MS = 15_000;
@@ -55,7 +54,7 @@ export function sendOrAnswer(
     if (!prompt || !first || (first.id !== TYPE_ANSWER && !readsAsAnswer(body, prompt.detail))) return;
     throw new RigError(
       "answer_required",
-      `${seat} is waiting for an answer, so this text was not typed.`,
+      `${seat} is waiting ${first.secret ? AT_PASSWORD_PROMPT : "for an answer"}, so this text was not typed.`,
       `An operator answers it with \`rig answer ${seat} ${first.id} --text "..."\`; \`rig inbox\` shows what it asks.`,
     );
   });

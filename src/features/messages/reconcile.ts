@@ -55,8 +55,9 @@ export function reconcileMessages(messageStore: MessageStore): void {
     // After a restore, the sender may know that a message which waits here again was delivered or canceled since.
     apply: (tx, peerId, rows, replies) =>
       update(tx, peerId, rows, ({ id, stage }) => {
-        const status = replies.get(id)?.state;
-        return stage !== "handing" && (status === "delivered" || status === "canceled") ? { status } : undefined;
+        const { state: status, reason } = replies.get(id) ?? {};
+        const ended = status === "delivered" || status === "canceled";
+        return stage !== "handing" && ended ? { status, reason } : undefined;
       }),
   });
 }

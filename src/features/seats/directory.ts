@@ -37,10 +37,13 @@ export interface Delivery {
 
 /** `held` is "not now": nothing reached the seat, and the seat's `change` fires when it is worth another try. */
 export type DeliveryOutcome =
-  | { status: "delivered" }
+  | { status: "delivered"; reason?: string }
   | { status: "held"; reason: string }
   | { status: "unconfirmed"; reason: string }
   | { status: "failed"; reason: string };
+
+/** In the reason given for raw text, on any host, these words mean that the text must not be kept. */
+export const AT_PASSWORD_PROMPT = "at a password prompt";
 
 /** What the layers above tell of seats' items. */
 export interface SeatWork {

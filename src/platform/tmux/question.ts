@@ -32,6 +32,10 @@ export async function questionOf(pane: Pane): Promise<Question | undefined> {
   return view && questionIn(pane, view);
 }
 
+export async function asksPassword(pane: Pane): Promise<boolean> {
+  return (await questionOf(pane))?.kind === "password";
+}
+
 /**
  * Types `text` and Enter at the question `id`. False, with nothing typed, if that question has gone. It leaves the
  * pane's note of the last message as it is.

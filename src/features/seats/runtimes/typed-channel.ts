@@ -2,11 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { formatBytes } from "../../../api/limits.js";
 import { type Backoff, backoffMs } from "../../../base/backoff.js";
 import { ProcessTree } from "../../../platform/process/process-tree.js";
-import { InputWait } from "../../../platform/process/terminal-input.js";
+import { InputWait, terminalMode } from "../../../platform/process/terminal-input.js";
 import { TmuxRefusal } from "../../../platform/tmux/connection.js";
 import type { Pane } from "../../../platform/tmux/pane.js";
 import { LINE_MODE_BYTES, lastPasted, type PasteResult, paste } from "../../../platform/tmux/paste.js";
-import type { Delivery, DeliveryOutcome } from "../directory.js";
+import { asksPassword } from "../../../platform/tmux/question.js";
+import { AT_PASSWORD_PROMPT, type Delivery, type DeliveryOutcome } from "../directory.js";
 import { type ReadOutcome, ReadWait } from "./read-wait.js";
 import { Readiness, type ReadyWhen } from "./readiness.js";
 import type { Activity, Channel } from "./runtime.js";
@@ -41,10 +42,18 @@ const READ_OUTCOMES: Record<ReadOutcome, DeliveryOutcome> = {
   unknown: { status: "unconfirmed", reason: "it was typed, and the program ended before it was seen to read it" },
 };
 
+const PASSWORD_TYPED: DeliveryOutcome = {
+  status: "delivered",
+  reason: `it was typed ${AT_PASSWORD_PROMPT}, and is not kept`,
+};
+
 /** Long enough for the quiet second, and shorter than a sender waits. */
 const START_WAIT_MS = 1500;
 const RETRY_MS = 100;
 const BUSY_RETRY: Backoff = { firstMs: 20, maxMs: 1000 };
+const READING_RETRY: Backoff = { firstMs: 2, maxMs: 250 };
+/** Asking for a terminal's mode starts a program, so it is done only on every so many looks. */
+const MODE_CHECK_LOOKS = 8;
 
 /** Delivery by guarded typing, for programs that have no channel of their own. */
 export class TypedChannel implements Channel {
@@ -80,11 +89,16 @@ export class TypedChannel implements Channel {
     if (!readiness.sign) await Promise.race([readiness.settled, sleep(START_WAIT_MS, undefined, { ref: false })]);
     if (!readiness.sign) return { status: "held", reason: HOLD_REASONS.starting };
 
+    const mayBePassword = delivery.raw && this.typing.program !== "stub";
+    if (mayBePassword && !(await this.waitUntilReading())) return READ_OUTCOMES.unread;
+    const isPassword = mayBePassword && (await asksPassword(pane));
+
     this.delivering = true;
     const result = await this.type(delivery).finally(() => (this.delivering = false));
     if (result === "pasted") {
       this.stopWatching();
-      return READ_OUTCOMES[await this.readWait.after(delivery.text.length)];
+      const outcome = await this.readWait.after(delivery.text.length);
+      return isPassword && outcome === "read" ? PASSWORD_TYPED : READ_OUTCOMES[outcome];
     }
     if (result === "shell") {
       const { message, hint } = shellRefusal(pane.row.name);
@@ -111,6 +125,7 @@ export class TypedChannel implements Channel {
   }
 
   abandon(): void {
+    this.closed = true;
     this.readWait.abandon();
   }
 
@@ -133,6 +148,22 @@ export class TypedChannel implements Channel {
     const waiting = this.readiness.sign === "paste" || this.inputWait.isWaiting(processes);
     if (!waiting && pane.alive) return "busy";
     return paste(pane, { key, text, avoidQuestions: true, isShell: (line) => isShellPrompt(line, processes) });
+  }
+
+  /**
+   * A terminal in line mode shows what is typed ahead, though a password prompt may be what reads it. In any other mode
+   * the program handles its keys, however busy it looks. False if the seat or the node stops first.
+   */
+  private async waitUntilReading(): Promise<boolean> {
+    const { pane } = this;
+    for (let looks = 1; !this.closed && pane.alive; looks++) {
+      const processes = await this.processes.read(pane.row.pid);
+      // One that is not seen may be another user's.
+      if (!processes.some(({ foreground }) => foreground) || this.inputWait.isWaiting(processes)) return true;
+      if (looks % MODE_CHECK_LOOKS === 0 && !(await terminalMode(pane.row.tty)).lines) return true;
+      await sleep(backoffMs(READING_RETRY, looks));
+    }
+    return !pane.alive;
   }
 
   /** A program need print nothing when it turns to its input, so it is looked at again and again. */
