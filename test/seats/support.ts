@@ -68,7 +68,9 @@ export class Bench {
     const env = { PATH: process.env.PATH, OPENRIG_SESSION_NAME: plan.name, RIGMESH_STUB_LOG: this.folder, ...own };
     const launch = await runtimes[plan.runtime].launch({ home: this.folder, seat: plan, env });
     const seat = this.seat(plan);
-    await seat.occupy(await this.tmux.open({ ...launch, name: plan.name, cwd: plan.cwd, label: "fresh_start" }));
+    await seat.occupy(
+      await this.tmux.open({ ...launch, name: plan.name, cwd: plan.cwd, label: "fresh_start", watched: true }),
+    );
     return seat;
   }
 

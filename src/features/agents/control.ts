@@ -62,15 +62,10 @@ export class JournalControl implements AgentControl {
     const before = (await this.signals()).turn?.at;
     const ended = async (): Promise<boolean> =>
       (await this.signals()).turn?.at !== before || (await observer.state()) === "idle";
-    if (state === "needs_input" || !(await this.command("interrupt"))) await this.press("Escape");
+    if (state === "needs_input" || !(await this.command("interrupt"))) await this.pane.press("Escape");
     // The dialog may have been all that the key closed.
     if (state === "needs_input") await this.command("interrupt");
     return this.within(REACT_MS, ended);
-  }
-
-  protected async press(key: string): Promise<void> {
-    const { id } = this.pane.row;
-    await this.pane.host.run(["copy-mode", "-q", "-t", id], ["send-keys", "-t", id, key]);
   }
 
   /** Whether `test` passes in time, and before the agent ends. */

@@ -132,7 +132,6 @@ export function agentRuntime(agent: Agent): Runtime {
         env: { ...request.env, ...env },
         resumed: resume !== undefined,
         note: [note, warning].filter(Boolean).join("; "),
-        watched: true,
         undo: () => record(launch.folder, { launch: last.launch, conversation: last.conversation }),
       };
     },

@@ -87,3 +87,15 @@ export function writeGuidance(rig: string, guidance: Guidance): void {
     });
   }
 }
+
+/** Gives warnings: a block that cannot be removed must not keep a rig from stopping. */
+export function clearGuidance(rig: string, files: Guidance): string[] {
+  return [...files].flatMap((file) => {
+    try {
+      writeGuidance(rig, new Map([file]));
+      return [];
+    } catch (error) {
+      return messageOf(error);
+    }
+  });
+}

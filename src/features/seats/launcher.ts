@@ -114,6 +114,8 @@ export class Launcher {
     notes: Map<string, string[]>,
   ): Promise<SeatChange[]> {
     if (requests.length === 0) return [];
+    // The server starts while the records are written. If it cannot, each seat's start says so.
+    this.tmux.run().catch(() => {});
     installHomeCommands(this.home);
     for (const { seat } of requests) {
       this.registry.requireSeat(seat.name).intend("starting");
@@ -150,12 +152,17 @@ export class Launcher {
     }
   }
 
-  /** Drops what was kept for a stopped seat's next launch. */
-  forget(seat: SeatPlan): void {
-    this.records.forget(seat.name);
-    this.callers.delete(seat.name);
-    // It may have had another runtime before its present one.
-    for (const runtime of Object.values(this.registry.runtimes)) runtime.forget?.(this.home, seat.name);
+  /** Clears up after stopped seats that no longer exist, and says which of their worktrees stay. */
+  async forget(seats: SeatPlan[], rigFolder: string): Promise<string[]> {
+    const kept: string[] = [];
+    for (const seat of seats) {
+      this.records.forget(seat.name);
+      this.callers.delete(seat.name);
+      // It may have had another runtime before its present one.
+      for (const runtime of Object.values(this.registry.runtimes)) runtime.forget?.(this.home, seat.name);
+      kept.push(...(await this.worktrees.remove(seat, rigFolder)));
+    }
+    return kept;
   }
 
   /** Panes that were found running are recorded too, whichever build started them. */
@@ -196,7 +203,7 @@ export class Launcher {
       if (plan.repository) notes.push(...(await this.prepareWorktree(request, signal)));
       launch = await this.registry.runtimes[plan.runtime].launch(request);
       const { resumed, note, undo, ...program } = launch;
-      const pane = await this.tmux.open({ ...program, name: plan.name, cwd: plan.cwd, label: occasion });
+      const pane = await this.tmux.open({ ...program, name: plan.name, cwd: plan.cwd, label: occasion, watched: true });
       this.launched.set(pane, { env: plan.env, servers: this.writtenServers.get(request) });
       await Promise.race([seat.occupy(pane), sleep(START_TIMEOUT_MS, undefined, { ref: false })]);
       const asking = plan.runtime in AGENT_CLIS && (await seat.activity()) === "needs_input";

@@ -1,34 +1,20 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
-import { messageOf, RigError } from "../../api/errors.js";
+import { RigError } from "../../api/errors.js";
 import type { DownResponse, RigChange, SeatChange } from "../../api/gen/rigmesh/v1/seats.js";
-import { LIMITS } from "../../api/limits.js";
 import { indexBy } from "../../base/collections.js";
 import { KeyedMutex } from "../../base/mutex.js";
-import { describeDifferences, guidanceDigest, withLiveSettings } from "./differences.js";
-import type { SeatWork } from "./directory.js";
-import { type Guidance, noGuidance, proveWritable, readGuidance, writeGuidance } from "./guidance.js";
+import { describeDifferences } from "./differences.js";
+import { clearGuidance, noGuidance } from "./guidance.js";
 import { type Launcher, seatChange } from "./launcher.js";
 import type { Overview } from "./overview.js";
 import { partOf } from "./part.js";
-import type { LaunchRequest } from "./runtimes/runtime.js";
+import { relaunch, type UpOptions } from "./relaunch.js";
 import type { SeatRegistry } from "./seat-registry.js";
-import { type RigSource, recordOf, reread } from "./source.js";
-import type { Occasion, RigPlan, SeatPlan } from "./spec/plan.js";
+import { type RigSource, reread } from "./source.js";
+import type { RigPlan, SeatPlan } from "./spec/plan.js";
 import type { RigRecord } from "./tables.js";
 import type { Worktrees } from "./worktrees/worktrees.js";
-
-export interface UpOptions {
-  /** The environment that new seats inherit. */
-  env: NodeJS.ProcessEnv;
-  plan?: boolean;
-  fresh?: boolean;
-  yes?: boolean;
-  /** Lets it say what becomes of the items of seats that it removes. */
-  work?: SeatWork;
-  /** Sees each launch that is due, with `plan` too, and may add to it. */
-  amend?: (request: LaunchRequest) => void;
-}
 
 export function refuseRemoval(file: string, seats: string[]): void {
   if (seats.length === 0) return;
@@ -45,10 +31,10 @@ export class Lifecycle {
   private readonly locks = new KeyedMutex();
 
   constructor(
-    private readonly registry: SeatRegistry,
-    private readonly launcher: Launcher,
+    readonly registry: SeatRegistry,
+    readonly launcher: Launcher,
     private readonly overview: Overview,
-    private readonly worktrees: Worktrees,
+    readonly worktrees: Worktrees,
   ) {}
 
   /** Brings a rig in line with its file. All that can be checked is checked before anything changes. */
@@ -82,7 +68,7 @@ export class Lifecycle {
       if (unprompted.length > 0) warnings.push(`Permission prompts are off for ${unprompted.join(", ")}.`);
 
       const saving = (): unknown => this.lastUp.set(plan.name, { env: options.env, jobs: plan.jobs });
-      const started = await this.relaunch(source, plan.seats, due, options, warnings, saving);
+      const started = await relaunch(this, { source, members: plan.seats, due, options, warnings, saving });
       const changes = indexBy(
         [...left, ...started, ...moving.map((seat) => seatChange(seat, "moving"))],
         (change) => change.sessionName,
@@ -123,8 +109,9 @@ export class Lifecycle {
       await this.launcher.stop(seats);
       await this.registry.save(name, forget ? undefined : { ...record, up: false });
       this.lastUp.delete(name);
-      const warnings = this.clearGuidance(name, noGuidance(this.registry.runtimes, record.plan));
-      if (forget) warnings.push(...(await this.forget(record.plan.seats, record.cwd ?? dirname(record.plan.file))));
+      const warnings = clearGuidance(name, noGuidance(this.registry.runtimes, record.plan));
+      if (forget)
+        warnings.push(...(await this.launcher.forget(record.plan.seats, record.cwd ?? dirname(record.plan.file))));
       return { name, stopped, deleted: forget, warnings };
     });
   }
@@ -145,6 +132,16 @@ export class Lifecycle {
     return this.exclusively(rig, async () => {
       if (this.registry.seat(name)?.status !== "exited" || this.isMoving(name)) return undefined;
       return this.startAnew(rig, name, { env: this.lastEnvironment(name) });
+    });
+  }
+
+  /** Starts a running seat over as it was last started, if `isDue` says so once no other command is at work on its rig. */
+  async repeatLaunch(name: string, isDue: () => Promise<boolean>): Promise<void> {
+    const seat = this.registry.requireSeat(name);
+    await this.exclusively(seat.plan.rig, async () => {
+      if (seat.status !== "running" || this.isMoving(name) || !(await isDue())) return;
+      const fresh = seat.pane?.row.label === "fresh_start";
+      await this.startAnew(seat.plan.rig, name, { env: this.lastEnvironment(name), fresh });
     });
   }
 
@@ -188,7 +185,7 @@ export class Lifecycle {
     source.plan.jobs = record.plan.jobs;
     const wanted = source.plan.seats.filter((seat) => names.includes(seat.name) && !seat.awaited);
     const due = await Promise.all(wanted.map((seat) => this.worktrees.place(seat, options.env)));
-    return due.length > 0 ? this.relaunch(source, record.plan.seats, due, options, []) : [];
+    return due.length > 0 ? relaunch(this, { source, members: record.plan.seats, due, options, warnings: [] }) : [];
   }
 
   /** Two projects may well both call their rig `dev`, and one's agents must not get the other's work. */
@@ -201,83 +198,6 @@ export class Lifecycle {
       `A rig named ${name} is already running from ${running}.`,
       `Give this one another name, stop that one with \`rig down ${name}\`, or add --yes to take it over.`,
     );
-  }
-
-  /** Makes `members` the rig's seats, and starts those of them that are `due`. */
-  private async relaunch(
-    { plan, cwd }: RigSource,
-    members: SeatPlan[],
-    due: SeatPlan[],
-    options: UpOptions,
-    warnings: string[],
-    saving?: () => void,
-  ): Promise<SeatChange[]> {
-    const before = this.registry.rig(plan.name);
-    this.checkSeatLimit(members.length - (before?.plan.seats.length ?? 0));
-    const starting = indexBy(due, (seat) => seat.name);
-    // A running seat keeps the plan it was started with, or a shell could be sent messages as if it were an agent.
-    const seats = members.map((seat) => starting.get(seat.name) ?? this.registry.seat(seat.name)?.plan ?? seat);
-    const rig = { ...plan, seats };
-    const neverRan = new Set(due.flatMap(({ name }) => (this.launcher.hasRun(name) ? [] : name)));
-    const isNew = ({ name }: SeatPlan): boolean => neverRan.has(name);
-    const occasionOf = ({ name }: SeatPlan): Occasion => {
-      const seat = this.registry.seat(name);
-      if (!starting.has(name)) return seat?.pane?.row.label === "restore" ? "restore" : "fresh_start";
-      return options.fresh || neverRan.has(name) ? "fresh_start" : "restore";
-    };
-    const requests = due.map((seat) => this.launcher.prepare(rig, seat, occasionOf(seat), options.env));
-    for (const request of requests) options.amend?.(request);
-    // Guidance is read from a file at any time, so running seats get the new one too. So it is with schemas.
-    const current = indexBy(plan.seats, (seat) => seat.name);
-    rig.seats = seats.map((seat) => {
-      const hasFolder = starting.has(seat.name) || existsSync(seat.cwd);
-      const wanted = current.get(seat.name);
-      return {
-        ...withLiveSettings(seat, wanted ?? seat),
-        guidance: hasFolder ? (wanted?.guidance ?? []) : [],
-        guidanceDigest: starting.has(seat.name) ? guidanceDigest(seat) : seat.guidanceDigest,
-      };
-    });
-    const guidance = readGuidance(this.registry.runtimes, rig, occasionOf);
-    if (options.plan) return due.map((seat) => seatChange(seat, "start"));
-
-    this.launcher.followLogin(options.env);
-    for (const { name } of due) this.launcher.callers.set(name, options.env);
-    const kept = new Set(members.map((seat) => seat.name));
-    const removed = this.registry.seatsOf(plan.name).filter((seat) => !kept.has(seat.plan.name));
-    const joins = ({ name }: SeatPlan): boolean =>
-      !this.registry.seat(name) || this.registry.requireSeat(name).plan.awaited === true;
-    const notes = await this.worktrees.create(due, options.env, joins, async () => {
-      proveWritable(guidance);
-      await this.launcher.stop(removed);
-      await this.launcher.stop(
-        due.flatMap((seat) => this.registry.seat(seat.name) ?? []),
-        "starting",
-      );
-      saving?.();
-      // Stored before any pane opens, so that no crash leaves a seat that no rig owns.
-      await this.registry.save(plan.name, recordOf(rig, cwd));
-    });
-    const stale = [...noGuidance(this.registry.runtimes, before?.plan)].filter(([file]) => !guidance.has(file));
-    warnings.push(...this.clearGuidance(plan.name, new Map(stale)));
-    warnings.push(
-      ...(await this.forget(
-        removed.map((seat) => seat.plan),
-        cwd ?? dirname(plan.file),
-      )),
-    );
-    writeGuidance(plan.name, guidance);
-    return this.launcher.start(plan.name, requests, isNew, notes);
-  }
-
-  /** Clears up after seats that no longer exist, and says which of their worktrees stay. */
-  private async forget(seats: SeatPlan[], rigFolder: string): Promise<string[]> {
-    const kept: string[] = [];
-    for (const seat of seats) {
-      this.launcher.forget(seat);
-      kept.push(...(await this.worktrees.remove(seat, rigFolder)));
-    }
-    return kept;
   }
 
   private async leftRunning(rig: RigPlan, wanted: SeatPlan, planned = false): Promise<SeatChange> {
@@ -297,27 +217,6 @@ export class Lifecycle {
     const layout = layouts.get(name);
     if (!layout?.up) throw new RigError("seat_not_running", `The rig ${name} is stopped.`, `Run \`rig up ${name}\`.`);
     return { ...source, plan: partOf(source.plan, layout, layouts.self) };
-  }
-
-  private checkSeatLimit(added: number): void {
-    const limit = LIMITS.seatsPerHost;
-    if (this.registry.all().length + added <= limit) return;
-    const hint = "Remove a rig with `rig down NAME --delete`, or use another host.";
-    throw new RigError("limit_exceeded", `A host holds at most ${limit.toLocaleString("en-US")} seats.`, hint, {
-      limit,
-    });
-  }
-
-  /** Gives warnings: a block that cannot be removed must not keep a rig from stopping. */
-  private clearGuidance(rig: string, files: Guidance): string[] {
-    return [...files].flatMap((file) => {
-      try {
-        writeGuidance(rig, new Map([file]));
-        return [];
-      } catch (error) {
-        return messageOf(error);
-      }
-    });
   }
 
   private report({ name, file }: RigPlan, seats: SeatChange[], warnings: string[]): RigChange {

@@ -91,14 +91,14 @@ export class Connection {
     });
   }
 
-  /** Runs `commands` as one list and gives the lines they printed. */
+  /** Runs `commands` as one list and gives the lines they printed. With none, it only waits for an answer. */
   run(commands: readonly Command[]): Promise<string[]> {
     return new Promise((resolve, reject) => {
       if (this.failure ?? this.problem) return reject(this.failure ?? this.problem);
       if (this.requests.length === 0) this.silentChecks = 0;
       this.checkSilenceSoon();
       const { stdin } = this.child;
-      const text = `${commandList(commands)}\ndisplay-message -p ${this.endMark}\n`;
+      const text = `${commands.length > 0 ? `${commandList(commands)}\n` : ""}display-message -p ${this.endMark}\n`;
       this.requests.push({ lines: [], resolve, reject });
       if (!stdin.writableCorked) {
         stdin.cork();

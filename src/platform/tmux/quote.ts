@@ -5,7 +5,7 @@ export type Command = readonly [name: string, ...args: (string | readonly Comman
  * One argument that tmux's parser reads back as exactly `text`. Inside double quotes it still acts on `\`, `$` and a
  * leading `~`, and a line break ends a control-mode command. tmux keeps C strings, so NUL cannot be carried.
  */
-export function quote(text: string): string {
+function quote(text: string): string {
   if (text.includes("\0")) throw new Error("tmux cannot take text that holds a NUL character.");
   // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what must be escaped
   return `"${text.replace(/[\x01-\x1f\x7f"\\$~]/g, (char) => `\\${char.charCodeAt(0).toString(8).padStart(3, "0")}`)}"`;

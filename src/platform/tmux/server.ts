@@ -1,18 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { EventEmitter, once } from "node:events";
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Environment } from "../../api/environment.js";
-import { RigError } from "../../api/errors.js";
 import { socketPath } from "../../api/home.js";
 import { sha256 } from "../../base/secrets.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../process/end-processes.js";
 import { hasEnded, signalProcess } from "../process/processes.js";
-import { Connection, NODE_SESSION, TmuxRefusal } from "./connection.js";
-import { connectionProblem, TmuxUnresponsive } from "./health.js";
+import { TmuxClient } from "./client.js";
+import { NODE_SESSION } from "./connection.js";
 import { PANE_FORMAT, Pane, type PaneHost, type PaneRow, parsePaneRow } from "./pane.js";
 import type { Command } from "./quote.js";
-import { OPTION, SIZE, serverSettings } from "./settings.js";
+import { OPTION, SIZE } from "./settings.js";
 
 export interface PaneSpec {
   /** Made of letters, digits and `._@-`. It replaces any pane of the same name. */
@@ -31,11 +29,10 @@ export interface PaneSpec {
 
 const PANES_CHANGED =
   /^%(sessions-changed|client-(detached|session-changed)|(unlinked-)?window-(close|renamed)|pane-mode-changed|subscription-changed)/;
-const CONNECT_ATTEMPTS = 3;
 const EXIT_CHECK_MS = 5000;
 
 /** tmux would turn `a.b` into `a_b`, which is another valid name. A comma is in none. */
-export function sessionName(name: string): string {
+function sessionName(name: string): string {
   return name.replaceAll(".", ",");
 }
 
@@ -43,55 +40,23 @@ function lacksStatus({ exitCode, signal }: PaneRow): boolean {
   return exitCode === undefined && signal === undefined;
 }
 
-/** The private tmux server of one home, and the panes we started in it. It connects on first use. */
-export class TmuxServer
-  extends EventEmitter<{
-    /** A tmux that was silent has answered again, or has ended. */
-    recover: [];
-  }>
-  implements PaneHost
-{
-  readonly socket: string;
+/** The panes that we started in the private tmux server of one home. */
+export class TmuxServer extends TmuxClient implements PaneHost {
   /** Runs once the programs have ended, while their last words can still be read. */
   beforeRemove?: (panes: Pane[]) => Promise<unknown>;
-  private connection?: Promise<Connection>;
-  private current?: Connection;
   private serverPid = 0;
   private readonly exitCheck = setInterval(() => this.checkExits(), EXIT_CHECK_MS).unref();
   private readonly byId = new Map<string, Pane>();
   private readonly streaming = new Set<Pane>();
+  /** A link is kept while its pane is paused: tmux announces each one that goes, which costs a scan. */
+  private readonly linked = new Set<Pane>();
   private scan: "idle" | "running" | "stale" = "idle";
-  private closed = false;
 
   constructor(
     private readonly home: string,
-    private readonly onError: (error: unknown) => void,
+    onError: (error: unknown) => void,
   ) {
-    super();
-    this.setMaxListeners(0);
-    this.socket = socketPath(home, "tmux.sock");
-  }
-
-  get problem(): TmuxUnresponsive | undefined {
-    return this.current?.problem;
-  }
-
-  /** Waits out any silence of tmux, and then does `work` again from its start. */
-  async whenResponsive<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    for (;;) {
-      try {
-        return await work();
-      } catch (error) {
-        if (!(error instanceof TmuxUnresponsive && this.problem)) throw error;
-        await once(this, "recover", { signal });
-      }
-    }
-  }
-
-  /** Rejects with `TmuxUnresponsive` rather than wait for a tmux that has fallen silent. */
-  async run(...commands: Command[]): Promise<string[]> {
-    this.connection ??= this.connect();
-    return (await this.connection).run(commands);
+    super(socketPath(home, "tmux.sock"), onError);
   }
 
   /** Asks tmux for the state of every pane of ours, those that an earlier node started included. */
@@ -114,7 +79,7 @@ export class TmuxServer
       this.tell(resize, ["set-option", "-wu", "-t", window, "window-size"]);
     }
     // A client that was given up before tmux answered it leaves its session behind.
-    for (const { session } of rows.filter((row) => !own(row) && row.session !== this.current?.session)) {
+    for (const { session } of rows.filter((row) => !own(row) && row.session !== this.session)) {
       this.tell(["kill-session", "-t", `=${session}:`]);
     }
     return [...this.byId.values()];
@@ -150,7 +115,11 @@ export class TmuxServer
     );
     const pane = new Pane(this, parsePaneRow(line), false);
     this.byId.set(pane.row.id, pane);
-    if (watched) this.streaming.add(pane);
+    if (watched) {
+      pane.blank = true;
+      this.streaming.add(pane);
+      this.linked.add(pane);
+    }
     return pane;
   }
 
@@ -174,13 +143,11 @@ export class TmuxServer
     if (this.streaming.has(pane) === on || (on && pane.gone)) return;
     if (on) this.streaming.add(pane);
     else this.streaming.delete(pane);
-    // -k matters only once the pane's own session was killed: our link must not keep its program alive.
-    const unlink: Command = ["unlink-window", "-k", "-t", `=${this.current?.session}:${pane.row.window}`];
-    // Unless it is paused too, tmux keeps for us all that the pane prints from now on.
-    this.tell(
-      ["refresh-client", "-A", `${pane.row.id}:${on ? "continue" : "pause"}`],
-      on ? this.link(pane.row.window) : unlink,
-    );
+    pane.blank = false;
+    // Unless it is paused, tmux keeps for us all that the pane prints from now on.
+    const flow: Command = ["refresh-client", "-A", `${pane.row.id}:${on ? "continue" : "pause"}`];
+    this.tell(flow, ...(on && !this.linked.has(pane) ? [this.link(pane.row.window)] : []));
+    if (on) this.linked.add(pane);
   }
 
   /** The command by which a person joins the pane called `name`. */
@@ -190,10 +157,9 @@ export class TmuxServer
   }
 
   /** Leaves the panes running. */
-  async close(): Promise<void> {
-    this.closed = true;
+  override close(): Promise<void> {
     clearInterval(this.exitCheck);
-    await this.current?.close();
+    return super.close();
   }
 
   /** With this for TMUX_TMPDIR, a bare `tmux` in a pane reaches neither our server, another pane's nor the user's. */
@@ -227,75 +193,42 @@ export class TmuxServer
   }
 
   private link(window: string): Command {
-    return ["link-window", "-d", "-s", window, "-t", `=${this.current?.session}:`];
-  }
-
-  /** For a command whose target may have gone meanwhile. */
-  private async attempt(...commands: Command[]): Promise<void> {
-    await this.run(...commands).catch((error) => {
-      if (!(error instanceof TmuxRefusal)) throw error;
-    });
-  }
-
-  /** For commands that nobody waits for. */
-  private tell(...commands: Command[]): void {
-    if (this.problem) this.once("recover", () => this.tell(...commands));
-    else this.attempt(...commands).catch((error) => this.report(error));
-  }
-
-  private report(error: unknown): void {
-    if (!this.closed) this.onError(error);
+    return ["link-window", "-d", "-s", window, "-t", `=${this.session}:`];
   }
 
   private forget(pane: Pane): void {
     this.byId.delete(pane.row.id);
     this.stream(pane, false);
+    // -k matters only once the pane's own session was killed: our link must not keep its program alive.
+    if (this.linked.delete(pane)) this.tell(["unlink-window", "-k", "-t", `=${this.session}:${pane.row.window}`]);
     pane.update(undefined);
   }
 
-  private async connect(program = "tmux", attempt = 1): Promise<Connection> {
-    if (this.closed) throw new RigError("node_unreachable", "The node is stopping.", "Run the command again.");
-    const connection = new Connection(program, this.socket, {
-      notification: (line) => this.notified(line),
-      recovered: () => this.recovered(),
-    });
-    this.current = connection;
-    try {
-      await connection.run(serverSettings(connection.session));
-    } catch (error) {
-      // A client that waits for a frozen server is kept: its first answer is the sign of the thaw.
-      if (!connection.problem || connection.problem.matchingClient) {
-        await connection.close();
-        this.current = undefined;
-        const problem = await connectionProblem(this.socket).catch(() => undefined);
-        // A server that is on its way out accepts a client and then drops it.
-        if (attempt < CONNECT_ATTEMPTS) return this.connect(problem?.matchingClient, attempt + 1);
-        this.connection = undefined;
-        throw problem ?? error;
-      }
+  protected connected(): void {
+    for (const pane of this.streaming) {
+      this.tell(this.link(pane.row.window));
+      this.linked.add(pane);
     }
-    for (const pane of this.streaming) this.tell(this.link(pane.row.window));
-    void connection.closed.then(() => {
-      this.connection = this.current = undefined;
-      this.serverPid = 0;
-      if (connection.problem) this.recovered();
-      else if (this.byId.size > 0) void this.rescan();
-    });
-    return connection;
   }
 
-  private recovered(): void {
-    if (this.closed) return;
+  protected disconnected(): void {
+    this.serverPid = 0;
+    this.linked.clear();
+    for (const pane of this.streaming) pane.blank = false;
+    if (this.byId.size > 0) void this.rescan();
+  }
+
+  protected recovered(): void {
     void this.rescan();
     this.emit("recover");
     for (const pane of this.byId.values()) pane.emit("change");
   }
 
-  private notified(line: string): void {
+  protected notified(line: string): void {
     if (line.startsWith("%output ")) {
       const space = line.indexOf(" ", "%output ".length);
       const id = line.slice("%output ".length, space);
-      const emit = (): unknown => this.byId.get(id)?.emit("output", line.slice(space + 1));
+      const emit = (): void => this.byId.get(id)?.printed(line.slice(space + 1));
       // A pane's first output can share a read with the answer to `open`, whose caller has yet to run.
       setImmediate(emit);
     } else if (PANES_CHANGED.test(line)) {

@@ -51,7 +51,7 @@ export class ClaudeControl extends JournalControl {
       (this.observer.reportedState() === "idle" && (await this.shows(CONTINUES_BY_ITSELF)));
     const limited = (await this.signals()).turn?.outcome === "limited";
     if (!(await this.within(limited ? DRAW_MS : 0, shown))) return;
-    await this.press("Escape");
+    await this.pane.press("Escape");
     await this.within(DRAW_MS, async () => !(await shown()) && !(await this.signals()).turn?.continues);
   }
 
@@ -71,7 +71,7 @@ export class ClaudeControl extends JournalControl {
     await this.within(DRAW_MS, async () => (await traced()) || putBack());
     if (await traced()) return true;
     if (await putBack()) {
-      await this.press("C-c");
+      await this.pane.press("C-c");
       await this.within(DRAW_MS, async () => !(await putBack()));
     }
     this.keep({ at: systemClock.now(), outcome: "interrupted" });

@@ -9,7 +9,7 @@ export const command: Runtime = {
   guidanceFile: "AGENTS.md",
   refusal: ({ name, command = [] }) => (isShellCommand(command) ? shellRefusal(name) : undefined),
   check: (request) => void findProgram(request.seat.command?.[0] ?? "", request),
-  launch: async ({ seat: { command = [] }, env }) => ({ argv: command, env, resumed: false, watched: true }),
+  launch: async ({ seat: { command = [] }, env }) => ({ argv: command, env, resumed: false }),
   connect: (pane, _seat, changed) =>
     new TypedChannel(pane, changed, {
       ready: "paste-or-quiet",

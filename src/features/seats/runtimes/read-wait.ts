@@ -11,6 +11,7 @@ const RECHECK: Backoff = { firstMs: 1, maxMs: 500 };
 const PROMPT_EXIT_MS = 1000;
 /** Within this time of the last read, the program is taken to be in the middle of a burst. */
 const BURST_MS = 100;
+const RESPONSE_MS = 25;
 /** A terminal holds this much itself, so none of it is left in tmux. */
 const SMALL_CHARACTERS = 4000;
 
@@ -23,7 +24,7 @@ export class ReadWait {
 
   constructor(
     private readonly pane: Pane,
-    /** The program is our own and always reads, so a burst of small texts is checked only now and then. */
+    /** The program is our own and always reads, so while it runs, small texts are checked only now and then. */
     private readonly alwaysReads: boolean,
   ) {}
 
@@ -32,10 +33,11 @@ export class ReadWait {
     const { signal } = this.#interrupted;
     const startedAt = performance.now();
     this.#uncheckedCharacters += characters;
-    const inBurst = startedAt - this.#readAt < BURST_MS && this.#uncheckedCharacters < SMALL_CHARACTERS;
-    if (inBurst && this.alwaysReads) return "read";
+    const small = this.#uncheckedCharacters < SMALL_CHARACTERS;
+    const inBurst = small && startedAt - this.#readAt < BURST_MS;
+    if (this.alwaysReads && (inBurst || (small && (await this.#responds())))) return "read";
     // tmux may answer a paste before it writes the text. By its next answer it has.
-    if (!inBurst) await pane.host.run(["display-message", "-p", ""]);
+    if (!inBurst) await pane.host.run();
     for (let checks = 1; ; checks++) {
       if (this.#abandoned) throw new Error("The node is stopping; the next one will wait for the program to read.");
       const unread = pane.alive ? await hasUnreadInput(pane.row.tty) : undefined;
@@ -47,6 +49,23 @@ export class ReadWait {
     this.#readAt = performance.now();
     this.#uncheckedCharacters = 0;
     return "read";
+  }
+
+  /** Output shows that the program runs, at a small part of the cost of opening its terminal. */
+  #responds(): Promise<boolean> | false {
+    const { pane } = this;
+    if (!pane.watched) return false;
+    return new Promise((resolve) => {
+      const finish = (printed: boolean): void => {
+        clearTimeout(timer);
+        pane.off("output", heard);
+        if (printed) this.#readAt = performance.now();
+        resolve(printed);
+      };
+      const heard = (): void => finish(true);
+      const timer = setTimeout(finish, RESPONSE_MS, false);
+      pane.on("output", heard);
+    });
   }
 
   abandon(): void {

@@ -30,8 +30,6 @@ export interface Launch {
   resumed: boolean;
   /** Why it does not, where one could have been expected to. */
   note?: string;
-  /** The channel needs the program's output from its first byte. */
-  watched: boolean;
   /** Called if the program fails to start, so that the next launch can go on from the one before this. */
   undo?(): void;
   /** It is a shell, whose start-up files must take it to be inside tmux already. */

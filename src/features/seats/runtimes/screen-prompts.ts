@@ -55,8 +55,7 @@ async function pressKeys(pane: Pane, keys: string[], screen: string): Promise<vo
   const dialogOn = (text: string): string => text.replace(UNSTEADY, "").replace(SELECTION_MARK, "");
   let shown = screen;
   for (const [index, key] of keys.entries()) {
-    // In copy mode the key would go to tmux.
-    await pane.host.run(["copy-mode", "-q", "-t", pane.row.id], ["send-keys", "-t", pane.row.id, "--", key]);
+    await pane.press(key);
     if (index === keys.length - 1) return;
     const after = await redrawn(pane, shown);
     if (!pane.alive || (!MOVES.test(key) && dialogOn(after) !== dialogOn(shown))) return;

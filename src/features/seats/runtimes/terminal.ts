@@ -1,5 +1,5 @@
 import { findProgram } from "../../../platform/process/find-program.js";
-import { questionOf } from "../../../platform/tmux/question.js";
+import { asksPassword } from "../../../platform/tmux/question.js";
 import type { LaunchRequest, Runtime } from "./runtime.js";
 import { shellRefusal } from "./shell-prompt.js";
 import { TypedChannel } from "./typed-channel.js";
@@ -16,7 +16,6 @@ export const terminal: Runtime = {
     argv: [shell(request)],
     env: request.env,
     resumed: false,
-    watched: false,
     insideTmux: true,
   }),
   connect: (pane, _seat, changed) =>
@@ -24,6 +23,6 @@ export const terminal: Runtime = {
       ready: "now",
       program: "shell",
       // Raw text answers any other question as it is. A password must be known for one, or it would be stored.
-      state: async () => ((await questionOf(pane))?.kind === "password" ? "needs_input" : "unknown"),
+      state: async () => (!pane.blank && (await asksPassword(pane)) ? "needs_input" : "unknown"),
     }),
 };

@@ -58,5 +58,4 @@ export const STARTUP = record("What a seat is given when it starts: `files` and 
 
 export type Startup = DataOf<typeof STARTUP>;
 export type StartupFile = NonNullable<Startup["files"]>[number];
-export type StartupAction = NonNullable<Startup["actions"]>[number];
 export type Preferences = { [K in keyof typeof PREFERENCES]?: DataOf<(typeof PREFERENCES)[K]> };

@@ -84,7 +84,10 @@ export class StubAgent {
       this.turn = new AbortController();
       const { signal } = this.turn;
       this.onRead(submission);
-      const ending = this.obstacle() ?? (await this.takeStep(submission, signal));
+      const obstacle = this.obstacle();
+      const step = obstacle ? undefined : this.steps[Math.min(this.taken++, this.steps.length - 1)];
+      const acts = step && step.action !== "show";
+      const ending = acts ? await this.takeStep(step, submission, signal) : (obstacle ?? COMPLETED);
       this.turn = undefined;
       const at = this.stamp();
       this.report({ progressAt: at, turn: { at, ...(signal.aborted ? { outcome: "interrupted" } : ending) } });
@@ -98,10 +101,10 @@ export class StubAgent {
     return this.full ? FULL : undefined;
   }
 
-  private async takeStep(submission: string, signal: AbortSignal): Promise<Ending> {
-    const step = this.steps[Math.min(this.taken++, this.steps.length - 1)];
-    if (!step || step.action === "show") return COMPLETED;
+  private async takeStep(step: Step, submission: string, signal: AbortSignal): Promise<Ending> {
     this.report({ progressAt: this.stamp() });
+    // Lets what has been shown go out before a step that ends the program.
+    await Promise.resolve();
     const ending = (await this.perform(step, submission, signal)) ?? COMPLETED;
     if (ending.detail) this.show(ending.detail);
     return ending;

@@ -37,11 +37,10 @@ class StubControl implements AgentControl {
 
   private async press(key: keyof typeof CONTROL_KEYS, obeyed: (report: StubReport) => boolean): Promise<boolean> {
     const { pane } = this;
-    const { id } = pane.row;
     const output = new Waiters();
     const unwatch = pane.watch(() => output.notifyAll());
     try {
-      await pane.host.run(["copy-mode", "-q", "-t", id], ["send-keys", "-t", id, CONTROL_KEYS[key].name]);
+      await pane.press(CONTROL_KEYS[key].name);
       const look = async (): Promise<true | undefined> => obeyed(await reportOf(pane)) || undefined;
       return (await output.until([""], OBEY_MS, undefined, look)) ?? false;
     } finally {

@@ -21,10 +21,11 @@ export const stub: Runtime = {
   async launch({ home, seat, env, occasion }) {
     const place = placeFile(home, seat.name);
     if (occasion !== "restore") rmSync(place, { force: true });
-    resetPromptFolder(home, seat.name, parseScript(env[SCRIPT_VARIABLE]).some(asks));
+    const steps = parseScript(env[SCRIPT_VARIABLE]);
+    resetPromptFolder(home, seat.name, steps.some(asks));
     const spent = spendFile(home, seat.name);
     // The file tells the node that this stub is worth following.
-    if (parseScript(env[SCRIPT_VARIABLE]).some(spends)) appendSpend(spent);
+    if (steps.some(spends)) appendSpend(spent);
     return {
       argv: programCommand("stub", ...SMALL_HEAP),
       // Each of these would slow every stub's start, and it needs neither.
@@ -34,7 +35,6 @@ export const stub: Runtime = {
         [SPEND_VARIABLE]: spent,
       },
       resumed: existsSync(place),
-      watched: true,
     };
   },
   connect: (pane, seat, changed, { home }) => new StubChannel(pane, changed, home, seat.name),

@@ -39,7 +39,10 @@ process.stdin.on("data", (chunk: string) => {
   if (chunk.includes(CONTROL_KEYS.compact.byte)) agent.compact();
   if (chunk.includes(CONTROL_KEYS.dismissLimit.byte)) agent.dismissLimit();
   if (agent.dialog?.takesKey(chunk)) return;
+  // One write for all that follows, since each wakes tmux and the node.
+  process.stdout.cork();
   for (const submission of input.feed(chunk)) agent.submit(submission);
   process.stdout.write(promptLine());
+  process.stdout.uncork();
 });
 process.stdout.write(`${seat} is a stub: it shows what it is sent and calls no model.\n\n${PROMPT}\x1b[?2004h`);

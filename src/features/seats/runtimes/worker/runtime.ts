@@ -17,7 +17,6 @@ export const worker: Runtime = {
     argv: ["/bin/sh", "-c", PANE_SCRIPT, "worker", await makePipes(home, seat.name)],
     env,
     resumed: false,
-    watched: false,
   }),
   connect: (pane, seat, _changed, { home }) => ({
     started: handOver(home, seat, pane),
