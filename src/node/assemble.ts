@@ -4,6 +4,7 @@ import { isLoopback } from "../base/addresses.js";
 import type { Log } from "../base/log.js";
 import { secretsIn, urlPasswords } from "../base/masker.js";
 import { agentRuntimes } from "../features/agents/agents.js";
+import { shareTrust } from "../features/agents/claude/shared-trust.js";
 import { Alerts } from "../features/alerts/alerts.js";
 import { Attachments } from "../features/attachments/attachments.js";
 import { attachmentRetention } from "../features/attachments/retention.js";
@@ -93,6 +94,7 @@ export async function assemble(home: string, settings: Settings, log: Log, onSto
     agentServers,
   });
   onStop(() => seats.close());
+  onStop(shareTrust(seats, log));
   const transcripts = new Transcripts(home, seats.registry, seats.tmux, log);
   onStop(() => transcripts.stop());
   const supervised = await loadStored(store);
