@@ -104,7 +104,9 @@ test("a peer answers only with manage, and a password is stored on neither host"
   await b.start();
   await asking(b, "dev-s@shell");
   await a.start();
-  await expect.poll(() => history(a)).toContain("so this text was not typed");
+  const bounce = await alertOn(a, { code: "mail" });
+  expect(bounce.summary).toContain("at a password prompt");
+  await answer(a, bounce.id, "dismiss");
 
   for (const host of [a, b]) {
     await host.json(["backup", "all.gz"]);

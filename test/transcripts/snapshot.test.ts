@@ -39,7 +39,7 @@ test("a redrawn screen leaves nothing behind, and a cleared history is kept", ()
 });
 
 test("output is rebuilt without its colours, titles and corrections", () => {
-  const output = String.raw`\033]2;a {"b"}\007$ lx\010\033[Ks\015\012loading\015\033[K\033[32ma\134b\033[0m\015\012`;
+  const output = String.raw`\033]2;a {"b"}\007$ lx\010\033[Ks\015\012\033[?1049hpager\012\033[?1049lloading\015\033[K\033[32ma\134b\033[0m\015\012`;
   expect(plainLines(output)).toEqual(["$ ls", "a\\b"]);
 });
 

@@ -45,8 +45,8 @@ interface Step {
   begin: boolean;
 }
 
-interface SeatDelivery {
-  loop: Loop;
+/** A class, so that the store does not take the message in it for data that a step writes. */
+class SeatDelivery {
   /** How the last delivery ended. Kept until it is committed, so that an outage does not lose a known outcome. */
   finished?: { message: Message; outcome: DeliveryOutcome } | undefined;
   /** The last step failed, and may have been committed all the same. */
@@ -55,6 +55,8 @@ interface SeatDelivery {
   unsent?: string | undefined;
   /** The blocker that the seat's waiting messages already show. */
   heldFor?: string | undefined;
+
+  constructor(readonly loop: Loop) {}
 }
 
 /**
@@ -93,9 +95,11 @@ export class Delivery {
 
   #wake(seat: string): void {
     if (this.#stopped) return;
-    const delivery: SeatDelivery = ensure(this.#deliveries, seat, () => ({
-      loop: new Loop(`delivery to ${seat}`, this.log, () => this.#deliverAll(seat, delivery)),
-    }));
+    const delivery: SeatDelivery = ensure(
+      this.#deliveries,
+      seat,
+      () => new SeatDelivery(new Loop(`delivery to ${seat}`, this.log, () => this.#deliverAll(seat, delivery))),
+    );
     delivery.loop.wake();
   }
 

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { RigError } from "../../api/errors.js";
+import { mapValues } from "../../base/collections.js";
 import { parseJson } from "../../base/json.js";
 import { nearest } from "../../base/nearest.js";
 import { otherKind } from "../../platform/files/kind.js";
@@ -124,10 +125,7 @@ export function findSource(
 }
 
 export function recordOf(plan: RigPlan, cwd: string | null): RigRecord {
-  const seats = plan.seats.map((seat) => ({
-    ...seat,
-    env: Object.fromEntries(Object.keys(seat.env).map((name) => [name, ""])),
-  }));
+  const seats = plan.seats.map((seat) => ({ ...seat, env: mapValues(seat.env, () => "") }));
   const jobs = plan.jobs && withoutValues(plan.jobs);
   const leftOut = [plan.mcpServers, ...seats.map((seat) => seat.env)].some((part) => Object.keys(part).length > 0);
   const whole = !leftOut && !(jobs && lacksValues(jobs));

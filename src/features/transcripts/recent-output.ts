@@ -7,6 +7,8 @@ const KEPT_CHARACTERS = 128 * 1024;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: titles, colours and cursor movements begin with ESC
 const SEQUENCE = /\x1b(?:[\]P_][^\x07\x1b]*\x07?|\[[0-?]*[ -/]*[@-~]|[ -/]*[0-~])/g;
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: an editor or a pager draws between these two, and leaves nothing
+const FULL_SCREEN = /\x1b\[\?1049h.*?(?:\x1b\[\?1049l|$)/gs;
 /** Stands for the sequence that erases the rest of a line. */
 const ERASE_REST = "\x1b";
 
@@ -27,6 +29,7 @@ function overwritten(line: string): string {
 export function plainLines(escaped: string): string[] {
   const text = escaped
     .replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)))
+    .replace(FULL_SCREEN, "")
     .replace(SEQUENCE, (sequence) => (/^.\[0?K$/.test(sequence) ? ERASE_REST : ""));
   const lines = text.split("\n").map(overwritten);
   return lines.slice(0, lines.findLastIndex(Boolean) + 1);

@@ -29,7 +29,7 @@ interface Guards {
   /** Nobody can have a draft in the pane. */
   clear: string;
   /** Someone is attached. */
-  watched: boolean;
+  attached: boolean;
 }
 
 /** The most that a terminal in line mode keeps of one line. It drops the rest without a word. */
@@ -76,22 +76,22 @@ export async function pressEnter(pane: Pane, key: string): Promise<boolean> {
 }
 
 /** tmux cannot say what is on the cursor's line, so the screen is read here whenever it could hold a question. */
-async function pasteUnlessAsked(pane: Pane, request: Paste, clear: string, watched: boolean): Promise<PasteResult> {
-  if (!request.avoidQuestions) return pasteIf(pane, request, { asking: "0", clear, watched });
+async function pasteUnlessAsked(pane: Pane, request: Paste, clear: string, attached: boolean): Promise<PasteResult> {
+  if (!request.avoidQuestions) return pasteIf(pane, request, { asking: "0", clear, attached });
   const moved = (): string => `#{!=:#{cursor_x},${clearColumn.get(pane) ?? 0}}`;
   const suspect = `#{||:#{==:#{cursor_flag},0},#{C/ri:${MAYBE_QUESTION}}}`;
-  let result = await pasteIf(pane, request, { asking: `#{||:${moved()},${suspect}}`, clear, watched });
+  let result = await pasteIf(pane, request, { asking: `#{||:${moved()},${suspect}}`, clear, attached });
   for (let attempt = 0; result === "question"; attempt++) {
     const view = attempt < LOOK_ATTEMPTS ? await viewAtCursor(pane) : undefined;
     // A program that prints without a pause is not asking, and a question would leave the cursor behind its text.
     if (!view) {
-      result = await pasteIf(pane, request, { asking: "#{cursor_x}", clear, watched });
+      result = await pasteIf(pane, request, { asking: "#{cursor_x}", clear, attached });
       return result === "question" ? "moving" : result;
     }
     if (request.isShell?.(view.beforeCursor)) return "shell";
     if (await questionIn(pane, view)) return "question";
     clearColumn.set(pane, view.column);
-    result = await pasteIf(pane, request, { asking: moved(), clear, watched });
+    result = await pasteIf(pane, request, { asking: moved(), clear, attached });
   }
   return result;
 }
@@ -101,7 +101,7 @@ export function lastPasted(pane: Pane): Promise<string> {
 }
 
 /** tmux runs the checks, the paste, the Enter and the marker with nothing in between, or none of them. */
-async function pasteIf(pane: Pane, { key, text }: Paste, { asking, clear, watched }: Guards): Promise<PasteResult> {
+async function pasteIf(pane: Pane, { key, text }: Paste, { asking, clear, attached }: Guards): Promise<PasteResult> {
   const { id, launchId } = pane.row;
   const alive = `#{==:#{${OPTION.launch}}#{pane_dead},${launchId}0}`;
   const line = `#{?${asking},question,#{?${clear},pasted,draft}}`;
@@ -111,7 +111,7 @@ async function pasteIf(pane: Pane, { key, text }: Paste, { asking, clear, watche
     ["set-option", "-p", "-t", id, OPTION.pasted, key],
   ];
   // Our own keys set off the hook that marks a pane as touched.
-  if (!watched) submit.push(["set-option", "-pu", "-t", id, OPTION.touched]);
+  if (!attached) submit.push(["set-option", "-pu", "-t", id, OPTION.touched]);
   // tmux has no empty buffer.
   const load: Command[] = text ? [["set-buffer", "-b", BUFFER, "--", text]] : [];
   const refuse: Command[] = [["display-message", "-p", "-t", id, verdict]];

@@ -91,7 +91,8 @@ export class TypedChannel implements Channel {
 
     const mayBePassword = delivery.raw && this.typing.program !== "stub";
     if (mayBePassword && !(await this.waitUntilReading())) return READ_OUTCOMES.unread;
-    const isPassword = mayBePassword && (await asksPassword(pane));
+    // A pane that cannot be read refuses the paste too, which says why.
+    const isPassword = mayBePassword && (await asksPassword(pane).catch(() => false));
 
     this.delivering = true;
     const result = await this.type(delivery).finally(() => (this.delivering = false));
