@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Backoff, backoffMs } from "../../base/backoff.js";
+import { ensure } from "../../base/collections.js";
 import type { Pane } from "../../platform/tmux/pane.js";
 
 /** The pause before a look grows for as long as the program keeps printing. */
@@ -8,6 +10,16 @@ const FLOOD_BYTES = 32_768;
 /** What handling one piece of output costs, in bytes' worth. */
 const PIECE_BYTES = 256;
 const FLOOD_PAUSE_MS = 1000;
+const TICK_MS = 40;
+
+const ticks = new Map<number, Promise<unknown>>();
+
+/** Resolves on the tick nearest to `delayMs` from now. The looks of one tick go to tmux in one write. */
+function tickIn(delayMs: number): Promise<unknown> {
+  const now = performance.now();
+  const at = Math.round((now + delayMs) / TICK_MS) * TICK_MS;
+  return ensure(ticks, at, () => sleep(at - now, undefined, { ref: false }).then(() => ticks.delete(at)));
+}
 
 /**
  * Calls `look` soon after a pane prints, and once more when it has stopped. A silent pane costs nothing, and one that
@@ -17,13 +29,16 @@ export class OutputWatch {
   /** Something may have changed since the last look began. */
   unseen = false;
   #unwatch: (() => void) | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  /** Stands for the look that is due next. */
+  #due: symbol | undefined;
   #bytes = 0;
   /** How many looks in a row followed output. */
   #busyLooks = 0;
 
   constructor(
     readonly pane: Pane,
+    /** The program prints each change of its state, so a look that follows no output would find nothing. */
+    private readonly printsChanges: boolean,
     private readonly look: () => void,
   ) {
     this.#listen();
@@ -32,11 +47,11 @@ export class OutputWatch {
   /** Asks for a look, as output does. */
   touch(): void {
     this.unseen = true;
-    if (!this.#timer) this.#lookIn(backoffMs(PAUSES, this.#busyLooks + 1));
+    if (!this.#due) this.#lookIn(backoffMs(PAUSES, this.#busyLooks + 1));
   }
 
   close(): void {
-    clearTimeout(this.#timer);
+    this.#due = undefined;
     this.#unwatch?.();
   }
 
@@ -52,16 +67,18 @@ export class OutputWatch {
   }
 
   #lookIn(delayMs: number): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => {
+    const due = Symbol();
+    this.#due = due;
+    void tickIn(delayMs).then(() => {
+      if (this.#due !== due) return;
       this.#busyLooks = this.unseen ? this.#busyLooks + 1 : 0;
-      this.#timer = undefined;
+      this.#due = undefined;
       this.#bytes = 0;
       this.unseen = false;
       // Before the look, so that no output falls between the two.
       this.#listen();
       if (this.#busyLooks > 0) this.#lookIn(backoffMs(PAUSES, this.#busyLooks + 1));
-      this.look();
-    }, delayMs).unref();
+      if (this.#busyLooks > 0 || !this.printsChanges) this.look();
+    });
   }
 }

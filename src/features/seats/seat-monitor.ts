@@ -109,7 +109,8 @@ export class SeatMonitor extends EventEmitter<{ change: [seat: string, before: S
       return;
     }
     watch?.close();
-    if (pane) this.#watches.set(name, new OutputWatch(pane, () => this.look(name)));
+    const printsChanges = (seat && this.registry.runtimes[seat.plan.runtime].printsChanges) ?? false;
+    if (pane) this.#watches.set(name, new OutputWatch(pane, printsChanges, () => this.look(name)));
     else this.#watches.delete(name);
     this.look(name);
   }

@@ -7,7 +7,7 @@ import { questionIn } from "./question.js";
 import { MAYBE_QUESTION } from "./question-text.js";
 import type { Command } from "./quote.js";
 import { viewAtCursor } from "./screen.js";
-import { CURSOR, OPTION } from "./settings.js";
+import { BUFFER, CURSOR, OPTION } from "./settings.js";
 
 /** Anything but `pasted` means that not one byte reached the program. */
 export type PasteResult =
@@ -35,7 +35,6 @@ interface Guards {
 /** The most that a terminal in line mode keeps of one line. It drops the rest without a word. */
 export const LINE_MODE_BYTES = process.platform === "linux" ? 4095 : 1023;
 
-const BUFFER = "rigmesh";
 const ECHO_MS = 30;
 const FIRST_ECHO_MS = 500;
 const WATCHERS = "#{window_active_clients}";
@@ -110,7 +109,7 @@ async function pasteIf(pane: Pane, { key, text }: Paste, { asking, clear, attach
     ["send-keys", "-t", id, "Enter"],
     ["set-option", "-p", "-t", id, OPTION.pasted, key],
   ];
-  // Our own keys set off the hook that marks a pane as touched.
+  // No draft is left, and a tmux whose hooks are not told their arguments has just marked the pane for our own keys.
   if (!attached) submit.push(["set-option", "-pu", "-t", id, OPTION.touched]);
   // tmux has no empty buffer.
   const load: Command[] = text ? [["set-buffer", "-b", BUFFER, "--", text]] : [];

@@ -16,11 +16,17 @@ export const OPTION = {
 
 export const CURSOR = "#{cursor_x}/#{cursor_y}/#{history_size}";
 
+/** Holds a message while it is pasted. */
+export const BUFFER = "rigmesh";
+
 /** The size of a window that nobody is looking at. */
 export const SIZE = { columns: "200", rows: "50" };
 
 /** The pane runs a plain shell, and shows its prompt. */
 const AT_OWN_SHELL = "#{&&:#{m:*sh,#{pane_start_command}},#{m:*sh,#{pane_current_command}}}";
+
+/** In the hook of `send-keys`. An Enter alone leaves no draft. */
+const MORE_THAN_ENTER = "#{!=:#{hook_flag_l}#{hook_argument_0}#{hook_argument_1},Enter}";
 
 const ENTER: Command[] = [["send-keys", "Enter"]];
 const SHIFT_ENTER: Command[] = [["send-keys", "-l", "\x1b[13;2u"]];
@@ -62,9 +68,10 @@ export function serverSettings(session: string): Command[] {
     // tmux passes the key on only to a program that asks in xterm's way, which agents do not. A shell would print it.
     ["bind-key", "-n", "S-Enter", [["if-shell", "-F", AT_OWN_SHELL, ENTER, SHIFT_ENTER]]],
     ["set-environment", "-gu", "PATH"],
-    ...["after-send-keys", "after-paste-buffer", "client-session-changed"].map(
-      (hook): Command => ["set-hook", "-g", hook, markTouched],
-    ),
+    // A delivery is left out, since tmux goes through all its windows whenever an option changes.
+    ["set-hook", "-g", "after-paste-buffer", [["if-shell", "-F", `#{!=:#{hook_flag_b},${BUFFER}}`, markTouched]]],
+    ["set-hook", "-g", "after-send-keys", [["if-shell", "-F", MORE_THAN_ENTER, markTouched]]],
+    ["set-hook", "-g", "client-session-changed", markTouched],
     // Control mode has no notification for a death, but has one for a rename, unless a hook itself makes it.
     ["set-hook", "-g", "pane-died", [["run-shell", "-bC", `rename-window -t ${own}^ node`]]],
     // A tmux that misses a child's exit runs no hook, but it reports any change of this text within a second. The pid

@@ -66,6 +66,8 @@ export interface ChannelContext {
 export interface Runtime {
   /** The file in the seat's folder that takes its guidance as managed blocks, if the runtime gets it that way. */
   guidanceFile?: string;
+  /** Its program's state changes only with output, or with a call of the listener given to `onStateChange`. */
+  printsChanges?: boolean;
   /** Why the seat takes only raw text, and what to do instead. */
   refusal?(seat: SeatPlan): { message: string; hint: string } | undefined;
   /** Throws what would make `launch` fail. It runs for every seat before any is started, and changes nothing. */

@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import type { Signals, TurnEnd } from "../signals.js";
 import { appendSpend } from "../spend.js";
 import type { StubDialog } from "./dialog.js";
+import { print } from "./output.js";
 import { titleSequence } from "./protocol.js";
 import { SPEND_VARIABLE, type Step } from "./script.js";
 
@@ -76,21 +77,18 @@ export class StubAgent {
   }
 
   private report(news: Partial<Signals> = {}): void {
-    process.stdout.write(titleSequence({ busy: this.turn !== undefined, signals: Object.assign(this.signals, news) }));
+    print(titleSequence({ busy: this.turn !== undefined, signals: Object.assign(this.signals, news) }));
   }
 
   private async work(): Promise<void> {
     for (let submission = this.waiting.shift(); submission !== undefined; submission = this.waiting.shift()) {
-      this.turn = new AbortController();
-      const { signal } = this.turn;
       this.onRead(submission);
       const obstacle = this.obstacle();
       const step = obstacle ? undefined : this.steps[Math.min(this.taken++, this.steps.length - 1)];
-      const acts = step && step.action !== "show";
-      const ending = acts ? await this.takeStep(step, submission, signal) : (obstacle ?? COMPLETED);
+      const ending = step && step.action !== "show" ? await this.takeStep(step, submission) : (obstacle ?? COMPLETED);
       this.turn = undefined;
       const at = this.stamp();
-      this.report({ progressAt: at, turn: { at, ...(signal.aborted ? { outcome: "interrupted" } : ending) } });
+      this.report({ progressAt: at, turn: { at, ...ending } });
     }
   }
 
@@ -101,13 +99,15 @@ export class StubAgent {
     return this.full ? FULL : undefined;
   }
 
-  private async takeStep(step: Step, submission: string, signal: AbortSignal): Promise<Ending> {
+  private async takeStep(step: Step, submission: string): Promise<Ending> {
+    this.turn = new AbortController();
+    const { signal } = this.turn;
     this.report({ progressAt: this.stamp() });
     // Lets what has been shown go out before a step that ends the program.
     await Promise.resolve();
     const ending = (await this.perform(step, submission, signal)) ?? COMPLETED;
     if (ending.detail) this.show(ending.detail);
-    return ending;
+    return signal.aborted ? { outcome: "interrupted" } : ending;
   }
 
   private async perform(step: Step, submission: string, signal: AbortSignal): Promise<Ending | undefined> {

@@ -17,6 +17,7 @@ export function placeFile(home: string, seat: string): string {
 /** A stand-in for an agent. */
 export const stub: Runtime = {
   guidanceFile: "AGENTS.md",
+  printsChanges: true,
   check: ({ env }) => void parseScript(env[SCRIPT_VARIABLE]),
   async launch({ home, seat, env, occasion }) {
     const place = placeFile(home, seat.name);

@@ -5,6 +5,7 @@ import { SEAT_NAME_VARIABLE } from "../../../../api/environment.js";
 import { visible } from "../../../../base/visible.js";
 import { StubAgent } from "./agent.js";
 import { InputLine } from "./keys.js";
+import { print, printTogether } from "./output.js";
 import { CONTROL_KEYS } from "./protocol.js";
 import { LOG_VARIABLE, PLACE_VARIABLE, parseScript, SCRIPT_VARIABLE } from "./script.js";
 
@@ -21,7 +22,7 @@ function promptLine(): string {
 }
 
 function show(text: string): void {
-  process.stdout.write(`${CLEAR_LINE}${visible(text)}\n\n${promptLine()}`);
+  print(`${CLEAR_LINE}${visible(text)}\n\n${promptLine()}`);
 }
 
 function read(submission: string): void {
@@ -39,10 +40,9 @@ process.stdin.on("data", (chunk: string) => {
   if (chunk.includes(CONTROL_KEYS.compact.byte)) agent.compact();
   if (chunk.includes(CONTROL_KEYS.dismissLimit.byte)) agent.dismissLimit();
   if (agent.dialog?.takesKey(chunk)) return;
-  // One write for all that follows, since each wakes tmux and the node.
-  process.stdout.cork();
-  for (const submission of input.feed(chunk)) agent.submit(submission);
-  process.stdout.write(promptLine());
-  process.stdout.uncork();
+  printTogether(() => {
+    for (const submission of input.feed(chunk)) agent.submit(submission);
+    print(promptLine());
+  });
 });
-process.stdout.write(`${seat} is a stub: it shows what it is sent and calls no model.\n\n${PROMPT}\x1b[?2004h`);
+print(`${seat} is a stub: it shows what it is sent and calls no model.\n\n${PROMPT}\x1b[?2004h`);
