@@ -46,8 +46,7 @@ export class Stage {
   ) {}
 
   async panes(file: string): Promise<Pane[]> {
-    const prefix = paneName(file, "");
-    return (await this.tmux.refresh()).filter(({ row }) => row.name.startsWith(prefix));
+    return this.tmux.refresh(paneName(file, ""));
   }
 
   paneOf(panes: Pane[], file: string, agent: string): Pane | undefined {

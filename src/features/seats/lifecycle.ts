@@ -228,7 +228,7 @@ export class Lifecycle {
   private exclusively<T>(rig: string, work: () => Promise<T>): Promise<T> {
     return this.locks.run(rig, async () => {
       try {
-        await this.registry.refresh();
+        await this.registry.refresh(rig);
         return await work();
       } catch (error) {
         // No seat may be left as `starting` by a command that has ended.

@@ -131,7 +131,7 @@ export class Overview {
   }
 
   async attach(target: string): Promise<wire.AttachResponse> {
-    await this.registry.refresh();
+    await this.registry.refresh(target.split("@").at(-1));
     const inRig = target.includes("@") ? [] : this.registry.seatsOf(target);
     const seat = inRig.find(({ status }) => status === "running") ?? inRig[0] ?? this.registry.requireSeat(target);
     const { name } = this.paneOf(seat).row;
@@ -150,7 +150,7 @@ export class Overview {
   }
 
   private async records(only: string | undefined): Promise<RigRecord[]> {
-    await this.registry.refreshIfResponsive();
+    await this.registry.refreshIfResponsive(only);
     return only === undefined ? this.registry.allRigs() : [this.registry.requireRig(only)];
   }
 

@@ -105,20 +105,22 @@ export class SeatRegistry extends EventEmitter<SeatEvents> implements SeatDirect
   }
 
   /** For reports, which give the last known state while tmux does not answer. */
-  async refreshIfResponsive(): Promise<void> {
-    await this.refresh().catch((error) => {
+  async refreshIfResponsive(rig?: string): Promise<void> {
+    await this.refresh(rig).catch((error) => {
       if (!(error instanceof TmuxUnresponsive)) throw error;
     });
   }
 
   /** Catches up with tmux, which reports some changes up to a second late. */
-  async refresh(): Promise<void> {
+  async refresh(rig?: string): Promise<void> {
     if (!this.allRigs().some((record) => record.up)) return;
-    for (const pane of await this.tmux.refresh()) {
+    // Only a known rig's name is sure to be safe in a tmux format.
+    const only = rig !== undefined && this.rig(rig) ? rig : undefined;
+    for (const pane of await this.tmux.refresh(only && `@${only}`)) {
       const seat = this.seats.get(pane.row.name);
       if ((seat?.status === "exited" || seat?.unreachable) && !seat.pane) void seat.occupy(pane);
     }
-    for (const seat of this.seats.values()) seat.lookedFor(undefined);
+    for (const seat of only ? this.seatsOf(only) : this.seats.values()) seat.lookedFor(undefined);
   }
 
   /** Stores a rig, or deletes it if there is no `record`. Seats that it loses must have been stopped. */

@@ -59,10 +59,14 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     super(socketPath(home, "tmux.sock"), onError);
   }
 
-  /** Asks tmux for the state of every pane of ours, those that an earlier node started included. */
-  async refresh(): Promise<Pane[]> {
+  /**
+   * Asks tmux for the state of every pane of ours, those that an earlier node started included. With `part`, it asks
+   * only for those that have that in their name, which is far quicker among hundreds.
+   */
+  async refresh(part = ""): Promise<Pane[]> {
+    const isAsked = ({ row }: Pane): boolean => row.name.includes(part);
     const known = new Set(this.byId.values());
-    const rows = await this.list();
+    const rows = await this.list(part);
     // A watched pane is listed a second time, under the node's session.
     const own = (row: PaneRow): boolean => !NODE_SESSION.test(row.session);
     const found = new Map(rows.filter((row) => row.launchId && own(row)).map((row) => [row.id, row]));
@@ -70,7 +74,7 @@ export class TmuxServer extends TmuxClient implements PaneHost {
       const row = found.get(id);
       if (row?.launchId === pane.row.launchId) pane.update(row);
       // A pane that was opened meanwhile may be newer than the list.
-      else if (known.has(pane) || pane.adopted) this.forget(pane);
+      else if (isAsked(pane) && (known.has(pane) || pane.adopted)) this.forget(pane);
     }
     for (const [id, row] of found) if (!this.byId.has(id)) this.byId.set(id, new Pane(this, row, true));
     for (const window of new Set([...found.values()].flatMap((row) => (row.resized ? row.window : [])))) {
@@ -82,7 +86,7 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     for (const { session } of rows.filter((row) => !own(row) && row.session !== this.session)) {
       this.tell(["kill-session", "-t", `=${session}:`]);
     }
-    return [...this.byId.values()];
+    return [...this.byId.values()].filter(isAsked);
   }
 
   /** Starts `argv` as the pane's own command, so that no shell is left when it ends. */
@@ -167,8 +171,9 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     return socketPath(this.home, `t/${sha256(name).slice(0, 12)}`);
   }
 
-  private async list(): Promise<PaneRow[]> {
-    const list: Command = ["list-panes", "-a", "-F", PANE_FORMAT];
+  private async list(part: string): Promise<PaneRow[]> {
+    const filter = part ? ["-f", `#{m:*${part}*,#{${OPTION.name}}}`] : [];
+    const list: Command = ["list-panes", "-a", ...filter, "-F", PANE_FORMAT];
     const [pid, ...lines] = await this.run(["display-message", "-p", "#{pid}"], list);
     this.serverPid = Number(pid);
     const rows = lines.map(parsePaneRow);
