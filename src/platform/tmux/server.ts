@@ -10,6 +10,7 @@ import { TmuxClient } from "./client.js";
 import { NODE_SESSION } from "./connection.js";
 import { PANE_FORMAT, Pane, type PaneHost, type PaneRow, parsePaneRow } from "./pane.js";
 import type { Command } from "./quote.js";
+import { sessionName } from "./sessions.js";
 import { OPTION, SIZE } from "./settings.js";
 
 export interface PaneSpec {
@@ -30,11 +31,6 @@ export interface PaneSpec {
 const PANES_CHANGED =
   /^%(sessions-changed|client-(detached|session-changed)|(unlinked-)?window-(close|renamed)|pane-mode-changed|subscription-changed)/;
 const EXIT_CHECK_MS = 5000;
-
-/** tmux would turn `a.b` into `a_b`, which is another valid name. A comma is in none. */
-function sessionName(name: string): string {
-  return name.replaceAll(".", ",");
-}
 
 function lacksStatus({ exitCode, signal }: PaneRow): boolean {
   return exitCode === undefined && signal === undefined;
