@@ -1,7 +1,11 @@
 import { fsyncSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import type { PGlite } from "@electric-sql/pglite";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
+import { programPath } from "../../../base/programs.js";
 import { syncPath } from "../../../base/sync-path.js";
+import { readOnDemand } from "./data-files.js";
 
 /** The parts of Emscripten's Node file system that we reach into. PGlite is pinned to an exact version for this. */
 interface Emscripten {
@@ -33,7 +37,15 @@ function hasNodeFs(module: object): module is Emscripten {
   return "NODEFS" in module;
 }
 
-const SETTINGS = ["wal_sync_method=fsync", "shared_buffers=16MB", "max_wal_size=128MB", "min_wal_size=32MB"];
+const SETTINGS = [
+  ...["wal_sync_method=fsync", "shared_buffers=16MB", "max_wal_size=128MB", "min_wal_size=32MB"],
+  // There is one session and no background process. Tables of locks for a hundred would take 6 MB.
+  ...["max_connections=1", "superuser_reserved_connections=0", "max_wal_senders=0", "max_replication_slots=0"],
+  ...["autovacuum_worker_slots=1", "autovacuum_max_workers=1", "max_locks_per_transaction=512"],
+];
+
+/** The folder is always made before it is opened, so PGlite is given this in place of its `initdb`. */
+const EMPTY_WASM = Buffer.from("\0asm\x01\0\0\0");
 
 /** The exit status with which PostgreSQL's main loop reports an ordinary failed query. */
 const QUERY_FAILED = 100;
@@ -79,5 +91,9 @@ export async function openPglite(
     return false;
   };
   const files = durable ? { fs: new SyncingFS(folder) } : { dataDir: folder };
-  return library.PGlite.create({ ...files, startParams, onStderr });
+  const initdbWasmModule = new WebAssembly.Module(EMPTY_WASM);
+  const db = await library.PGlite.create({ ...files, startParams, onStderr, initdbWasmModule });
+  const archive = join(dirname(createRequire(programPath("database-thread")).resolve(engine)), "pglite.data");
+  readOnDemand(db.Module.FS.lookupPath("/", {}).node, archive);
+  return db;
 }
