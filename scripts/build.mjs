@@ -34,8 +34,10 @@ const programs = readdirSync("src", { recursive: true }).filter((file) => file.e
 const bundle = (file) =>
   build({
     entryPoints: [{ in: join("src", file), out: basename(file, ".main.ts") }],
-    // Reading its own source is a good part of a command's time. The node stays readable, for the stacks in its log.
+    // Reading its own source is a good part of a command's time. The node keeps its names, for the stacks in its
+    // log, and loses only whitespace, since its source stays in its memory.
     minify: ["cli.main.ts", "mcp.main.ts", "supervisor.main.ts"].includes(basename(file)),
+    ...(basename(file) === "daemon.main.ts" && { minifyWhitespace: true, lineLimit: 120 }),
     outdir: "dist/bin",
     outExtension: { ".js": ".cjs" },
     bundle: true,

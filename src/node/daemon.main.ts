@@ -7,6 +7,7 @@ import { NODE_SECRETS } from "../api/environment.js";
 import { RigError } from "../api/errors.js";
 import { ensureHome, homeFrom } from "../api/home.js";
 import { keepHostName } from "../api/host-name.js";
+import { collectWhenIdle } from "../base/collect-when-idle.js";
 import type { Log } from "../base/log.js";
 import { explain } from "../platform/store/database.js";
 import { lockHome } from "./home-lock.js";
@@ -73,6 +74,7 @@ export function serve(mode: string, foreground: boolean, restoreRigs = false): P
       });
     }
     await starting;
+    collectWhenIdle();
   });
 }
 

@@ -129,6 +129,7 @@ test("while the home is away a replica finishes what it has, gives back, and pos
   await far.change(AWAY, "given-back", "unclaim");
   expect(await far.next(AWAY)).toBeUndefined();
   expect(await postToChat(far.as(AWAY), "shop", "meanwhile")).toMatchObject({ queued: true });
+  expect(await far.rig(["usage"])).toMatchObject({ code: 3, stdout: expect.stringContaining("leaves out home,") });
   await home.start();
   await laptop.shows("kept", { state: "done" });
   expect(await home.next(AT_HOME, { waitMs: 30_000 })).toMatchObject({ qitemId: "given-back", attempt: 2 });

@@ -54,6 +54,16 @@ export async function fromOtherHosts<T>(
   return answers;
 }
 
+/** Options with which a host that is away fails no call, and is put in `missing`. */
+export function notingMissingHosts(given: CallOptions): { options: CallOptions; missing: Map<string, RigError> } {
+  const missing = new Map<string, RigError>();
+  const onMissingHost = (host: string, error: RigError): void => {
+    missing.set(host, error);
+    given.onMissingHost?.(host, error);
+  };
+  return { options: { ...given, onMissingHost }, missing };
+}
+
 export function silent(host: string): RigError {
   return new RigError("host_unreachable", `The host ${host} did not answer.`, `See \`rig host doctor ${host}\`.`, {
     host,

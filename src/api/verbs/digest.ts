@@ -1,9 +1,8 @@
 import { visible } from "../../base/visible.js";
 import { type Digest, type Gap, type Happenings, joinDigests } from "../client/digest.js";
 import { milliseconds } from "../client/duration.js";
-import { fromHosts } from "../client/hosts.js";
+import { fromHosts, notingMissingHosts } from "../client/hosts.js";
 import { formatCost, formatCount } from "../client/usage.js";
-import type { RigError } from "../errors.js";
 import { allHosts, onHost, text, withDefault } from "../fields.js";
 import type { Column, Printer } from "../printer.js";
 import { DigestRpc, HostRpc } from "../services.js";
@@ -76,14 +75,10 @@ export const digest = verb({
     host: onHost("only this host"),
     allHosts: { ...allHosts, help: `${allHosts.help}, which is the default` },
   },
-  run: async ({ since }, { call, client, options }) => {
+  run: async ({ since }, { call, client, options: given }) => {
     const windowMs = milliseconds(since, "length of time");
-    const missing = new Map<string, RigError>();
-    const onMissingHost = (host: string, error: RigError): void => {
-      missing.set(host, error);
-      options.onMissingHost?.(host, error);
-    };
-    const answers = await fromHosts(client, !options.host, { ...options, onMissingHost }, (via) =>
+    const { options, missing } = notingMissingHosts(given);
+    const answers = await fromHosts(client, !options.host, options, (via) =>
       call({ windowMs }, via),
     );
     const linked = missing.size > 0 ? (await client.call(HostRpc.list, {})).hosts : [];

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { parentPort, workerData } from "node:worker_threads";
+import { collectWhenIdle } from "../../../base/collect-when-idle.js";
 import { bridge } from "./bridge.js";
 import { type OpenOptions, onCrash, openPglite } from "./open.js";
 
@@ -28,6 +29,7 @@ async function serve({ socket, ...options }: OpenOptions & { socket: string }): 
     process.exit(0);
   });
   report("ready");
+  collectWhenIdle();
 }
 
 void serve(workerData);

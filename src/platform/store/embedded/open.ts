@@ -38,7 +38,7 @@ function hasNodeFs(module: object): module is Emscripten {
 }
 
 const SETTINGS = [
-  ...["wal_sync_method=fsync", "shared_buffers=16MB", "max_wal_size=128MB", "min_wal_size=32MB"],
+  ...["wal_sync_method=fsync", "shared_buffers=12MB", "max_wal_size=128MB", "min_wal_size=32MB"],
   // There is one session and no background process. Tables of locks for a hundred would take 6 MB.
   ...["max_connections=1", "superuser_reserved_connections=0", "max_wal_senders=0", "max_replication_slots=0"],
   ...["autovacuum_worker_slots=1", "autovacuum_max_workers=1", "max_locks_per_transaction=512"],
