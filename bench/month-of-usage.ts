@@ -25,6 +25,9 @@ export async function addMonthOfUsage(sql: Sql, { seats, responses, items }: Spe
         select concat_ws(' ', '${dimension}', key, parent, start), '${dimension}', key, parent, start, ${figures}
         from (select key, day as parent, start from hours union all select distinct key, 0, day from hours) buckets`);
   }
+  await sql.unsafe(`
+      insert into rigmesh.usage_items select key, start, start, ${figures}
+      from rigmesh.usage_totals where dimension = 'item' and parent = 0`);
   const perHour = Math.ceil(responses / 720);
   await sql.unsafe(`
       insert into rigmesh.usage_responses

@@ -1,6 +1,6 @@
 import { nestsDeeperThan, parseJson, stringifyJson } from "../base/json.js";
 import { messageOf, RigError } from "./errors.js";
-import { LIMITS, MIB } from "./limits.js";
+import { LIMITS } from "./limits.js";
 
 export function tooDeep(what: string): RigError {
   return new RigError(
@@ -32,6 +32,9 @@ export class JsonText {
   constructor(readonly text: string) {}
 }
 
+/** Small enough to be garbage of the young generation once it is written. */
+export const PIECE_CHARACTERS = 65_536;
+
 /** A result as pieces of JSON text, since a list of large records may be longer than one string can be. */
 export function* jsonPieces(value: unknown, stringify: (value: unknown) => string = stringifyJson): Generator<string> {
   const json = (each: unknown): string => (each instanceof JsonText ? each.text : stringify(each ?? null));
@@ -39,7 +42,7 @@ export function* jsonPieces(value: unknown, stringify: (value: unknown) => strin
   let piece = "[";
   for (const [index, each] of value.entries()) {
     piece += (index > 0 ? "," : "") + json(each);
-    if (piece.length < MIB) continue;
+    if (piece.length < PIECE_CHARACTERS) continue;
     yield piece;
     piece = "";
   }

@@ -13,7 +13,7 @@ export interface TaskRecord<Payload = unknown> {
   payload: Payload;
 }
 
-export function recordHead(stored: StoredRecord): Omit<TaskRecord, "payload"> {
+function recordHead(stored: StoredRecord): Omit<TaskRecord, "payload"> {
   const { taskId, key, version, timestamp, dependencies, author = null } = stored;
   return { task_id: taskId, agent_id: key, version, timestamp, dependencies, author };
 }

@@ -26,15 +26,25 @@ export interface UsageRows {
   more: boolean;
 }
 
-function sumRows(key: string | null, sums: UsageSum[]): UsageRow {
-  type Figure = Exclude<keyof UsageSum, "key">;
+function toRow(sum: UsageSum): UsageRow {
+  return {
+    key: sum.key || null,
+    inputTokens: sum.inputTokens ?? null,
+    cacheReadTokens: sum.cacheReadTokens ?? null,
+    cacheWriteTokens: sum.cacheWriteTokens ?? null,
+    outputTokens: sum.outputTokens ?? null,
+    costUsd: sum.costUsd ?? null,
+    pricedUsd: sum.pricedUsd,
+  };
+}
+
+function sumRows(key: string | null, rows: UsageRow[]): UsageRow {
+  type Figure = Exclude<keyof UsageRow, "key">;
   // Rounded, or adding dollars would leave a tail of digits.
-  const known = (figure: Figure): number => Number(sums.reduce((sum, one) => sum + (one[figure] ?? 0), 0).toFixed(9));
-  const ifAll = (figure: Figure): number | null =>
-    sums.every((one) => one[figure] !== undefined) ? known(figure) : null;
+  const known = (figure: Figure): number => Number(rows.reduce((sum, row) => sum + (row[figure] ?? 0), 0).toFixed(9));
+  const ifAll = (figure: Figure): number | null => (rows.every((row) => row[figure] !== null) ? known(figure) : null);
   // A server that gives no count of cached tokens has counted them as input.
-  const ifAny = (figure: Figure): number | null =>
-    sums.some((one) => one[figure] !== undefined) ? known(figure) : null;
+  const ifAny = (figure: Figure): number | null => (rows.some((row) => row[figure] !== null) ? known(figure) : null);
   return {
     key,
     inputTokens: ifAll("inputTokens"),
@@ -50,22 +60,23 @@ function sumRows(key: string | null, sums: UsageSum[]): UsageRow {
 export function joinUsage(reports: UsageReport[], by: string, withHosts: boolean): UsageRows {
   const named = withHosts && (by === "seat" || by === "rig");
   const all = reports.flatMap(({ host, sums }) =>
-    sums.map((sum) => (named ? { ...sum, key: `${sum.key}@${host}` } : sum)),
+    sums.map((sum) => toRow(named ? { ...sum, key: `${sum.key}@${host}` } : sum)),
   );
-  const rows = [...groupBy(all, ({ key }) => key)].map(([key, sums]) => sumRows(key || null, sums));
+  const rows =
+    reports.length === 1 ? [...all] : [...groupBy(all, ({ key }) => key)].map(([key, alike]) => sumRows(key, alike));
   rows.sort((a, b) => (by === "day" ? (a.key ?? "").localeCompare(b.key ?? "") : b.pricedUsd - a.pricedUsd));
   return { rows, total: sumRows(null, all), more: reports.some(({ more }) => more) };
 }
 
 export function formatCount(count: number): string {
-  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+  return count < 1000 ? String(count) : `${formatCount(Math.floor(count / 1000))},${String(count).slice(-3)}`;
 }
 
 /** In cents, or with two significant digits if it is less than one: a cost never shows as none. */
 export function formatUsd(usd: number): string {
   const digits = usd > 0 && usd < 0.01 ? 1 - Math.floor(Math.log10(usd)) : 2;
-  const [whole, fraction] = usd.toFixed(digits).split(".");
-  return `$${formatCount(Number(whole))}.${fraction}`;
+  const text = usd.toFixed(digits);
+  return `$${formatCount(Number.parseInt(text, 10))}${text.slice(-digits - 1)}`;
 }
 
 export function formatCost({ costUsd, pricedUsd }: UsageRow): string {

@@ -78,9 +78,7 @@ export const digest = verb({
   run: async ({ since }, { call, client, options: given }) => {
     const windowMs = milliseconds(since, "length of time");
     const { options, missing } = notingMissingHosts(given);
-    const answers = await fromHosts(client, !options.host, options, (via) =>
-      call({ windowMs }, via),
-    );
+    const answers = await fromHosts(client, !options.host, options, (via) => call({ windowMs }, via));
     const linked = missing.size > 0 ? (await client.call(HostRpc.list, {})).hosts : [];
     const gaps = [...missing].map(([host, { code: error, message }]) => ({
       ...{ host, error, message },

@@ -1,13 +1,11 @@
 import { once } from "node:events";
 import { styleText } from "node:util";
-import { jsonPieces } from "../../api/data.js";
+import { jsonPieces, PIECE_CHARACTERS } from "../../api/data.js";
 import type { RigError } from "../../api/errors.js";
 import type { Column, Style } from "../../api/printer.js";
-import { stringifyJson } from "../../base/json.js";
+import { isObject, stringifyJson } from "../../base/json.js";
 import { visible } from "../../base/visible.js";
 import { cutToWidth, widthOf } from "./width.js";
-
-const PIECE_CHARACTERS = 65_536;
 
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   return stream.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
@@ -36,19 +34,35 @@ export function paintState(state: string): string {
   return style ? paint(style, state) : state;
 }
 
+function withNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withNulls);
+  if (!isObject(value) || typeof value.toJSON === "function") return value ?? null;
+  const copy = { ...value };
+  for (const key in copy) copy[key] = withNulls(copy[key]);
+  return copy;
+}
+
 /** Unset fields are printed as null, so that each value of a kind has the same keys. */
 export function toJson(value: unknown): string {
-  return stringifyJson(value, undefined, (field) => field ?? null);
+  return stringifyJson(withNulls(value));
 }
 
 export function print(text: string): void {
   if (text !== "") process.stdout.write(`${text}\n`);
 }
 
+let piecesWritten = 0;
+
+/** Writes a part of a long output. V8 would let the garbage of one take another 25 MB, to no gain in time. */
+function writePiece(piece: string): boolean {
+  if (++piecesWritten === 3) process.getBuiltinModule("node:v8").setFlagsFromString("--semi-space-growth-factor=1");
+  return process.stdout.write(piece);
+}
+
 export function printJson(value: unknown): void {
   let last: string | undefined;
   for (const piece of jsonPieces(value, toJson)) {
-    if (last !== undefined) process.stdout.write(last);
+    if (last !== undefined) writePiece(last);
     last = piece;
   }
   print(last ?? "");
@@ -65,10 +79,10 @@ export async function printEach<T>(
     for (const value of Array.isArray(page) ? page : [page]) {
       piece += json ? (count > 0 ? "," : "") + format(value) : `${format(value)}\n`;
       count++;
+      if (piece.length < PIECE_CHARACTERS) continue;
+      if (!writePiece(piece)) await once(process.stdout, "drain");
+      piece = "";
     }
-    if (piece.length < PIECE_CHARACTERS) continue;
-    if (!process.stdout.write(piece)) await once(process.stdout, "drain");
-    piece = "";
   }
   process.stdout.write(json ? `${piece}]\n` : piece);
   return count;
@@ -103,28 +117,28 @@ export function noteFailure({ message, hint }: Pick<RigError, "message" | "hint"
   note(`${paint("red", visible(message), process.stderr)}\n${visible(hint)}`);
 }
 
+function oneLine(text: string): string {
+  return /^[!-~]*$/.test(text) ? text : visible(text).replace(/\s+/g, " ");
+}
+
 /** Cells are one line each and cannot drive the terminal. On a terminal the last column is cut to fit. */
 export function table<Row>(rows: Row[], columns: Column<Row>[], empty: string): string {
   if (rows.length === 0) return empty;
-  const lines = [
-    columns.map(([heading]) => heading),
-    ...rows.map((row) => columns.map(([, cell]) => visible(String(cell(row) ?? "-")).replace(/\s+/g, " "))),
-  ];
-  const widths = columns
-    .slice(0, -1)
-    .map((_, index) => lines.reduce((most, line) => Math.max(most, widthOf(line[index] ?? "")), 0));
-  const used = widths.reduce((sum, width) => sum + width + 2, 0);
-  const room = Math.max((process.stdout.columns || Number.POSITIVE_INFINITY) - used, 24);
-  const render = (line: string[], row: number): string =>
-    line
-      .map((text, index) => {
-        const last = index === line.length - 1;
-        const shown = last ? cutToWidth(text, room) : text;
-        const coloured = row === 0 ? paint("bold", shown) : (columns[index]?.[2]?.(shown) ?? shown);
-        return last ? coloured : coloured + " ".repeat((widths[index] ?? 0) - widthOf(text) + 2);
-      })
-      .join("");
-  return lines.map(render).join("\n");
+  let lines: string[] = [];
+  let room = process.stdout.columns || Number.POSITIVE_INFINITY;
+  for (const [index, [heading, cell, colour]] of columns.entries()) {
+    const last = index === columns.length - 1;
+    const cells = [heading, ...rows.map((row) => oneLine(String(cell(row) ?? "-")))];
+    const widths = last ? [] : cells.map(widthOf);
+    const width = widths.reduce((most, each) => Math.max(most, each + 2), 0);
+    room -= width;
+    lines = cells.map((text, row) => {
+      const shown = last ? cutToWidth(text, Math.max(room, 24)) : text;
+      const coloured = row === 0 ? paint("bold", shown) : (colour?.(shown) ?? shown);
+      return (lines[row] ?? "") + coloured + " ".repeat(width - (widths[row] ?? 0));
+    });
+  }
+  return lines.join("\n");
 }
 
 /** Label and value on a line each. Unset values are left out. */

@@ -41,7 +41,7 @@ export async function sharesOfRig(
     start = told + Math.max(0, Math.floor((tx.now - told) / DAY_MS)) * DAY_MS;
     end = start + DAY_MS;
   }
-  const own = (await totalsSince(tx.db, "seat", start, MOST_ROWS))
+  const own = (await totalsSince(tx, "seat", start, MOST_ROWS))
     .filter(({ key }) => parseSeat(key).rig === rig)
     .map((sum) => ({ key: sum.key, host: self, sinceMs: start, tokens: totalTokens(sum), nanoUsd: sum.nanoUsd }));
   return {

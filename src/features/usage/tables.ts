@@ -48,6 +48,22 @@ export const usageTotals = schema.table(
   (table) => [index("usage_totals_by_time").on(table.dimension, table.parent, table.start)],
 );
 
+/** All that each item has cost, so that the dearest of a long window are found without reading the others. */
+export const usageItems = schema.table(
+  "usage_items",
+  {
+    id: name("id").primaryKey(),
+    /** When the first and the last day on which it cost something began. */
+    firstDay: int53("first_day").notNull(),
+    lastDay: int53("last_day").notNull(),
+    ...figures(),
+  },
+  (table) => [
+    index("usage_items_by_cost").on(table.nanoUsd, table.output, table.id, table.firstDay, table.lastDay),
+    index("usage_items_by_time").on(table.lastDay),
+  ],
+);
+
 /** How far each conversation of each seat has been counted. */
 export const usageCursors = schema.table(
   "usage_cursors",
@@ -87,4 +103,4 @@ export const usageShares = schema.table(
 
 export type ResponseRow = typeof usageResponses.$inferSelect;
 export type TotalRow = typeof usageTotals.$inferSelect;
-export type AnswerRow = typeof budgetAnswers.$inferSelect;
+export type ItemTotalRow = typeof usageItems.$inferSelect;

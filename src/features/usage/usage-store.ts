@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { indexBy } from "../../base/collections.js";
+import { groupBy, indexBy } from "../../base/collections.js";
 import { sha256 } from "../../base/secrets.js";
 import { visible } from "../../base/visible.js";
 import { anyOf, prepared } from "../../platform/store/database.js";
@@ -7,10 +7,10 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { totalTokens } from "../agents/file-format.js";
 import type { Spend } from "../seats/runtimes/spend.js";
 import { dayOf, hourBefore, midnightBefore } from "./calendar.js";
-import { add, excess, figuresOf, NOTHING } from "./figures.js";
+import { add, excess, type Figures, figuresOf, NOTHING } from "./figures.js";
 import { costOf } from "./prices.js";
-import { type ResponseRow, type TotalRow, usageResponses, usageTotals } from "./tables.js";
-import { DIMENSIONS, loadTotals, totalId } from "./totals.js";
+import { type ResponseRow, type TotalRow, usageItems, usageResponses, usageTotals } from "./tables.js";
+import { DIMENSIONS, loadItemTotals, loadTotals, totalId } from "./totals.js";
 
 const LONGEST_KEY = 200;
 
@@ -67,7 +67,7 @@ export class UsageStore extends EventEmitter<{ counted: [added: ResponseRow] }> 
       tx.update(usageResponses, response.id, whole);
       growth.push({ ...counted, ...more });
     }
-    await addToTotals(tx, growth);
+    await Promise.all([addToTotals(tx, growth), addToItems(tx, growth)]);
     tx.afterCommit(() => {
       for (const added of growth) {
         this.sinceStart = add(this.sinceStart, added);
@@ -96,5 +96,18 @@ async function addToTotals(tx: Transaction, growth: ResponseRow[]): Promise<void
     const before = stored.get(id);
     if (before) tx.update(usageTotals, id, add(before, row));
     else tx.insert(usageTotals, row);
+  }
+}
+
+async function addToItems(tx: Transaction, growth: ResponseRow[]): Promise<void> {
+  const byItem = groupBy(growth, ({ item }) => item);
+  const stored = await loadItemTotals(tx.db, [...byItem.keys()]);
+  for (const [id, responses] of byItem) {
+    const before = stored.get(id);
+    const days = [...responses.map(({ midnight }) => midnight), ...(before ? [before.firstDay, before.lastDay] : [])];
+    const figures = responses.reduce<Figures>(add, before ?? NOTHING);
+    const row = { firstDay: Math.min(...days), lastDay: Math.max(...days), ...figures };
+    if (before) tx.update(usageItems, id, row);
+    else tx.insert(usageItems, { id, ...row });
   }
 }

@@ -104,7 +104,8 @@ export class Usage {
     await Promise.allSettled([...meters, ...this.#removals.values()]);
     const most = by === "item" ? MOST_ITEMS : MOST_ROWS;
     const dimension = by !== "host" ? by : rigs.length > 0 ? "rig" : "day";
-    const found = await totalsSince(store.db, dimension, Math.max(1, since), most + 1, rigs);
+    const at = { db: store.db, now: store.clock.now() };
+    const found = await totalsSince(at, dimension, Math.max(1, since), most + 1, rigs);
     const rows = by === "host" && found.length > 0 ? [{ key: host, ...found.reduce<Figures>(add, NOTHING) }] : found;
     const sums = rows.slice(0, most).map((row) => toSum(row.key, row));
     return { host, sums, more: rows.length > most, ...otherHostsOf(seats.layouts.all(), host) };

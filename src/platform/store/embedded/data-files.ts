@@ -9,7 +9,8 @@ interface Entry {
 function* filesUnder(entry: Entry): Generator<[Entry, Uint8Array]> {
   const { contents } = entry;
   if (contents instanceof Uint8Array) yield [entry, contents];
-  else if (isObject(contents)) for (const child of Object.values(contents)) if (isObject(child)) yield* filesUnder(child);
+  else if (isObject(contents))
+    for (const child of Object.values(contents)) if (isObject(child)) yield* filesUnder(child);
 }
 
 /**
