@@ -29,11 +29,11 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError("It must be a whole number.");
 }
 
-/** For a flag that takes `a,b` and may be repeated. */
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 
+/** For a flag that takes `a,b` and may be repeated. */
 export function commaList(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").flatMap((part) => part.trim() || [])];
 }

@@ -6,6 +6,7 @@ import { RigError } from "../../../api/errors.js";
 import type { NodeStatus } from "../../../api/gen/rigmesh/v1/node.js";
 import { nodeLog } from "../../../api/home.js";
 import { NodeRpc } from "../../../api/services.js";
+import { isJson } from "../../../api/work.js";
 import { startNode } from "../../core/start-node.js";
 import { nodeStatus, stopNode } from "../../core/stop-node.js";
 import { age, endWithReader, fields, output, withProgress } from "../output.js";
@@ -147,7 +148,7 @@ export function register(program: Command): void {
       // What a crashing node wrote to stderr is not JSON.
       output(
         options,
-        lines.map((line) => (/^\{.*\}$/.test(line) ? JSON.parse(line) : { msg: line })),
+        lines.map((line) => (line.startsWith("{") && isJson(line) ? JSON.parse(line) : { msg: line })),
         () => "",
       );
     });

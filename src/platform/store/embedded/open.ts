@@ -44,6 +44,9 @@ const SETTINGS = [
   ...["autovacuum_worker_slots=1", "autovacuum_max_workers=1", "max_locks_per_transaction=512"],
 ];
 
+/** Node's types leave it out. */
+declare const WebAssembly: { Module: new (bytes: Uint8Array) => object };
+
 /** The folder is always made before it is opened, so PGlite is given this in place of its `initdb`. */
 const EMPTY_WASM = Buffer.from("\0asm\x01\0\0\0");
 
