@@ -4,11 +4,11 @@ import { Loop } from "../../base/loop.js";
 import { addressOf, connectPinned, dial, findHost } from "./dial.js";
 import { fingerprintOf } from "./identity.js";
 import type { Link } from "./link.js";
+import type { LinkContext } from "./link-context.js";
 import { PeerRpc, RELAYED_LINK_PROTOCOL, STREAM_PROTOCOL } from "./protocol.js";
 import { urlsOf } from "./registry.js";
 import { dialThrough } from "./relay.js";
 import { relayedWire } from "./relayed-wire.js";
-import type { LinkContext } from "./session.js";
 import { lost, Wire } from "./wire.js";
 
 /** The jitter keeps the peers of a restarted hub from dialing in step. */

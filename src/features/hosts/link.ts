@@ -6,10 +6,12 @@ import { Waiters } from "../../base/waiters.js";
 import type { Invocation } from "../../platform/grpc/multiplexer.js";
 import { lineageOf } from "./clones.js";
 import { Dialer, REDIAL } from "./dialer.js";
+import type { LinkContext } from "./link-context.js";
+import { keepsPlace, losesToOurRelay, type Path } from "./path.js";
 import { checkProtocol, PROTOCOL } from "./protocol.js";
 import { Reconciliation } from "./reconcile.js";
 import type { Peer } from "./registry.js";
-import { type LinkContext, type Path, Session } from "./session.js";
+import { Session } from "./session.js";
 import type { Streams } from "./streams.js";
 import { lost, type Wire } from "./wire.js";
 
@@ -221,9 +223,7 @@ export class Link {
     const sameNode = current?.origin.bootId === bootId;
     const ourIdIsLower = this.context.self.id < this.peer.id;
     if (sameNode && keepsPlace(current.origin, path, ourIdIsLower)) throw duplicate;
-    // Both ends look for a relay at the same moment, and a stream that came up only to lose would fail its calls.
-    const dialingRelay = [...this.#wires.values()].some(({ via, connect }) => via && connect);
-    if (!current && ourIdIsLower && path.via && !path.connect && dialingRelay) throw duplicate;
+    if (!current && losesToOurRelay(path, this.#wires.values(), ourIdIsLower)) throw duplicate;
 
     // The side that was dialed answers only now, so that a caller who is refused never counts the link as up.
     if (!path.connect) this.#sayHello(wire);
@@ -296,14 +296,4 @@ export class Link {
       .finally(() => this.#ending.delete(saving));
     this.#ending.add(saving);
   }
-}
-
-/**
- * Whether the stream in use stays when the same node offers another. Both ends must agree: a direct one beats a relayed
- * one, and of two that crossed, the one that the lower id dialed wins. Otherwise the older has been given up.
- */
-function keepsPlace(current: Path, offered: Path, ourIdIsLower: boolean): boolean {
-  if ((current.via === undefined) !== (offered.via === undefined)) return current.via === undefined;
-  const [dialedCurrent, dialedOffered] = [current.connect !== undefined, offered.connect !== undefined];
-  return dialedCurrent !== dialedOffered && dialedCurrent === ourIdIsLower;
 }

@@ -8,12 +8,12 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import { normalizeUrl } from "./dial.js";
 import { fingerprintOf } from "./identity.js";
 import type { Link } from "./link.js";
+import type { LinkContext } from "./link-context.js";
 import { type Bind, isLoopbackOnly, observedUrl } from "./own-addresses.js";
 import { answerPairing, type HostKey, pairWith } from "./pairing.js";
 import type { Credential } from "./pairing-key.js";
 import type { PeerStream } from "./protocol.js";
 import type { Peer } from "./registry.js";
-import type { LinkContext } from "./session.js";
 import { peers, removedHosts, spentKeys } from "./tables.js";
 import { weakToken } from "./token-strength.js";
 

@@ -1,50 +1,17 @@
-import type { Socket } from "node:net";
 import { RigError } from "../../api/errors.js";
 import type { Ack, Batch, LinkFrame, OutboxRecord } from "../../api/gen/rigmesh/v1/peer.js";
-import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
-import { type Abortable, type Invocation, Multiplexer } from "../../platform/grpc/multiplexer.js";
+import { Multiplexer } from "../../platform/grpc/multiplexer.js";
 import { outage } from "../../platform/store/database.js";
 import { MOST_ROWS_A_PAGE } from "../../platform/store/paging.js";
-import type { Store } from "../../platform/store/store.js";
-import type { Clones } from "./clones.js";
-import type { Identity } from "./identity.js";
-import type { Link } from "./link.js";
-import type { Outbox, OutboxRow } from "./outbox.js";
-import type { Comparison, Reconciliation } from "./reconcile.js";
-import type { Outcome, RecordHandlers } from "./records.js";
-import type { Peer, Registry } from "./registry.js";
-import { type StreamHandler, Streams } from "./streams.js";
+import type { LinkContext } from "./link-context.js";
+import type { OutboxRow } from "./outbox.js";
+import type { Path } from "./path.js";
+import type { Reconciliation } from "./reconcile.js";
+import type { Outcome } from "./records.js";
+import type { Peer } from "./registry.js";
+import { Streams } from "./streams.js";
 import { lost, type Wire } from "./wire.js";
-
-/** What links need from the mesh around them. */
-export interface LinkContext {
-  self: Identity;
-  /** Of this start and those before it, newest first. */
-  bootIds: string[];
-  store: Store;
-  log: Log;
-  registry: Registry;
-  outbox: Outbox;
-  handlers: RecordHandlers;
-  comparisons: readonly Comparison[];
-  clones: Clones;
-  streams: ReadonlyMap<string, StreamHandler>;
-  serve(invocation: Invocation, abort: Abortable, peer: Peer): Promise<Buffer>;
-  seatNames(): string[];
-  links(): Link[];
-  stateChanged(): void;
-}
-
-/** The way that a wire takes to its peer. */
-export interface Path {
-  /** The peer that relays it. */
-  via?: string;
-  /** The address that we dialed. */
-  url?: string;
-  /** Makes one more connection the same way. Only the side that dialed has it. */
-  connect?: () => Promise<Socket>;
-}
 
 const DRAIN_CHECK_MS = 1000;
 

@@ -1,8 +1,9 @@
-import { and, gt, lt, type SQL, sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { boolean, index, integer } from "drizzle-orm/pg-core";
 import type { Alert } from "../../api/gen/rigmesh/v1/alerts.js";
 import type { NotifierFormat } from "../../api/vocabulary.js";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
+import { keysUnder } from "../../platform/store/key-range.js";
 
 /** What is secret about a notifier is in the vault: see `Destination`. */
 export const notifiers = schema.table("notifiers", {
@@ -57,9 +58,9 @@ export function notificationId(notifier: string, host: string, alertId: string):
   return `${notifier}/${host}/${alertId}`;
 }
 
-/** The notifications of a notifier, or those of one host among them. `0` is the character after `/`. */
+/** The notifications of a notifier, or those of one host among them. */
 export function under(...path: [notifier: string, host?: string]): SQL | undefined {
-  return and(gt(notifications.id, `${path.join("/")}/`), lt(notifications.id, `${path.join("/")}0`));
+  return keysUnder(notifications.id, path.join("/"));
 }
 
 export function waitingFor(notifier: string): SQL {

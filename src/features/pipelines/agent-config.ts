@@ -36,7 +36,7 @@ const QUOTED = /\{\{.*?\}\}|"((?:\\.|[^"\\])*)"|'([^']*)'|\\(.)/gs;
 const WORD = new RegExp(`(?:${QUOTED.source}|\\S)+`, "gs");
 
 /** A template that renders as exactly `text`. */
-export function literal(text: string): string {
+function literal(text: string): string {
   return isTemplate(text) ? `{% raw %}${text}{% endraw %}` : text;
 }
 

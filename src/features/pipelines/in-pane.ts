@@ -12,7 +12,8 @@ import type { Pane } from "../../platform/tmux/pane.js";
 import type { Attempt, CallAction, Start } from "../runs/action.js";
 import { endOrphans, environmentOf } from "../runs/actions/process.js";
 import type { StepFiles } from "../runs/plan.js";
-import type { Stage } from "./stage.js";
+import { stepVariables } from "../runs/prepare.js";
+import type { PipelineSessions } from "./sessions.js";
 import { filesOf, prepareFiles, readOutput } from "./workspace.js";
 
 export interface Launch {
@@ -20,7 +21,6 @@ export interface Launch {
   files: StepFiles;
   launchId: string;
   debug: boolean;
-  /** What the engine tells every step about itself. */
   stepVariables: Environment;
 }
 
@@ -61,19 +61,19 @@ async function printedBy({ row }: Pane, log: string): Promise<string> {
 }
 
 /** A result that is already there counts, even if the timeout passed while the node was away. */
-async function follow(stage: Stage, attempt: Attempt, pane: Pane): Promise<unknown> {
+async function follow(sessions: PipelineSessions, attempt: Attempt, pane: Pane): Promise<unknown> {
   const { launchId, signal, step } = attempt;
   const { log } = filesOf(step);
   let printed: string;
-  let exitCode = stage.exitCodeOf(pane);
+  let exitCode = sessions.exitCodeOf(pane);
   try {
     // A pane can be known to be dead before it is known how it died.
     while (exitCode === undefined && !pane.gone && pane.row.signal === undefined) {
       await once(pane, "change", { signal });
-      exitCode = stage.exitCodeOf(pane);
+      exitCode = sessions.exitCodeOf(pane);
     }
   } catch (error) {
-    exitCode = stage.exitCodeOf(pane);
+    exitCode = sessions.exitCodeOf(pane);
     if (exitCode === undefined) throw error;
   } finally {
     if (exitCode !== 0) await endProcesses([{ launchId, pid: pane.alive ? pane.row.pid : undefined }]);
@@ -89,12 +89,12 @@ async function follow(stage: Stage, attempt: Attempt, pane: Pane): Promise<unkno
 }
 
 /** The action for agents that run as `program`. They go on without the node, and the next one finds their panes. */
-export function inPane(stage: Stage, program: PaneProgram): CallAction {
+export function inPane(sessions: PipelineSessions, program: PaneProgram): CallAction {
   async function join(attempt: Attempt, result: (pane: Pane) => Promise<unknown>): Promise<unknown> {
     const { launchId, run, signal } = attempt;
     try {
-      const panes = await stage
-        .whenResponsive(() => stage.panes(run.plan.file), signal)
+      const panes = await sessions
+        .whenResponsive(() => sessions.panes(run.plan.file), signal)
         .catch(async (error) => {
           await endProcesses([{ launchId }]);
           throw error;
@@ -110,26 +110,26 @@ export function inPane(stage: Stage, program: PaneProgram): CallAction {
     const { config, launchId, debug, secrets, step } = call;
     const { plan } = call.run;
     const files = prepareFiles(call);
-    const stepVariables = { OPENRIG_RUN_ID: call.run.id, OPENRIG_STEP: step.name, OPENRIG_STEP_KEY: call.key };
-    const { argv, env } = program.command({ config, files, launchId, debug, stepVariables });
+    const own = stepVariables(call.run.id, step.name, call.key);
+    const { argv, env } = program.command({ config, files, launchId, debug, stepVariables: own });
     const whole = { ...withoutVariables(call.env, TERMINAL_VARIABLES), ...env, [LAUNCH_VARIABLE]: launchId };
     const order = { launchId, argv, cwd: dirname(plan.file), env: whole, log: files.log, secrets };
     const beside = { ...call.env, WORKSPACE_DIR: files.workspace };
     const logStart = String(sizeOf(files.log));
-    await stage.whenResponsive(() => stage.launch(plan, step.name, beside, order, logStart), call.signal);
-    return join(call, (pane) => follow(stage, call, pane));
+    await sessions.whenResponsive(() => sessions.launch(plan, step.name, beside, order, logStart), call.signal);
+    return join(call, (pane) => follow(sessions, call, pane));
   }
 
   function recover(attempt: Attempt): Promise<unknown> {
     return join(attempt, async (pane) => {
       // The run may have lost them with its values.
-      attempt.hide(await stage.whenResponsive(() => stage.secretsOf(pane), attempt.signal));
-      return follow(stage, attempt, pane);
+      attempt.hide(await sessions.whenResponsive(() => sessions.secretsOf(pane), attempt.signal));
+      return follow(sessions, attempt, pane);
     });
   }
 
   function release({ run, step, launchId }: Attempt): Promise<void> {
-    return stage.forget(run.plan.file, step.name, launchId);
+    return sessions.forget(run.plan.file, step.name, launchId);
   }
 
   return { takesInput: true, outlivesNode: true, run, recover, release };

@@ -8,14 +8,12 @@ import { type PaneOptions, type ProjectSpec, readProject } from "../runs/project
 /** Each still has a few lines on a laptop's screen. */
 const PANES_A_WINDOW = 6;
 
-/** An agent's pane or, with `start_command`, the one beside it. */
-export type PanePlace = PaneOptions;
-
 export interface Layout {
   session: string;
   layout: string;
   shell: string | undefined;
-  windows: PanePlace[][];
+  /** Each entry is an agent's pane or, with `start_command`, the one beside it. */
+  windows: PaneOptions[][];
 }
 
 export function checkLayout(file: DataFile<ProjectSpec>, agents: ReadonlySet<string>, env: Environment): void {
@@ -35,7 +33,7 @@ export function layoutOf({ name, steps, folders }: Plan): Layout {
   const tmux = readProject(folders)?.data?.tmux ?? {};
   const options = tmux.pane_options ?? [];
   const inPane = new Set(steps.flatMap((step) => (step.action === "http" ? [] : step.name)));
-  const windows: PanePlace[][] = [];
+  const windows: PaneOptions[][] = [];
   for (const name of new Set([...steps, ...options].map((each) => each.name))) {
     const own = options.filter((option) => option.name === name);
     const beside = own.filter((option) => option.start_command !== undefined);

@@ -37,7 +37,7 @@ import { filesAt, kindOf } from "./kind.js";
 import { preview } from "./preview.js";
 import { PANE_PROGRAMS } from "./programs.js";
 import { PIPELINE_SCHEMA } from "./schema.js";
-import { Stage } from "./stage.js";
+import { PipelineSessions } from "./sessions.js";
 import { filesOf, noOutput, openWorkspace, realPath } from "./workspace.js";
 
 function agentStatus(step: PlanStep, row: StepRow | undefined, pane: Pane | undefined, now: number): AgentStatus {
@@ -67,7 +67,7 @@ function edited({ file, settings }: Plan): string[] {
 
 /** The pipelines of this host. Each file has one run at a time, and its commands take turns. */
 export class Pipelines {
-  readonly #stage: Stage;
+  readonly #sessions: PipelineSessions;
   readonly #locks = new KeyedMutex();
   readonly #start: ReturnType<typeof runStarter>;
 
@@ -77,11 +77,11 @@ export class Pipelines {
     tmux: TmuxServer,
     private readonly home: string,
   ) {
-    this.#stage = new Stage(tmux, home);
+    this.#sessions = new PipelineSessions(tmux, home);
     this.#start = runStarter(engine);
     engine.actions.set("http", httpAgent);
     for (const [type, program] of PANE_PROGRAMS)
-      engine.actions.set(type, { ...inPane(this.#stage, program), readsEnvironment: true });
+      engine.actions.set(type, { ...inPane(this.#sessions, program), readsEnvironment: true });
   }
 
   /** The file that a command means, if any. A pipeline that has run is known even once its file has gone. */
@@ -112,7 +112,7 @@ export class Pipelines {
         return { ...(await this.#describe(last)), joined: last.id !== id, warnings: edited(last.plan) };
       }
       const { plan, workspace, cleanup, runEnvironment, warnings } = await this.#open(request, false);
-      await this.#stage.close(file);
+      await this.#sessions.close(file);
       openWorkspace(workspace, plan.steps, runEnvironment.env, cleanup);
       await this.#arrange(plan, runEnvironment.env);
       const alongside = (tx: Transaction): void => {
@@ -171,14 +171,14 @@ export class Pipelines {
           if (RigError.from(error).code !== "invalid_transition") throw error;
         });
       }
-      await this.#stage.close(file);
+      await this.#sessions.close(file);
       const row = await this.#latest(file);
       return row ? this.#describe(row) : { run: undefined, agents: [], attachArgv: [], joined: false, warnings: [] };
     });
   }
 
   #arrange(plan: Plan, env: Environment): Promise<unknown> {
-    return this.#stage.arrange(plan, { ...env, WORKSPACE_DIR: plan.steps[0]?.files?.workspace ?? "" });
+    return this.#sessions.arrange(plan, { ...env, WORKSPACE_DIR: plan.steps[0]?.files?.workspace ?? "" });
   }
 
   #open(request: PipelineRequest, dryRun: boolean) {
@@ -210,15 +210,15 @@ export class Pipelines {
     const { id, plan } = run;
     const [stored, panes] = await Promise.all([
       this.engine.store.db.select().from(steps).where(stepsOf(id)),
-      this.#stage.panes(plan.file),
+      this.#sessions.panes(plan.file),
     ]);
     const now = this.engine.store.clock.now();
     const rows = indexBy(stored, (row) => row.id);
-    const paneOf = (agent: string): Pane | undefined => this.#stage.paneOf(panes, plan.file, agent);
+    const paneOf = (agent: string): Pane | undefined => this.#sessions.paneOf(panes, plan.file, agent);
     return {
       run: summarize(run, now),
       agents: plan.steps.map((step) => agentStatus(step, rows.get(stepId(id, step.name)), paneOf(step.name), now)),
-      attachArgv: await this.#stage.attachArgv(panes, focus === undefined ? undefined : paneOf(focus)),
+      attachArgv: await this.#sessions.attachArgv(panes, focus === undefined ? undefined : paneOf(focus)),
       joined: false,
       warnings: [],
     };

@@ -1,8 +1,9 @@
 import type { PipelinePreview, PlannedAgent } from "../../api/gen/rigmesh/v1/pipelines.js";
+import { mapValues } from "../../base/collections.js";
 import { isObject } from "../../base/json.js";
 import { shellWords } from "../../base/shell.js";
 import { asText } from "../../platform/templates/pieces.js";
-import { mapFields, mapStrings } from "../../platform/templates/render.js";
+import { mapStrings } from "../../platform/templates/render.js";
 import type { PlanStep } from "../runs/plan.js";
 import type { CompiledPipeline } from "./compile.js";
 import { layoutOf } from "./layout.js";
@@ -12,7 +13,7 @@ import { filesOf } from "./workspace.js";
 /** Templates stay as they were written, so no secret is filled in. */
 function describeAgent(step: PlanStep, mask: (text: string) => string): PlannedAgent {
   const files = filesOf(step);
-  const config = mapFields(step.config, (value) =>
+  const config = mapValues(step.config, (value) =>
     mapStrings(value, (text) => text.replace(/\{%\s*(end)?raw\s*%\}/g, "")),
   );
   const launch = { config, files, launchId: "ID", debug: false, stepVariables: {} };
@@ -49,7 +50,11 @@ export function preview(
     agents: plan.steps.map((step) => describeAgent(step, mask)),
     panes: windows.flatMap((places, window) =>
       places.map(({ name, start_command: startCommand, height, width }) => ({
-        ...{ name, window, startCommand, height, width },
+        name,
+        window,
+        startCommand,
+        height,
+        width,
       })),
     ),
   };

@@ -53,29 +53,27 @@ const TIMEOUT = seconds("Seconds that one attempt of an agent may take.");
 const SHARED_SCHEMAS = anyObject("JSON Schemas by name, for `$ref` to point at.");
 
 /** As in a workflow file, what an agent must have is checked by the compiler, so that it hides no other mistake. */
-const AGENT = {
-  ...record(
-    "An agent, with at least a `name` and a `type`.",
-    {
-      name: STEP_NAME,
-      description: text("What the agent is for."),
-      type: choice("How the agent runs.", ["script", "http", "docker"]),
-      depends_on: list("A list of the agents that come first, such as `[collect]`.", filled("An agent's name.")),
-      timeout_sec: TIMEOUT,
-      log_level: LOG_LEVEL,
-      retry_policy: RETRY_POLICY,
-      idempotent: flag("Whether an interrupted attempt may be repeated without asking."),
-      tools: list("Commands that must be on PATH, such as `[git, jq]`.", filled("A command.")),
-      memory: choice("`persistent` gives it a MEMORY_DIR that outlives runs.", ["persistent", "ephemeral", "none"]),
-      input_schema: anyObject("A JSON Schema for its input."),
-      output_schema: anyObject("A JSON Schema for its output. `name` renames the output file."),
-      ...KEYS_BY_TYPE.script,
-      ...KEYS_BY_TYPE.http,
-      ...KEYS_BY_TYPE.docker,
-    },
-    ["name"],
-  ),
-};
+const AGENT = record(
+  "An agent, with at least a `name` and a `type`.",
+  {
+    name: STEP_NAME,
+    description: text("What the agent is for."),
+    type: choice("How the agent runs.", ["script", "http", "docker"]),
+    depends_on: list("A list of the agents that come first, such as `[collect]`.", filled("An agent's name.")),
+    timeout_sec: TIMEOUT,
+    log_level: LOG_LEVEL,
+    retry_policy: RETRY_POLICY,
+    idempotent: flag("Whether an interrupted attempt may be repeated without asking."),
+    tools: list("Commands that must be on PATH, such as `[git, jq]`.", filled("A command.")),
+    memory: choice("`persistent` gives it a MEMORY_DIR that outlives runs.", ["persistent", "ephemeral", "none"]),
+    input_schema: anyObject("A JSON Schema for its input."),
+    output_schema: anyObject("A JSON Schema for its output. `name` renames the output file."),
+    ...KEYS_BY_TYPE.script,
+    ...KEYS_BY_TYPE.http,
+    ...KEYS_BY_TYPE.docker,
+  },
+  ["name"],
+);
 
 export const PIPELINE_SCHEMA = record(
   "An agent pipeline: a graph of scripts, HTTP calls and containers.",

@@ -1,10 +1,12 @@
 import { dirname } from "node:path";
+import type { Environment } from "../../api/environment.js";
 import { assembleInput, stepFailure, stepsIn } from "../../api/runs.js";
+import { mapValues } from "../../base/collections.js";
 import { field, type JsonObject, parseJson } from "../../base/json.js";
 import { mismatches } from "../../platform/files/user-schema.js";
 import type { Database } from "../../platform/store/database.js";
 import { asText } from "../../platform/templates/pieces.js";
-import { mapFields, Renderer } from "../../platform/templates/render.js";
+import { Renderer } from "../../platform/templates/render.js";
 import type { Start } from "./action.js";
 import { requireValues } from "./fingerprints.js";
 import { abridged, outputOf } from "./output.js";
@@ -20,6 +22,11 @@ export interface Prepared {
   timeoutMs: number | undefined;
 }
 
+/** What every step is told about itself. */
+export function stepVariables(run: string, step: string, key: string): Environment {
+  return { OPENRIG_RUN_ID: run, OPENRIG_STEP: step, OPENRIG_STEP_KEY: key };
+}
+
 export function identityOf(step: Step, launchId: string): Identity {
   const runEnvironment = step.run.environment;
   const { id, plan, priority, sourceSeat: seat, sourceHost: host } = step.run.row;
@@ -32,13 +39,7 @@ export function identityOf(step: Step, launchId: string): Identity {
     debug: step.state.debug,
     // Most actions never look, and an environment is large.
     get env() {
-      return {
-        ...runEnvironment.env,
-        PWD: dirname(plan.file),
-        OPENRIG_RUN_ID: id,
-        OPENRIG_STEP: step.plan.name,
-        OPENRIG_STEP_KEY: key,
-      };
+      return { ...runEnvironment.env, PWD: dirname(plan.file), ...stepVariables(id, step.plan.name, key) };
     },
     runEnvironment,
     mask: (text) => runEnvironment.masker.text(text),
@@ -105,7 +106,7 @@ export async function prepare(
   const renderer = new Renderer({ state, env, secrets }, written);
   if (when !== undefined && !renderer.holds(when)) return undefined;
 
-  const config = mapFields(written, (value) => renderer.value(value));
+  const config = mapValues(written, (value) => renderer.value(value));
   const outputNamed = (name: string): unknown => field(field(state.steps, name), "output");
   const input = isWired(step) ? assembleInput(plan.inputFrom, state.inputs, outputNamed) : config.input;
   const faults = plan.inputSchema ? mismatches(plan.inputSchema, input, "input") : [];
@@ -121,7 +122,7 @@ export async function prepare(
       input,
       pieces: (key: string) => renderer.pieces(asText(written[key])),
     }),
-    storedConfig: mapFields(written, (value) => abridged(masker.json(renderer.forStorage(value)))),
+    storedConfig: mapValues(written, (value) => abridged(masker.json(renderer.forStorage(value)))),
     timeoutMs: step.state.debug || timesItself ? undefined : (timeoutMs ?? plan.timeoutMs),
   };
 }

@@ -16,7 +16,7 @@ import {
 } from "../../platform/files/schema.js";
 import type { LogLevel } from "./plan.js";
 
-export const LLM_PROVIDERS = ["openai", "anthropic", "ollama"] as const;
+const LLM_PROVIDERS = ["openai", "anthropic", "ollama"] as const;
 
 /** A timer cannot wait much longer than 24 days. */
 export const LONGEST_WAIT_SEC = 2_000_000;

@@ -1,6 +1,5 @@
 import { RigError } from "../../api/errors.js";
-import type { StepStatus } from "../../api/runs.js";
-import { stepFailure } from "../../api/runs.js";
+import { type StepStatus, stepFailure } from "../../api/runs.js";
 import { didYouMean } from "../../base/nearest.js";
 import type { Action, Actions } from "./action.js";
 import type { PlanStep } from "./plan.js";
@@ -12,7 +11,7 @@ export type StepState = Omit<StepRow, "id" | "action" | "config">;
 /** What a step takes to run: nothing, a place in its run, or that and one of the node's slots. */
 export type Lane = "wait" | "light" | "heavy";
 
-export const NOT_STARTED: StepState = {
+const NOT_STARTED: StepState = {
   status: "pending",
   attempts: 0,
   failures: 0,

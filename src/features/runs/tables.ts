@@ -1,10 +1,11 @@
-import { and, getTableColumns, gt, lt, type SQL, sql } from "drizzle-orm";
-import { boolean, index, integer, type PgColumn, text } from "drizzle-orm/pg-core";
+import { getTableColumns, type SQL, sql } from "drizzle-orm";
+import { boolean, index, integer, text } from "drizzle-orm/pg-core";
 import type { ErrorJson } from "../../api/errors.js";
 import type { RunStatus, StepStatus } from "../../api/runs.js";
 import type { Priority } from "../../api/vocabulary.js";
 import type { JsonObject } from "../../base/json.js";
 import { int53, name, payload, schema } from "../../platform/store/columns.js";
+import { keysUnder } from "../../platform/store/key-range.js";
 import type { Plan } from "./plan.js";
 
 export const runs = schema.table(
@@ -89,13 +90,8 @@ export function stepId(run: string, step: string): string {
   return `${run}/${step}`;
 }
 
-/** No id holds a `/`, and `0` is the character after it. */
-export function ofRun(id: PgColumn, run: string): SQL | undefined {
-  return and(gt(id, `${run}/`), lt(id, `${run}0`));
-}
-
 export function stepsOf(run: string): SQL | undefined {
-  return ofRun(steps.id, run);
+  return keysUnder(steps.id, run);
 }
 
 /** See `Vault`. */

@@ -37,13 +37,13 @@ function failed(message: string, hint: string): Source {
 }
 
 function look(path: string): Found[] {
-  const found: Found[] = [];
+  let exists = false;
   try {
-    if (lstatSync(path, { throwIfNoEntry: false })) found.push({ path, stats: undefined });
-    return found.map(() => ({ path, stats: statSync(path) }));
+    exists = lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+    return exists ? [{ path, stats: statSync(path) }] : [];
   } catch {
     // The link leads nowhere, or the folder cannot be entered.
-    return found;
+    return exists ? [{ path, stats: undefined }] : [];
   }
 }
 

@@ -5,8 +5,9 @@ import { eq, sql } from "drizzle-orm";
 import { sha256 } from "../../base/secrets.js";
 import { writeAtomically } from "../../base/write-atomically.js";
 import type { Database } from "../../platform/store/database.js";
+import { keysUnder } from "../../platform/store/key-range.js";
 import type { Transaction } from "../../platform/store/transaction.js";
-import { ofRun, vaultEntries } from "./tables.js";
+import { vaultEntries } from "./tables.js";
 
 export const KEY_FILE = "runs.key";
 const CIPHER = "aes-256-gcm";
@@ -63,5 +64,5 @@ export class Vault {
 }
 
 export async function deleteVaultEntries(tx: Transaction, run: string): Promise<void> {
-  await tx.db.execute(sql`delete from ${vaultEntries} where ${ofRun(vaultEntries.id, run)}`);
+  await tx.db.execute(sql`delete from ${vaultEntries} where ${keysUnder(vaultEntries.id, run)}`);
 }

@@ -11,7 +11,7 @@ import { describeTiming } from "../../platform/timer/timing.js";
 import type { Mesh } from "../hosts/mesh.js";
 import type { Seats } from "../seats/seats.js";
 import { receiveSchedules } from "./move.js";
-import type { Found, Schedules } from "./schedules.js";
+import type { RigSchedule, Schedules } from "./schedules.js";
 import { schedules as table } from "./tables.js";
 
 interface Dependencies {
@@ -25,7 +25,7 @@ interface Dependencies {
 export function scheduleRoutes({ mesh, self, store, seats, schedules }: Dependencies): Route[] {
   receiveSchedules(mesh, seats.layouts, () => schedules.start());
 
-  async function describe(found: Found[]): Promise<ScheduleInfo[]> {
+  async function describe(found: RigSchedule[]): Promise<ScheduleInfo[]> {
     const rigs = [...new Set(found.map(({ record }) => record.name))];
     const rows = indexBy(await store.db.select().from(table).where(inArray(table.rig, rigs)), ({ id }) => id);
     return found.flatMap(({ id: name, record, plan: { id, work, timing } }) => {

@@ -35,7 +35,7 @@ interface Dependencies {
   starter: JobStarter;
 }
 
-export interface Found {
+export interface RigSchedule {
   /** `rig/id` */
   id: string;
   record: RigRecord;
@@ -88,7 +88,7 @@ export class Schedules {
     return this.#timer.stop();
   }
 
-  all(): Found[] {
+  all(): RigSchedule[] {
     return this.parts.seats.registry
       .allRigs()
       .flatMap((record) =>
@@ -97,7 +97,7 @@ export class Schedules {
   }
 
   /** By `rig/id`, `id@rig`, or the id alone if only one rig has it. */
-  find(typed: string): Found {
+  find(typed: string): RigSchedule {
     const all = this.all();
     const named = all.filter(({ id, record, plan }) => [id, plan.id, `${plan.id}@${record.name}`].includes(typed));
     const [found, another] = named;
@@ -109,7 +109,7 @@ export class Schedules {
   }
 
   /** Starts its work now, whatever is open. The same `key` again starts nothing more. */
-  async run({ id, record }: Found, key: string): Promise<Work> {
+  async run({ id, record }: RigSchedule, key: string): Promise<Work> {
     if (!record.up)
       throw new RigError("seat_not_running", `The rig ${record.name} is stopped.`, `Run \`rig up ${record.name}\`.`);
     const work = await this.#prepare(id, this.parts.store.clock.now(), key);
@@ -118,7 +118,7 @@ export class Schedules {
   }
 
   /** Times that pass during a pause are not made up for. */
-  setPaused({ id, record, plan }: Found, paused: boolean): Promise<void> {
+  setPaused({ id, record, plan }: RigSchedule, paused: boolean): Promise<void> {
     return this.parts.store.write(async (tx) => {
       const [row] = await tx.db.select().from(schedules).where(eq(schedules.id, id));
       if (paused) this.#failed.clear(tx, id);

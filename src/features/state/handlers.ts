@@ -1,3 +1,4 @@
+import { isoTime } from "../../api/rpc.js";
 import { StateRpc } from "../../api/services.js";
 import { type Route, route } from "../../platform/grpc/route.js";
 import type { State } from "./state.js";
@@ -9,7 +10,7 @@ export function stateRoutes({ state }: { state: State }): Route[] {
       const { rows, next } = await state.read(request);
       const entries = rows.map((row) => ({
         ...row,
-        timestamp: new Date(row.at).toISOString(),
+        timestamp: isoTime(row.at),
         author: row.author ?? undefined,
       }));
       return { entries, next };

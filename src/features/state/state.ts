@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import type { PutStateRequest, ReadStateRequest, Written } from "../../api/gen/rigmesh/v1/state.js";
 import { type Address, triple } from "../../api/names.js";
+import { isoTime } from "../../api/rpc.js";
 import { indexBy } from "../../base/collections.js";
 import type { Database } from "../../platform/store/database.js";
 import type { Store } from "../../platform/store/store.js";
@@ -104,7 +105,7 @@ async function earlierWrites(db: Database, puts: Put[]): Promise<Map<string | nu
 }
 
 function receipt({ version, at, author }: Stamp): Written {
-  return { version, timestamp: new Date(at).toISOString(), author: author ?? "" };
+  return { version, timestamp: isoTime(at), author: author ?? "" };
 }
 
 function ownedByRun({ taskId }: Put): RigError {

@@ -1,10 +1,10 @@
 import { RigError } from "../../api/errors.js";
+import { type Backoff, backoffMs } from "../../base/backoff.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
 import { explain } from "../../platform/store/database.js";
 
-const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 30_000;
+const RETRY: Backoff = { firstMs: 250, maxMs: 30_000 };
 
 /** Something that the settings say should be so. */
 export interface Declaration {
@@ -47,7 +47,7 @@ export class Declarations {
         if (problem !== this.#problems.get(declaration))
           this.log.warn({ declared: name, problem }, "a declaration failed and will be retried");
         this.#problems.set(declaration, problem);
-        loop.wakeIn(Math.min(FIRST_RETRY_MS * 2 ** failures++, LAST_RETRY_MS));
+        loop.wakeIn(backoffMs(RETRY, ++failures));
       }
     });
     this.#loops.push(loop);

@@ -5,7 +5,7 @@ import type { Environment } from "../../api/environment.js";
 const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
 /** Each names certificates to trust: those of Node, OpenSSL, Python's requests and curl. */
-export const CERTIFICATE_VARIABLES = [
+const CERTIFICATE_VARIABLES = [
   "NODE_EXTRA_CA_CERTS",
   "SSL_CERT_FILE",
   "SSL_CERT_DIR",

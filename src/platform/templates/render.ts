@@ -1,5 +1,5 @@
 import { stepFailure } from "../../api/runs.js";
-import { ensure } from "../../base/collections.js";
+import { ensure, mapValues } from "../../base/collections.js";
 import { field, isObject, type JsonObject } from "../../base/json.js";
 import { NotReady } from "../../base/not-ready.js";
 import { runBounded } from "../user-code/bounded.js";
@@ -18,16 +18,9 @@ const FALSE_VALUES: unknown[] = [false, null, undefined, 0, "", "false", "0"];
 
 /** Applies `change` to every string in a JSON value but its keys. */
 export function mapStrings(value: unknown, change: (text: string) => unknown): unknown {
-  return typeof value === "string" ? change(value) : mapValues(value, (item) => mapStrings(item, change));
-}
-
-function mapValues(value: unknown, change: (item: unknown) => unknown): unknown {
-  if (Array.isArray(value)) return value.map(change);
-  return isObject(value) ? mapFields(value, change) : value;
-}
-
-export function mapFields(object: JsonObject, change: (item: unknown) => unknown): JsonObject {
-  return Object.fromEntries(Object.entries(object).map(([key, item]) => [key, change(item)]));
+  if (typeof value === "string") return change(value);
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change));
+  return isObject(value) ? mapValues(value, (item) => mapStrings(item, change)) : value;
 }
 
 /** One template, with all that it may read. With `condition` it is one of `when`, and gives a single value. */

@@ -21,13 +21,13 @@ export function tooSlow(what: string): RigError {
 
 /** A thread that runs jobs one at a time, and exists only while it has some. */
 export class JobThread {
-  readonly #inTurn = mutex();
+  readonly #exclusive = mutex();
   #worker: Worker | undefined;
   #idle: NodeJS.Timeout | undefined;
 
   /** Resolves to the JSON of a `JobOutcome`, and never rejects. */
   run(name: string, inputJson: string): Promise<string> {
-    return this.#inTurn(async () => {
+    return this.#exclusive(async () => {
       clearTimeout(this.#idle);
       try {
         this.#worker ??= new Worker(programPath("user-code"), { resourceLimits: { maxOldGenerationSizeMb: HEAP_MB } });

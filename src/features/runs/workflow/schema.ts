@@ -20,7 +20,7 @@ import type { Action } from "../action.js";
 import { seconds } from "../project.js";
 import { SERVERS_SCHEMA } from "./mcp-servers.js";
 
-export const FAILURE_POLICIES = ["fail", "retry", "skip", "fallback_to_human"] as const;
+const FAILURE_POLICIES = ["fail", "retry", "skip", "fallback_to_human"] as const;
 
 /** A name ends up in a template, a header and a command line. */
 export const STEP_NAME = text('A name of letters, digits, "_" and "-".', {
@@ -106,6 +106,5 @@ export function workflowSchema(actions: ReadonlyMap<string, Pick<Action, "config
   );
 }
 
-export type RetrySpec = DataOf<typeof RETRY_POLICY>;
 export type StepSpec = WorkflowSpec["steps"][number];
 export type WorkflowSpec = DataOf<ReturnType<typeof workflowSchema>>;

@@ -11,8 +11,9 @@ import type { Command } from "../../platform/tmux/quote.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import { OPTION } from "../../platform/tmux/settings.js";
 import type { Plan } from "../runs/plan.js";
+import type { PaneOptions } from "../runs/project.js";
 import { digestOf } from "./compile.js";
-import { type Layout, layoutOf, type PanePlace } from "./layout.js";
+import { type Layout, layoutOf } from "./layout.js";
 import { exitFile, type PaneOrder } from "./pane-order.js";
 
 const TITLE = "@rig-title";
@@ -37,7 +38,7 @@ function variables(env: Environment): string[] {
 }
 
 /** The tmux session of each pipeline. All it knows is kept in tmux, so a later node finds the same panes. */
-export class Stage {
+export class PipelineSessions {
   readonly #locks = new KeyedMutex();
 
   constructor(
@@ -161,7 +162,7 @@ export class Stage {
     env: Environment,
     layout: Layout,
     session: string,
-    places: PanePlace[],
+    places: PaneOptions[],
     first: boolean,
   ): Command[] {
     const window = `=${session}:{end}`;
@@ -170,7 +171,7 @@ export class Stage {
     const opening: Command = first
       ? ["new-session", "-d", "-s", session, ...title]
       : ["new-window", "-d", "-a", "-t", window, ...title];
-    const open = ({ name, start_command: line }: PanePlace, index: number): Command[] => {
+    const open = ({ name, start_command: line }: PaneOptions, index: number): Command[] => {
       const launchId = randomUUID();
       const given = { ...withoutVariables(env, TERMINAL_VARIABLES), [LAUNCH_VARIABLE]: launchId };
       const beside = ["/usr/bin/env", "-u", "TMUX", "-u", "TMUX_PANE", shell, "-c", line ?? ""];
@@ -190,7 +191,7 @@ export class Stage {
         ["select-layout", "-t", window, "tiled"],
       ];
     };
-    const resize = ({ height, width }: PanePlace, index: number): Command[] => {
+    const resize = ({ height, width }: PaneOptions, index: number): Command[] => {
       const sizes = [...(height ? ["-y", height] : []), ...(width ? ["-x", width] : [])];
       return sizes.length > 0 ? [["resize-pane", "-t", `${window}.${index}`, ...sizes]] : [];
     };
