@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { basename, dirname, join, parse, resolve } from "node:path";
+import { isWithin } from "../../base/is-within.js";
 import { sha256 } from "../../base/secrets.js";
 import type { DataFile } from "../../platform/files/data-file.js";
 import { hasErrors, invalidFile, type Problem } from "../../platform/files/problem.js";
@@ -13,7 +14,7 @@ import { checkLayout } from "./layout.js";
 import type { AgentSpec, PipelineSpec } from "./schema.js";
 import { checkTemplates } from "./templates.js";
 import { type Wiring, wire } from "./wiring.js";
-import { isWithin, MEMORY_FOLDER, realPath } from "./workspace.js";
+import { MEMORY_FOLDER, realPath } from "./workspace.js";
 
 interface Options extends Compilation {
   /** The node's home. */
@@ -74,7 +75,7 @@ export function compilePipeline(file: DataFile<PipelineSpec>, options: Options):
   const steps = ordered.map((placed) => compileAgent(placed, context));
   checkUses(file, ordered, context.uses);
   checkFileNames(ordered, context);
-  const precious = [file.path, homedir(), home].find((path) => isWithin(realPath(workspace), realPath(path)));
+  const precious = [file.path, homedir(), home].find((path) => isWithin(realPath(path), realPath(workspace)));
   if (global.cleanup_on_start && precious) {
     const hint = "Give `working_dir` a folder of its own, such as ./workspaces.";
     file.error(["global", "cleanup_on_start"], `Emptying ${workspace} would delete ${precious}.`, hint);
@@ -144,7 +145,7 @@ function checkFileNames(ordered: Placed<AgentSpec>[], { file, workspace, scripts
   const all = ordered.map(({ spec, index }) => ({ index, ...filesFor(spec, workspace) }));
   const taken = new Set([workspace, file.path, ...scripts, ...all.flatMap(({ input, log }) => [input, log])]);
   for (const { index, output } of all) {
-    const fault = !isWithin(workspace, output) ? "is outside `working_dir`" : taken.has(output) && "has another use";
+    const fault = !isWithin(output, workspace) ? "is outside `working_dir`" : taken.has(output) && "has another use";
     const at = ["agents", index, "output_schema", "name"];
     if (fault) file.error(at, `The output file ${output} ${fault}.`, "Give it a plain name of its own.");
     taken.add(output);

@@ -9,12 +9,13 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { dirname, join } from "node:path";
 import { checkNesting } from "../../api/data.js";
 import type { Environment } from "../../api/environment.js";
 import { messageOf, RigError } from "../../api/errors.js";
 import { LIMITS } from "../../api/limits.js";
 import { stepFailure } from "../../api/runs.js";
+import { isWithin } from "../../base/is-within.js";
 import { parseJson, stringifyJson } from "../../base/json.js";
 import { withUmask } from "../../platform/process/umask.js";
 import type { Attempt, Start } from "../runs/action.js";
@@ -22,11 +23,6 @@ import { outputTooLarge } from "../runs/output.js";
 import type { PlanStep, StepFiles } from "../runs/plan.js";
 
 export const MEMORY_FOLDER = ".memory";
-
-export function isWithin(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== ".." && !isAbsolute(way);
-}
 
 export function realPath(path: string): string {
   return existsSync(path) ? realpathSync(path) : path;
@@ -58,7 +54,7 @@ export function openWorkspace(
     for (const step of steps) rmSync(filesOf(step).log, { force: true });
     for (const entry of cleanup ? readdirSync(workspace) : []) {
       const path = join(workspace, entry);
-      if (entry === MEMORY_FOLDER || cleanup?.scripts.some((script) => isWithin(path, script))) continue;
+      if (entry === MEMORY_FOLDER || cleanup?.scripts.some((script) => isWithin(script, path))) continue;
       rmSync(path, { recursive: true, force: true });
     }
   });
