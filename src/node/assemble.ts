@@ -213,7 +213,6 @@ export async function assemble(home: string, settings: Settings, log: Log, onSto
     engine,
     merges,
     moves,
-    starter,
     schedules,
     triggers,
     hooks: new HookEndpoint(triggers, store.clock),

@@ -5,7 +5,6 @@ import type { Attachments } from "../features/attachments/attachments.js";
 import type { Commits } from "../features/commits/commits.js";
 import type { Identity } from "../features/hosts/identity.js";
 import type { Mesh } from "../features/hosts/mesh.js";
-import type { JobStarter } from "../features/jobs/starter.js";
 import type { McpClient } from "../features/mcp/client.js";
 import type { Merges } from "../features/merges/merges.js";
 import type { Messages } from "../features/messages/messages.js";
@@ -65,7 +64,6 @@ export interface Parts {
   engine: Engine;
   merges: Merges;
   moves: Moves;
-  starter: JobStarter;
   schedules: Schedules;
   triggers: Triggers;
   hooks: HookEndpoint;
