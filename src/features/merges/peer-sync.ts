@@ -9,6 +9,7 @@ import { isCommitId, Repository } from "../../platform/git/repository.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Arrival, RecordHandler } from "../hosts/records.js";
 import type { Peer } from "../hosts/registry.js";
+import type { Layout } from "../layouts/layout.js";
 import { preview } from "../messages/notices.js";
 import { loadMerge } from "./merge-store.js";
 import type { Merges } from "./merges.js";
@@ -41,20 +42,22 @@ function checkEntry(entry: Merge): Merge {
 }
 
 /** A change runs code here, so it needs `manage`, or a seat of the rig behind it. */
-function maySubmit({ layouts }: Merges, { rig, author, submitter }: Merge, peer: Peer): boolean {
-  const addressOf = (written: string) => ({ host: "", ...splitTriple(written) });
-  const [by, of] = [addressOf(submitter), addressOf(author)];
+export function maySubmit(layout: Layout | undefined, { author, submitter }: Merge, peer: Peer): boolean {
   if (peer.manage) return true;
-  if (layouts.isSeatOf(rig, by)) return layouts.get(rig)?.hosts.includes(peer.id) ?? false;
-  // The seat's host passes on what someone who may control it has asked for.
-  return by.host !== peer.id && of.host === peer.id && layouts.isSeatOf(rig, of);
+  if (!layout?.hosts.includes(peer.id)) return false;
+  const [by, of] = [splitTriple(submitter), splitTriple(author)];
+  // On any of the rig's hosts, since the seat may have moved while its submission waited for a link.
+  const isSeat = ({ seat, host = "" }: typeof by): boolean =>
+    layout.hosts.includes(host) && layout.seats.some(({ name }) => name === seat);
+  // The seat's host also passes on what someone who may control it has asked for.
+  return isSeat(by) || (by.host !== peer.id && of.host === peer.id && isSeat(of));
 }
 
 async function accept(tx: Transaction, merges: Merges, peer: Peer, record: Merge): Promise<void> {
   const given = checkEntry(record);
   const known = await loadMerge(tx.db, given.id);
   if (known?.entry.host === merges.self) return merges.mesh.report(tx, peer.id, REPORT, known.id, known.entry);
-  if (!maySubmit(merges, given, peer)) throw needsManage(merges.self, peer.id);
+  if (!maySubmit(merges.layouts.get(given.rig), given, peer)) throw needsManage(merges.self, peer.id);
   const rig = given.rig || onlyQueue(merges);
   const { id, author, submitter, item, commit, branch, title } = given;
   const entry = Merge.fromPartial({ id, rig, author, submitter, item, commit, branch, title });
