@@ -153,6 +153,8 @@ export class Agents {
   rivalries = [];
   /** Each command that needed permission: `{ seat, file, endedAt }`. It makes `file`. */
   prompts = [];
+  /** The first error of a role, which has met something that the product should not have told it. */
+  failure;
 
   /** `crash(seat)` kills its agent. */
   constructor({ changes }, { faults, note, marks, crash }) {
@@ -164,7 +166,12 @@ export class Agents {
   script = (request) => {
     request.seat = this.#seatOf(request);
     const agent = this.bySeat.get(request.seat);
-    if (request.tools.length > 0 || agent?.isFull) return agent?.answer(request);
+    if (request.tools.length > 0 || agent?.isFull) {
+      return agent?.answer(request).catch((error) => {
+        this.failure ??= `the script of ${request.seat} broke: ${error.stack}`;
+        throw error;
+      });
+    }
     this.note(request.seat ?? "someone", `asks on the side: ${JSON.stringify(request.turns.at(-1)).slice(0, 300)}`);
   };
 

@@ -24,7 +24,7 @@ export class Watchdog {
         this.#reported += 20;
         console.log(`${this.#reported} changes were taken up.`);
       }
-      const why = this.outages.failed[0] ?? this.hosts.loggedErrors()[0] ?? this.#standstill();
+      const why = this.agents.failure ?? this.outages.failed[0] ?? this.hosts.loggedErrors()[0] ?? this.#standstill();
       if (!why) continue;
       note("night", `is lost: ${why}`);
       console.log(`The night is lost: ${why}`);
