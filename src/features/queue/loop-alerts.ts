@@ -2,15 +2,15 @@ import { and, eq, sql } from "drizzle-orm";
 import type { Alerts } from "../alerts/alerts.js";
 import type { AlertDraft, AlertSource, Answer } from "../alerts/definition.js";
 import { GUARD_CHOICES, type HeldWork } from "../messages/alerts.js";
-import { preview } from "../messages/notices.js";
 import { changeAsAnswer } from "./alert-choices.js";
 import { LOOP_GUARD, loadItems, sourceOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import { summaryOf } from "./notices.js";
 import { type ItemRow, items } from "./tables.js";
 
 function draftOf(item: ItemRow): AlertDraft {
   const summary = `${item.id} for ${item.destination} is being held: agents have passed work on ${item.hops} times in a row.`;
-  const detail = item.summary ?? preview(item.body);
+  const detail = summaryOf(item);
   return {
     subject: item.id,
     since: item.createdAt,

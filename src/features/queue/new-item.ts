@@ -37,7 +37,7 @@ export function parseTime(what: string, text: string): number {
   // Date.parse also takes "1" and "01/02", and rolls February 30 over into March.
   const [, date] = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?$/i.exec(text) ?? [];
   const ms = Date.parse(text);
-  if (date && !Number.isNaN(ms) && isoTime(Date.parse(date)).startsWith(date)) return ms;
+  if (date && !Number.isNaN(ms) && new Date(date).getUTCDate() === Number(date.slice(-2))) return ms;
   throw new RigError(
     "invalid_argument",
     `The ${what} "${text.slice(0, 40)}" is not a date with a time of day.`,

@@ -8,7 +8,7 @@ import { type Notice, preview } from "../messages/notices.js";
 import { AFTER_RESTORE, isWaiting, LOST, lastTransition, OUTCOME_VERBS, ownerOf, REFUSED, sourceOf } from "./item.js";
 import type { ItemRow } from "./tables.js";
 
-function summaryOf(item: ItemRow): string {
+export function summaryOf(item: ItemRow): string {
   return item.summary ?? preview(item.body);
 }
 

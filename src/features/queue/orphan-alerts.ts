@@ -4,11 +4,11 @@ import { isOpen, OPEN_STATES } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
 import type { AlertDraft } from "../alerts/definition.js";
-import { preview } from "../messages/notices.js";
 import type { SeatRegistry } from "../seats/seat-registry.js";
 import { CANCEL, REASSIGN, reassignOrCancel } from "./alert-choices.js";
 import { loadItems, ownerOf, REMOVED_HOST } from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import { summaryOf } from "./notices.js";
 import { type ItemRow, items } from "./tables.js";
 
 /** How many alerts the commit that removes a seat raises. The rest follow in later commits. */
@@ -35,7 +35,7 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
       : `${id} has no owner: ${host === self ? `the seat ${from.seat}` : `the host ${host}`} was removed.`;
     // Removing a host blocks its items.
     const removal = host === self && !stranded ? undefined : history.findLast(({ verb }) => verb === "block");
-    const detail = [item.summary ?? preview(item.body), removal?.note].filter(Boolean).join("\n");
+    const detail = [summaryOf(item), removal?.note].filter(Boolean).join("\n");
     return {
       subject: id,
       since: removal && Date.parse(removal.ts),

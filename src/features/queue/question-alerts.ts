@@ -9,7 +9,7 @@ import { type AlertDraft, type Answer, choice } from "../alerts/definition.js";
 import { attachedLines } from "../messages/envelope.js";
 import { preview } from "../messages/notices.js";
 import { changeAsAnswer } from "./alert-choices.js";
-import { lastTransition, loadItems, ownerOf, sourceOf } from "./item.js";
+import { lastTransition, loadItem, loadItems, ownerOf, sourceOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { changeLines } from "./notices.js";
 import { isApproval, isQuestion } from "./questions.js";
@@ -82,7 +82,7 @@ export function defineQuestionAlerts(alerts: Alerts, itemStore: ItemStore): void
     if (choice === "answer" && text.trim() === "")
       throw new RigError("answer_required", "The answer is empty.", "Say what it is with --text, or decline.");
     // If the item changes before the answer's commit, so does its alert, and the answer is refused.
-    const blocked = (await loadItems(alerts.store.db, [alert.subject])).get(alert.subject)?.state === "blocked";
+    const blocked = (await loadItem(alerts.store.db, alert.subject))?.state === "blocked";
     if (blocked) {
       const note = choice === "answer" ? text : `The operator declined to decide. ${text}`.trim();
       return changeAsAnswer(alerts, itemStore, answer, { verb: "resolve", note });

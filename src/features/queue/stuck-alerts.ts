@@ -8,21 +8,23 @@ import type { Timer } from "../../platform/timer/timer.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { type AlertDraft, type AlertSource, type Answer, choice } from "../alerts/definition.js";
 import { newMessage } from "../messages/message.js";
-import { preview } from "../messages/notices.js";
 import { CANCEL, REASSIGN, reassignOrCancel } from "./alert-choices.js";
 import { itemNotFound, loadItem, ownerOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
+import { summaryOf } from "./notices.js";
 import { type ItemRow, items } from "./tables.js";
 
 const REMIND = choice("remind", "Remind its owner");
 
 function stuckAlert(item: ItemRow): AlertDraft {
+  const summary = `${item.id} is past the deadline of its tier, ${item.tier}.`;
+  const detail = summaryOf(item);
   return {
     subject: item.id,
     since: item.dueAt ?? undefined,
-    summary: `${item.id} is past the deadline of its tier, ${item.tier}.`,
-    body: `${item.id} is past the deadline of its tier, ${item.tier}.\n${item.summary ?? preview(item.body)}`,
-    detail: item.summary ?? preview(item.body),
+    summary,
+    body: `${summary}\n${detail}`,
+    detail,
     choices: [REMIND, REASSIGN, CANCEL],
     from: ownerOf(item),
   };
@@ -31,7 +33,7 @@ function stuckAlert(item: ItemRow): AlertDraft {
 /** The occurrence is the seat that was reminded. That of a passed deadline is empty. */
 function neglectAlert(item: ItemRow, seat: string): AlertDraft {
   const summary = `${item.id} is stuck: ${seat} is idle, and a reminder did not help.`;
-  const detail = item.summary ?? preview(item.body);
+  const detail = summaryOf(item);
   const from = { seat, host: item.host };
   const choices = [REMIND, REASSIGN, CANCEL];
   return { subject: item.id, occurrence: seat, summary, detail, body: `${summary}\n${detail}`, choices, from };

@@ -143,7 +143,7 @@ export function transition(item: ItemRow, change: Change, actor: Actor, now: num
   if (reopening && !isOpen(state))
     throw invalid("--reopen needs an open state.", `Use one of: ${OPEN_STATES.join(", ")}.`);
 
-  // Set one by one: a second spread of a row this wide would cost more than all the rest.
+  // Set one by one: several spreads into one literal are slow for a row this wide.
   const after = { ...item };
   Object.assign(after, claimOf(item, state, change, actor, now), isOpen(state) ? OPEN : closureOf(state, change, now));
   const { verb, note } = change;

@@ -2,8 +2,6 @@ import { sql } from "drizzle-orm";
 import { boolean, index, text } from "drizzle-orm/pg-core";
 import { int53, name, payload, schema } from "./columns.js";
 
-export { schema };
-
 /** The first sequence number that no run of the node has reserved. */
 export const counter = schema.table("counter", {
   singleton: boolean("singleton").primaryKey(),
