@@ -1,6 +1,5 @@
 import { isUtf8 } from "node:buffer";
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { resolve as resolvePath } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tooDeep } from "../../api/data.js";
 import { LIMITS, tooLarge } from "../../api/limits.js";
@@ -166,15 +165,9 @@ export class Program {
       this.#answer(() => held.reject(new Error(message)));
     } else if (output === undefined) held.job.heartbeat();
     else {
-      if (attach || branch) held.job.sendBack({ attach: this.#inFolder(attach), branch, directory: this.#cwd });
+      if (attach || branch) held.job.sendBack({ attach, branch, directory: this.#cwd });
       this.#answer(() => (isUtf8(bytes) ? held.resolve(output) : held.reject(new Error(NOT_UTF8))));
     }
-  }
-
-  /** Whatever is not a list of paths is left for the worker to refuse. */
-  #inFolder(paths: SentBack["attach"]): SentBack["attach"] {
-    if (!Array.isArray(paths)) return paths;
-    return paths.map((path) => (path && typeof path === "string" ? resolvePath(this.#cwd, path) : path));
   }
 
   #answer(settle: () => void): void {
