@@ -60,9 +60,18 @@ export async function linksOf(client) {
   return (await client.call(HostRpc.list, {}, { start: false })).hosts;
 }
 
-/** Whether a host has nothing left to send or deliver. */
-export async function isDrained(client) {
+/** A line for each link that has records to send, and for the oldest messages that wait. */
+export async function backlogOf(client) {
   const { entries } = await client.call(OutboxRpc.list, {}, { start: false });
   const links = await linksOf(client);
-  return entries.every(({ status }) => status === "unconfirmed") && links.every(({ backlog }) => backlog === 0);
+  return [
+    ...links.filter(({ backlog }) => backlog > 0).map(({ id, backlog }) => `${backlog} records for ${id}`),
+    ...entries
+      .filter(({ status }) => status !== "unconfirmed")
+      .map(({ id, sessionName, host, status, reason }) => `${id} for ${sessionName}@${host} is ${status}: ${reason}`),
+  ];
+}
+
+export async function isDrained(client) {
+  return (await backlogOf(client)).length === 0;
 }

@@ -5,9 +5,10 @@ import { afterAll, expect, test } from "vitest";
 import { groupBy, mapValues } from "../../src/base/collections.js";
 import { check } from "./checker.js";
 import { Cluster } from "./cluster.js";
-import { intactFilesOf, isDrained, paneOf, SEATS, tablesOf } from "./observe.js";
+import { drain } from "./drain.js";
+import { intactFilesOf, paneOf, SEATS, tablesOf } from "./observe.js";
 import { inflictFaults } from "./schedule.js";
-import { isMerged, observeTeam } from "./team.js";
+import { observeTeam } from "./team.js";
 import { Traffic } from "./traffic.js";
 
 const SEED = Number(process.env.SEED ?? 20270102);
@@ -53,10 +54,7 @@ function tally(entries, keyOf) {
 
 /** Waits until no host has anything left to do, and resolves to what the checker needs. */
 async function atRest(hosts, traffic, deadline = performance.now() + 60_000) {
-  const clients = hosts.map((host) => host.client());
-  const drained = async () => (await Promise.all([isMerged(clients[0]), ...clients.map(isDrained)])).every(Boolean);
-  // Twice, because a host may be given work just after it was asked.
-  await expect.poll(async () => (await drained()) && drained(), { timeout: 180_000, interval: 250 }).toBe(true);
+  await drain(hosts);
   const tables = await Promise.all(hosts.map(async (host) => [host.id, await tablesOf(host, TABLES, columnsOf)]));
   // An item's transfer is in no outbox.
   if (tables.some(([, { transfers }]) => transfers.length > 0) && performance.now() < deadline)

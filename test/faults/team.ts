@@ -27,10 +27,11 @@ export async function upTeam(hosts) {
   return first;
 }
 
-/** Whether no merge is open. */
-export async function isMerged(client) {
+/** A line for each merge that has not ended. */
+export async function openMerges(client) {
   const { merges } = await client.call(MergeRpc.list, { rig: TEAM, limit: 1 }, { start: false });
-  return merges.every(({ state }) => ["landed", "returned", "canceled"].includes(state));
+  const open = merges.filter(({ state }) => !["landed", "returned", "canceled"].includes(state));
+  return open.map(({ id, state }) => `${id} is ${state}`);
 }
 
 /** What the checker needs of the team, besides the tables. */
