@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { AGENT_CLIS } from "../../api/agent-clis.js";
 import { claudeConfigFolder } from "../agents/claude/conversations.js";
+import { codexHome } from "../agents/codex/folders.js";
 import type { SeatPlan } from "../seats/spec/plan.js";
 
 interface LoginSigns {
@@ -24,8 +25,8 @@ const SIGNS: Partial<Record<string, LoginSigns>> = {
   },
   codex: {
     variables: /^(OPENAI|CODEX)_\w*(KEY|TOKEN)$/,
-    files: (env, home) => {
-      const folder = env.CODEX_HOME || join(home, ".codex");
+    files: (env) => {
+      const folder = codexHome(env);
       return [[join(folder, "auth.json")], [join(folder, "config.toml"), /model_provider|credentials_store/]];
     },
   },

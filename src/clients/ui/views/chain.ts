@@ -4,6 +4,7 @@ import { refusalOnly } from "../../../api/errors.js";
 import { splitTriple } from "../../../api/names.js";
 import { EventRpc } from "../../../api/services.js";
 import { queue } from "../../../api/verbs/queue.js";
+import { BoundedCache } from "../../../base/bounded-cache.js";
 import type { ChainLink } from "../protocol.js";
 import { lineOf, orOurCopy } from "./view.js";
 
@@ -29,7 +30,7 @@ export async function chainOf(client: NodeClient, item: QueueItem, options: Call
 }
 
 /** Finding a successor scans the events, so its id is kept, by the handoff that made it. */
-const successorIds = new Map<string, string>();
+const successorIds = new BoundedCache<string, string>(1000);
 
 async function successorOf(client: NodeClient, item: QueueItem, options: CallOptions): Promise<QueueItem | undefined> {
   const handoff = `${item.qitemId} ${item.tsUpdated}`;
