@@ -10,7 +10,8 @@ export const HEAVY = [
   "test/pools/faults.test.ts",
   "test/moves/moves.test.ts",
   "test/runs/bounds.test.ts",
-  "test/store/{backup,damage,embedded,large-rows,retention,years}.test.ts",
+  "test/store/{backup,damage,embedded,large-rows,outage,retention,years}.test.ts",
+  "test/upgrade/*.test.ts",
   "test/workers/content-pipeline.test.ts",
 ];
 
