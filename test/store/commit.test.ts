@@ -114,3 +114,17 @@ describe.each(DATABASES)("on the %s database", (database) => {
     expect(read).toEqual(written);
   });
 });
+
+test("writes that follow one which defers them see what it has put in memory", async () => {
+  const { store } = await openStore(DATABASES.at(-1));
+  let place = "old";
+  const look = () => store.write(() => place);
+  const move = () =>
+    store.write((tx) => {
+      tx.afterCommit(() => {
+        place = "new";
+      });
+      tx.deferLaterWrites();
+    });
+  expect(await Promise.all([look(), move(), look()])).toEqual(["old", undefined, "new"]);
+});

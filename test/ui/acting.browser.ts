@@ -187,6 +187,7 @@ test("a step's question is shown whole with a field, and its answer goes on in t
   const { id } = await run("asks", [
     { name: "ask", action: "agent", config: { to: "human@host", prompt: "Which region?\nMind the latency." } },
   ]);
+  await open("");
   await shows(need("Which region?"), "Mind the latency.");
   await need("Which region?").getByRole("link", { name: "Question" }).click();
   await field("Answer", region("Alert")).waitFor();

@@ -9,7 +9,7 @@ test("a write that is not ready holds up its own lane, in order, and no other", 
     release = resolve;
   });
   const commits = new GroupCommit(async (work) => {
-    const staged = [];
+    const staged = Object.assign([], { takesMoreWrites: true });
     await work(staged);
     committed.push(...staged);
   });

@@ -45,7 +45,7 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     super();
     this.self = mesh.self.id;
     this.movedSeats = new MovedSeats(mesh);
-    mesh.movedFrom = (seat, host) => (this.hostOf(seat) ? undefined : this.movedSeats.find(seat, host));
+    mesh.movedFrom = (seat, host) => this.moveOutside(seat, host)?.host;
     mesh.placeOf = (seat) => this.hostOf(seat);
     const rigOn = (host: string): Layout | undefined =>
       this.all().find(({ workingHosts }) => workingHosts.includes(host));
@@ -108,6 +108,12 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     return this.of(seat)?.hostOf(seat);
   }
 
+  /** The last known move of the seat whose address is `host`, in a rig that this host has no part in. */
+  moveOutside(seat: string, host: string): Move | undefined {
+    const move = this.movedSeats.find(seat, host);
+    return move && !this.hostOf(seat) ? move : undefined;
+  }
+
   /** This host, for a rig that does not span hosts. */
   homeOf(rig: string): string {
     return this.get(rig)?.home ?? this.self;
@@ -155,6 +161,7 @@ export class Layouts extends EventEmitter<{ change: [rig: string] }> {
     const linked = this.mesh.registry.all().map(({ id }) => id);
     this.movedSeats.tell(tx, linked, await this.#readAll(tx), earlier);
     tx.afterCommit(() => this.#rows.set(name, row));
+    tx.deferLaterWrites();
     const sameRig = before?.layout.stored.id === stored.id;
     for (const hook of this.onChange) await hook(tx, sameRig ? before?.layout : undefined, row.layout);
     tx.afterCommit(() => this.emit("change", name));

@@ -44,9 +44,9 @@ export class MovedSeats {
     return known;
   }
 
-  /** The last linked host known to have had the seat whose address is `host`. It passes work on if it no longer has. */
-  find(seat: string, host: string): string | undefined {
-    return this.#known.size === 0 ? undefined : lastPlace(this.#known, seat, host)?.move.host;
+  /** The move to the last linked host known to have had the seat whose address is `host`. That host passes work on if it no longer has. */
+  find(seat: string, host: string): Move | undefined {
+    return this.#known.size === 0 ? undefined : lastPlace(this.#known, seat, host)?.move;
   }
 
   /** Tells these hosts of the moved seats in `layouts`, unless that is what they were told for `before`. */
@@ -80,6 +80,7 @@ export class MovedSeats {
     tx.delete(movedSeats, host);
     if (seats.length > 0) tx.insert(movedSeats, { host, seats });
     const after = await this.load(tx);
+    tx.deferLaterWrites();
     for (const { name } of seats) {
       const place = lastPlace(after, name, host);
       if (place && !isDeepStrictEqual(place, lastPlace(before, name, host)))

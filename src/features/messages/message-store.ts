@@ -173,7 +173,11 @@ export class MessageStore extends EventEmitter<{ status: [message: Message]; arr
 
   /** This host's own messages go straight to where a seat has moved, also from an old address. */
   #moveToFollow({ seat, host, senderHost, kind }: Message): Move | undefined {
-    const layout = senderHost === this.self || kind === "notice" ? this.seats.layouts.of(seat) : undefined;
+    if (senderHost !== this.self && kind !== "notice") return undefined;
+    // It was addressed before its commit, and news of the move may have come in between.
+    const outside = kind !== "notice" && this.seats.layouts.moveOutside(seat, host);
+    if (outside) return outside.host === host ? undefined : outside;
+    const layout = this.seats.layouts.of(seat);
     const move = layout?.moveOf(seat);
     if (!move || !layout?.hosts.includes(host)) return undefined;
     return move.host === this.self ? move : this.movedAway(seat);

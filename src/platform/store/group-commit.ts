@@ -127,8 +127,8 @@ export class GroupCommit {
       await this.transact(async (tx) => {
         for (const [run, alike] of groupBy(calls, (call) => call.run)) {
           // What a `Store.write` stores is known only once it has run.
-          if (tx.stagedBytes >= COMMIT_BYTES) deferred.push(...alike);
-          else settlers.push(await run(tx, alike));
+          if (tx.takesMoreWrites) settlers.push(await run(tx, alike));
+          else deferred.push(...alike);
         }
       });
     } catch (error) {

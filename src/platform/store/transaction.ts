@@ -29,6 +29,8 @@ export interface Transaction {
   /** Appends to the event stream. `kind` is `noun.what`, and `subject` is that noun's name or id. */
   emit(kind: string, subject: string, data?: Record<string, unknown>): void;
   afterCommit(effect: () => void): void;
+  /** Leaves the writes that follow to the next commit, since they go by what this one puts in memory. */
+  deferLaterWrites(): void;
 }
 
 /** What a reader needs to tell whether an event is for it. */
@@ -43,6 +45,7 @@ export class OpenTransaction implements Transaction {
   readonly #staging = new Staging();
   readonly #sent: Promise<unknown>[] = [];
   #begun = false;
+  #defersLaterWrites = false;
 
   constructor(
     private readonly connection: postgres.ReservedSql,
@@ -54,6 +57,14 @@ export class OpenTransaction implements Transaction {
   /** Roughly how much is written, which bounds a commit and paces maintenance. */
   get stagedBytes(): number {
     return this.#staging.bytes;
+  }
+
+  get takesMoreWrites(): boolean {
+    return !this.#defersLaterWrites && this.stagedBytes < COMMIT_BYTES;
+  }
+
+  deferLaterWrites(): void {
+    this.#defersLaterWrites = true;
   }
 
   insert<T extends PgTable>(table: T, row: InferInsertModel<T>): void {
