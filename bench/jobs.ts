@@ -6,6 +6,8 @@ import { cpuMs } from "./processes.js";
 
 const SECRET = "made-up-hook-secret";
 const TO = "dev-s0@bench";
+/** An idle node first collects the garbage of its last work. */
+const SETTLE_MS = 15_000;
 const IDLE_MS = 10_000;
 
 export const section: Section = (database) =>
@@ -27,7 +29,7 @@ export const section: Section = (database) =>
     yield { name: "rig up, 1,000 schedules", value: await elapsedMs(() => host.json(["up", file])), unit: "ms" };
 
     if (process.platform === "linux") {
-      await sleep(IDLE_MS / 2);
+      await sleep(SETTLE_MS);
       const before = cpuMs([host.pid]);
       await sleep(IDLE_MS);
       const value = ((cpuMs([host.pid]) - before) / IDLE_MS) * 100;

@@ -4,8 +4,9 @@ import { Host } from "../test/support/host.js";
 import { elapsedMs, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
 import { cpuMs, memoryMb } from "./processes.js";
 
-const SETTLE_MS = 20_000;
-const IDLE_MS = 20_000;
+/** V8 collects the garbage of the start several times, in the minute after it. */
+const SETTLE_MS = 60_000;
+const IDLE_MS = 30_000;
 
 async function* firstCommand(): AsyncGenerator<Row> {
   const [times, peaks]: number[][] = [[], []];

@@ -6,7 +6,9 @@ import { BODY, inParallel, medianMs, type Row, type Section, upMany, withHosts }
 
 const MOST_TIMES_PSQL = 2.5;
 const MOST_MEGABYTES = 100;
-const REPORT_PEAK = 'process.on("exit", () => console.error(process.resourceUsage().maxRSS))';
+/** Not `resourceUsage`, whose peak includes that of the process which forked this one. */
+const REPORT_PEAK = `process.on("exit", () =>
+  console.error(/VmHWM:\\s+(\\d+)/.exec(require("fs").readFileSync("/proc/self/status", "utf8"))[1]))`;
 
 /** Its output is thrown away, so that only the program is timed. Resolves to what it wrote on stderr. */
 async function quietly(host: Host, argv: string[]): Promise<string> {

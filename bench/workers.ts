@@ -52,7 +52,8 @@ async function pickUpMs(host: Host, rig: Rig): Promise<number> {
 }
 
 async function* residentPool(host: Host, rig: Rig): AsyncGenerator<Row> {
-  const before = new Set(host.processes());
+  const isSupervisor = (pid: number): boolean => procFile(pid, "cmdline").includes("supervisor");
+  const before = new Set(host.processes().filter((pid) => !isSupervisor(pid)));
   const command = ["python3", "-c", ECHO];
   await upStubs(host, "pool", [{ id: "echo", runtime: "worker", command, replicas: RESIDENTS }]);
   const destination = "dev-echo@pool";

@@ -253,7 +253,7 @@ test("a turn that does not end is an alert, a move can be called off, and --now 
   laptop.shiftClock(601_000);
   await expect.poll(() => inbox(laptop)).toMatchObject([{ code: "move.stalled" }]);
   await move(here, seat, laptop);
-  expect((await refused).message).toBe("The move was called off.");
+  expect(await refused).toMatchObject({ message: "The move was called off.", hint: `Not moved: ${seat}.` });
   expect([where(seat), await inbox(laptop)]).toEqual([["laptop"], []]);
 
   await move(here, seat, server, { now: true });

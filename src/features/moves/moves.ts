@@ -4,6 +4,7 @@ import type { Moved } from "../../api/gen/rigmesh/v1/moves.js";
 import { parseSeat } from "../../api/names.js";
 import { type Backoff, backoffMs } from "../../base/backoff.js";
 import { ensure } from "../../base/collections.js";
+import { nameSome } from "../../base/name-some.js";
 import type { Schedule } from "../../platform/timer/timer.js";
 import { defineMoveAlerts } from "./alerts.js";
 import type { Context, Dependencies } from "./dependencies.js";
@@ -103,7 +104,7 @@ export class Moves {
         const { step, problem, peer, moved } = move;
         const hasEnded = !moves.get(id);
         if (step === "leaving" && hasEnded) settle(() => resolve(moved));
-        else if (step === "returning" && hasEnded) settle(() => reject(undone(problem, peer)));
+        else if (step === "returning" && hasEnded) settle(() => reject(undone(move)));
         else if (step === "sent" && problem) {
           const message = `${problem.message} The seats are ${peer}'s now, and the move goes on by itself.`;
           settle(() => reject(moveUnfinished(message, problem.hint, { cause: problem.code, host: peer })));
@@ -189,7 +190,9 @@ export class Moves {
   }
 }
 
-function undone(problem: Departure["problem"], host: string): RigError {
-  if (!problem) return new RigError("state_conflict", "The move was called off.", "Nothing has moved.");
-  return new RigError(problem.code, problem.message, `${problem.hint} Nothing has moved.`, { host });
+/** It speaks of one source's seats alone: those that the same command takes from other hosts go on moving. */
+function undone({ problem, peer: host, names }: Departure): RigError {
+  const stayed = `Not moved: ${nameSome(names)}.`;
+  if (!problem) return new RigError("state_conflict", "The move was called off.", stayed);
+  return new RigError(problem.code, problem.message, `${problem.hint} ${stayed}`, { host });
 }
