@@ -96,9 +96,11 @@ test("both ends give up a silent link within 15 s of heartbeats, and keep one th
 });
 
 test.each(["a's dial lands first", "b's dial lands first", "both land at once"])(
-  "crossed dials end as the one stream that the lower id dialed: %s",
+  "crossed dials end as the one stream that the lower id dialed, and break neither the link nor a call: %s",
   async (race) => {
-    const [a, b] = await Promise.all([side("a"), side("b")]);
+    let answer;
+    const answered = new Promise((resolve) => (answer = resolve));
+    const [a, b] = await Promise.all(["a", "b"].map((id) => side(id, () => answered)));
     // A connection is checked against the keys that were pinned when it came in, so none may come before both are.
     for (const { proxy } of [a, b]) proxy.cut();
     await Promise.all([a.learn(b, b.proxy.url), b.learn(a, a.proxy.url)]);
@@ -107,15 +109,26 @@ test.each(["a's dial lands first", "b's dial lands first", "both land at once"])
     await until(() => a.proxy.accepted > 0 && b.proxy.accepted > 0);
     const [first, second] = race.startsWith("a's") ? [b, a] : [a, b];
     first.proxy.heal();
-    if (!race.startsWith("both")) await Promise.all([a.becomes("up"), b.becomes("up")]);
+    if (race.startsWith("both")) second.proxy.heal();
+    await Promise.all([a.becomes("up"), b.becomes("up")]);
+    const invocation = { path: "/slow", request: Buffer.alloc(0) };
+    const calls = Promise.all([a, b].map((end) => end.link().call(invocation, new AbortController().signal)));
     second.proxy.heal();
 
-    await until(() => a.proxy.connections === 0 && b.proxy.connections === 1);
+    await until(() => a.link().path.url && !b.link().path.url);
+    answer(Buffer.from("done"));
+    expect((await calls).map(String)).toEqual(["done", "done"]);
+    await until(async () => {
+      vi.advanceTimersByTime(1000);
+      await Promise.all([a, b].map((end) => end.link().call(invocation, new AbortController().signal)));
+      return a.proxy.connections === 0 && b.proxy.connections === 1;
+    });
     const dials = b.proxy.accepted;
     await Promise.all([a.post("last"), b.post("last")]);
     await until(() => a.settled.length === 2 && b.settled.length === 2);
     expect([...new Set(a.received), ...new Set(b.received)]).toEqual(["from b", "last", "from a", "last"]);
     expect([a.link().state, b.link().state, b.proxy.accepted]).toEqual(["up", "up", dials]);
+    expect([await a.history(), await b.history()]).toEqual([["host.up"], ["host.up"]]);
   },
 );
 

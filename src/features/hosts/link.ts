@@ -7,7 +7,7 @@ import type { Invocation } from "../../platform/grpc/multiplexer.js";
 import { lineageOf } from "./clones.js";
 import { Dialer, REDIAL } from "./dialer.js";
 import type { LinkContext } from "./link-context.js";
-import { keepsPlace, losesToOurRelay, type Path } from "./path.js";
+import { isRedial, keepsPlace, losesToOurRelay, type Path } from "./path.js";
 import { checkProtocol, PROTOCOL } from "./protocol.js";
 import { Reconciliation } from "./reconcile.js";
 import type { Peer } from "./registry.js";
@@ -41,7 +41,7 @@ export class Link {
   #reconciliation: { peerLinkId: string; pass: Reconciliation } | undefined;
   readonly #id = randomUUID();
   readonly #wires = new Map<Wire, Path>();
-  /** The current one, and relayed ones that it replaced, which are finishing their calls and streams. */
+  /** The current one, and those that gave way to it, which are finishing their calls and streams. */
   readonly #sessions = new Set<Session>();
   readonly #changes = new Waiters();
   readonly #dialer: Dialer;
@@ -140,7 +140,7 @@ export class Link {
   }
 
   acceptStream(socket: Socket, via: string | undefined): void {
-    const session = [...this.#sessions].findLast(({ origin }) => origin.via === via);
+    const session = [...this.#sessions].findLast(({ origin }) => origin.via === via && !origin.connect);
     if (session) void session.streams.accept(socket);
     else socket.destroy();
   }
@@ -222,7 +222,9 @@ export class Link {
     const duplicate = lost("Another stream took the place of this one.");
     const sameNode = current?.origin.bootId === bootId;
     const ourIdIsLower = this.context.self.id < this.peer.id;
-    if (sameNode && keepsPlace(current.origin, path, ourIdIsLower)) throw duplicate;
+    const loses = sameNode && keepsPlace(current.origin, path, ourIdIsLower);
+    // A peer that has answered our dial uses that stream already, and would count the link as down if it closed.
+    if (loses && !path.connect) throw duplicate;
     if (!current && losesToOurRelay(path, this.#wires.values(), ourIdIsLower)) throw duplicate;
 
     // The side that was dialed answers only now, so that a caller who is refused never counts the link as up.
@@ -237,9 +239,13 @@ export class Link {
       { ...path, bootId, hasStreams },
       this.#reconciliation.pass,
     );
-    this.#session = session;
     this.#sessions.add(session);
-    if (sameNode && current.origin.via !== undefined && path.via === undefined) this.#retire(current);
+    if (loses) {
+      session.retire();
+      return session;
+    }
+    this.#session = session;
+    if (sameNode && !isRedial(current.origin, path)) this.#retire(current);
     else if (current) this.#end(current, duplicate);
     this.#become("up", undefined);
     this.#dialer.sessionChanged();
@@ -252,7 +258,7 @@ export class Link {
   #retire(session: Session): void {
     session.retire();
     this.#writtenThrough = Math.max(this.#writtenThrough, session.writtenThrough);
-    this.context.log.info({ peer: this.peer.id }, "the link is direct");
+    this.context.log.info({ peer: this.peer.id, via: this.path.via }, "the link has changed its stream");
     this.context.stateChanged();
   }
 
@@ -264,6 +270,8 @@ export class Link {
     this.#writtenThrough = Math.max(this.#writtenThrough, session.writtenThrough);
     if (this.#session !== session) return;
     this.#session = undefined;
+    // The peer may never have heard of this one, and must not go on with a stream that carries no more records.
+    for (const retired of this.#sessions) retired.wire.close(reason);
     this.peer.lastSeenAt = this.#heardAt(session);
     this.#become("down", reason);
     this.#dialer.sessionChanged();

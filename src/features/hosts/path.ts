@@ -20,6 +20,11 @@ export function keepsPlace(current: Path, offered: Path, ourIdIsLower: boolean):
   return dialedCurrent !== dialedOffered && dialedCurrent === ourIdIsLower;
 }
 
+/** Whether `offered` comes from the side that dialed `current`, and the same way, so that side has given `current` up. */
+export function isRedial(current: Path, offered: Path): boolean {
+  return !current.via === !offered.via && !current.connect === !offered.connect;
+}
+
 /**
  * Whether a relayed stream that the peer offers is turned down for one of `open` that we are still dialing. Both ends
  * look for a relay at the same moment, and a stream that came up only to lose would fail its calls.

@@ -62,7 +62,7 @@ export class Session {
     void this.#stopRecords();
     this.#draining = setInterval(() => {
       if (this.calls.unanswered > 0 || !this.streams.isIdle) return;
-      if (this.#peerDrained) this.wire.close(lost("A direct link took the place of this one."));
+      if (this.#peerDrained) this.wire.close(lost("Another stream took the place of this one."));
       else this.wire.send({ drained: true });
     }, DRAIN_CHECK_MS);
   }
