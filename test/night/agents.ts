@@ -37,7 +37,7 @@ class Agent {
   }
 
   inflict({ kind }, change) {
-    this.night.faults.push({ kind, change, seat: this.seat, at: Date.now() });
+    this.night.faults.push({ kind, change, seat: this.seat, at: Date.now(), wasReminded: this.wasReminded });
     this.night.note(this.seat, `mishap: ${kind} in ${change}`);
   }
 

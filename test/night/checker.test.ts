@@ -144,6 +144,14 @@ test.each(Object.keys(SIGNS))("a night fails if its %s left no sign", (kind) => 
   expect(violations).toEqual([`eventful: no ${kind} took effect`]);
 });
 
+test("an agent that forgets after its one reminder is met by the alert", () => {
+  const violations = judge(({ events, faults }) => {
+    events.splice(2, 1);
+    faults[0].wasReminded = true;
+  });
+  expect(violations).toEqual([]);
+});
+
 test("a night fails if little landed, though all the rest is in alerts", () => {
   const violations = judge((night) => {
     takeOffMain(night, "a");

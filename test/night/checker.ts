@@ -74,7 +74,9 @@ const lostLink = ({ kind, subject, data }, { host }) =>
 
 /** The event by which the product shows that it has met a fault. */
 const EFFECTS = {
-  forget: ofSeat("supervision.reminded"),
+  // An item gets one reminder, which a turn that a kill cut short may have used up.
+  forget: (event, fault) =>
+    (fault.wasReminded && raised("item.stuck")(event)) || ofSeat("supervision.reminded")(event, fault),
   neglect: raised("item.stuck"),
   crash: ofSeat("supervision.restarted"),
   hang: (event, { seat }) => raised("seat.stalled")(event) && event.data.subject === seat,
