@@ -1,14 +1,14 @@
 import { and, asc, eq, min, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import { OPERATOR } from "../../api/names.js";
-import { isOpen, OPEN_STATES } from "../../api/vocabulary.js";
+import { isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { type AlertDraft, choice } from "../alerts/definition.js";
 import type { Link } from "../hosts/link.js";
 import { IS_OPEN } from "../messages/mailbox.js";
 import { messages } from "../messages/tables.js";
-import { oldestCreatedAt } from "../queue/ages.js";
+import { oldestCopyAt, oldestCreatedAt } from "../queue/ages.js";
 import { followerOf } from "../queue/item.js";
 import type { ItemStore } from "../queue/item-store.js";
 import { items, itemWaits } from "../queue/tables.js";
@@ -35,18 +35,9 @@ async function oldestWork(tx: Transaction, self: string, host: string, pools: st
     .where(and(IS_OPEN, sql`stage = 'away'`, eq(messages.host, host)))
     .orderBy(asc(messages.seq))
     .limit(1);
-  const times = message ? [message.at] : [];
-  for (const state of OPEN_STATES) {
-    const [item] = await tx.db
-      .select({ at: items.createdAt })
-      .from(items)
-      .where(and(eq(items.state, state), eq(items.host, host)))
-      .orderBy(asc(items.seq))
-      .limit(1);
-    if (item) times.push(item.at);
-  }
   const pooled = pools.length > 0 ? await oldestCreatedAt(tx.db, pools, "pending") : undefined;
-  for (const at of [pooled, await oldestWaitFor(tx, self, host)]) if (at) times.push(at);
+  const [copied, awaited] = [await oldestCopyAt(tx.db, self, host), await oldestWaitFor(tx, self, host)];
+  const times = [message?.at, pooled, copied, awaited].filter((at) => at !== undefined);
   return times.length > 0 ? Math.min(...times) : undefined;
 }
 

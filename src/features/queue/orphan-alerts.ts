@@ -1,6 +1,5 @@
-import { and, eq, inArray, notInArray, or, sql } from "drizzle-orm";
 import { OPERATOR } from "../../api/names.js";
-import { isOpen, OPEN_STATES } from "../../api/vocabulary.js";
+import { isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
 import type { AlertDraft } from "../alerts/definition.js";
@@ -9,7 +8,8 @@ import { CANCEL, REASSIGN, reassignOrCancel } from "./alert-choices.js";
 import { loadItems, ownerOf, REMOVED_HOST } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { summaryOf } from "./notices.js";
-import { type ItemRow, items } from "./tables.js";
+import { findOrphans } from "./orphans.js";
+import type { ItemRow } from "./tables.js";
 
 /** How many alerts the commit that removes a seat raises. The rest follow in later commits. */
 const RAISED_AT_ONCE = 50;
@@ -55,18 +55,7 @@ export function defineOrphanAlerts(alerts: Alerts, itemStore: ItemStore, seats: 
     const elsewhere: string[] = [];
     for (const { name: rig } of seats.layouts.all())
       elsewhere.push(...namesOf((await seats.layouts.read(tx, rig))?.seats.filter(({ host }) => host !== self) ?? []));
-    const owners = [OPERATOR, ...names, ...elsewhere];
-    const seatGone = sql`host = ${self} and coalesce(claimed_by, destination) <> all(${sql.param(owners)}::text[])`;
-    const rows = await tx.db
-      .select({ id: items.id })
-      .from(items)
-      .where(
-        and(
-          inArray(items.state, OPEN_STATES),
-          or(notInArray(items.host, hosts), seatGone, eq(items.blockedOn, REMOVED_HOST)),
-        ),
-      );
-    return rows.map(({ id }) => id);
+    return findOrphans(tx.db, { self, hosts, seats: [OPERATOR, ...names, ...elsewhere] });
   }
 
   const orphaned = alerts.define({
