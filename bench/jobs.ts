@@ -1,14 +1,10 @@
 import { Agent, request } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import { githubHeaders } from "../test/triggers/support.js";
 import { BODY, elapsedMs, perSecond, type Section, upMany, withHosts } from "./measure.js";
-import { cpuMs } from "./processes.js";
+import { idlePercent } from "./processes.js";
 
 const SECRET = "made-up-hook-secret";
 const TO = "dev-s0@bench";
-/** An idle node first collects the garbage of its last work. */
-const SETTLE_MS = 15_000;
-const IDLE_MS = 10_000;
 
 export const section: Section = (database) =>
   withHosts(1, database, async function* ([host]) {
@@ -29,10 +25,7 @@ export const section: Section = (database) =>
     yield { name: "rig up, 1,000 schedules", value: await elapsedMs(() => host.json(["up", file])), unit: "ms" };
 
     if (process.platform === "linux") {
-      await sleep(SETTLE_MS);
-      const before = cpuMs([host.pid]);
-      await sleep(IDLE_MS);
-      const value = ((cpuMs([host.pid]) - before) / IDLE_MS) * 100;
+      const value = await idlePercent([host.pid]);
       yield { name: "idle CPU with them", value, unit: "%", target: { atMost: 1 } };
     }
 

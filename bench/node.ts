@@ -1,12 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { startNode } from "../src/clients/core/start-node.js";
 import { Host } from "../test/support/host.js";
 import { elapsedMs, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
-import { cpuMs, memoryMb } from "./processes.js";
-
-/** V8 collects the garbage of the start several times, in the minute after it. */
-const SETTLE_MS = 60_000;
-const IDLE_MS = 30_000;
+import { idlePercent, memoryMb } from "./processes.js";
 
 async function* firstCommand(): AsyncGenerator<Row> {
   const [times, peaks]: number[][] = [[], []];
@@ -44,14 +39,11 @@ export const section: Section = (database) =>
       target: { atMost: 1200 },
     };
 
-    await sleep(SETTLE_MS);
     const tmuxPid = Number(host.tmux("display-message", "-p", "#{pid}"));
     const pids = [...new Set([tmuxPid, ...host.processes()])];
-    const before = cpuMs(pids);
-    await sleep(IDLE_MS);
     yield {
       name: "idle with 50 seats: node, its children and tmux",
-      value: (100 * (cpuMs(pids) - before)) / IDLE_MS,
+      value: await idlePercent(pids),
       unit: "%",
       target: { atMost: 0.2 },
     };

@@ -1,5 +1,10 @@
 import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** V8 collects the garbage of a start several times, in the minute after it. */
+const SETTLE_MS = 60_000;
+const IDLE_MS = 30_000;
 
 /** Resident memory now, or at its highest, in MB. Linux only. */
 export function memoryMb(pid: number, field: "VmRSS" | "VmHWM" = "VmRSS"): number {
@@ -18,6 +23,14 @@ export function cpuMs(pids: number[]): number {
     (pid) => readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)?.split(" ").slice(11, 13) ?? [],
   );
   return ticks.reduce((sum, count) => sum + Number(count) * 10, 0);
+}
+
+/** The percentage of a core that these processes use once they have settled. */
+export async function idlePercent(pids: number[]): Promise<number> {
+  await sleep(SETTLE_MS);
+  const before = cpuMs(pids);
+  await sleep(IDLE_MS);
+  return (100 * (cpuMs(pids) - before)) / IDLE_MS;
 }
 
 export function openFiles(pid: number): number {
