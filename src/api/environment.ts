@@ -3,6 +3,14 @@ export const NODE_SECRETS = ["OPENRIG_AUTH_BEARER_TOKEN", "OPENRIG_DATABASE_URL"
   .flatMap((name) => [name, `${name}_FILE`])
   .concat("OPENRIG_PEERS", "OPENRIG_RIGS");
 
+/**
+ * For the node alone, and read only as a process starts. Once it has freed one large block, glibc would keep up to twice
+ * that size of free memory for each thread, and the embedded database frees blocks of 9 MB as it starts.
+ */
+export const MALLOC_SETTINGS = {
+  GLIBC_TUNABLES: "glibc.malloc.mmap_threshold=1500000:glibc.malloc.trim_threshold=1500000",
+};
+
 /** The variables that make a process a seat. */
 export const SEAT_NAME_VARIABLE = "OPENRIG_SESSION_NAME";
 export const SEAT_TOKEN_VARIABLE = "OPENRIG_SEAT_TOKEN";

@@ -3,7 +3,7 @@
 //   as-before  with the saved settings alone, if there are any
 //   restore FILE [yes]
 import { withoutCallerContext } from "../api/caller-environment.js";
-import { NODE_SECRETS } from "../api/environment.js";
+import { MALLOC_SETTINGS, NODE_SECRETS } from "../api/environment.js";
 import { RigError } from "../api/errors.js";
 import { ensureHome, homeFrom } from "../api/home.js";
 import { keepHostName } from "../api/host-name.js";
@@ -43,6 +43,7 @@ async function inHome<T>(
     const settings = mode === "as-before" && saved ? saved : await applyEnvironment(saved, process.env);
     // Nothing that the node starts may inherit these.
     for (const name of NODE_SECRETS) delete process.env[name];
+    if (process.env.GLIBC_TUNABLES === MALLOC_SETTINGS.GLIBC_TUNABLES) delete process.env.GLIBC_TUNABLES;
     // The node outlives the git hook, agent or terminal from which it was first started.
     const own = withoutCallerContext(process.env);
     for (const name of Object.keys(process.env)) if (!Object.hasOwn(own, name)) delete process.env[name];

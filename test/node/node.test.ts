@@ -8,6 +8,8 @@ import { service as healthService } from "grpc-health-check";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { nodeSocket } from "../../src/api/home.js";
 import { packagePath } from "../../src/base/programs.js";
+import { procFile } from "../../src/platform/process/processes.js";
+import { rigFile } from "../seats/support.js";
 import { Host } from "../support/host.js";
 
 let host;
@@ -31,6 +33,17 @@ test("a long home works and is private, and plain DATABASE_URL is ignored", asyn
 test("a start logs no warning, of ours or of Node's", () => {
   const lines = readFileSync(join(host.home, "node.log"), "utf8").trim().split("\n");
   expect(lines.filter((line) => !line.startsWith('{"level":"info"'))).toEqual([]);
+});
+
+test.runIf(process.platform === "linux")("the node's malloc settings do not reach a seat", async () => {
+  const own = await Host.create();
+  onTestFinished(() => own.destroy());
+  // The seats of a declared rig inherit the node's environment.
+  own.env.OPENRIG_RIGS = own.write("rig.yaml", rigFile("plain", [{ id: "shell", runtime: "terminal" }]));
+  await own.start();
+  const having = (text) => own.processes().filter((pid) => procFile(pid, "environ").includes(text));
+  await expect.poll(() => having("OPENRIG_SESSION_NAME=dev-shell@plain")).not.toEqual([]);
+  expect(having("GLIBC_TUNABLES")).toEqual([own.pid]);
 });
 
 test("standard gRPC tools find health and reflection on the socket", async () => {

@@ -3,7 +3,13 @@ import { once } from "node:events";
 import { closeSync, openSync, readdirSync } from "node:fs";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Environment, SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE, withoutVariables } from "../../api/environment.js";
+import {
+  type Environment,
+  MALLOC_SETTINGS,
+  SEAT_NAME_VARIABLE,
+  SEAT_TOKEN_VARIABLE,
+  withoutVariables,
+} from "../../api/environment.js";
 import { RigError } from "../../api/errors.js";
 import { ensureHome, nodeLog, nodeSocket } from "../../api/home.js";
 import { LAUNCH_VARIABLE } from "../../platform/process/end-processes.js";
@@ -45,7 +51,7 @@ function onlyDescriptors<T>(given: T[], nothing: number): Array<T | number | "ig
 async function nodeEnvironment(home: string, caller: NodeJS.ProcessEnv): Promise<Environment> {
   const seat = caller[SEAT_NAME_VARIABLE];
   const hidden = seat ? withoutVariables(await launchEnvironment(home, seat, caller), [LAUNCH_VARIABLE]) : {};
-  const whole = { ...hidden, ...withoutVariables(caller, []), OPENRIG_HOME: home };
+  const whole = { ...MALLOC_SETTINGS, ...hidden, ...withoutVariables(caller, []), OPENRIG_HOME: home };
   return withoutVariables(whole, [SEAT_NAME_VARIABLE, SEAT_TOKEN_VARIABLE]);
 }
 

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { MALLOC_SETTINGS } from "../../../api/environment.js";
 import type { Manager, Service, Step } from "./definition.js";
 
 /** One word of a unit file: C escapes inside quotes, and `%` doubled because it starts a specifier. */
@@ -18,7 +19,7 @@ StartLimitIntervalSec=0
 [Service]
 # The colon keeps systemd from expanding a $ in these paths.
 ExecStart=:${argv.map(quote).join(" ")}
-${Object.entries(env)
+${Object.entries({ ...MALLOC_SETTINGS, ...env })
   .map(([name, value]) => `Environment=${quote(`${name}=${value}`)}`)
   .join("\n")}
 Restart=on-failure
