@@ -2,11 +2,13 @@ import { sql } from "drizzle-orm";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { isOpen } from "../../src/api/vocabulary.js";
-import { oldestCopyAt } from "../../src/features/queue/ages.js";
+import { newMessage } from "../../src/features/messages/message.js";
+import { messages } from "../../src/features/messages/tables.js";
+import { oldestWork } from "../../src/features/outbox/oldest-work.js";
 import { REMOVED_HOST } from "../../src/features/queue/item.js";
 import { newItem } from "../../src/features/queue/new-item.js";
 import { findOrphans } from "../../src/features/queue/orphans.js";
-import { items } from "../../src/features/queue/tables.js";
+import { items, itemWaits } from "../../src/features/queue/tables.js";
 import { openStore } from "../store/support.js";
 import { DATABASES } from "../support/host.js";
 
@@ -42,15 +44,15 @@ const isOrphan = (row) =>
   row.blockedOn === REMOVED_HOST ||
   (row.host === "here" && !OWNERS.seats.includes(row.claimedBy ?? row.destination));
 
-/** How many entries of the items' indexes `work` reads. */
+/** How many entries of our indexes `work` reads. */
 function entriesRead(store, work) {
   return store.write(async (tx) => {
     // The counts of a transaction stay its own only after its first write.
     await tx.db.delete(items).where(sql`id = 'none'`);
     const sum = tx.db
       .select({ entries: sql`sum(pg_stat_get_xact_tuples_returned(indexrelid))`.mapWith(Number) })
-      .from(sql`pg_index`)
-      .where(sql`indrelid = 'rigmesh.items'::regclass`);
+      .from(sql`pg_index join pg_class on oid = indrelid`)
+      .where(sql`relnamespace = 'rigmesh'::regnamespace`);
     const [before] = await sum;
     await work(tx.db);
     const [after] = await sum;
@@ -68,7 +70,7 @@ describe.each(DATABASES)("on the %s database", (database) => {
       const open = rows.filter(({ state }) => isOpen(state));
       const orphans = open.filter(isOrphan).map(({ id }) => id);
       expect((await findOrphans(db, OWNERS)).sort()).toEqual(orphans.sort());
-      expect(await oldestCopyAt(db, "here", "linked")).toBe(open.find(({ host }) => host === "linked")?.createdAt);
+      expect(await oldestWork(db, "here", "linked", [])).toBe(open.find(({ host }) => host === "linked")?.createdAt);
     };
     await fc.assert(fc.asyncProperty(fc.array(draft, { minLength: 1, maxLength: 40, size: "max" }), property), {
       numRuns: 40,
@@ -79,8 +81,21 @@ describe.each(DATABASES)("on the %s database", (database) => {
     const { store } = await openStore(database);
     const kinds = [{}, { host: "linked" }, { sourceHost: "linked" }];
     const backlog = numbered(Array.from({ length: 3000 }, (_, index) => kinds[index % kinds.length]));
-    const add = (rows) => store.write((tx) => rows.map((row) => tx.insert(items, row)));
-    const scan = (db) => Promise.all([findOrphans(db, OWNERS), oldestCopyAt(db, "here", "idle")]);
+    const add = (rows) =>
+      store.write((tx) => {
+        for (const row of rows) {
+          const { id, seq, host, sourceHost } = row;
+          const message = newMessage(
+            { id, kind: "message", sender: address, to: { ...address, host }, body: "" },
+            seq,
+            0,
+          );
+          tx.insert(items, row);
+          tx.insert(itemWaits, { id, item: id, awaited: "other", host, sourceHost });
+          tx.insert(messages, { ...message, stage: host === "here" ? "due" : "away" });
+        }
+      });
+    const scan = (db) => Promise.all([findOrphans(db, OWNERS), oldestWork(db, "here", "idle", [])]);
     await add(backlog.slice(0, plannedAt));
     await entriesRead(store, scan);
     await add(backlog.slice(plannedAt));

@@ -69,6 +69,7 @@ export const messages = schema.table(
     index("messages_by_seat").on(table.seat, table.seq),
     index("messages_due").on(table.seat, table.seq).where(sql`stage in ('due', 'handing')`),
     index("messages_open").on(table.seq).where(sql`stage not in ('closed', 'unread')`),
+    index("messages_away").on(table.host, table.seq).where(sql`stage = 'away'`),
     index("messages_for_operator").on(table.stage, table.seq).where(sql`stage in ('unread', 'parked')`),
     index("messages_by_topic").on(table.seat).where(sql`topic is not null and stage in ('due', 'unread')`),
     index("messages_closed").on(table.updatedAt).where(sql`stage = 'closed'`),

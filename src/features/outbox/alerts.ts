@@ -1,4 +1,3 @@
-import { and, asc, eq, min, sql } from "drizzle-orm";
 import { RigError } from "../../api/errors.js";
 import { OPERATOR } from "../../api/names.js";
 import { isOpen } from "../../api/vocabulary.js";
@@ -6,40 +5,12 @@ import type { Transaction } from "../../platform/store/transaction.js";
 import type { Alerts } from "../alerts/alerts.js";
 import { type AlertDraft, choice } from "../alerts/definition.js";
 import type { Link } from "../hosts/link.js";
-import { IS_OPEN } from "../messages/mailbox.js";
-import { messages } from "../messages/tables.js";
-import { oldestCopyAt, oldestCreatedAt } from "../queue/ages.js";
 import { followerOf } from "../queue/item.js";
 import type { ItemStore } from "../queue/item-store.js";
-import { items, itemWaits } from "../queue/tables.js";
+import { oldestWork } from "./oldest-work.js";
 
 /** How long `retry` waits for the host. */
 const RETRY_WAIT_MS = 5000;
-
-/** When the oldest item here was made whose turn only `host` can announce. This host watches that one's other items itself. */
-async function oldestWaitFor(tx: Transaction, self: string, host: string): Promise<number | undefined> {
-  const unwatched = sql`select item from ${itemWaits} waits where host = ${self} and source_host = ${host} and failure is null
-    and not exists (select from ${items} where id = waits.awaited and source_host = ${host} and host = ${self})`;
-  const [oldest] = await tx.db
-    .select({ at: min(items.createdAt) })
-    .from(items)
-    .where(sql`id = any(array(${unwatched}))`);
-  return oldest?.at ?? undefined;
-}
-
-/** When the oldest work that waits for `host` was sent: a message to it, an item there or after one of its, or one of `pools`. */
-async function oldestWork(tx: Transaction, self: string, host: string, pools: string[]): Promise<number | undefined> {
-  const [message] = await tx.db
-    .select({ at: messages.sentAt })
-    .from(messages)
-    .where(and(IS_OPEN, sql`stage = 'away'`, eq(messages.host, host)))
-    .orderBy(asc(messages.seq))
-    .limit(1);
-  const pooled = pools.length > 0 ? await oldestCreatedAt(tx.db, pools, "pending") : undefined;
-  const [copied, awaited] = [await oldestCopyAt(tx.db, self, host), await oldestWaitFor(tx, self, host)];
-  const times = [message?.at, pooled, copied, awaited].filter((at) => at !== undefined);
-  return times.length > 0 ? Math.min(...times) : undefined;
-}
 
 function downAlert({ peer, problem, lastSeenAt }: Link, workSince: number): AlertDraft {
   const summary = `${peer.id} is down, and work waits for it.`;
@@ -77,7 +48,7 @@ export function defineHostAlerts(alerts: Alerts, itemStore: ItemStore): void {
       const { state, peer } = link;
       if (state === "up" || (state === "connecting" && down.occurrence(peer.id, tx) === undefined)) continue;
       const pools = counts.destinations("pending").filter((pool) => hostsAway(pool).includes(peer.id));
-      const since = await oldestWork(tx, self, peer.id, pools);
+      const since = await oldestWork(tx.db, self, peer.id, pools);
       if (since !== undefined) drafts.push(downAlert(link, since));
     }
     return drafts;

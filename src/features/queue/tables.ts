@@ -111,7 +111,11 @@ export const itemWaits = schema.table(
     /** Why `awaited` ended without being done. */
     failure: payload<string>("failure"),
   },
-  (table) => [index("item_waits_by_item").on(table.item), index("item_waits_by_awaited").on(table.awaited)],
+  (table) => [
+    index("item_waits_by_item").on(table.item),
+    index("item_waits_by_awaited").on(table.awaited),
+    index("item_waits_shared").on(table.sourceHost).where(sql`host <> source_host`),
+  ],
 );
 
 export type WaitRow = typeof itemWaits.$inferSelect;
