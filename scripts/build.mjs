@@ -99,13 +99,16 @@ await build({
 execFileSync(process.execPath, ["--import", "tsx", "scripts/schemas.ts"], { stdio: "inherit" });
 
 // The empty embedded database takes seconds to make, so it is kept until something that it is made from changes.
+const migrations = "src/platform/store/migrations";
 const templateHash = createHash("sha256");
 for (const file of [
   "scripts/database-template.ts",
   "src/platform/store/embedded/template.ts",
   "node_modules/@electric-sql/pglite/package.json",
+  "src/platform/store/migrate.ts",
+  ...readdirSync(migrations).map((name) => join(migrations, name)),
 ]) {
-  templateHash.update(readFileSync(file));
+  templateHash.update(file).update(readFileSync(file));
 }
 const template = `node_modules/.cache/rigmesh/database-${templateHash.digest("hex").slice(0, 16)}.gz`;
 if (!existsSync(template)) {
