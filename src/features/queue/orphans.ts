@@ -2,7 +2,7 @@ import { eq, inArray, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { OPEN_STATES } from "../../api/vocabulary.js";
 import type { Database } from "../../platform/store/database.js";
 import { REMOVED_HOST } from "./item.js";
-import { items } from "./tables.js";
+import { HAS_MOVED, IS_SHARED, items } from "./tables.js";
 
 /** What an open item may belong to. */
 export interface Owners {
@@ -31,13 +31,12 @@ function unknownValues(column: SQLWrapper, indexed: SQL, known: string[]): SQL {
  * there can be any number of pending items, so those are found by their seat or host. Each `order by` picks the index.
  */
 export async function findOrphans(db: Database, { self, hosts, seats }: Owners): Promise<string[]> {
-  const shared = sql`closed_at is null and host <> source_host`;
   const ofUnknownSeats = sql`select queued.* from ${unknownValues(items.destination, sql`true`, seats)}, lateral (
     select id, state from ${items} where destination = value and state = 'pending' and host = ${self} order by urgency, seq) queued`;
-  const onUnknownHosts = sql`select sent.* from ${unknownValues(items.host, shared, hosts)}, lateral (
-    select id, state from ${items} where ${shared} and host = value order by source_host, seq offset 0) sent`;
+  const onUnknownHosts = sql`select sent.* from ${unknownValues(items.host, IS_SHARED, hosts)}, lateral (
+    select id, state from ${items} where ${IS_SHARED} and host = value order by source_host, seq offset 0) sent`;
   const movedToUnknownHosts = sql`(select id, state from ${items}
-    where closed_at is null and follower is not null and ${noneOf(items.host, hosts)} order by seq offset 0)`;
+    where ${HAS_MOVED} and ${noneOf(items.host, hosts)} order by seq offset 0)`;
   const claimedOrBlocked = sql`select id, state from ${items} where state in ('in-progress', 'blocked')
     and (host = ${self} and ${noneOf(sql`coalesce(claimed_by, destination)`, seats)} or ${eq(items.blockedOn, REMOVED_HOST)})`;
   const rows = await db

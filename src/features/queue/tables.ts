@@ -12,6 +12,10 @@ import type { StoredChange } from "../commits/change.js";
  */
 export const COPY_URGENCY = PRIORITIES.length;
 
+/** The conditions of two indexes of unsettled items. A query must have one to use its index. */
+export const IS_SHARED = sql`closed_at is null and host <> source_host`;
+export const HAS_MOVED = sql`closed_at is null and follower is not null`;
+
 /** Items that live here, and copies of those that this host sent to others. */
 export const items = schema.table(
   "items",
@@ -85,10 +89,8 @@ export const items = schema.table(
     index("items_by_source").on(table.sourceSeat, table.state, table.seq),
     index("items_blocked").on(table.blockedOn).where(sql`state = 'blocked'`),
     index("items_expiring").on(table.expiresAt).where(sql`state = 'pending' and expires_at is not null`),
-    index("items_shared")
-      .on(table.host, table.sourceHost, table.seq)
-      .where(sql`closed_at is null and host <> source_host`),
-    index("items_moved").on(table.seq).where(sql`closed_at is null and follower is not null`),
+    index("items_shared").on(table.host, table.sourceHost, table.seq).where(IS_SHARED),
+    index("items_moved").on(table.seq).where(HAS_MOVED),
     index("items_due").on(table.dueAt).where(sql`state = 'in-progress' and due_at is not null`),
     index("items_waking").on(table.wakeAt).where(sql`wake_at is not null`),
     index("items_closed").on(table.closedAt).where(sql`closed_at is not null`),

@@ -7,19 +7,18 @@ import type { Notice } from "../messages/notices.js";
 import { FoundItems } from "./find.js";
 import { ITS_TURN, successorOf, turnIsAhead } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
-import { type ItemRow, items } from "./tables.js";
+import { HAS_MOVED, IS_SHARED, type ItemRow, items } from "./tables.js";
 import type { Change } from "./transitions.js";
 
 /** Selects the unsettled items from one host to another, which have stayed there. */
 export function sentBetween(sourceHost: string, host: string): SQL | undefined {
-  const shared = sql`closed_at is null and host <> source_host and follower is null`;
-  return and(shared, eq(items.host, host), eq(items.sourceHost, sourceHost));
+  return and(IS_SHARED, sql`follower is null`, eq(items.host, host), eq(items.sourceHost, sourceHost));
 }
 
 /** Selects the unsettled items that have changed hosts, and that live on `host`, or are followed by it. */
 export function moved(role: "host" | "follower", host: string): SQL | undefined {
   const notThere = role === "follower" ? ne(items.host, host) : undefined;
-  return and(sql`closed_at is null and follower is not null`, eq(items[role], host), notThere);
+  return and(HAS_MOVED, eq(items[role], host), notThere);
 }
 
 export function pageWhere(where: SQL | undefined, afterSeq: number): SQL {
