@@ -4,10 +4,10 @@ import { OPERATOR } from "../../api/names.js";
 import { ensure, indexBy } from "../../base/collections.js";
 import type { Log } from "../../base/log.js";
 import { Loop } from "../../base/loop.js";
-import { prepared } from "../../platform/store/database.js";
 import { firstPage } from "../../platform/store/paging.js";
 import type { Store } from "../../platform/store/store.js";
 import type { Transaction } from "../../platform/store/transaction.js";
+import { preparedRows } from "../../platform/store/whole-rows.js";
 import { isClear } from "../attachments/attachments.js";
 import type { DeliveryOutcome } from "../seats/directory.js";
 import { renderEnvelope } from "./envelope.js";
@@ -22,14 +22,11 @@ const IS_DUE = sql`stage in ('due', 'handing')`;
 const REASONS_REFRESHED = 200;
 
 const oldestWhere = (due: SQL) =>
-  prepared((db) =>
-    db
-      .select()
-      .from(messages)
-      .where(sql`key = any(array(
+  preparedRows(messages, {
+    where: sql`key = any(array(
       select (select key from ${messages} where seat = wanted and ${due} order by seq limit 1)
-      from unnest(${sql.placeholder("seats")}::text[]) wanted))`),
-  );
+      from unnest(${sql.placeholder("seats")}::text[]) wanted))`,
+  });
 
 /** The files of a forwarded message come from whichever host passed it on. */
 const FILES_HOST = "case when messages.forwarded is null then messages.sender_host else t.from_host end";
@@ -55,13 +52,25 @@ class SeatDelivery {
   unsent?: string | undefined;
   /** The blocker that the seat's waiting messages already show. */
   heldFor?: string | undefined;
+  /** How many messages are due or being handed over, while that is known without a read. */
+  inLine?: 0 | 1 | undefined;
+  /** The one message that the commit in progress has put in an empty line. */
+  sole?: Message | undefined;
+  /** It was marked `handing` in the commit that stored it, and the loop has yet to take it. */
+  begun?: Message | undefined;
 
   constructor(readonly loop: Loop) {}
+
+  /** Whether the delivery that has just ended was of the only message in line. */
+  get hasEndedLine(): boolean {
+    return this.inLine === 1 && this.finished !== undefined && this.finished.outcome.status !== "held";
+  }
 }
 
 /**
  * One loop for each seat hands over its messages in order. A message is marked `handing` before it is handed over, so
- * one found in that stage is never sent blindly: the seat is asked whether it has it.
+ * one found in that stage is never sent blindly: the seat is asked whether it has it. For a seat that has
+ * nothing waiting, the commit that stores the message also marks it.
  */
 export class Delivery {
   readonly #deliveries = new Map<string, SeatDelivery>();
@@ -80,6 +89,7 @@ export class Delivery {
       for (const { seat } of await store.db.selectDistinct({ seat: messages.seat }).from(messages).where(IS_DUE))
         this.#wake(seat);
     });
+    messageStore.onChange.push((tx, message) => message.stage === "due" && this.#noteDue(tx, message));
     messageStore.on("arrive", (seat) => this.#wake(seat));
     messageStore.seats.on("change", (seat) => this.#deliveries.get(seat)?.loop.wake());
     store.on("recover", () => this.#scan.wake());
@@ -88,6 +98,8 @@ export class Delivery {
 
   async stop(): Promise<void> {
     this.#stopped = true;
+    // The commit in progress may begin a delivery, which its loop must still take.
+    await this.store.write(() => {}).catch(() => {});
     await Promise.all(
       [this.#scan, ...[...this.#deliveries.values()].map(({ loop }) => loop)].map((loop) => loop.stop()),
     );
@@ -100,11 +112,34 @@ export class Delivery {
       seat,
       () => new SeatDelivery(new Loop(`delivery to ${seat}`, this.log, () => this.#deliverAll(seat, delivery))),
     );
+    delivery.inLine = undefined;
     delivery.loop.wake();
+  }
+
+  #noteDue(tx: Transaction, message: Message): void {
+    const { seat, key } = message;
+    const delivery = this.#deliveries.get(seat);
+    if (!delivery) return;
+    delivery.sole = delivery.inLine === 0 ? message : undefined;
+    delivery.inLine = undefined;
+    if (!delivery.sole) return;
+    // Not sooner, because a later write of this commit may store a message that goes before this one.
+    tx.beforeCommit(() => {
+      const { seats, attachments } = this.messageStore;
+      if (delivery.sole !== message || this.#stopped || attachments.mayBeFetching) return;
+      if (seats.blocker(seat) || this.messageStore.movedAway(seat)) return;
+      this.#markHanding(tx, delivery, key);
+      tx.afterCommit(() => {
+        delivery.begun = message;
+        delivery.inLine = 1;
+        delivery.loop.wake();
+      });
+    });
   }
 
   async #deliverAll(seat: string, delivery: SeatDelivery): Promise<void> {
     const { seats } = this.messageStore;
+    if (delivery.begun) await this.#handOver(delivery, delivery.begun);
     if (!delivery.finished && this.messageStore.movedAway(seat)) {
       delivery.heldFor = undefined;
       while (!this.#stopped && (await this.store.write((tx) => this.#forwardNext(tx, seat))));
@@ -136,23 +171,25 @@ export class Delivery {
         await this.store.write((tx) => this.#hold(tx, seat, blocker));
         delivery.heldFor = blocker;
         return;
-      } else {
-        delivery.unsent = undefined;
-        // Before the delivery, because the seat may answer before it ends.
-        this.guard.recordDelivery(seat, message.chain);
-        const raw = message.kind === "raw";
-        const text = raw ? message.body : renderEnvelope(message, this.messageStore.attachments.paths(message.files));
-        const outcome = await seats.deliver(seat, {
-          key: message.key,
-          shortId: shortId(message.id),
-          text,
-          raw,
-          fromSeat: message.senderSeat !== OPERATOR,
-          fromUser: this.#isFromUser(message),
-        });
-        delivery.finished = { message, outcome };
-      }
+      } else await this.#handOver(delivery, message);
     }
+  }
+
+  async #handOver(delivery: SeatDelivery, message: Message): Promise<void> {
+    const { seats, attachments } = this.messageStore;
+    delivery.unsent = delivery.begun = undefined;
+    // Before the delivery, because the seat may answer before it ends.
+    this.guard.recordDelivery(message.seat, message.chain);
+    const raw = message.kind === "raw";
+    const outcome = await seats.deliver(message.seat, {
+      key: message.key,
+      shortId: shortId(message.id),
+      text: raw ? message.body : renderEnvelope(message, attachments.paths(message.files)),
+      raw,
+      fromSeat: message.senderSeat !== OPERATOR,
+      fromUser: this.#isFromUser(message),
+    });
+    delivery.finished = { message, outcome };
   }
 
   /** One that came by a later move than this host knows of waits here for its seat. */
@@ -185,17 +222,23 @@ export class Delivery {
       return this.messageStore.advance(tx, finished.message, finished.outcome);
     });
     await bounce(tx, this.messageStore, finished);
-    const oldest = this.messageStore.attachments.mayBeFetching ? oldestClear : oldestDue;
-    const next = indexBy(await oldest(tx.db).execute({ seats: steps.map(({ seat }) => seat) }), ({ seat }) => seat);
+    const { mayBeFetching } = this.messageStore.attachments;
+    const seats = steps.flatMap(({ seat, delivery }) => (delivery.hasEndedLine ? [] : seat));
+    const found = seats.length === 0 ? [] : await (mayBeFetching ? oldestClear : oldestDue)(tx.db).execute({ seats });
+    const next = indexBy(found, ({ seat }) => seat);
     return steps.map(({ seat, delivery, begin }) => {
       const message = next.get(seat);
-      if (begin && message?.stage === "due") {
-        tx.update(messages, message.key, { stage: "handing" });
-        // Set before the commit, because it is needed when the commit's answer is lost.
-        delivery.unsent = message.key;
-      }
+      delivery.inLine = delivery.sole = delivery.begun = undefined;
+      if (!message && !mayBeFetching) tx.afterCommit(() => (delivery.inLine = 0));
+      if (begin && message?.stage === "due") this.#markHanding(tx, delivery, message.key);
       return message;
     });
+  }
+
+  #markHanding(tx: Transaction, delivery: SeatDelivery, key: string): void {
+    tx.update(messages, key, { stage: "handing" });
+    // Set before the commit, because it is needed when the commit's answer is lost.
+    delivery.unsent = key;
   }
 
   async #hold(tx: Transaction, seat: string, reason: string): Promise<void> {

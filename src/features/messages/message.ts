@@ -1,7 +1,8 @@
 import type { MessageRecord, MessageReport, Receipt } from "../../api/gen/rigmesh/v1/messages.js";
 import type { Address } from "../../api/names.js";
 import { indexBy } from "../../base/collections.js";
-import { anyOf, type Database, prepared } from "../../platform/store/database.js";
+import { anyOf, type Database } from "../../platform/store/database.js";
+import { preparedRows } from "../../platform/store/whole-rows.js";
 import { type StoredFile, sameFiles } from "../attachments/files.js";
 import { type BroadcastScope, type Message, messages } from "./tables.js";
 
@@ -128,7 +129,7 @@ export function reportOf({ id, seat, status, reason }: Message, parts: Message[]
   return { id, seat, status, reason: reason ?? undefined, parts: parts.map((part) => reportOf(part)) };
 }
 
-const byKeys = prepared((db) => db.select().from(messages).where(anyOf(messages.key, "keys")));
+const byKeys = preparedRows(messages, { where: anyOf(messages.key, "keys") });
 
 export async function loadMessages(db: Database, keys: string[]): Promise<Map<string, Message>> {
   return indexBy(keys.length === 0 ? [] : await byKeys(db).execute({ keys }), (message) => message.key);

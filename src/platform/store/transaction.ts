@@ -28,6 +28,8 @@ export interface Transaction {
   delete(table: PgTable, primaryKey: Key): void;
   /** Appends to the event stream. `kind` is `noun.what`, and `subject` is that noun's name or id. */
   emit(kind: string, subject: string, data?: Record<string, unknown>): void;
+  /** `stage` runs once all the writes of this commit have, and may stage more. */
+  beforeCommit(stage: () => void): void;
   afterCommit(effect: () => void): void;
   /** Leaves the writes that follow to the next commit, since they go by what this one puts in memory. */
   deferLaterWrites(): void;
@@ -43,6 +45,7 @@ export class OpenTransaction implements Transaction {
   readonly effects: Array<() => void> = [];
   readonly emitted: EventLabel[] = [];
   readonly #staging = new Staging();
+  readonly #lastSteps: Array<() => void> = [];
   readonly #sent: Promise<unknown>[] = [];
   #begun = false;
   #defersLaterWrites = false;
@@ -84,6 +87,10 @@ export class OpenTransaction implements Transaction {
     this.emitted.push({ kind, subject });
   }
 
+  beforeCommit(stage: () => void): void {
+    this.#lastSteps.push(stage);
+  }
+
   afterCommit(effect: () => void): void {
     this.effects.push(effect);
   }
@@ -100,6 +107,7 @@ export class OpenTransaction implements Transaction {
   }
 
   async commit(): Promise<void> {
+    for (const stage of this.#lastSteps) stage();
     // Without a BEGIN, a batch is a transaction of its own: most commits take one round trip.
     const statements = this.#staging.take();
     if (this.#begun) statements.push({ text: "commit", parameters: [] });

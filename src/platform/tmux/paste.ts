@@ -25,8 +25,9 @@ export interface Paste {
 
 /** Formats that tmux works out just before it pastes. */
 interface Guards {
+  /** 0 unless the program may be asking something. */
   asking: string;
-  /** Nobody can have a draft in the pane. */
+  /** 1 if nobody can have a draft in the pane. */
   clear: string;
   /** Someone is attached. */
   attached: boolean;
@@ -102,9 +103,8 @@ export function lastPasted(pane: Pane): Promise<string> {
 /** tmux runs the checks, the paste, the Enter and the marker with nothing in between, or none of them. */
 async function pasteIf(pane: Pane, { key, text }: Paste, { asking, clear, attached }: Guards): Promise<PasteResult> {
   const { id, launchId } = pane.row;
-  const alive = `#{==:#{${OPTION.launch}}#{pane_dead},${launchId}0}`;
-  const line = `#{?${asking},question,#{?${clear},pasted,draft}}`;
-  const verdict = `#{?${alive},#{?#{||:#{pane_in_mode},#{pane_input_off}},mode,${line}},dead}`;
+  // One flat text, since tmux takes far longer to read and to work out nested conditions.
+  const state = `#{${OPTION.launch}}#{pane_dead}/#{pane_in_mode}#{pane_input_off}/${asking}/${clear}`;
   const submit: Command[] = [
     ["send-keys", "-t", id, "Enter"],
     ["set-option", "-p", "-t", id, OPTION.pasted, key],
@@ -113,24 +113,20 @@ async function pasteIf(pane: Pane, { key, text }: Paste, { asking, clear, attach
   if (!attached) submit.push(["set-option", "-pu", "-t", id, OPTION.touched]);
   // tmux has no empty buffer.
   const load: Command[] = text ? [["set-buffer", "-b", BUFFER, "--", text]] : [];
-  const refuse: Command[] = [["display-message", "-p", "-t", id, verdict]];
+  const refuse: Command[] = [["display-message", "-p", "-t", id, state]];
   if (text) {
     submit.unshift(["paste-buffer", "-d", "-p", "-r", "-b", BUFFER, "-t", id]);
     refuse.unshift(["delete-buffer", "-b", BUFFER]);
   }
-  const [refusal] = await pane.host.run(...load, [
-    "if-shell",
-    "-F",
-    "-t",
-    id,
-    `#{==:${verdict},pasted}`,
-    submit,
-    refuse,
-  ]);
+  const isReady = `#{==:${state},${launchId}0/00/0/1}`;
+  const [refusal] = await pane.host.run(...load, ["if-shell", "-F", "-t", id, isReady, submit, refuse]);
   if (refusal === undefined) return "pasted";
+  const [launch, mode, asks] = refusal.split("/");
+  if (launch !== `${launchId}0`) return "dead";
+  if (mode === "00") return asks === "0" ? "draft" : "question";
   // Noted now, or a mode that ends before the next scan would never be seen to change.
-  if (refusal === "mode") pane.update({ ...pane.row, inMode: true });
-  return refusal === "mode" || refusal === "question" || refusal === "draft" ? refusal : "dead";
+  pane.update({ ...pane.row, inMode: true });
+  return "mode";
 }
 
 function hasLongLine(text: string): boolean {

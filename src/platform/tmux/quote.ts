@@ -1,11 +1,15 @@
 /** A tmux command: its name, then its arguments. A nested list is a `{ block }` of further commands. */
 export type Command = readonly [name: string, ...args: (string | readonly Command[])[]];
 
+/** Most arguments are such words, and a test costs a small part of what a replacement does. */
+const PLAIN = /^[\w%@.-]*$/;
+
 /**
  * One argument that tmux's parser reads back as exactly `text`. Inside double quotes it still acts on `\`, `$` and a
  * leading `~`, and a line break ends a control-mode command. tmux keeps C strings, so NUL cannot be carried.
  */
 function quote(text: string): string {
+  if (PLAIN.test(text)) return `"${text}"`;
   if (text.includes("\0")) throw new Error("tmux cannot take text that holds a NUL character.");
   // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what must be escaped
   return `"${text.replace(/[\x01-\x1f\x7f"\\$~]/g, (char) => `\\${char.charCodeAt(0).toString(8).padStart(3, "0")}`)}"`;
