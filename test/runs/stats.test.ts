@@ -35,6 +35,28 @@ describe.each(DATABASES)("on the %s database", (database) => {
       ],
     });
   });
+
+  test("each of many steps is counted once, whether its run has ended or not", async () => {
+    const { store } = await openStore(database);
+    await store.exclusive((sql) =>
+      sql.unsafe(`
+        insert into rigmesh.runs (id, seq, name, file, priority, source_seat, source_host, step_count, plan, inputs,
+          sealed, fingerprints, status, cursor, started_at, finished_at, dismissed)
+        select 'run-' || n, n, '"flow"', '""', 'routine', 'a', 'here', 2, '{}', '{}', false, '{}',
+          case when n % 100 = 0 then 'running' else 'succeeded' end, 0, 0, case when n % 100 > 0 then n / 7 end, false
+        from generate_series(1, 3000) n;
+        insert into rigmesh.run_steps (id, action, status, attempts, failures, round, debug, size, started_at, finished_at)
+        select 'run-' || n || '/' || step, 'shell', 'succeeded', 2, 0, 0, false, 0, n / 7 - n * length(step), n / 7
+        from generate_series(1, 3000) n, unnest(array['a', 'bb']) step`),
+    );
+    const read = async (since) => (await readFigures(store.db, { loads: () => [] }, "here", since)).steps;
+    expect(await read(0)).toMatchObject([
+      { workflow: "flow", step: "bb", figures: { finished: 3000, retries: 3000, meanMs: 3001, p95Ms: 5700 } },
+      { workflow: "flow", step: "a", figures: { finished: 3000, retries: 3000, meanMs: 1501, p95Ms: 2850 } },
+    ]);
+    expect((await read(100))[0].figures.finished).toBe(2301);
+    expect(await read(1000)).toEqual([]);
+  });
 });
 
 test("the 95th percentile is that of the sorted times, with any order and repeats", () => {
