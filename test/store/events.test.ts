@@ -23,8 +23,8 @@ const filter = fc.record({
 describe.each(DATABASES)("on the %s database", (database) => {
   test("pages and tails hold exactly the matching events, whatever gaps lie between them", async () => {
     const { store } = await openStore(database);
-    const log = new EventLog(store);
     const property = async (drafts, query, limit) => {
+      const log = new EventLog(store);
       let seq = 0;
       const rows = drafts.map(({ gap, ...rest }) => {
         seq += gap;
@@ -49,6 +49,19 @@ describe.each(DATABASES)("on the %s database", (database) => {
     };
     const drafts = fc.array(event, { minLength: 1, maxLength: 12 });
     await fc.assert(fc.asyncProperty(drafts, filter, fc.integer({ min: 1, max: 4 }), property), { numRuns: 40 });
+  });
+
+  test("a page that was read ahead hides no later event, and is given to no other query", async () => {
+    const { store } = await openStore(database);
+    const log = new EventLog(store);
+    const emit = (...subjects) => store.write((tx) => subjects.map((subject) => tx.emit("rig.up", subject)));
+    const subjects = async (query) => (await log.read({ limit: 2, ...query })).events.map(({ subject }) => subject);
+    await emit("a", "b", "c");
+    const { cursor } = await log.read({ after: 0, limit: 2 });
+    await emit("d", "e");
+    expect(await subjects({ after: cursor })).toEqual(["c", "d"]);
+    await log.read({ after: 0, limit: 2 });
+    expect(await subjects({ after: cursor, subject: "e" })).toEqual(["e"]);
   });
 });
 

@@ -38,7 +38,7 @@ function withNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withNulls);
   if (!isObject(value) || typeof value.toJSON === "function") return value ?? null;
   const copy = { ...value };
-  for (const key in copy) copy[key] = withNulls(copy[key]);
+  for (const key in copy) if (typeof copy[key] !== "string") copy[key] = withNulls(copy[key]);
   return copy;
 }
 

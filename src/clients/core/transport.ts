@@ -10,7 +10,7 @@ import {
 import { RigError } from "../../api/errors.js";
 import { type CallFrame, CallHeader } from "../../api/gen/rigmesh/v1/common.js";
 import { nodeSocket } from "../../api/home.js";
-import { LIMITS, tooLarge } from "../../api/limits.js";
+import { LIMITS, MIB, tooLarge } from "../../api/limits.js";
 import { encode, failureIn, grpcMethod, HEADER_KEY, type Method } from "../../api/rpc.js";
 import { NodeRpc } from "../../api/services.js";
 import { canceled, type Invocation, Multiplexer } from "../../platform/grpc/multiplexer.js";
@@ -34,6 +34,8 @@ export class Transport {
       "grpc.use_local_subchannel_pool": 1,
       "grpc.max_receive_message_length": LIMITS.rpcBytes,
       "grpc-node.max_session_memory": Number.MAX_SAFE_INTEGER,
+      // With HTTP/2's default of 64 KiB, the node could not send the next page while this process works on one.
+      "grpc-node.flow_control_window": 2 * MIB,
       ...options,
     });
   }

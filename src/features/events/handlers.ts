@@ -7,8 +7,9 @@ import type { EventLog } from "../../platform/store/events.js";
 export function eventRoutes({ events }: { events: EventLog }): Route[] {
   return [
     route(EventRpc.read, async (request, call) => {
-      const after = request.after ?? (await events.tail(request.tail, request));
-      const page = await events.read({ ...request, after, limit: PAGE_EVENTS }, request.waitMs, call.signal);
+      const { kinds, subject, tail, waitMs } = request;
+      const after = request.after ?? (await events.tail(tail, request));
+      const page = await events.read({ after, kinds, subject, limit: PAGE_EVENTS }, waitMs, call.signal);
       return {
         cursor: page.cursor,
         events: page.events.map(({ seq, at, kind, subject, dataJson }) => ({

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { and, asc, desc, gt, lte, max, min, or, type SQL, sql } from "drizzle-orm";
 import { Waiters } from "../../base/waiters.js";
 import { prepared } from "./database.js";
@@ -5,6 +6,7 @@ import { firstPage } from "./paging.js";
 import type { Store } from "./store.js";
 import { BUSY_FAMILIES, COMMON_KINDS, events, IS_RARE, IS_UNCOMMON } from "./tables.js";
 import type { EventLabel } from "./transaction.js";
+import { mapRows } from "./whole-rows.js";
 
 /** Its data is passed on as the text that is stored. */
 export type StoredEvent = Omit<typeof events.$inferSelect, "data"> & { dataJson: string };
@@ -26,13 +28,9 @@ export interface EventPage {
 /** No index serves a search for a common kind. It reads this many sequence numbers at a time, so that writes get their turn. */
 const SLICE = 20_000;
 
-const STORED_EVENT = {
-  seq: events.seq,
-  at: events.at,
-  kind: events.kind,
-  subject: events.subject,
-  dataJson: sql<string>`data`,
-};
+function toStoredEvent([seq, at, kind, subject, data]: unknown[]): StoredEvent {
+  return { seq: Number(seq), at: Number(at), kind: String(kind), subject: String(subject), dataJson: String(data) };
+}
 
 const newest = prepared((db) => db.select({ seq: max(events.seq) }).from(events));
 
@@ -42,6 +40,8 @@ export class EventLog {
   /** The queries that readers are waiting on, by their key in `#news`. */
   readonly #awaited = new Map<string, EventQuery>();
   #reads = 0;
+  /** The page after the last full one. Events never change, so it is good for as long as it is kept. */
+  #ahead: { query: EventQuery; page: Promise<EventPage | undefined> } | undefined;
 
   constructor(private readonly store: Store) {
     store.on("commit", ({ emitted }) => {
@@ -58,6 +58,17 @@ export class EventLog {
 
   /** A page of the events after the cursor; if there are none, waits up to `waitMs` for the first. */
   async read(query: EventQuery, waitMs = 0, signal?: AbortSignal): Promise<EventPage> {
+    const isFull = (page: EventPage | undefined): page is EventPage => page?.events.length === query.limit;
+    const early = isDeepStrictEqual(this.#ahead?.query, query) ? await this.#ahead?.page : undefined;
+    const page = isFull(early) ? early : await this.#read(query, waitMs, signal);
+    if (!isFull(page)) return page;
+    // In a long read, the database then works while the caller does.
+    const next = { ...query, after: page.cursor };
+    this.#ahead = { query: next, page: this.#read(next, 0).catch(() => undefined) };
+    return page;
+  }
+
+  async #read(query: EventQuery, waitMs: number, signal?: AbortSignal): Promise<EventPage> {
     let cursor = query.after;
     const key = String(this.#reads++);
     this.#awaited.set(key, query);
@@ -65,11 +76,13 @@ export class EventLog {
       const head = await this.head();
       let rows: StoredEvent[] = [];
       for await (const slice of this.#slices(query, cursor, head, "oldest")) {
-        rows = await this.store.db
-          .select(STORED_EVENT)
+        const { db } = this.store;
+        const page = db
+          .select()
           .from(events)
           .where(firstPage(events, slice, query.limit))
           .orderBy(asc(events.seq));
+        rows = await mapRows(db, page.toSQL(), toStoredEvent).execute();
         if (rows.length > 0) break;
       }
       cursor = rows.at(-1)?.seq ?? Math.max(head, cursor);

@@ -27,13 +27,17 @@ function prepareRows(db: Database, table: PgTable, { where, orderBy = [] }: Sele
       if (values[index] !== null) row[property] = column.mapFromDriverValue(values[index]);
     return row;
   };
-  const query: Query = db
+  const query = db
     .select()
     .from(table)
     .where(where)
-    .orderBy(...orderBy)
-    .toSQL();
-  type Result = { execute: unknown[]; all: unknown; values: unknown };
+    .orderBy(...orderBy);
+  return mapRows(db, query.toSQL(), toRow);
+}
+
+/** Makes each row from the driver's values. Drizzle's own mapping takes longer than PostgreSQL takes to read them. */
+export function mapRows<Row>(db: Database, query: Query, toRow: (values: unknown[]) => Row): RowQuery<Row> {
+  type Result = { execute: Row[]; all: unknown; values: unknown };
   return db._.session.prepareQuery<Result>(query, undefined, undefined, true, (rows) => rows.map(toRow));
 }
 
