@@ -185,6 +185,36 @@ test("a restored home gives out no item that it has lent since the backup", asyn
   for (const id of ["lent", "finished", "left"]) await laptop.shows(id, { state: "done" });
 });
 
+test("nor one that was blocked in the backup, when its wait ends before the other hosts have answered", async () => {
+  await home.create("first", "human@host");
+  await home.create("in-turn", POOL, { after: ["first"] });
+  for (const id of ["unblocked", "not-lent"]) {
+    await home.create(id, POOL);
+    await home.change(undefined, id, "update", { blockedOn: "external:a review" });
+  }
+  const file = `${home.folder}/blocked.gz`;
+  await home.json(["backup", file]);
+  const endWaits = async () => {
+    await home.change(undefined, "first", "done", { note: "Go on." });
+    await home.change(undefined, "unblocked", "update", { state: "pending" });
+  };
+  await endWaits();
+  for (const id of ["in-turn", "unblocked"]) await far.change(AWAY, id, "claim");
+  await settled(hosts);
+  await far.stop();
+  await restore(home, file);
+  await endWaits();
+  await home.change(undefined, "not-lent", "update", { state: "pending" });
+  expect(await home.next(AT_HOME)).toBeUndefined();
+  await far.start();
+  for (const id of ["in-turn", "unblocked"])
+    await home.shows(id, { state: "in-progress", claimedBy: AWAY, host: "far" });
+  expect(await home.next(AT_HOME, { waitMs: 30_000 })).toMatchObject({ qitemId: "not-lent" });
+  await home.change(AT_HOME, "not-lent", "done");
+  for (const id of ["in-turn", "unblocked"]) await far.change(AWAY, id, "done");
+  await settled(hosts);
+});
+
 test("a restored replica's host gives up what it had given back, and the home takes back what that host lost", async () => {
   for (const id of ["returned", "forgotten"]) await laptop.create(id, POOL);
   await far.change(AWAY, "returned", "claim");

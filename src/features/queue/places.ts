@@ -11,7 +11,7 @@ import { sendCancel } from "./cancel.js";
 import { isCopyOn } from "./copies.js";
 import { findItem } from "./find.js";
 import { AFTER_RESTORE, followerOf, isGone, loadItem, MOVED, movedAt } from "./item.js";
-import type { ItemStore } from "./item-store.js";
+import type { ItemChange, ItemStore } from "./item-store.js";
 import { ITEM_WHERE } from "./records.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import type { Change } from "./transitions.js";
@@ -87,11 +87,40 @@ async function hold(tx: Transaction, itemStore: ItemStore, item: ItemRow): Promi
   const hosts = seats.layouts.of(item.destination)?.hosts.filter((host) => mesh.registry.get(host)) ?? [];
   if (hosts.length === 0 || !isOpen(item.state) || item.blockedOn === AFTER_RESTORE) return false;
   for (const host of hosts) mesh.report(tx, host, ITEM_WHERE, item.id, { id: item.id });
-  // What it is blocked on must not be lost. It is given up all the same if another host has it.
+  // What it is blocked on must not be lost, so `holdUnblocked` holds it once that has ended.
   if (item.state === "blocked") return false;
-  const note = "This host was restored from a backup, and another may have taken the item since.";
-  await itemStore.record(tx, [itemStore.automatic(tx, item, { verb: "block", blockedOn: AFTER_RESTORE, note })]);
+  await block(tx, itemStore, item);
   return true;
+}
+
+function block(tx: Transaction, itemStore: ItemStore, item: ItemRow): Promise<void> {
+  const note = "This host was restored from a backup, and another may have taken the item since.";
+  return itemStore.record(tx, [itemStore.automatic(tx, item, { verb: "block", blockedOn: AFTER_RESTORE, note })]);
+}
+
+/** Those of the items that some host has yet to say where they are. */
+async function stillAsked(tx: Transaction, ids: string[]): Promise<Set<string>> {
+  const waiting = and(eq(outbox.kind, ITEM_WHERE.name), inArray(outbox.subject, ids));
+  return new Set((await tx.db.select({ id: outbox.subject }).from(outbox).where(waiting)).map(({ id }) => id));
+}
+
+/** For items that were blocked at a restore, and whose wait ends before the other hosts have answered. */
+export async function holdUnblocked(tx: Transaction, itemStore: ItemStore, changes: ItemChange[]): Promise<void> {
+  const { self, mesh, seats } = itemStore;
+  if (!mesh.self.restoredAtSeq) return;
+  const isFree = (item: ItemRow): boolean => item.host === self && isOpen(item.state) && item.state !== "blocked";
+  const freed = changes.flatMap(({ before, after }) =>
+    before?.state === "blocked" &&
+    before.blockedOn !== AFTER_RESTORE &&
+    isFree(after) &&
+    seats.layouts.of(after.destination)
+      ? after.id
+      : [],
+  );
+  for (const id of freed.length === 0 ? [] : await stillAsked(tx, freed)) {
+    const item = await loadItem(tx.db, id);
+    if (item && isFree(item)) await block(tx, itemStore, item);
+  }
 }
 
 /** For the first start after a restore: any item of a pool across hosts may have gone elsewhere since the backup. */
@@ -111,10 +140,9 @@ export async function holdAfterRestore(tx: Transaction, itemStore: ItemStore): P
 /** An item that a peer knows to have moved on is given up. One that none does is let go after the last answer. */
 export async function settleWhere(tx: Transaction, itemStore: ItemStore, settlements: Settlement[]): Promise<void> {
   const { self } = itemStore;
-  const ids = settlements.map(({ subject }) => subject);
-  const waiting = and(eq(outbox.kind, ITEM_WHERE.name), inArray(outbox.subject, ids));
-  const unanswered = new Set(
-    (await tx.db.select({ id: outbox.subject }).from(outbox).where(waiting)).map(({ id }) => id),
+  const unanswered = await stillAsked(
+    tx,
+    settlements.map(({ subject }) => subject),
   );
   for (const { subject, outcome } of settlements) {
     const before = await loadItem(tx.db, subject);

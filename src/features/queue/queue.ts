@@ -23,7 +23,7 @@ import { Lending } from "./lending.js";
 import { claimNextOperation, type Next } from "./next.js";
 import { passOutcomesBack } from "./outcome.js";
 import { registerItemRecords } from "./peer-sync.js";
-import { holdAfterRestore } from "./places.js";
+import { holdAfterRestore, holdUnblocked } from "./places.js";
 import { passOnStrays, sweepStrays } from "./strays.js";
 import { type ItemRow, items } from "./tables.js";
 import { Turns } from "./turns.js";
@@ -75,6 +75,7 @@ export class Queue {
       }
     });
     const { layouts } = itemStore.seats;
+    itemStore.followUps.push((tx, changes) => holdUnblocked(tx, itemStore, changes));
     itemStore.followUps.push((tx, changes) => passOnStrays(tx, itemStore, changes));
     this.#sweep = new Loop("stray items", log, () => store.write((tx) => sweepStrays(tx, itemStore)));
     layouts.on("change", () => this.#sweep.wake());
