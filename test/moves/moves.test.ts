@@ -229,15 +229,15 @@ test("a move whose source is lost from sight is said to go on, and does", async 
   await upProject(laptop, "cut", [{ id: "busy", runtime: "worker", host: "server", command: ["sh", "-c", work] }]);
   const { item } = await createItem(there, { destination: seat, body: "{}" });
   await expect.poll(async () => (await showItem(there, item.qitemId)).state).toBe("in-progress");
-  const waiting = move(here, seat, laptop).catch((error) => error);
+  await laptop.json(["host", "allow", server.id, "manage"]);
+  const waiting = [{}, { host: server.id }].map((via) => move(here, seat, laptop, via).catch((error) => error));
   await expect
     .poll(async () => (await server.rig(["events", "--json"])).stdout)
     .toMatch(/move\.waiting[^}]*dev-busy@cut/);
   await server.kill();
-  expect(await waiting).toMatchObject({
-    code: "move_unfinished",
-    hint: expect.stringContaining("Run this command again"),
-  });
+  for (const error of await Promise.all(waiting))
+    expect(error).toMatchObject({ code: "move_unfinished", hint: expect.stringContaining("Run this command again") });
+  await laptop.json(["host", "allow", server.id, "basic"]);
   await server.start();
   await changeItem(there, item.qitemId, { verb: "update", state: "canceled" });
   await expect.poll(() => where(seat)).toEqual(["laptop"]);

@@ -1,3 +1,4 @@
+import { moveUnfinished } from "../client/move-unfinished.js";
 import { RigError } from "../errors.js";
 import { flag, host, required, text } from "../fields.js";
 import type { Moved } from "../gen/rigmesh/v1/moves.js";
@@ -16,6 +17,12 @@ function describe({ outcome, detail }: Moved): string {
   return detail ? `${result}: ${detail}` : result;
 }
 
+/** For a link that broke under the call, as with `--host`. A host that was down, or a move that was undone, is named in `host`. */
+function lostSight(error: unknown): never {
+  if (!(error instanceof RigError) || error.code !== "host_unreachable" || error.fields.host) throw error;
+  throw moveUnfinished(error.message, "That does not call off a move that has begun.", { cause: error.code });
+}
+
 export const move = verb({
   rpc: MoveRpc.move,
   access: "manage",
@@ -32,7 +39,7 @@ export const move = verb({
   },
   args: ["name"],
   run: async (input, { call }) => {
-    const { moved } = await call(input);
+    const { moved } = await call(input).catch(lostSight);
     const failed = moved.find(({ outcome }) => outcome === "failed");
     if (!failed) return moved;
     const message = `${failed.name} has moved to ${failed.to}, and did not start there: ${failed.detail}`;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { moveUnfinished } from "../../api/client/move-unfinished.js";
 import { RigError } from "../../api/errors.js";
 import type { Moved } from "../../api/gen/rigmesh/v1/moves.js";
 import { parseSeat } from "../../api/names.js";
@@ -14,7 +15,6 @@ import { MoveStore } from "./move-store.js";
 import { registerMoveRecords } from "./peer-sync.js";
 import { MOVE_RESULT } from "./records.js";
 import { stepsOf } from "./steps.js";
-import { moveUnfinished } from "./unfinished.js";
 
 const RETRY: Backoff = { firstMs: 250, maxMs: 30_000 };
 const LONG_TURN_MS = 10 * 60_000;

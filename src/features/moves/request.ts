@@ -1,6 +1,7 @@
 // A move as it is asked for: on the host where it is typed, and then on the target and on each source.
 
 import { randomUUID } from "node:crypto";
+import { moveUnfinished } from "../../api/client/move-unfinished.js";
 import { RigError } from "../../api/errors.js";
 import type { DepartRequest, ExpectRequest, Moved, MoveRequest } from "../../api/gen/rigmesh/v1/moves.js";
 import { checkHostId, parseSeat, splitTriple } from "../../api/names.js";
@@ -17,7 +18,6 @@ import { guidanceFiles } from "./folders/open.js";
 import { afterCancel, type Departure } from "./machine.js";
 import type { Moves } from "./moves.js";
 import { checkFolders, seatsIn } from "./source.js";
-import { moveUnfinished } from "./unfinished.js";
 
 /** For a link that an introduction has only just made possible. */
 const LINK_MS = 15_000;

@@ -1,4 +1,4 @@
-import { RigError } from "../../api/errors.js";
+import { RigError } from "../errors.js";
 
 /** For a command that has stopped following a move. The move itself has not failed. */
 export function moveUnfinished(message: string, hint: string, fields: Record<string, unknown>): RigError {
