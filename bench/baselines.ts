@@ -2,8 +2,8 @@
 // graphile-worker deletes a job once it is finished.
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
 import PgBoss from "pg-boss";
-import postgres from "postgres";
 import { createDatabase } from "../test/support/postgres.js";
+import { diskCost } from "./costs.js";
 import { type Baseline, BODY, elapsedMs, inParallel, medianMs, perSecond } from "./measure.js";
 
 const BATCH = 1000;
@@ -84,19 +84,5 @@ export const peers = {
       return (total * 1000) / (await elapsedMs(() => cycle(peer, total)));
     }),
   kilobytesOfFinishedJob: (total: number) =>
-    ofPeers(async (peer, url) => (await growthInKilobytes(url, () => cycle(peer, total))) / total),
+    ofPeers(async (peer, url) => (await diskCost(url, total, () => cycle(peer, total))).value),
 };
-
-/** By how much `work` makes the database grow, its indexes and dead rows included. */
-export async function growthInKilobytes(url: string, work: () => Promise<unknown>): Promise<number> {
-  const sql = postgres(url, { max: 1 });
-  const size = async (): Promise<number> =>
-    Number((await sql`select pg_database_size(current_database())`.values())[0]);
-  try {
-    const before = await size();
-    await work();
-    return ((await size()) - before) / 1000;
-  } finally {
-    await sql.end();
-  }
-}

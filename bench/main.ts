@@ -30,7 +30,7 @@ const SECTIONS: Record<string, () => Promise<{ section: Section }>> = {
 /** Run only when named. */
 const OPT_IN = ["sweep"];
 
-function line({ name, value, unit, target, versus }: Row): string {
+function line({ name, value, unit, target, versus, parts = [] }: Row): string {
   const met = target && ("atMost" in target ? value <= target.atMost : value >= target.atLeast);
   const goal =
     target &&
@@ -38,7 +38,8 @@ function line({ name, value, unit, target, versus }: Row): string {
   const ratios = [versus ?? []]
     .flat()
     .map((other) => `${figure(value / other.value)}× ${other.name} (${figure(other.value)})`);
-  return `  ${name.padEnd(58)}${figure(value).padStart(8)} ${unit.padEnd(5)} ${(goal ?? "").padEnd(17)} ${ratios.join(", ")}`.trimEnd();
+  const shares = parts.filter((part) => part.value >= value / 100).map((part) => `${part.name} ${figure(part.value)}`);
+  return `  ${name.padEnd(58)}${figure(value).padStart(8)} ${unit.padEnd(5)} ${(goal ?? "").padEnd(17)} ${[...ratios, ...shares].join(", ")}`.trimEnd();
 }
 
 const words = process.argv.slice(2);

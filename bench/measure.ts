@@ -18,6 +18,8 @@ export interface Row {
   target?: { atMost: number } | { atLeast: number };
   /** What it is compared with, measured in the same run. */
   versus?: Baseline | Baseline[];
+  /** What `value` is the sum of. */
+  parts?: Baseline[];
 }
 
 /** One part of the benchmark. It is run for each kind of database, and cleans up after itself. */

@@ -1,9 +1,10 @@
 import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { procFile } from "../src/platform/process/processes.js";
 
-/** V8 collects the garbage of a start several times, in the minute after it. */
-const SETTLE_MS = 60_000;
+/** V8 collects the garbage of a start several times, the last of them a little over a minute after it. */
+const SETTLE_MS = 90_000;
 const IDLE_MS = 30_000;
 
 /** Resident memory now, or at its highest, in MB. Linux only. */
@@ -17,11 +18,10 @@ export function sharedMemoryMb(pids: number[]): number {
   return kilobytes.reduce((sum, each) => sum + Number(each), 0) / 1024;
 }
 
-/** The processor time that these processes have used, in ms. */
-export function cpuMs(pids: number[]): number {
-  const ticks = pids.flatMap(
-    (pid) => readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)?.split(" ").slice(11, 13) ?? [],
-  );
+/** The processor time that these processes have used, in ms. That of children counts once they have ended. */
+export function cpuMs(pids: number[], children?: "with children"): number {
+  const fields = (pid: number): string[] => procFile(pid, "stat").split(") ").at(-1)?.split(" ") ?? [];
+  const ticks = pids.flatMap((pid) => fields(pid).slice(11, children ? 15 : 13));
   return ticks.reduce((sum, count) => sum + Number(count) * 10, 0);
 }
 

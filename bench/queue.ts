@@ -3,14 +3,40 @@ import { HostRpc } from "../src/api/services.js";
 import type { Client } from "../src/clients/core/client.js";
 import { connect } from "../src/clients/library/library.js";
 import { createItem } from "../test/support/calls.js";
+import type { Host } from "../test/support/host.js";
 import { peers } from "./baselines.js";
-import { BODY, elapsedMs, inParallel, medianMs, perSecond, type Section, upMany, withHosts } from "./measure.js";
+import { rateAndCost, withSql } from "./costs.js";
+import {
+  BODY,
+  elapsedMs,
+  inParallel,
+  medianMs,
+  perSecond,
+  type Row,
+  type Section,
+  upMany,
+  withHosts,
+} from "./measure.js";
 
 const STREAM_WINDOW = 2000;
 const FILE_LINES = 50_000;
 
 export async function drained(client: Client): Promise<void> {
   while ((await client.call(HostRpc.list, {})).hosts.some(({ backlog }) => backlog > 0)) await sleep(20);
+}
+
+/** A create cannot be faster than a call that touches no database, and then one synced commit of its body. */
+async function leastForOneCreate(host: Host, client: Client): Promise<Row> {
+  const call = await medianMs(5000, () => client.call(HostRpc.list, {}));
+  const commit = await withSql(host.env.OPENRIG_DATABASE_URL, async (sql) => {
+    await sql`create table bare (id int primary key, body text)`;
+    return medianMs(5000, (id) => sql`insert into bare values (${id}, ${BODY})`);
+  });
+  const parts = [
+    { name: "a call", value: call },
+    { name: "a bare insert", value: commit },
+  ];
+  return { name: "  the least that it could take", value: call + commit, unit: "ms", parts };
 }
 
 export const section: Section = (database) =>
@@ -30,6 +56,7 @@ export const section: Section = (database) =>
       unit: "ms",
       ...(onServer && { target: { atMost: 0.45 }, versus: await peers.oneCreateMs() }),
     };
+    if (onServer) yield await leastForOneCreate(a, streaming);
     yield {
       name: "the same while each nudge is delivered to a seat, p50",
       value: await medianMs(2000, () => createItem(streaming, item)),
@@ -52,20 +79,19 @@ export const section: Section = (database) =>
     const rig = connect({ env: a.env });
     const createMany = (total: number): Promise<unknown> => rig.queue.createMany(Array(total).fill(item));
     await createMany(10_000);
-    yield {
+    const bulk = {
       name: "bulk creates, with createMany",
-      value: 50_000_000 / (await elapsedMs(() => createMany(50_000)).finally(() => rig.close())),
-      unit: "/s",
       target: { atLeast: onServer ? 45_000 : 15_000 },
       ...(onServer && { versus: await peers.bulkCreates() }),
     };
+    yield* rateAndCost([a], bulk, 50_000, () => createMany(50_000).finally(() => rig.close()));
 
     const file = a.write("items.jsonl", `${JSON.stringify(item)}\n`.repeat(FILE_LINES));
-    const fromFile = async (...flags: string[]): Promise<number> => {
-      const create = () => a.json(["queue", "create", "--from-file", file, ...flags]).then(() => drained(streaming));
-      return (FILE_LINES * 1000) / (await elapsedMs(create));
-    };
-    yield { name: "rig queue create --from-file", value: await fromFile(), unit: "/s", target: { atLeast: 20_000 } };
+    const fromFile = (name: string, atLeast: number, ...flags: string[]): AsyncGenerator<Row> =>
+      rateAndCost([a, b], { name, target: { atLeast } }, FILE_LINES, () =>
+        a.json(["queue", "create", "--from-file", file, ...flags]).then(() => drained(streaming)),
+      );
+    yield* fromFile("rig queue create --from-file", 20_000);
 
     const across = async (total: number): Promise<void> => {
       await inParallel(total, STREAM_WINDOW, () => createItem(streaming, { ...item, host: b.id, waitMs: 0 }));
@@ -78,10 +104,5 @@ export const section: Section = (database) =>
       unit: "/s",
       target: { atLeast: 7000 },
     };
-    yield {
-      name: "--from-file across hosts, until stored there",
-      value: await fromFile("--host", b.id),
-      unit: "/s",
-      target: { atLeast: 10_000 },
-    };
+    yield* fromFile("--from-file across hosts, until stored there", 10_000, "--host", b.id);
   });

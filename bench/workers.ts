@@ -6,7 +6,8 @@ import { connect, type Rig } from "../src/clients/library/library.js";
 import { procFile } from "../src/platform/process/processes.js";
 import type { Host } from "../test/support/host.js";
 import { upStubs } from "../test/support/seats.js";
-import { growthInKilobytes, peers } from "./baselines.js";
+import { peers } from "./baselines.js";
+import { diskCost, rateAndCost } from "./costs.js";
 import { BODY, elapsedMs, inParallel, percentile, type Row, type Section, upMany, withHosts } from "./measure.js";
 import { sharedMemoryMb } from "./processes.js";
 
@@ -62,8 +63,8 @@ async function* residentPool(host: Host, rig: Rig): AsyncGenerator<Row> {
     while ((await rig.queue.list({ destination, limit: 1 })).length > 0) await sleep(10);
   };
   await work(2000);
-  const value = 10_000_000 / (await elapsedMs(() => work(10_000)));
-  yield { name: `items through ${RESIDENTS} resident workers`, value, unit: "/s", target: { atLeast: 3000 } };
+  const row = { name: `items through ${RESIDENTS} resident workers`, target: { atLeast: 3000 } };
+  yield* rateAndCost([host], row, 10_000, () => work(10_000));
 
   const started = host.processes().filter((pid) => !before.has(pid));
   const isWorker = (pid: number): boolean => procFile(pid, "comm").startsWith("python");
@@ -83,16 +84,15 @@ export const section: Section = (database) =>
     const others = url && (await peers.cycles(ITEMS));
     await upMany(host, "bench", 1, "terminal");
     await cycle(rig, "dev-s0@bench", 5000);
-    yield {
+    const cycles = {
       name: "create, claim and finish through the library",
-      value: (ITEMS * 1000) / (await elapsedMs(() => cycle(rig, "dev-s0@bench", ITEMS))),
-      unit: "/s",
       ...(others && { target: { atLeast: others[0].value }, versus: others }),
     };
+    yield* rateAndCost([host], cycles, ITEMS, () => cycle(rig, "dev-s0@bench", ITEMS));
     if (url)
       yield {
         name: "disk for a closed item, its events included",
-        value: (await growthInKilobytes(url, () => cycle(rig, "dev-s0@bench", ITEMS))) / ITEMS,
+        ...(await diskCost(url, ITEMS, () => cycle(rig, "dev-s0@bench", ITEMS))),
         unit: "KB",
         target: { atMost: 1.8 },
         versus: await peers.kilobytesOfFinishedJob(ITEMS),
