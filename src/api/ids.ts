@@ -6,6 +6,10 @@ export function mintMessageId(): string {
   return randomBytes(8).toString("hex");
 }
 
+export function isMintedMessageId(id: string): boolean {
+  return /^[0-9a-f]{16}$/.test(id);
+}
+
 /** What an envelope shows: the start of a minted id, or the whole of one that a user chose. */
 export function shortId(id: string): string {
   return /^[0-9a-f]{16}/.test(id) ? id.slice(0, 8) : id;
@@ -28,6 +32,10 @@ export function mintItemId(): string {
   // In halves: V8 prints a number above 2 ** 31 in hex by repeated division of doubles.
   const hex = (half: number): string => half.toString(16).padStart(6, "0");
   return minted.prefix + hex(Math.floor(counter / 2 ** 24)) + hex(counter % 2 ** 24);
+}
+
+export function isMintedItemId(id: string): boolean {
+  return /^qitem-\d{14}-[0-9a-f]{12}$/.test(id);
 }
 
 /** Sorts by time, as do the rows of its steps and outputs, whose keys start with it. */

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { changeItem, createItem, listItems, nextItems, showItem } from "../support/calls.js";
+import { mintItemId, mintMessageId } from "../../src/api/ids.js";
+import { changeItem, createItem, listItems, nextItems, send, showItem } from "../support/calls.js";
 import { DATABASES } from "../support/host.js";
 import { arrival, as, bodyOf, received, startLoggingHost, upStubs } from "../support/seats.js";
 
@@ -135,6 +136,29 @@ describe.each(DATABASES)("the queue on the %s database", (database) => {
       code: "qitem_id_reuse",
     });
     await arrival(host, TWO, "job-1");
+  });
+
+  test("so does a minted id, among new ones in one commit, and once its seat has gone", async () => {
+    await upStubs(host, "brief", ["one"]);
+    const destination = "dev-one@brief";
+    const ids = Array.from({ length: 6 }, mintItemId);
+    const first = await createItem(client, { id: ids[3], destination, body: "work" });
+    const answers = await Promise.all(ids.map((id) => createItem(client, { id, destination, body: "work" })));
+    expect(answers[3].item).toEqual(first.item);
+    const created = await host.json(["events", "--kind", "queue.created", "--limit", "6"]);
+    expect(created.map(({ subject }) => subject)).toEqual([ids[3], ...ids.toSpliced(3, 1)]);
+    await expect(create({ id: ids[0], destination, body: "other" })).rejects.toMatchObject({ code: "qitem_id_reuse" });
+
+    const message = { id: mintMessageId(), verify: true };
+    await send(client, destination, "only once", message);
+    expect(await send(client, destination, "only once", message)).toMatchObject({ status: "delivered" });
+    await expect(send(client, destination, "other", message)).rejects.toMatchObject({ code: "message_id_reuse" });
+    expect(received(host, destination).filter((text) => text.includes("only once"))).toHaveLength(1);
+
+    await Promise.all(ids.map((id) => changeItem(client, id, { verb: "update", state: "canceled" })));
+    await host.json(["down", "brief", "--delete"]);
+    expect((await createItem(client, { id: ids[0], destination, body: "work" })).item.state).toBe("canceled");
+    expect(await send(client, destination, "only once", message)).toMatchObject({ status: "delivered" });
   });
 
   test("next takes the most urgent and then the oldest, and waits for work", async () => {

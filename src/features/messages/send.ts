@@ -1,7 +1,7 @@
 import type { Caller } from "../../api/caller.js";
 import { attempt, RigError } from "../../api/errors.js";
 import type { BroadcastRequest, Receipt, SendRequest } from "../../api/gen/rigmesh/v1/messages.js";
-import { mintMessageId } from "../../api/ids.js";
+import { isMintedMessageId, mintMessageId } from "../../api/ids.js";
 import { checkSize } from "../../api/limits.js";
 import { checkId, checkNameLength } from "../../api/names.js";
 import type { Store } from "../../platform/store/store.js";
@@ -136,20 +136,25 @@ export class MessageSender {
 
   async #store(tx: Transaction, submissions: Submission[]): Promise<Array<Placed | RigError>> {
     const { messageStore } = this;
+    const wanted = submissions.map(({ draft, hold }) => ({ message: newMessage(draft, tx.seq(), tx.now), hold }));
+    // One that would be refused is looked for, since it may be the repeat of one that was not.
+    const isAssumedNew = (message: Message): boolean =>
+      tx.mayAssumeNew &&
+      isMintedMessageId(message.id) &&
+      !(attempt(() => messageStore.check(message)) instanceof RigError);
     const stored = await loadMessages(
       tx.db,
-      submissions.map(({ draft }) => messageKey(draft.id, messageStore.self)),
+      wanted.flatMap(({ message }) => (isAssumedNew(message) ? [] : message.key)),
     );
     const results: Array<Placed | RigError> = [];
-    for (const { draft, hold } of submissions) {
-      const message = newMessage(draft, tx.seq(), tx.now);
+    for (const { message, hold } of wanted) {
       const earlier = stored.get(message.key);
       // A refused message went nowhere, so its id is free for a corrected one.
       if (earlier && earlier.failure === null) {
         results.push(
           sameContent(earlier, message)
             ? { message: earlier, parts: await loadParts(tx.db, earlier) }
-            : idReuse(draft.id),
+            : idReuse(message.id),
         );
         continue;
       }

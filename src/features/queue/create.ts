@@ -1,7 +1,7 @@
 import type { Caller } from "../../api/caller.js";
 import { attempt, RigError, refusalOnly } from "../../api/errors.js";
 import type { CreateItemRequest, CreateItemResponse, Item } from "../../api/gen/rigmesh/v1/queue.js";
-import { mintItemId } from "../../api/ids.js";
+import { isMintedItemId, mintItemId } from "../../api/ids.js";
 import type { Address } from "../../api/names.js";
 import { checkBareSeat } from "../../api/targets.js";
 import { isOpen } from "../../api/vocabulary.js";
@@ -51,15 +51,21 @@ export function rowFromPeer(
 
 /**
  * Stores new items, from callers or from a peer, and answers each with its row. A repeat is answered with the stored
- * row, and so makes no second item and no second nudge.
+ * row, and so makes no second item and no second nudge. `assumeNew` is for a write that does nothing else with the answers.
  */
 export async function createItems(
   tx: Transaction,
   itemStore: ItemStore,
   wanted: Array<ItemRow | RigError>,
+  assumeNew = false,
 ): Promise<Array<ItemRow | RigError>> {
   const valid = wanted.filter((item): item is ItemRow => !(item instanceof RigError));
-  const ids = valid.map(({ id }) => id);
+  const passes = (item: ItemRow): boolean => !(attempt(() => itemStore.checkDestination(item)) instanceof RigError);
+  // One that would be refused is looked for, since it may be the repeat of one that was not.
+  const assumed = new Set(
+    assumeNew ? valid.filter((item) => isMintedItemId(item.id) && !item.turn && passes(item)) : [],
+  );
+  const ids = valid.filter((item) => !assumed.has(item)).map(({ id }) => id);
   // A host that was away for longer than the retention repeats what it never saw acknowledged.
   const offered = valid.filter(({ sourceHost }) => sourceHost !== itemStore.self).map(({ id }) => id);
   const [stored, archived] = await Promise.all([loadItems(tx.db, ids), loadArchived(tx.db, items, offered)]);
@@ -82,7 +88,7 @@ export async function createItems(
     // A refused item went nowhere, so its id is free for a corrected one.
     if (earlier && earlier.closureReason !== REFUSED) return sameContent(earlier, item) ? earlier : idReuse(item.id);
     return attempt(() => {
-      itemStore.checkDestination(item);
+      if (!assumed.has(item)) itemStore.checkDestination(item);
       if (cycles.has(item)) checkAwaited(item, (id) => stored.get(id) ?? awaited.get(id));
       if (earlier) tx.delete(items, item.id);
       stored.set(item.id, item);
@@ -156,6 +162,7 @@ export function createItemOperation(store: Store, itemStore: ItemStore): Create 
         tx,
         itemStore,
         drafts.map((draft) => attempt(() => newItem(draft, tx.seq(), tx.now))),
+        tx.mayAssumeNew,
       ),
     ({ source, to }) => `${source.seat} ${to.seat} ${to.host}`,
   );

@@ -1,4 +1,4 @@
-import { RigError } from "../../api/errors.js";
+import { RigError, systemCode } from "../../api/errors.js";
 import { groupBy } from "../../base/collections.js";
 import { NotReady } from "../../base/not-ready.js";
 import { roughBytes } from "../../base/rough-bytes.js";
@@ -11,7 +11,7 @@ export type BatchWork<I, O> = (tx: Transaction, inputs: I[]) => Promise<Array<O 
 /** Calls of one lane stay in order while one of them is set aside. */
 export type Lane = string | object | undefined;
 
-type Transact = (work: (tx: OpenTransaction) => Promise<void>) => Promise<void>;
+type Transact = (work: (tx: OpenTransaction) => Promise<void>, mayAssumeNew: boolean) => Promise<void>;
 
 interface Call {
   /** Runs `calls`, which all belong to one operation, and returns what settles them once they are committed. */
@@ -28,6 +28,7 @@ interface OperationCall<I, O> extends Call {
 
 /** Bounds how long a large backlog keeps a single write waiting. */
 const MOST_CALLS_A_COMMIT = 1000;
+const UNIQUE_VIOLATION = "23505";
 
 /**
  * Whatever arrives during one commit shares the next, up to `COMMIT_BYTES`. There is no timer. A write that throws `NotReady` is set aside,
@@ -117,7 +118,7 @@ export class GroupCommit {
     });
   }
 
-  async #commit(group: Call[]): Promise<void> {
+  async #commit(group: Call[], mayAssumeNew = true): Promise<void> {
     const calls =
       this.#setAside.size === 0 ? group : group.filter((call) => !this.#setAside.get(call.lane())?.push(call));
     if (calls.length === 0) return;
@@ -130,8 +131,9 @@ export class GroupCommit {
           if (tx.takesMoreWrites) settlers.push(await run(tx, alike));
           else deferred.push(...alike);
         }
-      });
+      }, mayAssumeNew);
     } catch (error) {
+      if (mayAssumeNew && systemCode(error) === UNIQUE_VIOLATION) return this.#commit(calls, false);
       if (error instanceof NotReady && calls.length === 1 && calls[0]) return this.#wait(calls[0], error.ready);
       if (calls.length === 1 || outage(error)) {
         for (const call of calls) call.reject(explain(error));
@@ -139,8 +141,8 @@ export class GroupCommit {
       }
       // One bad write must not fail its neighbours: halve the group until it stands alone, or is small enough.
       const half = calls.length >> 1;
-      await this.#commit(calls.slice(0, half));
-      await this.#commit(calls.slice(half));
+      await this.#commit(calls.slice(0, half), mayAssumeNew);
+      await this.#commit(calls.slice(half), mayAssumeNew);
       return;
     }
     for (const settle of settlers) settle();

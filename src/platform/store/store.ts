@@ -35,7 +35,7 @@ export class Store extends EventEmitter<StoreEvents> {
   readonly #writer: Pool;
   readonly #reader: Pool;
   readonly #writerDb: Database;
-  readonly #commits = new GroupCommit((work) => this.#transact(work));
+  readonly #commits = new GroupCommit((work, mayAssumeNew) => this.#transact(work, mayAssumeNew));
   readonly #reconnect: Loop;
   #current: OpenTransaction | undefined;
   #claimed = false;
@@ -187,7 +187,7 @@ export class Store extends EventEmitter<StoreEvents> {
     this.#nextSeq = this.#seqEnd - SEQ_BLOCK;
   }
 
-  async #transact(work: (tx: OpenTransaction) => Promise<void>): Promise<void> {
+  async #transact(work: (tx: OpenTransaction) => Promise<void>, mayAssumeNew: boolean): Promise<void> {
     const startedAt = performance.now();
     const {
       effects,
@@ -195,7 +195,7 @@ export class Store extends EventEmitter<StoreEvents> {
       emitted,
     } = await this.exclusive(async (connection) => {
       if (this.#seqEnd - this.#nextSeq < SEQ_RESERVE) await this.#reserveSeqs(connection);
-      const tx = new OpenTransaction(connection, this.#writerDb, () => this.#nextSeq++, this.clock.now());
+      const tx = new OpenTransaction(connection, this.#writerDb, () => this.#nextSeq++, this.clock.now(), mayAssumeNew);
       this.#current = tx;
       try {
         await work(tx);

@@ -20,6 +20,11 @@ export interface Transaction {
   /** Queries here see everything staged so far. Never use `Store.db` inside a write. */
   readonly db: Database;
   readonly now: number;
+  /**
+   * A write may then insert a key that is nearly certain to be new without first looking for it, which saves a round
+   * trip. If the key is taken, the commit is run again with this false.
+   */
+  readonly mayAssumeNew: boolean;
   /** A number above all earlier ones on this host, so it orders rows by commit. */
   seq(): number;
   /** `insert`, `update` and `delete` only stage a row, and all rows of a table go in one statement. */
@@ -55,6 +60,7 @@ export class OpenTransaction implements Transaction {
     readonly db: Database,
     readonly seq: () => number,
     readonly now: number,
+    readonly mayAssumeNew: boolean,
   ) {}
 
   /** Roughly how much is written, which bounds a commit and paces maintenance. */
