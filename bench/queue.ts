@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { connect } from "rigmesh";
 import { HostRpc } from "../src/api/services.js";
 import type { Client } from "../src/clients/core/client.js";
-import { connect } from "../src/clients/library/library.js";
 import { createItem } from "../test/support/calls.js";
 import type { Host } from "../test/support/host.js";
 import { peers } from "./baselines.js";

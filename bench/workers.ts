@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connect, type Rig } from "../src/clients/library/library.js";
+import { connect, type Rig } from "rigmesh";
 import { procFile } from "../src/platform/process/processes.js";
 import type { Host } from "../test/support/host.js";
 import { upStubs } from "../test/support/seats.js";
