@@ -33,6 +33,9 @@ import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import { type Actor, type Change, transition } from "./transitions.js";
 import { toSnapshot, toUpdate } from "./updates.js";
 
+/** The database writes each part of a large batch while the next is staged. */
+const CHANGES_A_STATEMENT = 200;
+
 /** `before` is undefined for a new item. */
 export interface ItemChange {
   before: ItemRow | undefined;
@@ -156,7 +159,8 @@ export class ItemStore {
         return after.host === this.self && !isWaiting(after) && !this.#loops({ before, after }) ? nudgeFor(after) : [];
       }),
     );
-    for (const { before, after } of changes) {
+    for (const [index, { before, after }] of changes.entries()) {
+      if (index > 0 && index % CHANGES_A_STATEMENT === 0) await tx.sendStaged();
       if (before) this.#update(tx, before, after);
       else this.#insert(tx, after);
       const { verb, actorSession: actor } = lastTransition(after) ?? {};

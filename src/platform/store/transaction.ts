@@ -33,6 +33,8 @@ export interface Transaction {
   delete(table: PgTable, primaryKey: Key): void;
   /** Appends to the event stream. `kind` is `noun.what`, and `subject` is that noun's name or id. */
   emit(kind: string, subject: string, data?: Record<string, unknown>): void;
+  /** For a write of many rows: has the database start on those that are staged, while it stages the rest. */
+  sendStaged(): Promise<void>;
   /** `stage` runs once all the writes of this commit have, and may stage more. */
   beforeCommit(stage: () => void): void;
   afterCommit(effect: () => void): void;
@@ -93,6 +95,12 @@ export class OpenTransaction implements Transaction {
     this.emitted.push({ kind, subject });
   }
 
+  async sendStaged(): Promise<void> {
+    this.#sendAhead(false);
+    // The driver starts a query on a later tick.
+    await new Promise(process.nextTick);
+  }
+
   beforeCommit(stage: () => void): void {
     this.#lastSteps.push(stage);
   }
@@ -103,12 +111,7 @@ export class OpenTransaction implements Transaction {
 
   /** Sends what is staged ahead of the query `text`. Reads before the first write need no BEGIN, as nobody else writes. */
   connectionFor(text: string): postgres.ReservedSql {
-    const statements = this.#staging.take();
-    if (!this.#begun && (statements.length > 0 || !text.startsWith("select"))) {
-      this.#begun = true;
-      statements.unshift({ text: "begin", parameters: [] });
-    }
-    this.#send(statements);
+    this.#sendAhead(!text.startsWith("select"));
     return this.connection;
   }
 
@@ -126,6 +129,15 @@ export class OpenTransaction implements Transaction {
     const failed = (await Promise.allSettled(this.#sent)).find((result) => result.status === "rejected");
     if (this.#begun) await this.connection.unsafe("rollback");
     return failed?.reason;
+  }
+
+  #sendAhead(beforeWrite: boolean): void {
+    const statements = this.#staging.take();
+    if (!this.#begun && (statements.length > 0 || beforeWrite)) {
+      this.#begun = true;
+      statements.unshift({ text: "begin", parameters: [] });
+    }
+    this.#send(statements);
   }
 
   #send(statements: Statement[]): void {
