@@ -20,11 +20,14 @@ const REST_MS_A_LINE = 2;
 
 /**
  * Keeps what seats have shown beyond the life of their panes. The text is tmux's own rendering, but for what was
- * cleared before it could be saved. One question to tmux every few seconds tells which panes have printed, and only those are saved.
+ * cleared before it could be saved. Every few seconds, unless all are known to be quiet, one question to tmux tells which panes have
+ * printed, and only those are saved.
  */
 export class Transcripts {
   readonly #sweep: Loop;
   readonly #saved = new WeakMap<Pane, { at: number; restMs: number }>();
+  /** The `outputVersion` at which tmux last said that a pane had printed nothing since it was saved. */
+  readonly #upToDate = new WeakMap<Pane, number>();
   readonly #recent = new WeakMap<Pane, RecentOutput>();
   readonly #inTurn = mutex();
 
@@ -91,14 +94,20 @@ export class Transcripts {
   }
 
   async #changed(): Promise<Pane[]> {
-    const panes = this.#panes();
-    if (panes.length === 0) return [];
+    const isQuiet = (pane: Pane): boolean =>
+      this.#upToDate.get(pane) === pane.outputVersion && (pane.watched || !pane.alive);
+    const versions = new Map(this.#panes().flatMap((pane) => (isQuiet(pane) ? [] : [[pane, pane.outputVersion]])));
+    if (versions.size === 0) return [];
     const rows = await this.tmux.run(["list-windows", "-a", "-F", "#{window_id} #{window_activity}"]);
     const lastOutput = new Map(rows.map((row) => row.split(" ")).map(([window, second]) => [window, Number(second)]));
-    // tmux counts whole seconds, so output in the second of the last save may have come after it.
-    return panes.filter(
-      (pane) => (lastOutput.get(pane.row.window) ?? -1) >= Math.floor((this.#saved.get(pane)?.at ?? 0) / 1000),
-    );
+    const changed: Pane[] = [];
+    for (const [pane, version] of versions) {
+      // tmux counts whole seconds, so output in the second of the last save may have come after it.
+      if ((lastOutput.get(pane.row.window) ?? -1) >= Math.floor((this.#saved.get(pane)?.at ?? 0) / 1000))
+        changed.push(pane);
+      else this.#upToDate.set(pane, version);
+    }
+    return changed;
   }
 
   /** Never rejects: a transcript must not keep a seat from stopping. */

@@ -74,6 +74,8 @@ export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }
   gone = false;
   /** It has been listened to since its start and has printed nothing, so its screen need not be read. */
   blank = false;
+  /** While the pane is watched, this stays the same only if it prints nothing. */
+  outputVersion = 0;
   readonly #watches = new Set<unknown>();
 
   constructor(
@@ -110,8 +112,14 @@ export class Pane extends EventEmitter<{ change: []; output: [escaped: string] }
     return this.#watches.size > 0;
   }
 
-  printed(escaped: string): void {
+  /** For output, and for each gap in which output would not have been reported. */
+  mayHavePrinted(): void {
     this.blank = false;
+    this.outputVersion++;
+  }
+
+  printed(escaped: string): void {
+    this.mayHavePrinted();
     this.emit("output", escaped);
   }
 

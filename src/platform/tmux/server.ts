@@ -143,7 +143,7 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     if (this.streaming.has(pane) === on || (on && pane.gone)) return;
     if (on) this.streaming.add(pane);
     else this.streaming.delete(pane);
-    pane.blank = false;
+    pane.mayHavePrinted();
     // Unless it is paused, tmux keeps for us all that the pane prints from now on.
     const flow: Command = ["refresh-client", "-A", `${pane.row.id}:${on ? "continue" : "pause"}`];
     this.tell(flow, ...(on && !this.linked.has(pane) ? [this.link(pane.row.window)] : []));
@@ -215,7 +215,7 @@ export class TmuxServer extends TmuxClient implements PaneHost {
   protected disconnected(): void {
     this.serverPid = 0;
     this.linked.clear();
-    for (const pane of this.streaming) pane.blank = false;
+    for (const pane of this.streaming) pane.mayHavePrinted();
     if (this.byId.size > 0) void this.rescan();
   }
 

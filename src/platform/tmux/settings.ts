@@ -75,7 +75,8 @@ export function serverSettings(session: string): Command[] {
     // Control mode has no notification for a death, but has one for a rename, unless a hook itself makes it.
     ["set-hook", "-g", "pane-died", [["run-shell", "-bC", `rename-window -t ${own}^ node`]]],
     // A tmux that misses a child's exit runs no hook, but it reports any change of this text within a second. The pid
-    // makes it change also when a pane is started again and dies between two looks.
-    ["refresh-client", "-B", "alive::#{S:#{W:#{P:#{?pane_dead,#{pane_pid},#{pane_input_off}}}}}"],
+    // makes it change also when a pane is started again and dies between two looks. It covers the windows that are
+    // linked into our own session, as that of every seat is from its start.
+    ["refresh-client", "-B", "alive::#{W:#{P:#{?pane_dead,#{pane_pid},#{pane_input_off}}}}"],
   ];
 }
