@@ -11,7 +11,7 @@ import { NODE_SESSION } from "./connection.js";
 import { PANE_FORMAT, Pane, type PaneHost, type PaneRow, parsePaneRow } from "./pane.js";
 import type { Command } from "./quote.js";
 import { sessionName } from "./sessions.js";
-import { OPTION, SIZE } from "./settings.js";
+import { OPTION, type PaneScope, reportExits, SIZE } from "./settings.js";
 
 export interface PaneSpec {
   /** Made of letters, digits and `._@-`. It replaces any pane of the same name. */
@@ -46,6 +46,7 @@ export class TmuxServer extends TmuxClient implements PaneHost {
   private readonly streaming = new Set<Pane>();
   /** A link is kept while its pane is paused: tmux announces each one that goes, which costs a scan. */
   private readonly linked = new Set<Pane>();
+  private exitsReported: PaneScope = "linked";
   private scan: "idle" | "running" | "stale" = "idle";
 
   constructor(
@@ -82,6 +83,10 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     for (const { session } of rows.filter((row) => !own(row) && row.session !== this.session)) {
       this.tell(["kill-session", "-t", `=${session}:`]);
     }
+    // A seat's pane is linked, and a pipeline's is not.
+    const scope = [...this.byId.values()].some((pane) => pane.alive && !this.linked.has(pane)) ? "all" : "linked";
+    if (scope !== this.exitsReported) this.tell(reportExits(scope));
+    this.exitsReported = scope;
     return [...this.byId.values()].filter(isAsked);
   }
 
@@ -215,6 +220,7 @@ export class TmuxServer extends TmuxClient implements PaneHost {
   protected disconnected(): void {
     this.serverPid = 0;
     this.linked.clear();
+    this.exitsReported = "linked";
     for (const pane of this.streaming) pane.mayHavePrinted();
     if (this.byId.size > 0) void this.rescan();
   }

@@ -74,9 +74,18 @@ export function serverSettings(session: string): Command[] {
     ["set-hook", "-g", "client-session-changed", markTouched],
     // Control mode has no notification for a death, but has one for a rename, unless a hook itself makes it.
     ["set-hook", "-g", "pane-died", [["run-shell", "-bC", `rename-window -t ${own}^ node`]]],
-    // A tmux that misses a child's exit runs no hook, but it reports any change of this text within a second. The pid
-    // makes it change also when a pane is started again and dies between two looks. It covers the windows that are
-    // linked into our own session, as that of every seat is from its start.
-    ["refresh-client", "-B", "alive::#{W:#{P:#{?pane_dead,#{pane_pid},#{pane_input_off}}}}"],
+    reportExits("linked"),
   ];
+}
+
+/** `linked`: the windows that are linked into our own session. `all` costs an idle tmux twice as much. */
+export type PaneScope = "linked" | "all";
+
+/**
+ * A tmux that misses a child's exit runs no hook, but it reports any change of this text within a second. The pid makes
+ * it change also when a pane is started again and dies between two looks.
+ */
+export function reportExits(scope: PaneScope): Command {
+  const windows = "#{W:#{P:#{?pane_dead,#{pane_pid},#{pane_input_off}}}}";
+  return ["refresh-client", "-B", `alive::${scope === "all" ? `#{S:${windows}}` : windows}`];
 }
