@@ -53,7 +53,8 @@ export class PseudoTerminal {
       const hint = "Install it on the seat's host: it is in bsdutils, util-linux-script or util-linux-misc.";
       throw new RigError("program_not_found", "A terminal needs util-linux's `script`, which is not installed.", hint);
     }
-    const command = `stty raw -echo opost ${sizeWords(size).join(" ")}; echo $$ $(tty); exec ${shellWords(argv)}`;
+    // The program starts once the line has been read, since it may discard the terminal's unread output, as tmux does.
+    const command = `stty raw -echo opost ${sizeWords(size).join(" ")}; echo $$ $(tty); read _; exec ${shellWords(argv)}`;
     const options = { env: { ...env, SHELL: "/bin/sh" }, cwd: "/", detached: true };
     const child = spawn("/bin/sh", ["-c", WRAPPER, command], options);
     child.stdin.on("error", () => {});
@@ -67,7 +68,10 @@ export class PseudoTerminal {
     clearTimeout(timer);
     const [, pid, tty] = /^(\d+) (\/dev\/\S+)$/.exec(line) ?? [];
     const terminal = new PseudoTerminal(child, Number(pid), tty ?? "", succeeded);
-    if (tty) return terminal;
+    if (tty) {
+      child.stdin.write("\n");
+      return terminal;
+    }
     terminal.close();
     const message = `\`script\` could not open a terminal. ${line || status.split("\n")[0]}`.trim();
     throw new RigError("program_not_found", message, "Try `script /dev/null` on the seat's host.");
