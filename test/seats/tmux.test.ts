@@ -142,7 +142,7 @@ test("panes that end together, which makes tmux miss exits, all report their sta
 });
 
 test("an exit is learned from the system while tmux is frozen", async () => {
-  const pane = await open("brief", ["sleep", "600"]);
+  const pane = await open("brief", ["sleep", "600"], { watched: true });
   const server = Number(await pane.expand("#{pid}"));
   process.kill(server, "SIGSTOP");
   try {
