@@ -60,7 +60,8 @@ function Following({ notice, awaited }: { notice: Notice; awaited: Awaited }): J
   useEffect(() => {
     if (verdict && verdict.tone !== "busy") notify({ id: notice.id, text: notice.text, ...verdict });
   }, [verdict?.tone]);
-  return verdict?.tone === "busy" ? <Card notice={{ ...notice, ...verdict }} /> : null;
+  // A final one too, or the tray would be empty until the effect has run.
+  return verdict ? <Card notice={{ ...notice, ...verdict }} /> : null;
 }
 
 export function Tray(): JSX.Element {
