@@ -1,18 +1,19 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
-/** These move hundreds of megabytes, run for a minute, or make network namespaces. `npm run test:heavy` runs them. */
+/** These move hundreds of megabytes, run for long, or make network namespaces. `npm run test:heavy` runs them. */
 export const HEAVY = [
   "test/faults/peers.test.ts",
   "test/**/*.netns.test.ts",
   "test/branches/faults.test.ts",
   "test/docs/commands.test.ts",
+  "test/hosts/clones.test.ts",
   "test/merges/faults.test.ts",
   "test/pools/faults.test.ts",
   "test/moves/moves.test.ts",
   "test/queue/turns.test.ts",
-  "test/runs/bounds.test.ts",
-  "test/store/{backup,damage,embedded,large-rows,outage,retention,years}.test.ts",
+  "test/runs/{bounds,recovery}.test.ts",
+  "test/store/{backup,damage,embedded,large-rows,one-node,outage,retention,years}.test.ts",
   "test/upgrade/*.test.ts",
   "test/workers/content-pipeline.test.ts",
 ];
