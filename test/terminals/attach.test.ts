@@ -1,6 +1,7 @@
 // `rig attach` to a seat on another host, from a real terminal: a pane of the test's own tmux.
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { HostRpc } from "../../src/api/services.js";
 import { programPath } from "../../src/base/programs.js";
@@ -29,7 +30,10 @@ beforeAll(async () => {
   [laptop, server] = await Promise.all([Host.start(), startLoggingHost()]);
   terminals = new Bench();
   const flood = { id: "flood", command: ["sh", "-c", "read go; exec od -An -tx1 /dev/urandom"] };
-  await Promise.all([laptop.link(server), upStubs(server, "far", [recorder("keys"), recorder("idle"), "stub", flood])]);
+  await Promise.all([
+    laptop.link(server),
+    upStubs(server, "far", [...["keys", "idle", "late"].map(recorder), "stub", flood]),
+  ]);
 });
 afterAll(async () => {
   await terminals.destroy();
@@ -109,6 +113,23 @@ test("a message waits behind a visitor's draft, and Ctrl-b Ctrl-z detaches", asy
     .toEqual(["half a line", expect.stringContaining("from the node")]);
   await visitor.type("\x02\x1a");
   await visitor.ends(0, "detached");
+});
+
+test("a terminal that says too late what it is types nothing", async () => {
+  const terminal = new SeatTerminal(server.home, { target: "dev-late@far", type: "xterm-256color", trueColor: true });
+  let draws = 0;
+  const shown = (async () => {
+    for await (const data of terminal.screen()) if (data.includes("café")) draws++;
+  })();
+  await expect.poll(() => draws).toBeGreaterThan(0);
+  // tmux waits 5 s at most, and gives no sign of its own when it stops.
+  await sleep(5200);
+  await terminal.type(Buffer.from("\x1b[?1;2ca\x1b[>0;276;0c\x1bP>|xterm.js(6.0)\x1b\\é"));
+  await expect.poll(() => typed("late")).toContain("é");
+  expect(typed("late")).toBe("aé");
+  terminal.close();
+  await shown;
+  await expect.poll(visitors).toEqual([]);
 });
 
 test("a rig across hosts needs no host in the name", async () => {

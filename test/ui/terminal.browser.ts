@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { readIfThere } from "../seats/support.js";
 import { Host } from "../support/host.js";
 import { upStubs } from "../support/seats.js";
@@ -61,10 +61,13 @@ test("a local seat, by keyboard, under the page's security policy", async () => 
   for (const step of ["down", "up"]) await page.keyboard[step]("Enter");
   const colourOf = (text) =>
     page.locator(".xterm-rows span", { hasText: text }).evaluate((span) => getComputedStyle(span).color);
-  expect([await colourOf("caf"), await colourOf("gr")]).toEqual(["rgb(250, 120, 30)", "rgb(78, 154, 6)"]);
+  // tmux draws the screen several times as it learns about the terminal, and each time replaces these elements.
+  await expect.poll(() => Promise.all(["caf", "gr"].map(colourOf))).toEqual(["rgb(250, 120, 30)", "rgb(78, 154, 6)"]);
   expect(await page.locator(".xterm-rows").innerText()).toContain("<img src=x onerror=alert(1)>");
   laptop.tmux("run-shell", `printf '${PRINTED}' > ${laptop.tmux("list-clients", "-F", "#{client_tty}").trim()}`);
-  await page.locator(".xterm-rows").getByText("link").last().click({ force: true });
+  const link = page.locator(".xterm-rows").getByText("link").last();
+  const { x, y, width, height } = await vi.waitUntil(() => link.boundingBox(), 30_000);
+  await page.mouse.click(x + width / 2, y + height / 2);
 
   await page.keyboard.type("1t/é");
   for (const key of ["Escape", "x", "Tab", "Control+c", "Shift+Enter", "Control+Shift+V"])

@@ -14,10 +14,20 @@ function usableSize(size: TerminalSize | undefined): Size {
   return { columns: within(size?.columns || 80), rows: within(size?.rows || 24) };
 }
 
+/** tmux asks a new terminal what it is, and after 1 s (5 from tmux 3.3 on) takes the reply for keys and types them. */
+const REPLY_MS = 800;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are escape sequences.
+const REPLIES = /\x1b\[[?>][\d;]*c|\x1bP>\|[ -~]*\x1b\\/g;
+
+function withoutReplies(keys: Buffer): Buffer {
+  return Buffer.from(keys.toString("latin1").replace(REPLIES, ""), "latin1");
+}
+
 async function feed(terminal: PseudoTerminal, inputs: Inputs): Promise<void> {
+  const lateAt = performance.now() + REPLY_MS;
   for await (const { keys, size } of inputs) {
     if (size) await terminal.resize(usableSize(size));
-    if (keys.length > 0) await terminal.write(keys);
+    if (keys.length > 0) await terminal.write(performance.now() < lateAt ? keys : withoutReplies(keys));
   }
 }
 
