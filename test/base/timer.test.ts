@@ -55,6 +55,18 @@ test("tells a sleep of the machine from a step of the clock, even before its nex
   expect(timer.wokeAt).toBe(morning);
 });
 
+test("work that is in no hurry has the clock checked seldom, which is not taken for a sleep", async () => {
+  const { state, timer } = owner();
+  const work = vi.fn(async () => undefined);
+  timer.schedule("patient", work, 10_000).dueAt(Date.now() + HOUR);
+  await vi.advanceTimersByTimeAsync(30_000);
+  state.offset = 2 * HOUR;
+  await vi.advanceTimersByTimeAsync(9999);
+  expect([work.mock.calls.length, timer.wokeAt]).toEqual([0, 0]);
+  await vi.advanceTimersByTimeAsync(1);
+  expect([work.mock.calls.length, timer.wokeAt]).toEqual([1, 0]);
+});
+
 test("scans again when the database is back, and never after it has stopped", async () => {
   const { state, store, schedule } = owner(HOUR);
   await vi.advanceTimersByTimeAsync(1);

@@ -10,6 +10,8 @@ import type { Transaction } from "./transaction.js";
 
 const FIRST_SWEEP_MS = 5000;
 const SWEEP_EVERY_MS = 3_600_000;
+/** A sweep is always pending, and in no hurry. */
+const CHECK_EVERY_MS = 10_000;
 const DAY_MS = 86_400_000;
 
 export interface RetentionPolicy {
@@ -40,7 +42,7 @@ export class Maintenance {
     log: Log,
   ) {
     this.#housekeeping = new Housekeeping(store, log);
-    this.#sweep = timer.schedule("retention", async () => {
+    const sweep = async (): Promise<number> => {
       const now = store.clock.now();
       for (const retain of [...policy.retentions, eventRetention]) {
         await this.#repeat((tx) => retain(tx, now - policy.retentionDays * DAY_MS));
@@ -48,7 +50,8 @@ export class Maintenance {
       if (policy.archiveDays !== undefined) await this.#prune(now, policy.archiveDays * DAY_MS);
       this.#housekeeping.wake();
       return now + SWEEP_EVERY_MS;
-    });
+    };
+    this.#sweep = timer.schedule("retention", sweep, CHECK_EVERY_MS);
     this.#sweep.dueAt(store.clock.now() + FIRST_SWEEP_MS);
   }
 

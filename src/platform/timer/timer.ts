@@ -8,8 +8,8 @@ import type { Store } from "../store/store.js";
 const CHECK_EVERY_MS = 1000;
 /** A smaller difference between the two clocks is drift. */
 const SMALLEST_STEP_MS = 500;
-/** A longer gap between two checks is a sleep, and a shorter one a busy machine. */
-const SHORTEST_SLEEP_SECONDS = 5;
+/** A check that is later than this follows a sleep. One that is less late is on a busy machine. */
+const SHORTEST_SLEEP_MS = 4000;
 
 /** Does all that is due, and resolves to the next due time, if there is one. It is safe to call early. */
 export type DueWork = () => Promise<number | null | undefined>;
@@ -28,14 +28,15 @@ export interface Schedule {
  */
 export class Timer {
   readonly #clock: Clock;
-  readonly #loops = new Set<Loop>();
+  /** With how often the clock is checked while each is pending. */
+  readonly #loops = new Map<Loop, number>();
   readonly #due = new Map<Loop, number>();
   #timeout: NodeJS.Timeout | undefined;
   #checkAt = Number.POSITIVE_INFINITY;
   /** The clock's time less the monotonic time, at the last check. */
   #skewMs = 0;
-  /** The machine's uptime at the last check. It goes on through a sleep, and no correction of the clock moves it. */
-  #uptime = 0;
+  /** The machine's uptime at which the next check is due. It goes on through a sleep, and no correction of the clock moves it. */
+  #checkUptimeMs = 0;
   #wokeAt = 0;
 
   constructor(
@@ -44,7 +45,7 @@ export class Timer {
   ) {
     this.#clock = store.clock;
     store.on("recover", () => {
-      for (const loop of this.#loops) loop.wake();
+      for (const loop of this.#loops.keys()) loop.wake();
     });
   }
 
@@ -54,7 +55,8 @@ export class Timer {
     return this.#wokeAt;
   }
 
-  schedule(name: string, work: DueWork): Schedule {
+  /** After a sleep or a step of the clock, the work is up to `checkEveryMs` late. Each check wakes an idle node. */
+  schedule(name: string, work: DueWork, checkEveryMs = CHECK_EVERY_MS): Schedule {
     const dueAt = (timeMs: number): void => {
       if (!this.#loops.has(loop) || timeMs >= (this.#due.get(loop) ?? Number.POSITIVE_INFINITY)) return;
       this.#due.set(loop, timeMs);
@@ -64,7 +66,7 @@ export class Timer {
       this.#due.delete(loop);
       dueAt((await work()) ?? Number.POSITIVE_INFINITY);
     });
-    this.#loops.add(loop);
+    this.#loops.set(loop, checkEveryMs);
     const stop = (): Promise<void> => {
       this.#loops.delete(loop);
       this.#due.delete(loop);
@@ -76,18 +78,21 @@ export class Timer {
   #arm(): void {
     if (this.#due.size === 0) return;
     const [now, monotonic] = [this.#clock.now(), performance.now()];
-    const delayMs = Math.min(Math.max(Math.min(...this.#due.values()) - now, 0), CHECK_EVERY_MS);
+    let delayMs = Number.POSITIVE_INFINITY;
+    for (const [loop, timeMs] of this.#due)
+      delayMs = Math.min(delayMs, Math.max(timeMs - now, 0), this.#loops.get(loop) ?? 0);
     if (monotonic + delayMs >= this.#checkAt) return;
-    if (!this.#timeout) [this.#skewMs, this.#uptime] = [now - monotonic, uptime()];
+    if (!this.#timeout) [this.#skewMs, this.#checkUptimeMs] = [now - monotonic, uptime() * 1000 + delayMs];
     clearTimeout(this.#timeout);
     this.#checkAt = monotonic + delayMs;
     this.#timeout = setTimeout(() => this.#check(), delayMs).unref();
   }
 
   #noticeSleep(): void {
-    const before = this.#uptime;
-    this.#uptime = uptime();
-    if (this.#uptime - before >= SHORTEST_SLEEP_SECONDS) this.#wokeAt = this.#clock.now();
+    const uptimeMs = uptime() * 1000;
+    if (uptimeMs - this.#checkUptimeMs < SHORTEST_SLEEP_MS) return;
+    this.#checkUptimeMs = uptimeMs;
+    this.#wokeAt = this.#clock.now();
   }
 
   #check(): void {
