@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Ajv } from "ajv";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
@@ -8,6 +9,7 @@ import { stringifyJson } from "../../src/base/json.js";
 import { nearest } from "../../src/base/nearest.js";
 import { DataFile } from "../../src/platform/files/data-file.js";
 import { choice, ignored, list, mapOf, record, text } from "../../src/platform/files/schema.js";
+import { usedSchema } from "../../src/platform/files/used-schema.js";
 import { scratch } from "./scratch.js";
 
 const SCHEMA = record(
@@ -193,4 +195,42 @@ test.each([
   const problems = new DataFile("secrets.yaml", {}, { source: { text }, confidential: true }).problems();
   expect(problems[0].message).toContain(cause);
   expect(JSON.stringify(problems)).not.toContain("hunter22");
+});
+
+test("the part of a schema that a file uses finds the same faults, with the same hints", () => {
+  const key = fc.constantFrom(
+    "name",
+    "args",
+    "env",
+    "count",
+    "speed",
+    "needs",
+    "steps",
+    "action",
+    "retries",
+    "toString",
+  );
+  const { value, object } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom("fast", "\0", 1, 0.5, null),
+      fc.array(tie("value")),
+      tie("object"),
+    ),
+    object: fc.dictionary(key, tie("value")),
+  }));
+  const ajv = new Ajv({ allErrors: true, verbose: true, strict: false, ownProperties: true });
+  function faults(schema, data) {
+    ajv.validate(schema, data);
+    return (ajv.errors ?? []).map(({ instancePath, schemaPath, params, parentSchema }) => [
+      [instancePath, schemaPath, params],
+      [parentSchema.description, parentSchema.properties?.[params.missingProperty]?.description],
+    ]);
+  }
+  fc.assert(
+    fc.property(fc.oneof(object, value), (data) => {
+      expect(faults(usedSchema(SCHEMA, [data]), data)).toEqual(faults(SCHEMA, data));
+    }),
+  );
+  expect(Object.keys(usedSchema(SCHEMA, [{ count: 1 }]).properties)).toEqual(["name", "count"]);
 });

@@ -1,8 +1,10 @@
-import type { Ajv, ErrorObject } from "ajv";
+import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
+import { ensure } from "../../base/collections.js";
 import { nearest } from "../../base/nearest.js";
 import { pointerPath } from "./json-pointer.js";
 import { loadAjv } from "./libraries.cjs";
 import type { DataPath, Schema } from "./schema.js";
+import { usedSchema } from "./used-schema.js";
 
 export interface Violation {
   path: DataPath;
@@ -20,9 +22,13 @@ const KINDS: Record<string, string> = {
   null: "empty",
 };
 
-let instance: Ajv | undefined;
+const MOST_COMPILED = 100;
 
-/** Ajv keeps what it has compiled for each schema object. A file is checked once, so compiling fast matters most. */
+let instance: Ajv | undefined;
+/** By the schema's JSON. */
+const compiled = new Map<string, ValidateFunction>();
+
+/** A file is checked once, so compiling fast matters most. */
 function ajv(): Ajv {
   instance ??= new (loadAjv().Ajv)({
     allErrors: true,
@@ -35,12 +41,21 @@ function ajv(): Ajv {
   return instance;
 }
 
+function checkFor(schema: Schema): ValidateFunction {
+  // An Ajv holds on to all that it has compiled.
+  if (compiled.size >= MOST_COMPILED) {
+    compiled.clear();
+    instance = undefined;
+  }
+  return ensure(compiled, JSON.stringify(schema), () => ajv().compile(schema));
+}
+
 /**
  * Lists what breaks the schema. Each faulty part is then cut out of `data`, up to the nearest optional key, so that
  * the caller can go on to check the rest. If a required part has to go, no data is left.
  */
 export function validate<T>(data: unknown, schema: Schema): { data?: T; violations: Violation[] } {
-  const fits = ajv().compile<T>(schema);
+  const fits = checkFor(usedSchema(schema, [data])) as ValidateFunction<T>;
   let violations: Violation[] | undefined;
   while (!fits(data)) {
     const errors = (fits.errors ?? []).filter(isCause);
