@@ -58,8 +58,10 @@ export class SeatAlerts {
     );
     monitor.on("change", (seat, before) => {
       this.#unsaved.add(seat);
-      const alerting = [before, monitor.stateOf(seat)].some((state) => state && (asking(state) || exited(state)));
-      if (alerting || !before) this.#saver.wake();
+      const now = monitor.stateOf(seat);
+      const alerting = [before, now].some((state) => state && (asking(state) || exited(state)));
+      // The first look at a seat settles the alerts that the last node left, and a seat that is new has none.
+      if (alerting || (!before && now?.status !== "starting")) this.#saver.wake();
       else this.#saver.wakeIn(SAVE_DELAY_MS);
     });
     for (const seat of [...monitor.stored.keys(), ...registry.all().map(({ name }) => name)]) this.#unsaved.add(seat);

@@ -53,7 +53,7 @@ export class Launcher {
     private readonly agentServers: AgentServers,
     private readonly log: Log,
   ) {
-    this.records = new LaunchRecords(home);
+    this.records = new LaunchRecords(home, log);
     registry.on("change", (name) => this.recordPane(name));
   }
 
@@ -178,12 +178,8 @@ export class Launcher {
         (err) => this.log.warn({ err, seat: name }, "a seat's environment could not be read"),
       );
     }
-    try {
-      this.records.addId(name, pane.row.launchId);
-      if (pane.adopted && pane.alive) this.records.setNeverStarted(name, false);
-    } catch (err) {
-      this.log.warn({ err, seat: name }, "a seat's launch could not be recorded");
-    }
+    this.records.addId(name, pane.row.launchId);
+    if (pane.adopted && pane.alive) this.records.setNeverStarted(name, false);
   }
 
   private async prepareWorktree(request: LaunchRequest, signal: AbortSignal): Promise<string[]> {

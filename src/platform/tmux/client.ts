@@ -42,8 +42,7 @@ export abstract class TmuxClient extends EventEmitter<{
 
   /** Rejects with `TmuxUnresponsive` rather than wait for a tmux that has fallen silent. */
   async run(...commands: Command[]): Promise<string[]> {
-    this.connection ??= this.connect();
-    return (await this.connection).run(commands);
+    return (await this.reach()).run(commands);
   }
 
   async close(): Promise<void> {
@@ -55,6 +54,11 @@ export abstract class TmuxClient extends EventEmitter<{
   protected abstract disconnected(): void;
   protected abstract recovered(): void;
   protected abstract notified(line: string): void;
+
+  protected reach(): Promise<Connection> {
+    this.connection ??= this.connect();
+    return this.connection;
+  }
 
   /** The connection's own session. */
   protected get session(): string | undefined {

@@ -7,7 +7,7 @@ import { sha256 } from "../../base/secrets.js";
 import { endProcesses, LAUNCH_VARIABLE } from "../process/end-processes.js";
 import { hasEnded, signalProcess } from "../process/processes.js";
 import { TmuxClient } from "./client.js";
-import { NODE_SESSION } from "./connection.js";
+import { NODE_SESSION, TmuxRefusal } from "./connection.js";
 import { PANE_FORMAT, Pane, type PaneHost, type PaneRow, parsePaneRow } from "./pane.js";
 import type { Command } from "./quote.js";
 import { sessionName } from "./sessions.js";
@@ -64,7 +64,6 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     const isAsked = ({ row }: Pane): boolean => row.name.includes(part);
     const known = new Set(this.byId.values());
     const rows = await this.list(part);
-    // A watched pane is listed a second time, under the node's session.
     const own = (row: PaneRow): boolean => !NODE_SESSION.test(row.session);
     const found = new Map(rows.filter((row) => row.launchId && own(row)).map((row) => [row.id, row]));
     for (const [id, pane] of this.byId) {
@@ -103,21 +102,28 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     // env would take a program with "=" in its path for a variable.
     if (argv[0]?.includes("=")) wrapper.push("/bin/sh", "-c", 'exec "$@"', "sh");
     const options = { [OPTION.name]: name, [OPTION.launch]: launchId, [OPTION.label]: label };
-    // A window that a person added can keep the session of an earlier launch alive.
-    await this.attempt(["kill-session", "-t", `=${session}`]);
-    const [line = ""] = await this.run(
-      // -c is read as a format; an option's value is not.
-      ["set-option", "-g", "@rig-cwd", cwd],
+    // The link is to the connection's own session.
+    await this.reach();
+    // -c is read as a format. An option's value is not, but setting one has tmux go through all its windows.
+    const byOption = cwd.includes("#");
+    const commands: Command[] = [
+      ...(byOption ? [["set-option", "-g", "@rig-cwd", cwd] satisfies Command] : []),
       [
         "new-session",
-        ...["-d", "-s", session, "-n", session, "-c", "#{@rig-cwd}"],
+        ...["-d", "-s", session, "-n", session, "-c", byOption ? "#{@rig-cwd}" : cwd],
         ...variables.flatMap(([key, value]) => ["-e", `${key}=${value}`]),
         ...["--", ...wrapper, ...argv],
       ],
       ...Object.entries(options).map(([key, value]): Command => ["set-option", "-p", "-t", target, "--", key, value]),
       ["display-message", "-p", "-t", target, PANE_FORMAT],
       ...(watched ? [this.link(target)] : []),
-    );
+    ];
+    const [line = ""] = await this.run(...commands).catch(async (error) => {
+      if (!(error instanceof TmuxRefusal && error.message.includes("duplicate session"))) throw error;
+      // A window that a person added can keep the session of an earlier launch alive.
+      await this.attempt(["kill-session", "-t", `=${session}`]);
+      return this.run(...commands);
+    });
     const pane = new Pane(this, parsePaneRow(line), false);
     this.byId.set(pane.row.id, pane);
     if (watched) {
@@ -173,8 +179,10 @@ export class TmuxServer extends TmuxClient implements PaneHost {
   }
 
   private async list(part: string): Promise<PaneRow[]> {
-    const filter = part ? ["-f", `#{m:*${part}*,#{${OPTION.name}}}`] : [];
-    const list: Command = ["list-panes", "-a", ...filter, "-F", PANE_FORMAT];
+    // Our own session would list each watched pane a second time.
+    const elsewhere = `#{!=:#{session_name},${this.session}}`;
+    const filter = part ? `#{?${elsewhere},#{m:*${part}*,#{${OPTION.name}}},0}` : elsewhere;
+    const list: Command = ["list-panes", "-a", "-f", filter, "-F", PANE_FORMAT];
     const [pid, ...lines] = await this.run(["display-message", "-p", "#{pid}"], list);
     this.serverPid = Number(pid);
     const rows = lines.map(parsePaneRow);

@@ -10,7 +10,7 @@ import type { SeatPlan } from "../../spec/plan.js";
 
 /** It is there from a launch until a supervisor has reached the pane's shell. */
 function pipesFolder(home: string, seat: string): string {
-  return join(home, "launches", seat, "pipes");
+  return join(home, "pipes", seat);
 }
 
 export function removePipes(home: string, seat: string): void {
