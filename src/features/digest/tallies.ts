@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { SpanSums } from "../queue/closed-spans.js";
+import type { SpanSums } from "../../platform/store/span-sums.js";
+import { CLOSED_ITEMS } from "../queue/closed-items.js";
 import { items } from "../queue/tables.js";
 import { itemTallies } from "./tables.js";
 
@@ -29,6 +30,7 @@ export function closedBetween(firstAt: number, lastAt: number): SQL {
 export function tallySums(host: string): SpanSums {
   return {
     name: "item tallies",
+    rows: CLOSED_ITEMS,
     table: itemTallies,
     batchSizes: [20 * ITEMS_A_TALLY, ITEMS_A_TALLY],
     async add(tx, firstAt, lastAt) {

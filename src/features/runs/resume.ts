@@ -62,7 +62,10 @@ async function resume(
   const output = target && answer?.output !== undefined && acceptOutput(target.plan, answer.output, environment);
 
   // Nothing is refused from here on.
-  if (!isActive(run.row)) await reopenTasks(tx, [run.id]);
+  if (!isActive(run.row)) {
+    await reopenTasks(tx, [run.id]);
+    for (const hook of transitions.onReopen) await hook(tx, run.row.finishedAt ?? 0);
+  }
   transitions.setRun(tx, run, "running", { fingerprints, cursor: tx.seq(), dismissed: false });
   engine.setEnvironment(tx, run, environment);
   if (target && answer) transitions.complete(tx, target, output || NO_OUTPUT, output ? "succeeded" : "skipped");

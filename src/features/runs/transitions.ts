@@ -40,6 +40,8 @@ export class Transitions extends EventEmitter<Committed> {
   readonly onStep: Array<(tx: Transaction, step: Step) => void> = [];
   /** The same for a run's. */
   readonly onRun: Array<(tx: Transaction, run: Run) => void> = [];
+  /** Called before a run that had ended is resumed. */
+  readonly onReopen: Array<(tx: Transaction, finishedAt: number) => Promise<void>> = [];
 
   constructor(
     private readonly activeRuns: ActiveRuns,

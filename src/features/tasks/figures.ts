@@ -6,21 +6,25 @@ export interface Totals {
   finished: number;
   failed: number;
   retries: number;
-  timesMs: ArrayLike<number>;
+  /** In no order. */
+  timesMs: Uint32Array;
 }
+
+/** 49 days. */
+const LONGEST_MS = 2 ** 32 - 1;
 
 /** Aggregates of a source with the columns `failed`, `attempts` and `ms`. */
 export const TOTALS = {
   finished: sql`count(*)`.mapWith(Number),
   failed: sql`count(*) filter (where failed)`.mapWith(Number),
   retries: sql`coalesce(sum(greatest(attempts - 1, 0)), 0)`.mapWith(Number),
-  timesMs: sql`coalesce(json_agg(ms) filter (where ms is not null), '[]')::text`.mapWith((json): number[] =>
-    JSON.parse(json),
+  timesMs: sql`coalesce(json_agg(ms) filter (where ms is not null), '[]')::text`.mapWith(
+    (json): Uint32Array => Uint32Array.from(JSON.parse(json), (ms: number) => Math.min(Math.max(ms, 0), LONGEST_MS)),
   ),
 };
 
 export function addUp(parts: Totals[]): Totals {
-  const timesMs = new Float64Array(parts.reduce((count, part) => count + part.timesMs.length, 0));
+  const timesMs = new Uint32Array(parts.reduce((count, part) => count + part.timesMs.length, 0));
   const sum = { finished: 0, failed: 0, retries: 0, timesMs };
   let at = 0;
   for (const part of parts) {
@@ -39,8 +43,8 @@ export function totalMs({ timesMs }: Totals): number {
   return total;
 }
 
-/** The value that would be at `place` if they were sorted, which takes ten times as long. This is Hoare's quickselect. */
-function select(values: Float64Array, place: number): number | undefined {
+/** The value that would be at `place` if they were sorted, which takes ten times as long. This is Hoare's quickselect, which reorders them. */
+function select(values: Uint32Array, place: number): number | undefined {
   const at = (index: number): number => values[index] ?? 0;
   for (let [low, high] = [0, values.length - 1]; low < high; ) {
     const pivot = at(low + Math.floor(Math.random() * (high - low + 1)));
@@ -62,6 +66,6 @@ function select(values: Float64Array, place: number): number | undefined {
 export function figuresOf(totals: Totals = addUp([])): Figures {
   const { finished, failed, retries, timesMs } = totals;
   if (timesMs.length === 0) return { finished, failed, retries };
-  const p95Ms = select(new Float64Array(timesMs), Math.ceil(0.95 * timesMs.length) - 1);
+  const p95Ms = select(timesMs, Math.ceil(0.95 * timesMs.length) - 1);
   return { finished, failed, retries, meanMs: Math.round(totalMs(totals) / timesMs.length), p95Ms };
 }
