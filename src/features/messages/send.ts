@@ -159,8 +159,11 @@ export class MessageSender {
         continue;
       }
       const placed = attempt(() => {
-        messageStore.check(message);
-        if (earlier) tx.delete(messages, earlier.key);
+        if (earlier) {
+          // The refused one stays if this one is refused too.
+          messageStore.check(message);
+          tx.delete(messages, earlier.key);
+        }
         return hold ? messageStore.park(tx, message, hold) : messageStore.place(tx, message);
       });
       results.push(placed);

@@ -41,7 +41,7 @@ export class EventLog {
   readonly #awaited = new Map<string, EventQuery>();
   #reads = 0;
   /** The page after the last full one. Events never change, so it is good for as long as it is kept. */
-  #ahead: { query: EventQuery; page: Promise<EventPage | undefined> } | undefined;
+  #ahead: { query: EventQuery; page: Promise<EventPage | undefined> | undefined } | undefined;
 
   constructor(private readonly store: Store) {
     store.on("commit", ({ emitted }) => {
@@ -59,12 +59,13 @@ export class EventLog {
   /** A page of the events after the cursor; if there are none, waits up to `waitMs` for the first. */
   async read(query: EventQuery, waitMs = 0, signal?: AbortSignal): Promise<EventPage> {
     const isFull = (page: EventPage | undefined): page is EventPage => page?.events.length === query.limit;
-    const early = isDeepStrictEqual(this.#ahead?.query, query) ? await this.#ahead?.page : undefined;
+    const goesOn = isDeepStrictEqual(this.#ahead?.query, query);
+    const early = goesOn ? await this.#ahead?.page : undefined;
     const page = isFull(early) ? early : await this.#read(query, waitMs, signal);
     if (!isFull(page)) return page;
-    // In a long read, the database then works while the caller does.
+    // A second full page in a row shows a long read, in which the database then works while the caller does.
     const next = { ...query, after: page.cursor };
-    this.#ahead = { query: next, page: this.#read(next, 0).catch(() => undefined) };
+    this.#ahead = { query: next, page: goesOn ? this.#read(next, 0).catch(() => undefined) : undefined };
     return page;
   }
 
