@@ -12,7 +12,7 @@ import { damagedDatabase } from "../failures.js";
 import type { Backend } from "../session.js";
 import type { ThreadReport } from "./database-thread.main.js";
 import { FOLDERS, isVacant } from "./folders.js";
-import { engineFor } from "./major.js";
+import { ENGINE, engineFor } from "./major.js";
 import { unpackFolder } from "./template.js";
 
 export function embeddedFolder(home: string): string {
@@ -45,15 +45,14 @@ export function embeddedBackend(home: string, log: Log, name: string = FOLDERS.l
     // A lost connection means that PostgreSQL gave up, as it does on a full disk. A new thread recovers from its log.
     async start() {
       await thread?.terminate();
-      if (isVacant(folder)) await create(home, folder);
+      const isNew = isVacant(folder);
       const started = new Worker(programPath("database-thread"), {
-        // PGlite does not follow a link to its folder.
-        workerData: { folder: realpathSync(folder), socket, engine: engineFor(folder), durable: name !== FOLDERS.copy },
+        workerData: { socket, engine: isNew ? ENGINE : engineFor(folder), durable: name !== FOLDERS.copy },
         resourceLimits: { maxYoungGenerationSizeMb: 4 },
       });
       thread = started;
       let why: string | undefined;
-      await new Promise<void>((resolve, reject) => {
+      const ready = new Promise<void>((resolve, reject) => {
         started.on("message", (report: ThreadReport) => {
           if (report === "ready") resolve();
           else why ??= report.gaveUp;
@@ -64,6 +63,15 @@ export function embeddedBackend(home: string, log: Log, name: string = FOLDERS.l
           if (why) log.error({ reason: why }, "the embedded database stopped");
           reject(damagedDatabase(`${folder} cannot be opened: ${why ?? "PostgreSQL stopped while starting"}`));
         });
+      });
+      async function giveFolder(): Promise<void> {
+        if (isNew) await create(home, folder);
+        // PGlite does not follow a link to its folder.
+        started.postMessage({ folder: realpathSync(folder) });
+      }
+      await Promise.all([ready, giveFolder()]).catch(async (error) => {
+        await started.terminate();
+        throw error;
       });
     },
 

@@ -13,8 +13,10 @@ function report(message: ThreadReport): void {
   parentPort?.postMessage(message);
 }
 
-async function serve({ socket, ...options }: OpenOptions & { socket: string }): Promise<void> {
-  const db = await openPglite(options, (line) => {
+/** The node's first message names the folder, and its second says to stop. */
+async function serve({ socket, ...options }: Omit<OpenOptions, "folder"> & { socket: string }): Promise<void> {
+  const folder = new Promise<string>((resolve) => parentPort?.once("message", (first) => resolve(first.folder)));
+  const db = await openPglite({ ...options, folder }, (line) => {
     const [, gaveUp] = /^[^[]*\[\d+\] (?:PANIC|FATAL): +(.*)/.exec(line) ?? [];
     if (gaveUp) report({ gaveUp });
   });

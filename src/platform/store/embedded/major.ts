@@ -10,6 +10,7 @@ import { damagedDatabase } from "../failures.js";
  * keeps the PGlite of each earlier one as the dependency `@electric-sql/pglite-MAJOR`, to convert its folders with.
  */
 export const MAJOR = 19;
+export const ENGINE = "@electric-sql/pglite";
 
 /** PGlite would take a folder without this file for a new one, and write over it. */
 export function majorOf(folder: string): number {
@@ -27,7 +28,7 @@ export function majorOf(folder: string): number {
 /** The package that can open `folder`. */
 export function engineFor(folder: string): string {
   const major = majorOf(folder);
-  if (major === MAJOR) return "@electric-sql/pglite";
+  if (major === MAJOR) return ENGINE;
   try {
     return createRequire(packagePath("package.json")).resolve(`@electric-sql/pglite-${major}`);
   } catch {

@@ -1,4 +1,4 @@
-import { fsyncSync } from "node:fs";
+import { fsyncSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import type { PGlite } from "@electric-sql/pglite";
@@ -45,7 +45,7 @@ const SETTINGS = [
 ];
 
 /** Node's types leave it out. */
-declare const WebAssembly: { Module: new (bytes: Uint8Array) => object };
+declare const WebAssembly: { Module: new (bytes: Uint8Array) => object; compile(bytes: Uint8Array): Promise<object> };
 
 /** The folder is always made before it is opened, so PGlite is given this in place of its `initdb`. */
 const EMPTY_WASM = Buffer.from("\0asm\x01\0\0\0");
@@ -72,7 +72,8 @@ export function onCrash({ Module }: PGlite, die: () => never): void {
 }
 
 export interface OpenOptions {
-  folder: string;
+  /** It may still be in the making while the engine is loaded. */
+  folder: Promise<string>;
   /** The package of the PGlite that reads this folder's major version. */
   engine: string;
   /** A copy that is thrown away need not survive a crash. */
@@ -85,6 +86,8 @@ export async function openPglite(
   logged: (line: string) => void,
 ): Promise<PGlite> {
   const library: { PGlite: typeof PGlite } = await import(engine);
+  const assets = dirname(createRequire(programPath("database-thread")).resolve(engine));
+  const pgliteWasmModule = await WebAssembly.compile(readFileSync(join(assets, "pglite.wasm")));
   const startParams = [
     ...library.PGlite.defaultStartParams.filter((parameter) => parameter !== "-F"),
     ...[`fsync=${durable}`, ...SETTINGS].flatMap((setting) => ["-c", setting]),
@@ -93,10 +96,9 @@ export async function openPglite(
     logged(line);
     return false;
   };
-  const files = durable ? { fs: new SyncingFS(folder) } : { dataDir: folder };
+  const files = durable ? { fs: new SyncingFS(await folder) } : { dataDir: await folder };
   const initdbWasmModule = new WebAssembly.Module(EMPTY_WASM);
-  const db = await library.PGlite.create({ ...files, startParams, onStderr, initdbWasmModule });
-  const archive = join(dirname(createRequire(programPath("database-thread")).resolve(engine)), "pglite.data");
-  readOnDemand(db.Module.FS.lookupPath("/", {}).node, archive);
+  const db = await library.PGlite.create({ ...files, startParams, onStderr, pgliteWasmModule, initdbWasmModule });
+  readOnDemand(db.Module.FS.lookupPath("/", {}).node, join(assets, "pglite.data"));
   return db;
 }
