@@ -234,3 +234,12 @@ test("the part of a schema that a file uses finds the same faults, with the same
   );
   expect(Object.keys(usedSchema(SCHEMA, [{ count: 1 }]).properties)).toEqual(["name", "count"]);
 });
+
+test("a fault inside one form of a value is named, and a value of no form is told so", () => {
+  expect(told(read("name: job\nneeds: [a, { b: c }]"))).toEqual([
+    'error 2:12 Each entry of "needs" must be text. One.',
+  ]);
+  expect(told(read("name: job\nneeds: { b: c }"))).toEqual([
+    'error 2:1 "needs" has none of the forms it may take. Correct the value.',
+  ]);
+});

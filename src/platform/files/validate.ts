@@ -58,7 +58,7 @@ export function validate<T>(data: unknown, schema: Schema): { data?: T; violatio
   const fits = checkFor(usedSchema(schema, [data])) as ValidateFunction<T>;
   let violations: Violation[] | undefined;
   while (!fits(data)) {
-    const errors = (fits.errors ?? []).filter(isCause);
+    const errors = causes(fits.errors ?? []);
     violations ??= errors.map(describe);
     if (!errors.map((error) => cut(data, pathOf(error))).includes(true)) return { violations };
   }
@@ -71,9 +71,21 @@ export function schemaFault({ $schema: _draft, ...schema }: Record<string, unkno
   return ajv().errorsText(ajv().errors?.slice(0, 1), { dataVar: "schema" });
 }
 
-/** Leaves out errors that only sum up others, and those from the branches of an `anyOf`. */
-function isCause({ keyword, schemaPath }: ErrorObject): boolean {
-  return keyword !== "if" && keyword !== "propertyNames" && !/\/anyOf\/\d+\//.test(schemaPath);
+/** The forms of an `anyOf` differ in type, so a fault inside a map or a list is in the form that was meant. */
+const OF_ANOTHER_FORM = /\/anyOf\/\d+\/(?!(properties|additionalProperties|items)\/|required$)/;
+
+/** Leaves out errors that only sum up others, and those that only tell the forms of an `anyOf` apart. */
+function causes(errors: ErrorObject[]): ErrorObject[] {
+  const found: ErrorObject[] = [];
+  for (const error of errors) {
+    const { keyword, schemaPath, instancePath } = error;
+    const last = found.at(-1);
+    const sumsUpLast =
+      last?.schemaPath.startsWith(`${schemaPath}/`) && `${last.instancePath}/`.startsWith(`${instancePath}/`);
+    if (keyword !== "if" && keyword !== "propertyNames" && !sumsUpLast && !OF_ANOTHER_FORM.test(schemaPath))
+      found.push(error);
+  }
+  return found;
 }
 
 function pathOf({ instancePath, propertyName }: ErrorObject): string[] {
