@@ -192,6 +192,9 @@ test("nor one that was blocked in the backup, when its wait ends before the othe
     await home.create(id, POOL);
     await home.change(undefined, id, "update", { blockedOn: "external:a review" });
   }
+  await home.create("claimed", POOL);
+  await home.change(AT_HOME, "claimed", "claim");
+  await home.change(AT_HOME, "claimed", "block", { blockedOn: "external:a build" });
   const file = `${home.folder}/blocked.gz`;
   await home.json(["backup", file]);
   const endWaits = async () => {
@@ -206,7 +209,13 @@ test("nor one that was blocked in the backup, when its wait ends before the othe
   await endWaits();
   await home.change(undefined, "not-lent", "update", { state: "pending" });
   expect(await home.next(AT_HOME)).toBeUndefined();
+  const refused = { code: "qitem_not_claimable" };
+  await expect(home.change(AT_HOME, "claimed", "done")).rejects.toMatchObject(refused);
+  const handoff = verbs.queue.handoff.perform(home.client({ seat: AT_HOME }), { id: "claimed", to: "human@host" });
+  await expect(handoff).rejects.toMatchObject(refused);
   await far.start();
+  await settled(hosts);
+  await home.change(AT_HOME, "claimed", "done");
   for (const id of ["in-turn", "unblocked"])
     await home.shows(id, { state: "in-progress", claimedBy: AWAY, host: "far" });
   expect(await home.next(AT_HOME, { waitMs: 30_000 })).toMatchObject({ qitemId: "not-lent" });

@@ -17,6 +17,7 @@ import { isAnswered, itemNotFound, loadItem, notesLength } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { checkAnswered, isQuestion } from "./questions.js";
 import { checkResult } from "./schemas.js";
+import { checkMayFinish } from "./still-asked.js";
 import type { ItemRow } from "./tables.js";
 import { type Change, transition } from "./transitions.js";
 
@@ -116,6 +117,7 @@ export async function changeItems(
       throw tooLarge("sum of this item's notes", LIMITS.bodyBytes);
     }
     const after = transition(before, change, itemStore.actor(caller), tx.now);
+    if (after.state === "done") await checkMayFinish(tx, itemStore, before, caller);
     checkAnswered(before, after, change, caller);
     if (caller.operator && isQuestion(before) && !isQuestion(after)) await itemStore.seats.requireOperator(caller);
     if (after.state === "blocked" && change.blockedOn !== undefined)

@@ -9,6 +9,7 @@ import { writeAndAwaitHost } from "./create.js";
 import { changeOf, filesOf, itemNotFound, loadItems, priorityOf } from "./item.js";
 import type { ItemStore } from "./item-store.js";
 import { idReuse, newItem } from "./new-item.js";
+import { checkMayFinish } from "./still-asked.js";
 import type { ItemRow } from "./tables.js";
 import { transition } from "./transitions.js";
 import { turnPassedOn } from "./turn-left.js";
@@ -62,6 +63,7 @@ export async function handOff(
     itemStore.actor(caller),
     tx.now,
   );
+  await checkMayFinish(tx, itemStore, before, caller);
   const created = newItem(
     {
       id: successorId,

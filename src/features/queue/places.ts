@@ -6,13 +6,13 @@ import { decode, encode } from "../../api/rpc.js";
 import { isOpen } from "../../api/vocabulary.js";
 import type { Transaction } from "../../platform/store/transaction.js";
 import type { Arrival, Settlement } from "../hosts/records.js";
-import { outbox } from "../hosts/tables.js";
 import { sendCancel } from "./cancel.js";
 import { isCopyOn } from "./copies.js";
 import { findItem } from "./find.js";
 import { AFTER_RESTORE, followerOf, isGone, loadItem, MOVED, movedAt } from "./item.js";
 import type { ItemChange, ItemStore } from "./item-store.js";
 import { ITEM_WHERE } from "./records.js";
+import { stillAsked } from "./still-asked.js";
 import { COPY_URGENCY, type ItemRow, items } from "./tables.js";
 import type { Change } from "./transitions.js";
 
@@ -96,12 +96,6 @@ async function hold(tx: Transaction, itemStore: ItemStore, item: ItemRow): Promi
 function block(tx: Transaction, itemStore: ItemStore, item: ItemRow): Promise<void> {
   const note = "This host was restored from a backup, and another may have taken the item since.";
   return itemStore.record(tx, [itemStore.automatic(tx, item, { verb: "block", blockedOn: AFTER_RESTORE, note })]);
-}
-
-/** Those of the items that some host has yet to say where they are. */
-async function stillAsked(tx: Transaction, ids: string[]): Promise<Set<string>> {
-  const waiting = and(eq(outbox.kind, ITEM_WHERE.name), inArray(outbox.subject, ids));
-  return new Set((await tx.db.select({ id: outbox.subject }).from(outbox).where(waiting)).map(({ id }) => id));
 }
 
 /** For items that were blocked at a restore, and whose wait ends before the other hosts have answered. */
