@@ -219,20 +219,24 @@ test("the part of a schema that a file uses finds the same faults, with the same
     ),
     object: fc.dictionary(key, tie("value")),
   }));
-  const ajv = new Ajv({ allErrors: true, verbose: true, strict: false, ownProperties: true });
+  // biome-ignore lint/suspicious/noThenProperty: a JSON Schema keyword
+  const when = (name, required) => ({ if: { properties: { name: { const: name } } }, then: { required } });
+  const whole = { ...SCHEMA, allOf: [when("fast", ["count"]), when("other", ["env"])] };
+  const ajv = new Ajv({ allErrors: true, verbose: true, strict: false, ownProperties: true, validateSchema: false });
   function faults(schema, data) {
     ajv.validate(schema, data);
     return (ajv.errors ?? []).map(({ instancePath, schemaPath, params, parentSchema }) => [
-      [instancePath, schemaPath, params],
+      [instancePath, schemaPath.replace(/allOf\/\d/, ""), params],
       [parentSchema.description, parentSchema.properties?.[params.missingProperty]?.description],
     ]);
   }
   fc.assert(
     fc.property(fc.oneof(object, value), (data) => {
-      expect(faults(usedSchema(SCHEMA, [data]), data)).toEqual(faults(SCHEMA, data));
+      expect(faults(usedSchema(whole, [data]), data)).toEqual(faults(whole, data));
     }),
   );
   expect(Object.keys(usedSchema(SCHEMA, [{ count: 1 }]).properties)).toEqual(["name", "count"]);
+  expect(usedSchema(whole, [{ name: "other" }]).allOf).toEqual([whole.allOf[1]]);
 });
 
 test("a fault inside one form of a value is named, and a value of no form is told so", () => {

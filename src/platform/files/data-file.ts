@@ -38,7 +38,6 @@ export class DataFile<T> {
   private readonly ignoredAt = new Map<string, number>();
   private readonly faulty = new Set<string>();
 
-  /** Pass the same `schema` object each time: it is compiled once. */
   constructor(
     path: string,
     schema: Typed<T>,
