@@ -156,6 +156,7 @@ export class RigError extends Error {
   /** Anything else that was thrown is a fault of ours, unless the system refused a path or had no room. */
   static from(thrown: unknown): RigError {
     if (thrown instanceof RigError) return thrown;
+    if (thrown instanceof QueryFailure) return thrown.reported;
     if (thrown instanceof Error && "syscall" in thrown && thrown.syscall === "uv_cwd") {
       return new RigError("file_not_found", "The current folder no longer exists.", "Change to another with `cd`.");
     }
@@ -175,6 +176,16 @@ export class RigError extends Error {
 
   toJSON(): ErrorJson {
     return { error: this.code, message: this.message, hint: this.hint, ...this.fields };
+  }
+}
+
+/** A query that failed. It is no `RigError`, which would be taken for a refusal of the work that asked it. */
+export class QueryFailure extends Error {
+  constructor(
+    readonly reported: RigError,
+    cause: unknown,
+  ) {
+    super(reported.message, { cause });
   }
 }
 

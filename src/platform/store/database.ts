@@ -1,7 +1,8 @@
 import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import { PgPreparedQuery } from "drizzle-orm/pg-core";
 import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
 import type postgres from "postgres";
-import { isDatabaseOutage, messageOf, RigError, systemCode } from "../../api/errors.js";
+import { isDatabaseOutage, messageOf, QueryFailure, RigError, systemCode } from "../../api/errors.js";
 import { describeFailure, TLS_FAILURE } from "./failures.js";
 
 export type Database = PostgresJsDatabase;
@@ -17,6 +18,21 @@ export const SESSION_SETTINGS = {
   jit: "off",
   synchronous_commit: "on",
 };
+
+// Drizzle's own error quotes the parameters, which hold users' text, and it has no option for another. We use no cache.
+Object.assign(PgPreparedQuery.prototype, {
+  queryWithCache: async (_text: string, _parameters: unknown[], run: () => Promise<unknown>): Promise<unknown> => {
+    try {
+      return await run();
+    } catch (cause) {
+      const code = systemCode(cause) ?? "";
+      throw new QueryFailure(
+        OUTAGE.test(code) || TLS_FAILURE.test(code) ? unavailable(cause) : RigError.from(cause),
+        cause,
+      );
+    }
+  },
+});
 
 /** Drizzle over whichever connection `route` picks for each query. Each distinct query is prepared once. */
 export function databaseOver(pool: Pool, route: (text: string) => Sql = () => pool): Database {
@@ -46,22 +62,20 @@ const OUTAGE =
 /** The failure to report if the database as a whole is at fault, rather than one query. */
 export function outage(thrown: unknown): RigError | undefined {
   if (thrown instanceof RigError) return isDatabaseOutage(thrown) ? thrown : undefined;
-  const fromQuery = thrown instanceof Error && "params" in thrown;
-  // Drizzle wraps the driver's error.
+  if (thrown instanceof QueryFailure) return outage(thrown.reported);
   const cause = thrown instanceof Error && !systemCode(thrown) && thrown.cause instanceof Error ? thrown.cause : thrown;
-  const code = systemCode(cause) ?? "";
-  return OUTAGE.test(code) || (fromQuery && TLS_FAILURE.test(code)) ? unavailable(cause) : undefined;
+  return OUTAGE.test(systemCode(cause) ?? "") ? unavailable(cause) : undefined;
 }
 
 export function unavailable(cause: unknown): RigError {
   return describeFailure(systemCode(cause) ?? "", messageOf(cause));
 }
 
-/** What to log and report for any error: drizzle's own message quotes the parameters, which hold users' text. */
+/** What to log and report for any error. */
 export function explain(thrown: unknown): unknown {
   // A file of the node's own found no room. It stays an `outage`, so that what met it is tried again, but any disk may be meant.
   if (systemCode(thrown) === "ENOSPC") return thrown;
-  return outage(thrown) ?? (thrown instanceof Error && "params" in thrown ? thrown.cause : thrown);
+  return outage(thrown) ?? (thrown instanceof QueryFailure ? thrown.cause : thrown);
 }
 
 /** `column` is one of the values in the placeholder `name`. Unlike `in (…)`, its SQL is the same for any number. */
