@@ -6,6 +6,7 @@ export const HEAVY = [
   "test/faults/peers.test.ts",
   "test/**/*.netns.test.ts",
   "test/branches/faults.test.ts",
+  "test/deploy/declared.test.ts",
   "test/docs/commands.test.ts",
   "test/hosts/clones.test.ts",
   "test/merges/faults.test.ts",
@@ -13,7 +14,7 @@ export const HEAVY = [
   "test/moves/moves.test.ts",
   "test/queue/turns.test.ts",
   "test/runs/{bounds,recovery}.test.ts",
-  "test/store/{backup,damage,embedded,large-rows,one-node,outage,retention,years}.test.ts",
+  "test/store/{archive,backup,damage,embedded,large-rows,one-node,outage,retention,years}.test.ts",
   "test/upgrade/*.test.ts",
   "test/workers/content-pipeline.test.ts",
 ];
