@@ -1,9 +1,11 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { programPath } from "../../src/base/programs.js";
 import { TOOLS } from "../../src/clients/mcp/tool.js";
+import { Journal } from "../../src/features/agents/journal.js";
 import { readIfThere, rigFile, submissions } from "../seats/support.js";
 import { Host } from "../support/host.js";
 
@@ -242,4 +244,23 @@ test("rig_run runs a workflow as the seat, and gives one that outlasts the wait 
 
   const { annotations } = (await lead.client.listTools()).tools.find(({ name }) => name === "rig_run");
   expect(annotations).toMatchObject({ readOnlyHint: false, destructiveHint: true });
+});
+
+test("a seat counts as having its tools only once their list is out, however slow its node is", async () => {
+  const journal = new Journal(`${a.folder}/agent`);
+  mkdirSync(journal.folder);
+  const client = new Client({ name: "test", version: "1" });
+  clients.push(client);
+  const args = [programPath("seat-tools"), journal.folder];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env: a.env }));
+  process.kill(a.pid, "SIGSTOP");
+  try {
+    const listed = client.listTools();
+    await vi.waitUntil(() => journal.catchUp() && journal.report.hasTools, 30_000);
+    // One turn of the event loop reads whatever is already in the pipe.
+    await setImmediate();
+    expect(await Promise.race([listed.then(() => "listed"), setImmediate("pending")])).toBe("listed");
+  } finally {
+    process.kill(a.pid, "SIGCONT");
+  }
 });

@@ -8,6 +8,9 @@ const gone = new AbortController();
 process.stdin.on("end", () => gone.abort());
 process.stdout.on("error", () => process.exit());
 
-// The client's first message chooses the revision: 2026-07-28 has no handshake, and older ones begin with `initialize`.
 const client = new Client();
-serveStdio(() => createServer(client, gone.signal), { transport: new StdioTransport() });
+/** For the program that gives this server to a seat. */
+export const toolsListed: Promise<void> = new Promise((listed) => {
+  // The first message chooses the revision: 2026-07-28 has no handshake, and older ones begin with `initialize`.
+  serveStdio(() => createServer(client, gone.signal, listed), { transport: new StdioTransport() });
+});

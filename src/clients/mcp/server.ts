@@ -12,8 +12,11 @@ linked host. Other seats see only what you send through these tools. Send a mess
 item for work that someone must own. Messages and new items reach you by themselves, so do not poll. \`host\` is a linked \
 host's id (default: this host). Give an item's \`attempt\` from your claim to be refused if it was claimed again since.`;
 
-/** The SDK's plain `Server`, because its `McpServer` would word bad arguments in a second shape of error. */
-export function createServer(client: NodeClient, gone: AbortSignal): Server {
+/**
+ * The SDK's plain `Server`, because its `McpServer` would word bad arguments in a second shape of error. `listed` is
+ * called as the list of tools goes out, which has had to wait for the node.
+ */
+export function createServer(client: NodeClient, gone: AbortSignal, listed: () => void): Server {
   const server = new Server(
     { name: "rigmesh", version: VERSION },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS },
@@ -22,6 +25,7 @@ export function createServer(client: NodeClient, gone: AbortSignal): Server {
     const offered = await Promise.all(
       TOOLS.map(({ verb: { tool } }) => isOmitted(tool) || (tool.isOffered?.(client) ?? true)),
     );
+    listed();
     return { tools: TOOLS.flatMap(({ definition }, index) => (offered[index] ? definition : [])) };
   });
   server.setRequestHandler("tools/call", async ({ params }, { mcpReq }): Promise<CallToolResult> => {

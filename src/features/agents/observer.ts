@@ -111,7 +111,7 @@ export class AgentObserver {
     for (const watcher of this.watchers.values()) watcher.close();
   }
 
-  /** Claude Code takes a prompt before its MCP servers are up, and that conversation then starts without our tools. */
+  /** Claude Code takes a prompt before its MCP servers are up. That turn lacks our tools, and later ones must search. */
   private lacksTools(): boolean {
     if (this.report.hasTools !== false) return false;
     this.toolsDueAt ??= performance.now() + TOOLS_MS;
