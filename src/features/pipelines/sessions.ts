@@ -7,7 +7,7 @@ import { endProcesses, LAUNCH_VARIABLE } from "../../platform/process/end-proces
 import { locateProgram } from "../../platform/process/find-program.js";
 import { programCommand } from "../../platform/process/node-command.js";
 import type { Pane } from "../../platform/tmux/pane.js";
-import type { Command } from "../../platform/tmux/quote.js";
+import { type Command, startFolder } from "../../platform/tmux/quote.js";
 import type { TmuxServer } from "../../platform/tmux/server.js";
 import { OPTION } from "../../platform/tmux/settings.js";
 import type { Plan } from "../runs/plan.js";
@@ -167,6 +167,7 @@ export class PipelineSessions {
   ): Command[] {
     const window = `=${session}:{end}`;
     const shell = locateProgram(layout.shell ?? "/bin/sh", "/", env.PATH ?? "") ?? "/bin/sh";
+    const folder = startFolder(dirname(plan.file));
     const title = ["-n", places[0]?.name.replaceAll("#", "##") ?? ""];
     const opening: Command = first
       ? ["new-session", "-d", "-s", session, ...title]
@@ -175,12 +176,11 @@ export class PipelineSessions {
       const launchId = randomUUID();
       const given = { ...withoutVariables(env, TERMINAL_VARIABLES), [LAUNCH_VARIABLE]: launchId };
       const beside = ["/usr/bin/env", "-u", "TMUX", "-u", "TMUX_PANE", shell, "-c", line ?? ""];
-      const folder = ["-c", "#{@rig-cwd}"];
       const creation: Command = index === 0 ? opening : ["split-window", "-t", window];
       // `new-session -e` would keep the variables for the whole session.
-      const start: Command = ["respawn-pane", "-k", "-t", window, ...folder, ...variables(given), "--", ...beside];
+      const start: Command = ["respawn-pane", "-k", "-t", window, ...folder.flag, ...variables(given), "--", ...beside];
       return [
-        [...creation, ...folder, "--", ...PLACEHOLDER],
+        [...creation, ...folder.flag, "--", ...PLACEHOLDER],
         ...(line === undefined ? [] : [start]),
         ...setOptions("-p", window, {
           [OPTION.name]: paneName(plan.file, line === undefined ? name : "+"),
@@ -196,8 +196,7 @@ export class PipelineSessions {
       return sizes.length > 0 ? [["resize-pane", "-t", `${window}.${index}`, ...sizes]] : [];
     };
     return [
-      // -c is read as a format; an option's value is not.
-      ["set-option", "-g", "@rig-cwd", dirname(plan.file)],
+      ...folder.before,
       ...places.flatMap(open),
       ...setOptions("-w", window, { "pane-border-status": "top", "pane-border-format": BORDER }),
       ["select-layout", "-t", window, layout.layout],

@@ -23,3 +23,12 @@ export function commandList(commands: readonly Command[]): string {
     )
     .join(" ; ");
 }
+
+/**
+ * The `flag` that starts a pane in `folder`, and the commands that must come `before` it. `-c` is read as a format. An
+ * option's value is not, but setting one has tmux go through all its windows.
+ */
+export function startFolder(folder: string): { before: Command[]; flag: string[] } {
+  if (!folder.includes("#")) return { before: [], flag: ["-c", folder] };
+  return { before: [["set-option", "-g", "@rig-cwd", folder]], flag: ["-c", "#{@rig-cwd}"] };
+}

@@ -9,7 +9,7 @@ import { hasEnded, signalProcess } from "../process/processes.js";
 import { TmuxClient } from "./client.js";
 import { NODE_SESSION, TmuxRefusal } from "./connection.js";
 import { PANE_FORMAT, Pane, type PaneHost, type PaneRow, parsePaneRow } from "./pane.js";
-import type { Command } from "./quote.js";
+import { type Command, startFolder } from "./quote.js";
 import { sessionName } from "./sessions.js";
 import { OPTION, type PaneScope, reportExits, SIZE } from "./settings.js";
 
@@ -104,13 +104,12 @@ export class TmuxServer extends TmuxClient implements PaneHost {
     const options = { [OPTION.name]: name, [OPTION.launch]: launchId, [OPTION.label]: label };
     // The link is to the connection's own session.
     await this.reach();
-    // -c is read as a format. An option's value is not, but setting one has tmux go through all its windows.
-    const byOption = cwd.includes("#");
+    const folder = startFolder(cwd);
     const commands: Command[] = [
-      ...(byOption ? [["set-option", "-g", "@rig-cwd", cwd] satisfies Command] : []),
+      ...folder.before,
       [
         "new-session",
-        ...["-d", "-s", session, "-n", session, "-c", byOption ? "#{@rig-cwd}" : cwd],
+        ...["-d", "-s", session, "-n", session, ...folder.flag],
         ...variables.flatMap(([key, value]) => ["-e", `${key}=${value}`]),
         ...["--", ...wrapper, ...argv],
       ],
