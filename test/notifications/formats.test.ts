@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { buttonText, readButton } from "../../src/features/notifications/buttons.js";
 import { destinationOf } from "../../src/features/notifications/destination.js";
 import { FORMATS } from "../../src/features/notifications/formats.js";
-import { remark, withLink } from "../../src/features/notifications/notice.js";
+import { remark, withLink, word } from "../../src/features/notifications/notice.js";
 import { MOST_SINGLY, nextSend } from "../../src/features/notifications/pacing.js";
 
 const destination = { url: "http://user:secret-word@127.0.0.1:1/topic?auth=secret-token", buttonKey: "key" };
@@ -126,4 +126,12 @@ test("however alerts fall due, each is sent within 40 s, and no minute has more 
       }
     }),
   );
+});
+
+test("a notification has its summary once, and near its start", () => {
+  const body = (summary, detail) => word({ ...remark("item.question", "a", summary, 0), detail }).body;
+  expect(body("Commas?", "Add an export\nCommas?")).toBe("Add an export\nCommas?");
+  expect(body("Which? - a - b", "Which?\n- a\n- b")).toBe("Which?\n- a\n- b");
+  expect(body("Export", "Commas?")).toBe("Export\nCommas?");
+  expect(body("It failed.", `${"log\n".repeat(1000)}It failed.`)).toMatch(/^It failed\.\nlog/);
 });

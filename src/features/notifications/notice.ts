@@ -15,6 +15,8 @@ export interface Notice extends Alert {
 const BRIEF_LENGTH = 1000;
 const LINES_IN_SUMMARY = 10;
 const LINE_LENGTH = 160;
+/** This much of a detail is shown in every format. A question follows its item's title, and both fit in it. */
+const OPENING_LENGTH = 420;
 const CUT = "… (cut short)";
 
 /** The longest start of `text` whose characters cost `most` in all, with a mark if that is not all of it. */
@@ -75,7 +77,9 @@ export interface Wording {
 
 function bodyOf({ code, summary, detail }: Notice): string {
   if (summary.includes(detail)) return summary;
-  const repeats = code === "seat.asking" || detail.startsWith(summary.replace(/…$/, ""));
+  const opening = detail.slice(0, Math.max(OPENING_LENGTH, summary.length));
+  const words = (text: string): string => text.replace(/\s+/g, " ");
+  const repeats = code === "seat.asking" || words(opening).includes(words(summary.replace(/…$/, "")));
   return repeats ? detail : `${summary}\n${detail}`;
 }
 
