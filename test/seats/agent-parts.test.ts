@@ -87,6 +87,8 @@ test.each([
   ["running", "◦ Working (15s • esc to interrupt)\n› Ask Codex to do anything"],
   ["idle", "❯ 1. first do this\n● Press enter to confirm, it said.\n────\n❯ \n────\n  ? for shortcuts"],
   ["unknown", "Loading…"],
+  ["unknown", "────\n› hello\n────\n  usual default · ~/project\n  Waiting for startup  · esc cancel"],
+  ["idle", "• It said:\n  Waiting for startup  · esc cancel\n› Ask Codex to do anything"],
 ])("the screen shows %s: %j", (activity, screen) => {
   expect(activityOn(screen.split("\n"))).toBe(activity);
 });

@@ -8,6 +8,8 @@ const WORKING = /esc to interrupt/i;
 const INPUT_BOX = /^[\s│]*[>❯›](\s|$)/;
 /** Claude Code's notice that it waits for a limit's reset. It names a key as a dialog does, and is none. */
 export const CONTINUES_BY_ITSELF = /^\s+Continuing automatically .*esc to cancel/;
+/** Codex draws its input box before it is ready, and keeps what is sent until then. Escape would take that back. */
+const STILL_STARTING = /^\s+Waiting for startup\s+· esc cancel/;
 
 export function footOf(screen: string[]): string[] {
   return screen.filter((line) => line.trim() !== "").slice(-FOOT_LINES);
@@ -23,7 +25,9 @@ export function activityOn(screen: string[]): Activity {
   const foot = footOf(screen).filter((line) => !CONTINUES_BY_ITSELF.test(line));
   // A dialog takes the place of the input box, so nothing above the last marked line is part of one.
   const marked = foot.findLastIndex((line) => INPUT_BOX.test(line));
-  if (foot.slice(Math.max(marked, 0)).some((line) => CHOSEN.test(line) || KEY_HINT.test(line))) return "needs_input";
+  const lowest = foot.slice(Math.max(marked, 0));
+  if (lowest.some((line) => STILL_STARTING.test(line))) return "unknown";
+  if (lowest.some((line) => CHOSEN.test(line) || KEY_HINT.test(line))) return "needs_input";
   if (foot.some((line) => WORKING.test(line))) return "running";
   return marked >= 0 ? "idle" : "unknown";
 }
