@@ -11,9 +11,13 @@ const STTY_TIMEOUT_MS = 10_000;
 const NO_ROOM: SocketConstructorOpts & ConnectOpts = { onread: { buffer: Buffer.alloc(0), callback: () => true } };
 
 /** Where Linux has a thread sleep that reads a terminal, or waits for descriptors that it does not show. */
-const MAY_READ = /wait_woken|tty|select|sys_poll|poll_schedule|io_cqring/;
+const MAY_READ = /wait_woken|tty_read|select|sys_poll|poll_schedule|io_cqring/;
 const EPOLL = /ep_poll|epoll/;
-const HIDDEN = "hidden";
+const SLEEP = /nanosleep/;
+/** Stands for a foreground process that /proc does not list. */
+const UNLISTED_PID = 0;
+
+let kernelShowsWaits = false;
 
 /** Whether the terminal at `tty` holds input that its program has yet to read. Undefined if it is closed. */
 export async function hasUnreadInput(tty: string): Promise<boolean | undefined> {
@@ -68,35 +72,61 @@ function pollsTerminal(pid: number): boolean {
   );
 }
 
+/** Where each of the process's threads sleeps. `0` for one that runs, or that the scheduler has yet to put away. */
+function waitsOf(pid: number): string[] {
+  return procFolder(pid, "task").map((thread) => procFile(pid, `task/${thread}/wchan`));
+}
+
+/** Where another user's process sleeps is not shown, and some kernels show it for none. */
+function hidesWaits(pid: number): boolean {
+  // Most of Node's own threads are always asleep.
+  kernelShowsWaits ||= waitsOf(process.pid).some((wait) => wait.length > 1);
+  if (!kernelShowsWaits) return true;
+  try {
+    // The kernel guards this link as it guards `wchan`, and here it reports a refusal.
+    readlinkSync(`/proc/${pid}/cwd`);
+    return false;
+  } catch (error) {
+    return systemCode(error) === "EACCES";
+  }
+}
+
 /**
  * Tells a program that waits for input from one that is busy with something else. Text typed ahead goes to whatever
  * reads next, which may be a question or a shell. Only Linux shows the difference; elsewhere every program waits.
  */
 export class InputWait {
-  /** By pid: how the processes that may be reading unseen stood at the last look. */
-  #last = new Map<number, string>();
+  /** The pids whose wait was hidden at the last look. */
+  #hidden = new Set<number>();
+  /** By pid: the context switches of those that slept on a timer at the last look, as they were first seen. */
+  #sleepers = new Map<number, string>();
 
   isWaiting(processes: Process[]): boolean {
     if (process.platform !== "linux") return true;
-    const last = this.#last;
-    this.#last = new Map();
-    return processes.some(({ pid, foreground, state }) => {
-      if (!foreground) return false;
-      const waits = procFolder(pid, "task").map((thread) => procFile(pid, `task/${thread}/wchan`));
+    const [hidden, sleepers] = [this.#hidden, this.#sleepers];
+    this.#hidden = new Set();
+    this.#sleepers = new Map();
+    // One look is not enough to tell a hidden wait from a process that has just woken or ended.
+    const staysHidden = (pid: number): boolean => {
+      this.#hidden.add(pid);
+      return hidden.has(pid);
+    };
+    const inForeground = processes.filter(({ foreground }) => foreground);
+    // A shell is between two commands, unless /proc is mounted to leave out other users' processes, such as the first.
+    if (inForeground.length === 0) return procFile(1, "stat") === "" && staysHidden(UNLISTED_PID);
+    return inForeground.some(({ pid, state }) => {
+      const waits = waitsOf(pid);
       if (waits.some((wait) => MAY_READ.test(wait))) return true;
       if (waits.some((wait) => EPOLL.test(wait)) && pollsTerminal(pid)) return true;
-      // Where another user's process sleeps is not shown, and some kernels show it for none. One look is not enough to
-      // tell that from a process that has just woken.
-      if (state === "S" && waits.every((wait) => wait.length <= 1)) {
-        this.#last.set(pid, HIDDEN);
-        return last.get(pid) === HIDDEN;
-      }
-      if (!waits.some((wait) => wait.includes("nanosleep"))) return false;
+      if (waits.every((wait) => wait.length <= 1)) return state === "S" && hidesWaits(pid) && staysHidden(pid);
+      if (!waits.some((wait) => SLEEP.test(wait))) return false;
       // A program that wakes and sleeps again may be polling for input, and would never be seen to wait for it. It is
       // compared with how it first stood, so that it goes on counting as one that waits.
       const switches = /^voluntary_ctxt_switches.*/m.exec(procFile(pid, "status"))?.[0] ?? "";
-      const first = last.get(pid) ?? switches;
-      this.#last.set(pid, first);
+      // The count also changes as a program ends.
+      if (!waitsOf(pid).some((wait) => SLEEP.test(wait))) return false;
+      const first = sleepers.get(pid) ?? switches;
+      this.#sleepers.set(pid, first);
       return first !== switches;
     });
   }

@@ -158,9 +158,7 @@ export class TypedChannel implements Channel {
   private async waitUntilReading(): Promise<boolean> {
     const { pane } = this;
     for (let looks = 1; !this.closed && pane.alive; looks++) {
-      const processes = await this.processes.read(pane.row.pid);
-      // One that is not seen may be another user's.
-      if (!processes.some(({ foreground }) => foreground) || this.inputWait.isWaiting(processes)) return true;
+      if (this.inputWait.isWaiting(await this.processes.read(pane.row.pid))) return true;
       if (looks % MODE_CHECK_LOOKS === 0 && !(await terminalMode(pane.row.tty)).lines) return true;
       await sleep(backoffMs(READING_RETRY, looks));
     }
