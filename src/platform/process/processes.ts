@@ -36,16 +36,33 @@ export function procFolder(pid: number, name: string): string[] {
   }
 }
 
-/** Empty once it has ended. */
-export function fromProc(pid: number): Process[] {
+function statOf(pid: number): Partial<Record<"state" | "parent" | "group" | "session" | "terminalGroup", string>> {
   const stat = procFile(pid, "stat");
   const [state, parent, group, session, , terminalGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 6);
+  return { state, parent, group, session, terminalGroup };
+}
+
+/** Empty once it has ended. */
+export function fromProc(pid: number): Process[] {
+  const { state, parent, group, session, terminalGroup } = statOf(pid);
   if (!state || state === "Z") return [];
   const argv = (): string[] => procFile(pid, "cmdline").replace(/\0+$/, "").split("\0");
   const text = (): string => procFile(pid, "cmdline") + procFile(pid, "environ");
   return [
     { pid, parent: Number(parent), leader: Number(session), state, foreground: group === terminalGroup, argv, text },
   ];
+}
+
+/**
+ * Whether the input of a tree's terminal goes to processes that /proc leaves out, as `hidepid` does with other users'.
+ * A group that has just ended keeps the terminal until its shell takes it back, and does not count.
+ */
+export function hasUnlistedForeground([root]: Process[]): boolean {
+  // Where the first process is shown, all are, and none need be read.
+  if (statOf(1).state) return false;
+  if (!root) return true;
+  const group = Number(statOf(root.pid).terminalGroup);
+  return group > 1 && !pidsInProc().some((pid) => Number(statOf(pid).group) === group) && signalProcess(-group, 0);
 }
 
 async function fromPs(flags: string): Promise<Process[]> {

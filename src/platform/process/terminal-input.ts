@@ -3,7 +3,7 @@ import type { ConnectOpts, SocketConstructorOpts } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { ReadStream } from "node:tty";
 import { systemCode } from "../../api/errors.js";
-import { type Process, procFile, procFolder } from "./processes.js";
+import { hasUnlistedForeground, type Process, procFile, procFolder } from "./processes.js";
 import { runProcess } from "./run.js";
 
 const STTY_TIMEOUT_MS = 10_000;
@@ -112,8 +112,8 @@ export class InputWait {
       return hidden.has(pid);
     };
     const inForeground = processes.filter(({ foreground }) => foreground);
-    // A shell is between two commands, unless /proc is mounted to leave out other users' processes, such as the first.
-    if (inForeground.length === 0) return procFile(1, "stat") === "" && staysHidden(UNLISTED_PID);
+    // A shell is between two commands, or runs one that cannot be seen.
+    if (inForeground.length === 0) return hasUnlistedForeground(processes) && staysHidden(UNLISTED_PID);
     return inForeground.some(({ pid, state }) => {
       const waits = waitsOf(pid);
       if (waits.some((wait) => MAY_READ.test(wait))) return true;
